@@ -13,8 +13,8 @@ from firedrill.model.evidence import Entry, ListingEntry
 from firedrill.model.run import TargetResult
 from firedrill.model.signal import AbortSignal
 from firedrill.runner.attempt import Attempt, Sealed
+from firedrill.runner.context import RunContext
 from firedrill.runner.job import Job
-from firedrill.runner.stage import Stage
 from firedrill.runner.steps import Prompt
 from firedrill.runner.watch import Watchdog
 from firedrill.world.outbox import CallbackReply, finish_callback, next_callback
@@ -25,12 +25,12 @@ MAX_HANDLER_S = 10  # a target's own deadline allows for a model, and none is ca
 class Playback:
     """Makes `moves`, or else the tape's own, and says what the agent said. With no moves it still connects."""
 
-    def __init__(self, stage: Stage, job: Job, tape: Tape | None, moves: Sequence[Move] | None = None) -> None:
-        self.attempt = Attempt(stage.build, job, stage.secrets, tape.receivers if tape else ())
+    def __init__(self, context: RunContext, job: Job, tape: Tape | None, moves: Sequence[Move] | None = None) -> None:
+        self.attempt = Attempt(context.build, job, context.secrets, tape.receivers if tape else ())
         self.made: list[tuple[Move, int]] = []  # each with the sequence of its entry
         self.guessed: list[str] = []  # deliveries that the tape has no answer to
         self._tape = tape
-        self._limit_s = min(stage.build.targets[self.attempt.drill.target_id].timeout_ms / 1000, MAX_HANDLER_S)
+        self._limit_s = min(context.build.targets[self.attempt.drill.target_id].timeout_ms / 1000, MAX_HANDLER_S)
         self._only_connects = not tape or (moves is not None and not moves and bool(tape.moves))
         self._moves: dict[str, list[Move]] = defaultdict(list)
         for move in (tape.moves if tape else ()) if moves is None else moves:

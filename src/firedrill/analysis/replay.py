@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from firedrill.analysis.bench import Analysis, Bench, Veil, prepare_to_save
+from firedrill.analysis.base import Analysis, AnalysisRun, Redactor, prepare_to_save
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.tape import MASKED_BUNDLE, Tape
 from firedrill.model.checks import ReplyText
@@ -24,8 +24,8 @@ from firedrill.reports.text import shortest
 from firedrill.reports.verify import ReportLike, bundle_directory
 from firedrill.reports.words import fields_text, one_line
 from firedrill.runner.attempt import Sealed
+from firedrill.runner.context import RunContext
 from firedrill.runner.options import RunOptions
-from firedrill.runner.stage import Stage
 from firedrill.source.compiler import compile_project
 
 MAX_FIELDS = 6
@@ -84,7 +84,7 @@ class ReplayResult(Analysis, kw_only=True):
 
 
 def replay_all(root: Path, reports: Sequence[ReportLike], options: RunOptions, signal: AbortSignal) -> ReplayResult:
-    bench, stages, replays, skipped = Bench("replay", signal), _Stages(root, options), [], []
+    analysis, contexts, replays, skipped = AnalysisRun("replay", signal), _Contexts(root, options), [], []
     for report in reports:
         if signal.aborted:
             break
@@ -92,7 +92,7 @@ def replay_all(root: Path, reports: Sequence[ReportLike], options: RunOptions, s
         if tape.run.identity.purpose:
             skipped.append(tape.run.identity.run_id)
         else:
-            replays.append(_replayed(bench, stages.of(tape.run), tape, bundle_directory(report)))
+            replays.append(_replayed(analysis, contexts.of(tape.run), tape, bundle_directory(report)))
     if not replays and not signal.aborted:
         raise UsageError("Name a report of the agent's own run. A sweep's cell becomes a drill with `sweep --save`.")
     passed, differing = (sum(one.verdict == "passed" for one in replays), sum(bool(r.differing_calls) for r in replays))
@@ -103,39 +103,39 @@ def replay_all(root: Path, reports: Sequence[ReportLike], options: RunOptions, s
     result = ReplayResult(verdict=verdict, summary=summary, replays=replays, skipped=skipped)
     names = {one.drill_id for one in replays}
     title = names.pop() if len(names) == 1 else counted(len(names), "drill")
-    return bench.finish(result, title, root / options.report_directory)
+    return analysis.finish(result, title, root / options.report_directory)
 
 
-class _Stages:
+class _Contexts:
     """Today's source, compiled once, and once more for each setup that a run had."""
 
     def __init__(self, root: Path, options: RunOptions) -> None:
         self._root, self._options = root, options
-        self._made: dict[tuple[str | None, str | None], Stage] = {}
+        self._made: dict[tuple[str | None, str | None], RunContext] = {}
 
-    def of(self, run: Run) -> Stage:
+    def of(self, run: Run) -> RunContext:
         drill_id, setup = (run.identity.drill_id, run.setup["setup"]) if run.setup else (None, None)
         key = (drill_id, run.identity.setup_hash)
         if key not in self._made:
-            self._made[key] = Stage(compile_project(self._root, drill_id=drill_id, setup=setup), self._options)
+            self._made[key] = RunContext(compile_project(self._root, drill_id=drill_id, setup=setup), self._options)
             prepare_to_save(self._made[key])
         return self._made[key]
 
 
-def _replayed(bench: Bench, stage: Stage, tape: Tape, directory: Path) -> Replayed:
-    recorded, drills = tape.run.identity, stage.build.drills
+def _replayed(analysis: AnalysisRun, context: RunContext, tape: Tape, directory: Path) -> Replayed:
+    recorded, drills = tape.run.identity, context.build.drills
     if recorded.drill_id not in drills:
         raise not_found("drill", recorded.drill_id, drills)
-    job = bench.job(stage, drills[recorded.drill_id], int(recorded.seed))
+    job = analysis.job(context, drills[recorded.drill_id], int(recorded.seed))
     job.reproduce = f"firedrill replay {shlex.quote(str(shortest(directory)))}"
-    playback = Playback(stage, job, tape)
-    sealed = playback.play(bench.signal)
+    playback = Playback(context, job, tape)
+    sealed = playback.play(analysis.signal)
     run, graded = sealed.run, sealed.run.outcome
-    differences = _differences(stage, tape, playback, sealed)
+    differences = _differences(context, tape, playback, sealed)
     doubts = [Remark("framework.REPLAY_UNFAITHFUL", text) for text in _doubts(tape, playback, run, differences)]
     if doubts and run.verdict in ("passed", "inconclusive"):
         run.verdict, run.doubts = "inconclusive", run.doubts + doubts
-    saved = stage.storage.save(sealed, stage.tools, {}).report.directory
+    saved = context.storage.save(sealed, context.tools, {}).report.directory
     reason = cause(read_run(saved))
     notes = [MASKED_BUNDLE] * tape.masked + [doubt.message for doubt in doubts if doubt.message != reason]
     return Replayed(
@@ -154,16 +154,18 @@ def _replayed(bench: Bench, stage: Stage, tape: Tape, directory: Path) -> Replay
     )
 
 
-def _differences(stage: Stage, tape: Tape, playback: Playback, sealed: Sealed) -> list[Difference]:
-    veil, found = Veil(stage, tape.entries, sealed.entries), []
+def _differences(context: RunContext, tape: Tape, playback: Playback, sealed: Sealed) -> list[Difference]:
+    redact, found = Redactor(context, tape.entries, sealed.entries), []
     today = {move.number: entries[0] for move, entries in playback.transactions(sealed)}
     for number, call in enumerate(tape.calls, 1):
         entry = today.get(number)
         was = call_fields(call)["outcome"]
         now = call_fields(entry)["outcome"] if isinstance(entry, OperationEntry) else None
-        if not equal(was, veil(now) if tape.masked else now):
+        if not equal(was, redact(now) if tape.masked else now):
             request = call.invocation
-            found.append(Difference(number, str(request.operation), veil(request.arguments), veil(was), veil(now)))
+            found.append(
+                Difference(number, str(request.operation), redact(request.arguments), redact(was), redact(now))
+            )
     return found
 
 

@@ -12,7 +12,7 @@ from firedrill.tools.watchdog import Interrupted
 from firedrill.world.outbox import finish_callback, next_callback
 
 
-class Courier:
+class CallbackSender:
     def __init__(self, gateway: Gateway, receivers: Mapping[str, Receiver], run_id: str, cancel: AbortSignal) -> None:
         self._gateway = gateway
         self._receivers = receivers

@@ -22,13 +22,13 @@ def run_once(console: Console, options: dict[str, Any]) -> tuple[RunResult, int]
     signal = AbortSignal()
     secrets = console.divert_stray_output()
     session = open_session(console.root, options, signal)
-    secrets.add(*session.stage.secrets.values)
-    if any(isinstance(session.stage.build.targets[drill.target_id], ModuleTarget) for drill in session.drills):
+    secrets.add(*session.context.secrets.values)
+    if any(isinstance(session.context.build.targets[drill.target_id], ModuleTarget) for drill in session.drills):
         # A Python agent runs in this process, so what it starts is in no group of its own. It does inherit a variable.
         mark = os.environ["FIREDRILL_COMMAND"] = os.urandom(16).hex()
         (strays := Strays()).mark(mark)
         atexit.register(strays.end)
-    for warning in session.stage.build.diagnostics:
+    for warning in session.context.build.diagnostics:
         console.say(diagnostic_text(warning), err=True)
     with ConsoleProgress(console, session.trial_count) as progress:
         result, interrupt = interruptibly(lambda: session.run(executor_for, progress), signal)

@@ -75,7 +75,7 @@ class Job(Progress):
 
     def _run(self) -> None:
         try:
-            result = self._session.run(lambda stage: LocalExecutor(stage, self._see), self)
+            result = self._session.run(lambda context: LocalExecutor(context, self._see), self)
             self.label = "cancelled" if result.cancelled else result.verdict
         except Exception as error:  # nothing else would tell the reader, who is watching this job's page
             self.error, self.label = str(error), "inconclusive"

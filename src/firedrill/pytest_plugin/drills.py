@@ -21,7 +21,7 @@ from firedrill.runner.options import RunOptions
 from firedrill.runner.pool import interruptibly
 from firedrill.runner.selection import select
 from firedrill.runner.session import Session, build_for
-from firedrill.sdk.running import saying_why
+from firedrill.sdk.running import wrap_os_errors
 from firedrill.source.build import Build
 from firedrill.source.project import CONFIG_NAME
 
@@ -129,7 +129,7 @@ class DrillItem(pytest.Item):
 
     def runtest(self) -> None:
         signal = AbortSignal()
-        with saying_why():
+        with wrap_os_errors():
             session = Session(self._build, RunOptions(drill=self.name), signal)
             session.id = self._command_id
             result, interrupt = interruptibly(lambda: session.run(indexed=False), signal)

@@ -7,7 +7,7 @@ from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from firedrill.bindings.courier import Courier
+from firedrill.bindings.courier import CallbackSender
 from firedrill.bindings.direct import LocalPort
 from firedrill.bindings.gateway import Gateway, Hold
 from firedrill.model.errors import RUNNER_FAILED, FiredrillError, problem
@@ -15,8 +15,8 @@ from firedrill.model.evidence import Entry
 from firedrill.model.signal import AbortSignal
 from firedrill.reports.results import AttemptResult
 from firedrill.runner.attempt import Attempt
+from firedrill.runner.context import AttemptAgents, RunContext
 from firedrill.runner.job import Job
-from firedrill.runner.stage import Cast, Stage
 from firedrill.runner.steps import Prompt, Step
 from firedrill.runner.watch import Watchdog
 from firedrill.tools.tracebacks import summary
@@ -28,25 +28,25 @@ Activity = Callable[[Job, Sequence[Entry]], None]
 
 
 class LocalExecutor:
-    def __init__(self, stage: Stage, on_activity: Activity | None = None) -> None:
+    def __init__(self, context: RunContext, on_activity: Activity | None = None) -> None:
         """`on_activity` is told of each transaction as it commits, with known secrets masked."""
-        self._stage = stage
+        self._context = context
         self._on_activity = on_activity
-        self._desk = Lock()  # saving an attempt is mostly computing: threads that take turns waste less on the GIL
+        self._save_lock = Lock()  # saving an attempt is mostly computing: threads that take turns waste less on the GIL
 
     def execute(self, job: Job, cancel: AbortSignal) -> AttemptResult:
-        stage, cast = self._stage, Cast(self._stage, job.identity, cancel)
-        attempt = Attempt(stage.build, job, cast.secrets, stage.receivers)
+        context, agents = self._context, AttemptAgents(self._context, job.identity, cancel)
+        attempt = Attempt(context.build, job, agents.secrets, context.receivers)
         if watcher := self._on_activity:
-            attempt.world.journal.listeners.append(lambda entries: watcher(job, cast.secrets.mask(list(entries))))
-        with closing(cast), stage.storage.journal(cast.secrets.mask(attempt.snapshot())) as append:
+            attempt.world.journal.listeners.append(lambda entries: watcher(job, agents.secrets.mask(list(entries))))
+        with closing(agents), context.storage.journal(agents.secrets.mask(attempt.snapshot())) as append:
             attempt.transcript.follow(append)
-            hook_error = _announce(cast, attempt)
-            Driver(stage, attempt, cast, cancel).drive()
+            hook_error = _announce(agents, attempt)
+            Driver(context, attempt, agents, cancel).drive()
             sealed = attempt.seal()
-            sealed.run.capture = cast.finish(passed=sealed.run.verdict == "passed")
-            with self._desk:
-                saved = stage.storage.save(sealed, stage.tools, cast.captures.paths)
+            sealed.run.capture = agents.finish(passed=sealed.run.verdict == "passed")
+            with self._save_lock:
+                saved = context.storage.save(sealed, context.tools, agents.captures.paths)
         if hook_error:
             raise hook_error
         return saved
@@ -55,9 +55,9 @@ class LocalExecutor:
         pass
 
 
-def _announce(cast: Cast, attempt: Attempt) -> FiredrillError | None:
+def _announce(agents: AttemptAgents, attempt: Attempt) -> FiredrillError | None:
     try:
-        cast.announce()
+        agents.announce()
     except FiredrillError as error:
         attempt.fail(error.as_problem())
         return error
@@ -67,14 +67,14 @@ def _announce(cast: Cast, attempt: Attempt) -> FiredrillError | None:
 class Driver:
     """Does what the attempt asks for, until it asks for nothing more."""
 
-    def __init__(self, stage: Stage, attempt: Attempt, cast: Cast, cancel: AbortSignal) -> None:
+    def __init__(self, context: RunContext, attempt: Attempt, agents: AttemptAgents, cancel: AbortSignal) -> None:
         self._attempt = attempt
-        self._cast = cast
+        self._agents = agents
         self._cancel = cancel
-        self._target = stage.build.targets[attempt.drill.target_id]
-        self._sends_callbacks = bool(stage.receivers)
-        self._gateway = Gateway(attempt.world, cast.secrets)
-        self._courier = Courier(self._gateway, stage.receivers, attempt.job.identity.run_id, cancel)
+        self._target = context.build.targets[attempt.drill.target_id]
+        self._sends_callbacks = bool(context.receivers)
+        self._gateway = Gateway(attempt.world, agents.secrets)
+        self._courier = CallbackSender(self._gateway, context.receivers, attempt.job.identity.run_id, cancel)
         self._watchdog = Watchdog(attempt, self._target.timeout_ms / 1000, cancel)
         self._base_url = ""
 
@@ -110,7 +110,7 @@ class Driver:
         if not isinstance(step, Prompt):
             self._drain()
         elif step.speaker == "user":
-            self._attempt.complete(self._cast.perform(step, AbortSignal()))
+            self._attempt.complete(self._agents.perform(step, AbortSignal()))
         else:
             self._interact(step)
 
@@ -124,7 +124,7 @@ class Driver:
         self._gateway.on_budget_spent = partial(_stop_turn, self._attempt, hold, signal)
         port = LocalPort(self._gateway, hold.access)
         with self._courier.in_background():
-            result = self._cast.perform(
+            result = self._agents.perform(
                 prompt, signal, base_url=self._base_url, token=hold.access.token, port=port, revoke=hold.release
             )
         if result.status != "completed":

@@ -16,13 +16,13 @@ from firedrill.model.target import ExternalTarget
 from firedrill.model.text import timestamp
 from firedrill.reports.index import write_index
 from firedrill.reports.results import AttemptResult, DrillResult, RunResult, Selection, TrialResult
+from firedrill.runner.context import RunContext
 from firedrill.runner.hooks import attempt_fields
 from firedrill.runner.job import Executor, new_id, new_job, with_surroundings
 from firedrill.runner.local import LocalExecutor
 from firedrill.runner.options import RunOptions
 from firedrill.runner.pool import for_each
 from firedrill.runner.selection import select
-from firedrill.runner.stage import Stage
 from firedrill.runner.verdicts import drill_result, trial_result
 from firedrill.source.build import Build
 from firedrill.source.store import open_build, save_build
@@ -72,7 +72,7 @@ class Session:
         self.signal = signal
         self.drills = select(build, options)
         _require_external_target(build, self.drills, options)
-        self.stage = Stage(build, options, loop, drill_ids=[drill.id for drill in self.drills], signal=signal)
+        self.context = RunContext(build, options, loop, drill_ids=[drill.id for drill in self.drills], signal=signal)
         suite = build.suites[options.suite] if options.suite else Suite(schema_version=1, id="all")
         self._tallies = [_Tally(d, options.trials or suite.trials or (d.trials or Trials()).count) for d in self.drills]
         self.trial_count = sum(tally.requested for tally in self._tallies)
@@ -83,7 +83,7 @@ class Session:
 
     def run(
         self,
-        executor_of: Callable[[Stage], Executor] = LocalExecutor,
+        executor_of: Callable[[RunContext], Executor] = LocalExecutor,
         progress: Progress | None = None,
         *,
         indexed: bool = True,
@@ -93,29 +93,29 @@ class Session:
         A caller that joins several sessions into one command turns `indexed` off, and writes the index itself.
         """
         index = write_index if indexed else lambda reports, result: reports
-        stage, storage = self.stage, self.stage.storage
+        context, storage = self.context, self.context.storage
         storage.prepare()
-        save_build(stage.build)
-        storage.recover(stage.build.root)
+        save_build(context.build)
+        storage.recover(context.build.root)
         try:
-            self._run_trials(executor_of(stage), progress or Progress())
+            self._run_trials(executor_of(context), progress or Progress())
             index(storage.reports, result := self._result())
-            stage.hooks.call("after_all", result=result)
+            context.hooks.call("after_all", result=result)
         except BaseException:
             with suppress(OSError, FiredrillError):
                 index(storage.reports, self._result(broken=True))
             raise
         finally:
-            stage.close()
+            context.close()
         return result
 
     def _run_trials(self, executor: Executor, progress: Progress) -> None:
         stop = AbortSignal()  # an error stops this command, and leaves the caller's signal alone
         forget = self.signal.on_abort(lambda: stop.abort(self.signal.reason))
         trials = ((tally, number) for tally in self._tallies for number in range(1, tally.requested + 1))
-        concurrency = self.stage.options.concurrency or getattr(executor, "capacity", self._concurrency)
+        concurrency = self.context.options.concurrency or getattr(executor, "capacity", self._concurrency)
         try:
-            self.stage.hooks.call("before_all")
+            self.context.hooks.call("before_all")
             for_each(
                 trials, lambda t: self._trial(*t, executor, progress, stop), min(concurrency, self.trial_count), stop
             )
@@ -124,7 +124,7 @@ class Session:
             executor.close()
 
     def _trial(self, tally: _Tally, number: int, executor: Executor, progress: Progress, stop: AbortSignal) -> None:
-        drill, hooks, seed = tally.drill, self.stage.hooks, (self._seed + number - 1) % 2**64
+        drill, hooks, seed = tally.drill, self.context.hooks, (self._seed + number - 1) % 2**64
         with tally.lock:
             if not tally.announced:
                 tally.announced = True
@@ -151,17 +151,19 @@ class Session:
     ) -> None:
         counts = {"trial": trial, "trial_count": tally.requested, "attempt_limit": self._attempt_limit}
         while len(attempts) < self._attempt_limit and not stop.aborted:
-            job = new_job(self.stage.build, tally.drill, seed, attempt=len(attempts) + 1, command_id=self.id, **counts)
-            job.reproduce = with_surroundings(job.reproduce, self.stage.receivers, self.stage.options.server)
+            job = new_job(
+                self.context.build, tally.drill, seed, attempt=len(attempts) + 1, command_id=self.id, **counts
+            )
+            job.reproduce = with_surroundings(job.reproduce, self.context.receivers, self.context.options.server)
             attempts.append(attempt := executor.execute(job, stop))
-            if "attempt_finished" in self.stage.hooks:
+            if "attempt_finished" in self.context.hooks:
                 told = attempt_fields(job.identity) | {"world_file_path": attempt.world_file_path, "execution": attempt}
-                self.stage.hooks.call("attempt_finished", **told)
+                self.context.hooks.call("attempt_finished", **told)
             if attempt.run.verdict == "passed" or attempt.run.status == "cancelled":
                 return
 
     def _result(self, *, broken: bool = False) -> RunResult:
-        build, options = self.stage.build, self.stage.options
+        build, options = self.context.build, self.context.options
         drills = [tally.result() for tally in self._tallies]
         verdict = worst([*(drill.verdict for drill in drills), "inconclusive" if broken else "passed"])
         return RunResult(
@@ -182,7 +184,7 @@ class Session:
                 shard=options.shard,
             ),
             setup=exposed(build.setup),
-            report_index=str(self.stage.storage.reports / "index.html"),
+            report_index=str(self.context.storage.reports / "index.html"),
             drills=drills,
         )
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from firedrill.model.signal import AbortSignal
 from firedrill.runner.attempt import Attempt
-from firedrill.targets.lane import Lane
+from firedrill.targets.agent_thread import AgentThread
 from firedrill.world.turnstile import Running
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ class Watchdog:
 
     def run(self, work: Callable[[], T]) -> T | None:
         """Do work that may enter Tools' code. None if that got stuck."""
-        with Lane() as lane:
+        with AgentThread() as lane:
             job, done = lane.submit(work), Event()
         job.add_done_callback(lambda _: done.set())
         return job.result() if self._wait(done.wait, lambda since: since + self._limit_s) else None

@@ -20,7 +20,7 @@ from firedrill.runner.options import RunOptions
 from firedrill.runner.pool import interruptibly
 from firedrill.runner.session import Session, build_for
 from firedrill.sdk.awaitables import awaitable, off_the_loop
-from firedrill.sdk.running import Root, executor_for, following, saying_why
+from firedrill.sdk.running import Root, executor_for, following, wrap_os_errors
 from firedrill.source.project import find_root
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ def _replaying(root: Root, reports: Reports, options: Mapping[str, Any]) -> Work
 
 
 def _blocking(work: Work[T], signal: AbortSignal | None) -> T:
-    with following(signal) as own, saying_why():
+    with following(signal) as own, wrap_os_errors():
         result, interrupt = interruptibly(lambda: work(own, None), own)
     if interrupt:
         raise interrupt
@@ -141,7 +141,7 @@ async def _awaiting(work: Work[T], signal: AbortSignal | None) -> T:
     import asyncio
 
     loop = asyncio.get_running_loop()
-    with following(signal) as own, saying_why():
+    with following(signal) as own, wrap_os_errors():
         return await off_the_loop(lambda: work(own, loop), own)
 
 

@@ -11,8 +11,8 @@ from firedrill.model.errors import ToolError, UsageError
 from firedrill.model.names import OperationRef
 from firedrill.sdk.awaitables import off_the_loop
 from firedrill.sdk.patching import slot_of
+from firedrill.sdk.world.aio import AsyncWorld
 from firedrill.sdk.world.control import World
-from firedrill.sdk.world.twins import AsyncWorld
 from firedrill.targets.request import AsyncDirectWorld
 
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from firedrill.model.errors import FiredrillError
 from firedrill.model.signal import AbortSignal
 from firedrill.reports.results import RunResult
+from firedrill.runner.context import RunContext
 from firedrill.runner.hooks import Hook
 from firedrill.runner.job import Executor
 from firedrill.runner.local import LocalExecutor
 from firedrill.runner.options import RunOptions
 from firedrill.runner.pool import interruptibly, tuned_for
 from firedrill.runner.session import Session, build_for
-from firedrill.runner.stage import Stage
 from firedrill.source.project import find_root
 from firedrill.targets.python import AgentFunction
 
@@ -34,7 +34,7 @@ def run_drills(
     **options: Any,
 ) -> RunResult:
     """Run drills and save their reports. A drill that fails is a result, not an exception: see `assert_passed`."""
-    with following(signal) as own, saying_why(), tuned_for(threads=1):
+    with following(signal) as own, wrap_os_errors(), tuned_for(threads=1):
         session = open_session(root, options | {"drill": drill, "agent": agent, "hooks": hooks}, own)
         result, interrupt = interruptibly(lambda: session.run(executor_for), own)
     if interrupt:
@@ -57,7 +57,7 @@ async def run_drills_async(
     from firedrill.sdk.awaitables import off_the_loop
 
     given, loop = options | {"drill": drill, "agent": agent, "hooks": hooks}, asyncio.get_running_loop()
-    with following(signal) as own, saying_why():
+    with following(signal) as own, wrap_os_errors():
         return await off_the_loop(lambda: open_session(root, given, own, loop).run(executor_for), own)
 
 
@@ -72,18 +72,18 @@ def open_session(
     return Session(build_for(folder, options), options, signal, loop)
 
 
-def executor_for(stage: Stage) -> Executor:
+def executor_for(context: RunContext) -> Executor:
     """Where attempts run. The extras are imported only when asked for."""
-    make: Callable[[Stage], Executor] = LocalExecutor
-    if stage.options.server:
+    make: Callable[[RunContext], Executor] = LocalExecutor
+    if context.options.server:
         from firedrill.server.client.executor import HostedExecutor
 
         make = HostedExecutor
-    elif stage.options.engine == "ray":
+    elif context.options.engine == "ray":
         from firedrill.runner.ray.executor import RayExecutor
 
         make = RayExecutor
-    return make(stage)
+    return make(context)
 
 
 @contextmanager
@@ -98,7 +98,7 @@ def following(signal: AbortSignal | None) -> Iterator[AbortSignal]:
 
 
 @contextmanager
-def saying_why() -> Iterator[None]:
+def wrap_os_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:

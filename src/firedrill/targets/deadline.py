@@ -9,7 +9,7 @@ from firedrill.model.run import TargetResult
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import shortened
 from firedrill.targets.agent import Agent, TargetError, Turn
-from firedrill.targets.lane import Lane
+from firedrill.targets.agent_thread import AgentThread
 from firedrill.tools.tracebacks import summary, user_traceback
 
 STOPPING_S = 3.0  # for a command to be killed and its pipes read
@@ -17,7 +17,7 @@ NOTICING_S = 0.05  # for a function to see its signal and return
 
 
 def perform(
-    agent: Agent, turn: Turn, lane: Lane, timeout_ms: int, cancel: AbortSignal, revoke: Callable[[], None]
+    agent: Agent, turn: Turn, lane: AgentThread, timeout_ms: int, cancel: AbortSignal, revoke: Callable[[], None]
 ) -> TargetResult:
     """Run the agent on `lane`. However it ends, `revoke` is called before the agent is told to stop.
 
@@ -53,7 +53,7 @@ def perform(
     return result
 
 
-def _wait_or_abandon(job: Any, lane: Lane, seconds: float) -> None:
+def _wait_or_abandon(job: Any, lane: AgentThread, seconds: float) -> None:
     ended = Event()
     job.add_done_callback(lambda _: ended.set())
     if not ended.wait(seconds):

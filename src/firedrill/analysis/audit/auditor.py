@@ -12,7 +12,7 @@ from firedrill.analysis.audit.endings import Ending
 from firedrill.analysis.audit.findings import AuditResult, DrillAudit, Survivor
 from firedrill.analysis.audit.mutations import Mutant, Mutations
 from firedrill.analysis.audit.suggestions import candidates, valid
-from firedrill.analysis.bench import Bench, Veil, numbered
+from firedrill.analysis.base import AnalysisRun, Redactor, numbered
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.tape import MASKED_BUNDLE, Move, Tape
 from firedrill.analysis.writing import short_form, yaml_text
@@ -28,9 +28,9 @@ from firedrill.reports.history import read_history
 from firedrill.reports.redaction import has_mask
 from firedrill.reports.verify import ReportLike
 from firedrill.reports.words import fields_text, one_line
+from firedrill.runner.context import RunContext
 from firedrill.runner.options import require_range
 from firedrill.runner.session import Session
-from firedrill.runner.stage import Stage
 
 # For each drill, unless told otherwise. Every attempt makes all of the run's calls, so a long run gets fewer.
 MAX_ATTEMPTS = 2000
@@ -44,10 +44,10 @@ _PRETENDS = Mutant("pretends", "Does nothing, and replies as if it had", [])
 def audit(session: Session, reports: Sequence[ReportLike], max_attempts: int | None) -> AuditResult:
     """`reports` are the runs to vary. Without any, each drill's latest pass is. `max_attempts` is for each drill."""
     require_range("max_attempts", max_attempts, 1, 1_000_000)
-    stage, bench, audits, attempts = session.stage, Bench("audit", session.signal), [], 0
-    tapes = _Tapes(stage, reports, session.drills)
+    context, analysis, audits, attempts = session.context, AnalysisRun("audit", session.signal), [], 0
+    tapes = _Tapes(context, reports, session.drills)
     for drill in session.drills:
-        auditor = _Auditor(bench, stage, drill)
+        auditor = _Auditor(analysis, context, drill)
         found = auditor.run(tapes.of(drill), max_attempts)
         if session.signal.aborted:
             break
@@ -59,22 +59,22 @@ def audit(session: Session, reports: Sequence[ReportLike], max_attempts: int | N
     result = AuditResult(
         verdict=worst(one.verdict for one in audits),
         summary=summary + f"; {counted(unsure, 'drill')} not fully audited" * bool(unsure),
-        build_hash=stage.build.hash,
+        build_hash=context.build.hash,
         attempts=attempts,
         drills=audits,
     )
     title = audits[0].drill_id if len(audits) == 1 else counted(len(audits), "drill")
-    return bench.finish(result, title, stage.storage.reports)
+    return analysis.finish(result, title, context.storage.reports)
 
 
 class _Tapes:
-    def __init__(self, stage: Stage, reports: Sequence[ReportLike], drills: list[Drill]) -> None:
-        self._storage = stage.storage
-        self._named = [Tape.load(report, stage.storage.runs) for report in reports]
+    def __init__(self, context: RunContext, reports: Sequence[ReportLike], drills: list[Drill]) -> None:
+        self._storage = context.storage
+        self._named = [Tape.load(report, context.storage.runs) for report in reports]
         if strangers := {tape.run.identity.drill_id for tape in self._named} - {drill.id for drill in drills}:
             raise UsageError(f'One of the reports is of the drill "{min(strangers)}", which is not being audited.')
         self._passes = defaultdict(list)
-        for run in reversed(read_history(stage.storage.reports).runs):
+        for run in reversed(read_history(context.storage.reports).runs):
             if run.outcome == "passed" and not run.purpose:
                 self._passes[run.drill_id].append(run.run_id)
 
@@ -87,9 +87,9 @@ class _Tapes:
 
 
 class _Auditor:
-    def __init__(self, bench: Bench, stage: Stage, drill: Drill) -> None:
+    def __init__(self, analysis: AnalysisRun, context: RunContext, drill: Drill) -> None:
         self.attempts = 0
-        self._bench, self._stage, self._drill = bench, stage, drill
+        self._bench, self._context, self._drill = analysis, context, drill
         self._tape: Tape | None = None
         self._good: Ending | None = None
         self._counts: Counter[str] = Counter()
@@ -104,14 +104,14 @@ class _Auditor:
             limit = max_attempts or min(MAX_ATTEMPTS, MAX_CALLS // max(1, len(self._good.made)))
             if self._good.writes and not idle_passes:
                 self._try(_PRETENDS)
-            for mutant in Mutations(self._stage.build, self._good, self._play):
+            for mutant in Mutations(self._context.build, self._good, self._play):
                 if not (is_whole := self.attempts < limit and not self._bench.signal.aborted):
                     notes.append(f"Stopped after {counted(self.attempts, 'attempt')}. Raise --max-attempts.")
                     break
                 self._try(mutant)
         return DrillAudit(
             drill_id=self._drill.id,
-            source_path=self._stage.build.source("drill", self._drill.id).source_path,
+            source_path=self._context.build.source("drill", self._drill.id).source_path,
             verdict="failed" if self._survivors else "passed" if is_whole else "inconclusive",
             run_id=self._tape.run.identity.run_id if self._tape else None,
             idle_passes=idle_passes,
@@ -131,18 +131,18 @@ class _Auditor:
                 return
             lack = "no saved run passes when its calls are made again" + " from a masked bundle" * self._tape.masked
         self._tape = None
-        is_external = isinstance(self._stage.build.targets[self._drill.target_id], ExternalTarget)
+        is_external = isinstance(self._context.build.targets[self._drill.target_id], ExternalTarget)
         how = "the test that gives this drill its agent" if is_external else f"`firedrill run {self._drill.id}`"
         yield f"Only doing nothing was tried: {lack}. Get a pass with {how}."
 
     def _play(self, moves: Sequence[Move] | None, extra: Sequence[CheckSpec] = (), *, reseed: int = 0) -> Ending:
         """With None for moves, the agent is one that only connects."""
         self.attempts += 1
-        stage, drill = self._stage, self._drill
-        seed = int(self._tape.run.identity.seed if self._tape else stage.build.seed)
-        job = self._bench.job(stage, drill, (seed + reseed) % 2**64)
+        context, drill = self._context, self._drill
+        seed = int(self._tape.run.identity.seed if self._tape else context.build.seed)
+        job = self._bench.job(context, drill, (seed + reseed) % 2**64)
         job.drill = replace(drill, assertions=[*drill.assertions, *extra])
-        playback = Playback(stage, job, None if moves is None else self._tape, moves)
+        playback = Playback(context, job, None if moves is None else self._tape, moves)
         return Ending(playback, playback.play(self._bench.signal))
 
     def _try(self, mutant: Mutant) -> bool:
@@ -174,8 +174,8 @@ class _Auditor:
         return self._play(self._tape.moves, reseed=1)
 
     @cached_property
-    def _veil(self) -> Veil:
-        return Veil(self._stage, self._good.entries if self._good else [])
+    def _veil(self) -> Redactor:
+        return Redactor(self._context, self._good.entries if self._good else [])
 
     @cached_property
     def _sound(self) -> list[CheckSpec]:
@@ -183,7 +183,7 @@ class _Auditor:
         if not (self._tape and self._good):
             return []
         checks = [
-            check for check in valid(self._stage.build, candidates(self._good)) if not has_mask(self._veil(check))
+            check for check in valid(self._context.build, candidates(self._good)) if not has_mask(self._veil(check))
         ]
         checks = [replace(check, id=f"{check.id}?{n}", gate=False) for n, check in enumerate(checks)]
         same_course = self._reseeded.passed and self._reseeded.statuses == self._good.statuses

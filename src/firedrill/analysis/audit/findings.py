@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from firedrill.analysis.audit.mutations import Kind
-from firedrill.analysis.bench import Analysis
+from firedrill.analysis.base import Analysis
 from firedrill.analysis.writing import yaml_text
 from firedrill.model.record import Record, shown
 from firedrill.model.run import Verdict

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from firedrill.analysis.bench import numbered
+from firedrill.analysis.base import numbered
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.tape import Tape
 from firedrill.model.evidence import Entry, FaultEntry, OperationEntry
@@ -15,8 +15,8 @@ from firedrill.model.scenario import ActiveFault, Start
 from firedrill.model.signal import AbortSignal
 from firedrill.model.values import MAX_SAFE_INTEGER
 from firedrill.reports.timeline import ending
+from firedrill.runner.context import RunContext
 from firedrill.runner.job import Job
-from firedrill.runner.stage import Stage
 
 # What needs no declaration. The last two are tried only on request: a hang lasts until the agent gives up.
 TIMINGS: dict[str, FaultTiming] = {
@@ -76,8 +76,8 @@ def ways(operation: OperationRef, manifest: Manifest, wanted: Sequence[str]) -> 
     return [way for way in known if way.name in (wanted or _USUAL) or not (wanted or way.name in TIMINGS)]
 
 
-def spots(stage: Stage, job: Job, tape: Tape, cancel: AbortSignal) -> Iterator[Spot]:
-    numbers = _numbers_for_faults(stage, job, tape, cancel)
+def spots(context: RunContext, job: Job, tape: Tape, cancel: AbortSignal) -> Iterator[Spot]:
+    numbers = _numbers_for_faults(context, job, tape, cancel)
     faults = {entry.transaction_id: entry.timing for entry in tape.entries if isinstance(entry, FaultEntry)}
     for number, entry in enumerate(tape.calls, 1):
         if number in numbers:
@@ -90,11 +90,11 @@ def spots(stage: Stage, job: Job, tape: Tape, cancel: AbortSignal) -> Iterator[S
             yield Spot(number, entry, None, f"it never reaches the Tool ({ending(entry)})")
 
 
-def _numbers_for_faults(stage: Stage, job: Job, tape: Tape, cancel: AbortSignal) -> dict[int, int]:
+def _numbers_for_faults(context: RunContext, job: Job, tape: Tape, cancel: AbortSignal) -> dict[int, int]:
     """The `onCall` of each call that has one. Only a world knows which calls count, so ask faults that never fire."""
-    start, operations = stage.build.start(drill_id=job.identity.drill_id), [move.operation for move in tape.moves]
+    start, operations = context.build.start(drill_id=job.identity.drill_id), [move.operation for move in tape.moves]
     probes = {str(op): ActiveFault(op.package_id, f"?{op}", MAX_SAFE_INTEGER, None, op, "before") for op in operations}
-    playback = Playback(stage, replace(job, start=replace(start, faults=[*start.faults, *probes.values()])), tape)
+    playback = Playback(context, replace(job, start=replace(start, faults=[*start.faults, *probes.values()])), tape)
     world, first_at = playback.attempt.world, dict[tuple[str, int], int]()
 
     def note(transaction: Sequence[Entry]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from firedrill.analysis.bench import Analysis
+from firedrill.analysis.base import Analysis
 from firedrill.analysis.sweep.failures import TIMINGS
 from firedrill.model.record import Record, shown
 from firedrill.model.run import Verdict

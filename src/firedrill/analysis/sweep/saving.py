@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from firedrill.analysis.bench import numbered
+from firedrill.analysis.base import numbered
 from firedrill.analysis.sweep.grid import Cell
 from firedrill.analysis.writing import short_form, yaml_text
 from firedrill.model.drill import Drill

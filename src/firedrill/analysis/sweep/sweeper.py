@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from firedrill.analysis.bench import Bench, prepare_to_save
+from firedrill.analysis.base import AnalysisRun, prepare_to_save
 from firedrill.analysis.sweep.failures import Spot, Way, spots, way_names, ways
 from firedrill.analysis.sweep.grid import Cell, CleanRun, Row, Status, SweepResult, judged
 from firedrill.analysis.tape import Tape
@@ -20,12 +20,12 @@ from firedrill.model.text import counted
 from firedrill.reports.bundle import read_entries, read_run
 from firedrill.reports.causes import cause
 from firedrill.reports.results import AttemptResult
+from firedrill.runner.context import RunContext
 from firedrill.runner.hooks import attempt_fields
 from firedrill.runner.job import Executor, Job
 from firedrill.runner.options import require_range
 from firedrill.runner.pool import for_each
 from firedrill.runner.session import Session
-from firedrill.runner.stage import Stage
 
 Tell = Callable[[str], object]
 
@@ -47,30 +47,30 @@ class Sweeper:
     """Making one checks the scope against the build, and runs nothing."""
 
     def __init__(self, session: Session, scope: Scope) -> None:
-        self.stage = stage = session.stage
+        self.context = context = session.context
         (self._drill,) = session.drills
         self._scope = scope
-        self._bench = Bench("sweep", session.signal)
-        self._seed = int(stage.build.seed) if stage.options.seed is None else stage.options.seed
-        self._start = stage.build.start(drill_id=self._drill.id)
+        self._bench = AnalysisRun("sweep", session.signal)
+        self._seed = int(context.build.seed) if context.options.seed is None else context.options.seed
+        self._start = context.build.start(drill_id=self._drill.id)
         self._wanted = [*scope.faults, *(name.rpartition(":")[2] for name in scope.cells)]
         self._check()
 
-    def run(self, executor_of: Callable[[Stage], Executor], tell: Tell = lambda line: None) -> SweepResult:
+    def run(self, executor_of: Callable[[RunContext], Executor], tell: Tell = lambda line: None) -> SweepResult:
         """`tell` is given the plan before it is carried out, and a line now and then."""
-        stage = self.stage
+        context = self.context
         save = self._saver()
-        with closing(stage):
-            prepare_to_save(stage)
-            with closing(executor_of(stage)) as executor:
+        with closing(context):
+            prepare_to_save(context)
+            with closing(executor_of(context)) as executor:
                 result = self._sweep(executor, tell)
         for cell in result.cells:
             if save and cell.status == "failed":
                 save(cell)
-        return self._bench.finish(result, self._drill.id, stage.storage.reports)
+        return self._bench.finish(result, self._drill.id, context.storage.reports)
 
     def _check(self) -> None:
-        options, known = self.stage.options, way_names(self.stage.tools)
+        options, known = self.context.options, way_names(self.context.tools)
         require_range("max_attempts", self._scope.max_attempts, 2, 100_000)
         if malformed := [name for name in self._scope.cells if name.count(":") != 2]:
             raise UsageError(f'A cell is named like shop.orders.refund:1:lost-reply, not "{malformed[0]}".')
@@ -84,10 +84,10 @@ class Sweeper:
             return None
         from firedrill.analysis.sweep.saving import Saver
 
-        return Saver(self.stage.build, self._drill, self._seed).save
+        return Saver(self.context.build, self._drill, self._seed).save
 
     def _sweep(self, executor: Executor, tell: Tell) -> SweepResult:
-        job = self._bench.job(self.stage, self._drill, self._seed)
+        job = self._bench.job(self.context, self._drill, self._seed)
         attempt = self._execute(executor, job)
         folder = attempt.report.directory
         clean = CleanRun(job.identity.run_id, attempt.result.outcome, cause(read_run(folder)), folder)
@@ -102,7 +102,7 @@ class Sweeper:
             verdict=verdict,
             summary=summary,
             drill_id=self._drill.id,
-            build_hash=self.stage.build.hash,
+            build_hash=self.context.build.hash,
             seed=str(self._seed),
             attempts=1 + sum(cell.status != "not_run" for cell in cells),
             clean=clean,
@@ -112,7 +112,7 @@ class Sweeper:
 
     def _plan(self, job: Job, clean: AttemptResult) -> tuple[list[Row], list[Cell]]:
         """Calls that wrote come first, since they are what a limit must not cut."""
-        found = list(spots(self.stage, job, Tape(clean.result, clean.evidence), self._bench.signal))
+        found = list(spots(self.context, job, Tape(clean.result, clean.evidence), self._bench.signal))
         masked = [entry for entry in read_entries(Path(clean.report.directory)) if isinstance(entry, OperationEntry)]
         rows = [_row(spot, entry) for spot, entry in zip(found, masked, strict=True)]
         found.sort(key=lambda spot: spot.entry.transaction_size == 1)
@@ -122,11 +122,11 @@ class Sweeper:
         return rows, [cell for cell in cells if not self._scope.cells or cell.id in self._scope.cells]
 
     def _ways(self, spot: Spot) -> Iterator[Way]:
-        manifest = self.stage.build.manifests[spot.operation.package_id]
+        manifest = self.context.build.manifests[spot.operation.package_id]
         return filter(spot.can_meet, ways(spot.operation, manifest, self._wanted))
 
     def _cell(self, spot: Spot, way: Way) -> Cell:
-        build, drill, name = self.stage.build, self._drill, spot.cell_id(way)
+        build, drill, name = self.context.build, self._drill, spot.cell_id(way)
         fault = spot.fault(way, self._start, build.manifests[spot.operation.package_id])
         again = f"firedrill sweep {drill.id} --cell {name} --build-hash {build.hash} --seed {self._seed}"
         if isinstance(build.targets[drill.target_id], ExternalTarget):
@@ -144,11 +144,11 @@ class Sweeper:
                 told_at = time.monotonic()
                 tell(f"{sum(one.status != 'not_run' for one in cells):,} of {len(cells):,} done")
 
-        concurrency = self.stage.options.concurrency or getattr(executor, "capacity", 1)
+        concurrency = self.context.options.concurrency or getattr(executor, "capacity", 1)
         for_each(cells, work, min(concurrency, len(cells)), self._bench.signal)
 
     def _try(self, executor: Executor, cell: Cell) -> None:
-        job = self._bench.job(self.stage, self._drill, self._seed)
+        job = self._bench.job(self.context, self._drill, self._seed)
         job.start, job.reproduce = replace(self._start, faults=[*self._start.faults, cell.fault]), cell.reproduce
         attempt = self._execute(executor, job)
         if attempt.result.status == "cancelled":
@@ -163,7 +163,7 @@ class Sweeper:
     def _execute(self, executor: Executor, job: Job) -> AttemptResult:
         attempt = executor.execute(job, self._bench.signal)
         told = attempt_fields(job.identity) | {"world_file_path": attempt.world_file_path, "execution": attempt}
-        self.stage.hooks.call("attempt_finished", **told)
+        self.context.hooks.call("attempt_finished", **told)
         return attempt
 
 

@@ -7,7 +7,7 @@ from firedrill.cli.console import Console, interrupted_status
 from firedrill.model.signal import AbortSignal
 
 if TYPE_CHECKING:
-    from firedrill.analysis.bench import Analysis
+    from firedrill.analysis.base import Analysis
 
 _COLOURS = {"PASSED": "green", "FAILED": "red", "INCONCLUSIVE": "yellow", "CANCELLED": "cyan"}
 

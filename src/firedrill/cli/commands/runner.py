@@ -12,10 +12,10 @@ from firedrill.model.signal import AbortSignal
 from firedrill.model.text import counted
 from firedrill.reports.causes import label
 from firedrill.reports.results import AttemptResult
+from firedrill.runner.context import RunContext
 from firedrill.runner.options import RunOptions
 from firedrill.runner.pool import interruptibly
 from firedrill.runner.session import build_for
-from firedrill.runner.stage import Stage
 from firedrill.server.client.queue import work_through_queue
 from firedrill.source.project import find_root
 
@@ -39,11 +39,11 @@ def command(console: Console, once: bool, **flags: Any) -> int:
         text = f"{label(run).upper()}  {run.identity.drill_id}  {attempt.report.files.html}"
         console.result("ended", text, compact=True, reportDirectory=directory, **fields)
 
-    with closing(Stage(build_for(find_root(console.root), options), options)) as stage:
-        secrets.add(*stage.secrets.values)
+    with closing(RunContext(build_for(find_root(console.root), options), options)) as context:
+        secrets.add(*context.secrets.values)
         console.say(f"Taking runs from {options.server}" + "; Ctrl-C stops" * (not once), err=True)
         stop = AbortSignal()
-        _, interrupt = interruptibly(lambda: work_through_queue(stage, stop, report, once=once), stop)
+        _, interrupt = interruptibly(lambda: work_through_queue(context, stop, report, once=once), stop)
     total, passed = outcomes.total(), outcomes["passed"]
     console.result("completed", f"{counted(total, 'run')}, {passed:,} passed", compact=True, runs=total, passed=passed)
     return interrupted_status(interrupt) if interrupt else int(passed < total)

@@ -10,7 +10,7 @@ from firedrill.cli.flags import callback_flags, directory_flags, engine_flags, w
 from firedrill.model.signal import AbortSignal
 
 if TYPE_CHECKING:
-    from firedrill.analysis.bench import Analysis
+    from firedrill.analysis.base import Analysis
 
 
 @click.command("sweep")
@@ -39,7 +39,7 @@ def command(console: Console, **flags: Any) -> int:
 
     def work(signal: AbortSignal) -> "Analysis":
         sweeper = open_sweep(console.root, with_receivers(flags), signal)
-        console.divert_stray_output().add(*sweeper.stage.secrets.values)
+        console.divert_stray_output().add(*sweeper.context.secrets.values)
         return sweeper.run(executor_for, console.say)
 
     return analyse(console, work)

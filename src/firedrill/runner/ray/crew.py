@@ -14,7 +14,7 @@ from ray.exceptions import RayError, RayTaskError
 
 from firedrill.model.errors import FiredrillError
 from firedrill.model.signal import AbortSignal
-from firedrill.runner.ray.shipment import Shipment
+from firedrill.runner.ray.shipment import WorkerConfig
 from firedrill.runner.ray.worker import Worker
 
 WAIT_S = 300  # for a first worker; an autoscaler may have to start a machine
@@ -29,10 +29,10 @@ class Member:
     jobs: int = 0
 
 
-class Crew:
+class ActorPool:
     """At most `size` workers, each with one CPU and at most `jobs_each` attempts at once."""
 
-    def __init__(self, shipment: Shipment, size: int, jobs_each: int) -> None:
+    def __init__(self, shipment: WorkerConfig, size: int, jobs_each: int) -> None:
         self._shipment = ray.put(shipment)
         self._size = size
         self._jobs_each = jobs_each

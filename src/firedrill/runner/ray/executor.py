@@ -20,8 +20,8 @@ from firedrill.reports.files import replace_file, staged
 from firedrill.reports.history import remember, summarize
 from firedrill.reports.results import AttemptResult, Report, SavedAttachment
 from firedrill.runner.attempt import Attempt
+from firedrill.runner.context import RunContext
 from firedrill.runner.job import Job, new_id
-from firedrill.runner.stage import Stage
 
 try:
     import ray
@@ -32,7 +32,7 @@ except ModuleNotFoundError:
     ) from None
 
 from firedrill.runner.ray.connection import connected
-from firedrill.runner.ray.crew import Crew, Member, worker_error
+from firedrill.runner.ray.crew import ActorPool, Member, worker_error
 from firedrill.runner.ray.parcel import unpack
 from firedrill.runner.ray.shipment import shipment_for
 from firedrill.runner.ray.worker import Delivery
@@ -42,19 +42,19 @@ CANCEL_S = 5
 
 
 class RayExecutor:
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
-        if "attempt_started" in stage.hooks:
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        if "attempt_started" in context.hooks:
             raise UsageError(
                 "The hook attempt_started must run beside its attempt, which Ray puts in another process. "
                 "Do that work in the agent, or use before_trial."
             )
         with ExitStack() as cleanup:
-            self._same_machine = cleanup.enter_context(connected(stage.options.ray_address))
+            self._same_machine = cleanup.enter_context(connected(context.options.ray_address))
             cpus = max(1, int(ray.cluster_resources().get("CPU", 0)))
-            self.capacity = stage.options.concurrency or min(cpus, MAX_CONCURRENCY)
-            shipment = shipment_for(stage, same_machine=self._same_machine)
-            self._crew = Crew(shipment, size=cpus, jobs_each=ceil(self.capacity / cpus))
+            self.capacity = context.options.concurrency or min(cpus, MAX_CONCURRENCY)
+            shipment = shipment_for(context, same_machine=self._same_machine)
+            self._crew = ActorPool(shipment, size=cpus, jobs_each=ceil(self.capacity / cpus))
             cleanup.callback(self._crew.close)
             self._cleanup = cleanup.pop_all()
 
@@ -79,9 +79,9 @@ class RayExecutor:
 
     def _require_portable(self, job: Job) -> None:
         """On another node, this machine's loopback is that node's."""
-        target = self._stage.build.targets[job.identity.target_id]
+        target = self._context.build.targets[job.identity.target_id]
         remedy = "Leave the Ray address out to use this machine's cores."
-        if self._stage.receivers:
+        if self._context.receivers:
             raise UsageError(f"Callback receivers listen on this machine, where a cluster cannot reach them. {remedy}")
         if isinstance(target, HttpTarget) and urlsplit(target.url).hostname in ("127.0.0.1", "localhost", "::1"):
             raise UsageError(f'The target "{target.id}" is on this machine, where a cluster cannot reach it. {remedy}')
@@ -101,7 +101,7 @@ class RayExecutor:
                 raise
 
     def _received(self, delivery: Delivery) -> AttemptResult:
-        storage, run_id = self._stage.storage, delivery.run.identity.run_id
+        storage, run_id = self._context.storage, delivery.run.identity.run_id
         world_file, directory = storage.world_file(run_id), storage.reports.absolute() / run_id
         sys.stderr.write(delivery.printed)
         replace_file(world_file, delivery.world)
@@ -122,14 +122,14 @@ class RayExecutor:
         logging.getLogger("firedrill").warning(message, identity.trial, identity.drill_id, lost.report.files.html)
 
     def _lost(self, job: Job, ending: str) -> AttemptResult:
-        attempt = Attempt(self._stage.build, job, self._stage.secrets)
+        attempt = Attempt(self._context.build, job, self._context.secrets)
         attempt.fail(problem("framework.WORKER_LOST", f"Its Ray worker was lost, and its evidence with it ({ending}"))
-        return self._stage.storage.save(attempt.seal(), self._stage.tools, {})
+        return self._context.storage.save(attempt.seal(), self._context.tools, {})
 
     def _cancelled(self, job: Job, cancel: AbortSignal) -> AttemptResult:
-        attempt = Attempt(self._stage.build, job, self._stage.secrets)
+        attempt = Attempt(self._context.build, job, self._context.secrets)
         attempt.cancel(_reason(cancel))
-        return self._stage.storage.save(attempt.seal(), self._stage.tools, {})
+        return self._context.storage.save(attempt.seal(), self._context.tools, {})
 
 
 def _outcome(member: Member, job: Job, cancel: AbortSignal) -> Delivery:

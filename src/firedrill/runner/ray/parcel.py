@@ -20,10 +20,10 @@ class Link(NamedTuple):
     target: str
 
 
-Parcel: TypeAlias = dict[str, File | Link]  # by relative path
+FileSet: TypeAlias = dict[str, File | Link]  # by relative path
 
 
-def pack(root: Path, paths: Iterable[Path]) -> Parcel:
+def pack(root: Path, paths: Iterable[Path]) -> FileSet:
     return {str(path.relative_to(root)): _packed(root, path) for path in paths}
 
 
@@ -34,7 +34,7 @@ def _packed(root: Path, path: Path) -> File | Link:
     return Link(os.path.relpath(target, path.parent) if target.is_relative_to(root) else str(target))
 
 
-def unpack(parcel: Parcel, root: Path) -> None:
+def unpack(parcel: FileSet, root: Path) -> None:
     for name, item in parcel.items():
         path = root / name
         path.parent.mkdir(parents=True, exist_ok=True)

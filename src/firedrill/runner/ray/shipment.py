@@ -16,20 +16,20 @@ from firedrill.model.errors import UsageError
 from firedrill.model.target import CommandTarget, HttpTarget
 from firedrill.model.values import encode
 from firedrill.model.version import __version__
+from firedrill.runner.context import RunContext
 from firedrill.runner.options import RunOptions
-from firedrill.runner.ray.parcel import File, Parcel, files_in, pack, project_files
-from firedrill.runner.stage import Stage
+from firedrill.runner.ray.parcel import File, FileSet, files_in, pack, project_files
 from firedrill.source.store import save_build
 from firedrill.targets.python import AgentFunction
 from firedrill.tools.tracebacks import summary
 
 
 @dataclass(frozen=True, repr=False)
-class Shipment:
+class WorkerConfig:
     """Paths start at the project's root, unless they are absolute."""
 
     version: str
-    project: Path | Parcel  # where it is, if the workers are on this machine; else its files and the build's
+    project: Path | FileSet  # where it is, if the workers are on this machine; else its files and the build's
     build_hash: str
     options: RunOptions
     agent: bytes  # pickled apart, since loading it needs the project
@@ -39,29 +39,29 @@ class Shipment:
     secrets: list[str]
 
 
-def shipment_for(stage: Stage, *, same_machine: bool) -> Shipment:
-    root, saved = stage.build.root, save_build(stage.build)
-    project: Path | Parcel = root
+def shipment_for(context: RunContext, *, same_machine: bool) -> WorkerConfig:
+    root, saved = context.build.root, save_build(context.build)
+    project: Path | FileSet = root
     paths, here = [str(Path(entry).resolve()) for entry in sys.path], str(Path.cwd())
     if not same_machine:
-        outputs = {stage.storage.runs.resolve(), stage.storage.reports.resolve()}
+        outputs = {context.storage.runs.resolve(), context.storage.reports.resolve()}
         project = pack(root, project_files(root, outputs) + files_in(saved))
         paths, here = _inside(root, paths), next(iter(_inside(root, [here])), ".")
-    agent = _pickled(stage.options.agent, [str(root / path) for path in paths])
-    variables = {name: stage.host.environment.get(name) for name in _mapped_names(stage)}
+    agent = _pickled(context.options.agent, [str(root / path) for path in paths])
+    variables = {name: context.host.environment.get(name) for name in _mapped_names(context)}
     sent = [agent, encode(variables)]
     sent += [] if isinstance(project, Path) else [item.content for item in project.values() if isinstance(item, File)]
-    return Shipment(
+    return WorkerConfig(
         version=__version__,
         project=project,
-        build_hash=stage.build.hash,
-        options=_for_workers(stage),
+        build_hash=context.build.hash,
+        options=_for_workers(context),
         agent=agent,
         import_paths=paths,
         working_directory=here,
         variables=variables,
         # Workers must mask the secrets that reach them, and need not learn the others.
-        secrets=[secret for secret in stage.secrets.values if any(secret.encode() in part for part in sent)],
+        secrets=[secret for secret in context.secrets.values if any(secret.encode() in part for part in sent)],
     )
 
 
@@ -69,15 +69,15 @@ def _inside(root: Path, paths: list[str]) -> list[str]:
     return [os.path.relpath(path, root) for path in paths if Path(path).is_relative_to(root)]
 
 
-def _for_workers(stage: Stage) -> RunOptions:
-    given = stage.options.host_environment
+def _for_workers(context: RunContext) -> RunOptions:
+    given = context.options.host_environment
     environment = None if given is None else dict(given)
-    return replace(stage.options, agent=None, hooks=None, setup=None, host_environment=environment)
+    return replace(context.options, agent=None, hooks=None, setup=None, host_environment=environment)
 
 
-def _mapped_names(stage: Stage) -> set[str]:
+def _mapped_names(context: RunContext) -> set[str]:
     names: set[str] = set()
-    for target in stage.build.targets.values():
+    for target in context.build.targets.values():
         if isinstance(target, CommandTarget):
             names.update(target.environment_from_host.values())
         elif isinstance(target, HttpTarget):

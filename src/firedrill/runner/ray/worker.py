@@ -17,11 +17,11 @@ from firedrill.model.run import Run
 from firedrill.model.signal import AbortSignal
 from firedrill.model.version import __version__
 from firedrill.reports.results import Report
+from firedrill.runner.context import RunContext
 from firedrill.runner.job import Job
 from firedrill.runner.local import LocalExecutor
-from firedrill.runner.ray.parcel import Parcel, files_in, pack, unpack
-from firedrill.runner.ray.shipment import Shipment
-from firedrill.runner.stage import Stage
+from firedrill.runner.ray.parcel import FileSet, files_in, pack, unpack
+from firedrill.runner.ray.shipment import WorkerConfig
 from firedrill.source.store import open_build
 from firedrill.targets.process import BothEnds
 from firedrill.targets.python import AgentFunction
@@ -31,7 +31,7 @@ from firedrill.tools.tracebacks import summary
 class Delivery(NamedTuple):
     run: Run
     report: Report  # with the worker's paths
-    bundle: Parcel
+    bundle: FileSet
     world: bytes
     printed: str
 
@@ -43,14 +43,14 @@ class Worker:
         self._folder = Path(mkdtemp(prefix="firedrill-worker-", dir=os.environ.get("FIREDRILL_RAY_SCRATCH"))).resolve()
         self._cancels: dict[str, AbortSignal] = {}
 
-    def prepare(self, shipment: Shipment) -> None:
+    def prepare(self, shipment: WorkerConfig) -> None:
         self._output = _Output()
         try:
-            self._stage = _stage_of(shipment, self._folder)
+            self._context = _context_of(shipment, self._folder)
         except BaseException:
             shutil.rmtree(self._folder)
             raise
-        self._executor = LocalExecutor(self._stage)
+        self._executor = LocalExecutor(self._context)
 
     def execute(self, job: Job) -> Delivery:
         run_id = job.identity.run_id
@@ -67,15 +67,15 @@ class Worker:
 
     def close(self) -> str:
         self._executor.close()
-        self._stage.close()
+        self._context.close()
         shutil.rmtree(self._folder, ignore_errors=True)
         return self._printed()
 
     def _printed(self) -> str:
-        return self._stage.secrets.mask_text(self._output.take())
+        return self._context.secrets.mask_text(self._output.take())
 
 
-def _stage_of(shipment: Shipment, folder: Path) -> Stage:
+def _context_of(shipment: WorkerConfig, folder: Path) -> RunContext:
     if shipment.version != __version__:
         raise UsageError(f"A node has Firedrill {__version__}, and this machine {shipment.version}. Install the same.")
     root = shipment.project if isinstance(shipment.project, Path) else folder / "project"
@@ -87,10 +87,10 @@ def _stage_of(shipment: Shipment, folder: Path) -> Stage:
     _export(shipment.variables)
     folders = {"run_directory": folder / "runs", "report_directory": folder / "reports"}
     options = replace(shipment.options, agent=_loaded(shipment.agent), **folders)
-    stage = Stage(open_build(root, shipment.build_hash), options)
-    stage.secrets.add(*shipment.secrets)
-    stage.storage.prepare()
-    return stage
+    context = RunContext(open_build(root, shipment.build_hash), options)
+    context.secrets.add(*shipment.secrets)
+    context.storage.prepare()
+    return context
 
 
 def _export(variables: Mapping[str, str | None]) -> None:

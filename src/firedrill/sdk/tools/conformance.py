@@ -12,7 +12,7 @@ from firedrill.reports.results import AttemptResult, RunResult
 from firedrill.runner.options import RunOptions
 from firedrill.runner.pool import interruptibly
 from firedrill.runner.session import Session
-from firedrill.sdk.running import Root, following, saying_why
+from firedrill.sdk.running import Root, following, wrap_os_errors
 from firedrill.sdk.tools.coverage import Coverage, Violation
 from firedrill.sdk.tools.inspection import ToolReport
 from firedrill.sdk.tools.receiver import accepting_receiver
@@ -37,7 +37,7 @@ class ToolTest(Record, kw_only=True):
 
 def test_tool(tool_id: str, *, root: Root = ".", signal: AbortSignal | None = None, **options: Any) -> ToolTest:
     """Options are `suite`, `test_directory`, and those of `run_drills` such as `agent` and `seed`."""
-    with following(signal) as own, saying_why():
+    with following(signal) as own, wrap_os_errors():
         result, interrupt = interruptibly(lambda: _test(tool_id, root, options, own), own)
     if interrupt:
         raise interrupt
@@ -52,7 +52,7 @@ async def test_tool_async(
     from firedrill.sdk.awaitables import off_the_loop
 
     loop = asyncio.get_running_loop()
-    with following(signal) as own, saying_why():
+    with following(signal) as own, wrap_os_errors():
         return await off_the_loop(lambda: _test(tool_id, root, options, own, loop), own)
 
 

@@ -13,7 +13,7 @@ from firedrill.model.record import exposed
 from firedrill.model.values import MAX_SAFE_INTEGER
 from firedrill.runner.options import RunOptions, require_range
 from firedrill.runner.session import build_for
-from firedrill.sdk.running import Root, saying_why
+from firedrill.sdk.running import Root, wrap_os_errors
 from firedrill.sdk.spelling import either_case, merged
 from firedrill.sdk.world import scenarios
 from firedrill.sdk.world import views as v
@@ -59,7 +59,7 @@ class World:
     ) -> Self:
         """Start from a scenario, from a drill's start or, with neither, from the world file."""
         require_range("max_tool_calls", max_tool_calls, 1, MAX_BUDGET)
-        with saying_why():
+        with wrap_os_errors():
             build = build_for(find_root(str(root)), RunOptions(build_hash=build_hash))
             receivers = receivers_of(callback_receivers, build.manifests.values())
             world = new_world(build, scenario, drill, seed, max_tool_calls)
@@ -204,7 +204,7 @@ class World:
         if expected_source_hash not in (None, found.source_hash) or expected_generation not in (None, found.generation):
             message = "The world has changed since that export. Export it again, and review it."
             raise FiredrillError("framework.SCENARIO_CAPTURE_CHANGED", message)
-        with saying_why():
+        with wrap_os_errors():
             return scenarios.save(self._build.root, found)
 
     @either_case
@@ -239,7 +239,7 @@ class World:
 
     def close(self) -> None:
         """Close its bindings and inspectors, and write its file. Calling it again does nothing."""
-        with saying_why():
+        with wrap_os_errors():
             self._life.end()
 
     def __enter__(self) -> Self:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from firedrill.bindings.courier import Courier
+from firedrill.bindings.courier import CallbackSender
 from firedrill.bindings.gateway import Gateway
 from firedrill.bindings.receivers import Receiver
 from firedrill.model.errors import FiredrillError, UsageError
@@ -52,7 +52,7 @@ class Lifetime:
         save_build(build)
         folder.mkdir(parents=True)
         self._save(self.baseline_file, self.world_file)
-        self.courier = Courier(self.new_gateway(), receivers, world.id, self._closed) if receivers else None
+        self.courier = CallbackSender(self.new_gateway(), receivers, world.id, self._closed) if receivers else None
         if self.courier:
             self.opened.enter_context(self.courier.in_background())
 

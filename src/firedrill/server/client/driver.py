@@ -9,12 +9,12 @@ from firedrill.model.errors import FiredrillError, Problem, problem
 from firedrill.model.run import TargetResult
 from firedrill.model.secrets import Secrets
 from firedrill.model.signal import AbortSignal
-from firedrill.runner.stage import Cast, Stage
+from firedrill.runner.context import AttemptAgents, RunContext
 from firedrill.runner.steps import Prompt
 from firedrill.server import messages as m
 from firedrill.server.client.connection import Connection, Unreachable
 from firedrill.server.client.relay import Relay, RemotePort
-from firedrill.targets.lane import Lane
+from firedrill.targets.agent_thread import AgentThread
 from firedrill.tools.tracebacks import summary
 
 POLL_S = 0.2
@@ -24,19 +24,21 @@ ENDING_S = 30  # for the server to end a run that is out of time
 class HostedDriver:
     """`stop` fires on a cancel here, and when the server has ended the run."""
 
-    def __init__(self, server: Connection, stage: Stage, cast: Cast, run: m.RunView, stop: AbortSignal) -> None:
+    def __init__(
+        self, server: Connection, context: RunContext, agents: AttemptAgents, run: m.RunView, stop: AbortSignal
+    ) -> None:
         self._server = server
-        self._stage = stage
-        self._cast = cast
+        self._context = context
+        self._agents = agents
         self._run = run
         self._stop = stop
         self._path = f"/api/runs/{run.id}"
-        self._secrets: Secrets = cast.secrets
-        self._relay = Relay(server, run.id, cast.secrets, self._heard, self._lose)
+        self._secrets: Secrets = agents.secrets
+        self._relay = Relay(server, run.id, agents.secrets, self._heard, self._lose)
         self._turn: tuple[Hold, AbortSignal] | None = None
         self._lost: FiredrillError | None = None
         self._sending = threading.Lock()
-        self._courier, self._waking = Lane(), threading.Lock()
+        self._courier, self._waking = AgentThread(), threading.Lock()
         self._base_url = ""
 
     def drive(self) -> None:
@@ -64,7 +66,7 @@ class HostedDriver:
                 time.sleep(POLL_S)
 
     def _listen(self, cleanup: ExitStack) -> None:
-        if self._stage.build.targets[self._run.pins.identity.target_id].bindings != ["direct"]:
+        if self._context.build.targets[self._run.pins.identity.target_id].bindings != ["direct"]:
             from firedrill.bindings.http.listener import Listener
 
             listener = Listener(self._relay)
@@ -85,7 +87,7 @@ class HostedDriver:
         claim = self._server.post(f"{self._path}/claim", m.NewClaim(revision), m.Claim)
         if claim.run.ended_at:
             return claim.run
-        result = self._act(prompt, claim.token) if claim.token else self._cast.perform(prompt, AbortSignal())
+        result = self._act(prompt, claim.token) if claim.token else self._agents.perform(prompt, AbortSignal())
         self._require_nothing_lost()
         sent = self._secrets.mask(result)
         completion = m.Completion(claim.claim_id, claim.run.revision, sent, masked=sent.output != result.output)
@@ -94,7 +96,7 @@ class HostedDriver:
     def _act(self, prompt: Prompt, server_token: str) -> TargetResult:
         hold, signal = self._turn = self._relay.open(prompt.actor_id, server_token), AbortSignal()
         port = RemotePort(self._relay, hold.access)
-        result = self._cast.perform(
+        result = self._agents.perform(
             prompt, signal, base_url=self._base_url, token=hold.access.token, port=port, revoke=hold.release
         )
         if result.status != "completed":
@@ -146,7 +148,7 @@ class HostedDriver:
 
         callback, token = dispatch.callback, dispatch.token
         assert callback and token
-        receiver = self._stage.receivers.get(callback.receiver_id)
+        receiver = self._context.receivers.get(callback.receiver_id)
         if receiver is None or not callback.path.startswith("/"):  # else the server could choose the host
             raise FiredrillError("control.REPLY_INVALID", "The server sent a callback for no receiver of this runner.")
         hold = self._relay.open(callback.actor_id, token)
@@ -158,6 +160,6 @@ class HostedDriver:
         self._server.post(f"{self._path}/callbacks/reply", m.Delivered(token, self._secrets.mask(reply)), m.Done)
 
     def _submit_captures(self, run: m.RunView) -> m.RunView:
-        capture = self._cast.finish(passed=not run.keeps_failure_captures)
-        files = {file_id: path.read_bytes() for file_id, path in self._cast.captures.paths.items()}
+        capture = self._agents.finish(passed=not run.keeps_failure_captures)
+        files = {file_id: path.read_bytes() for file_id, path in self._agents.captures.paths.items()}
         return self._server.post(f"{self._path}/captures", m.Captures(run.revision, capture, files), m.RunView)

@@ -10,8 +10,8 @@ from firedrill.model.secrets import Secrets
 from firedrill.model.signal import AbortSignal
 from firedrill.model.values import encode
 from firedrill.reports.results import AttemptResult
+from firedrill.runner.context import AttemptAgents, RunContext
 from firedrill.runner.job import Job
-from firedrill.runner.stage import Cast, Stage
 from firedrill.server import messages as m
 from firedrill.server.client.driver import HostedDriver
 from firedrill.server.client.heartbeat import Heartbeat
@@ -24,24 +24,24 @@ _PINNED = ("run_id", "world_instance_id", "command_id", "seed", "trial", "trial_
 
 
 class HostedRunner:
-    """Takes runs that exist on the server to their end, with the targets of the stage's build."""
+    """Takes runs that exist on the server to their end, with the targets of the context's build."""
 
-    def __init__(self, stage: Stage) -> None:
-        self.project = Project(str(stage.options.server))
-        self.stage = stage
-        stage.secrets = _unpublished(stage.secrets, stage.build)
-        stage.secrets.add(self.project.token)
+    def __init__(self, context: RunContext) -> None:
+        self.project = Project(str(context.options.server))
+        self.context = context
+        context.secrets = _unpublished(context.secrets, context.build)
+        context.secrets.add(self.project.token)
         self._heartbeat = Heartbeat(self.project)
 
     def finish(self, run: m.RunView, session: m.SessionView, cancel: AbortSignal) -> AttemptResult:
-        stage, stop, hook_error = self.stage, AbortSignal(), None
+        context, stop, hook_error = self.context, AbortSignal(), None
         forget = cancel.on_abort(lambda: stop.abort(cancel.reason))
-        cast = Cast(stage, run.pins.identity, stop, capture=run.pins.capture)
-        driver = HostedDriver(self.project.server, stage, cast, run, stop)
+        agents = AttemptAgents(context, run.pins.identity, stop, capture=run.pins.capture)
+        driver = HostedDriver(self.project.server, context, agents, run, stop)
         try:
             with self._heartbeat.watching(run.id, session, stop):
                 try:
-                    cast.announce()
+                    agents.announce()
                 except FiredrillError as error:
                     hook_error = error
                     driver.fail(error.as_problem())
@@ -49,8 +49,8 @@ class HostedRunner:
                     driver.drive()
         finally:
             forget()
-            cast.close()
-        saved = self.project.download(run.id, stage.storage)
+            agents.close()
+        saved = self.project.download(run.id, context.storage)
         if hook_error:
             raise hook_error
         return saved
@@ -63,13 +63,13 @@ class HostedRunner:
 class HostedExecutor:
     """Publishes the build, and creates a run for each job."""
 
-    def __init__(self, stage: Stage) -> None:
-        self._runner = HostedRunner(stage)
+    def __init__(self, context: RunContext) -> None:
+        self._runner = HostedRunner(context)
         self._project = self._runner.project
         self._sessions: dict[str, tuple[m.SessionView, float]] = {}  # by drill, each with when it was leased
         self._leasing = threading.Lock()
         try:
-            self._project.publish(stage.build)
+            self._project.publish(context.build)
         except BaseException:
             self._runner.close()
             raise
@@ -77,10 +77,10 @@ class HostedExecutor:
     def execute(self, job: Job, cancel: AbortSignal) -> AttemptResult:
         if job.drill or job.start or job.identity.purpose:
             raise UsageError("A server runs drills only as they were published, so an analysis must run locally.")
-        stage, session = self._runner.stage, self._session(job.identity.drill_id)
+        context, session = self._runner.context, self._session(job.identity.drill_id)
         pinned = {name: getattr(job.identity, name) for name in _PINNED}
         asked = m.NewRun(
-            session.id, capture=stage.capture, receivers=having_secrets(stage.receivers), reserved=True, **pinned
+            session.id, capture=context.capture, receivers=having_secrets(context.receivers), reserved=True, **pinned
         )
         run = self._project.server.post(f"{self._project.path}/runs", asked, m.RunView)
         return self._runner.finish(run, session, cancel)
@@ -95,7 +95,7 @@ class HostedExecutor:
         """Only a session with a run under way is renewed, so an old one may have lapsed."""
         with self._leasing:
             if drill_id not in self._sessions or time.monotonic() - self._sessions[drill_id][1] > LEASE_S / 4:
-                asked = m.NewSession(self._runner.stage.build.hash, drill_id, self._project.environment, LEASE_S)
+                asked = m.NewSession(self._runner.context.build.hash, drill_id, self._project.environment, LEASE_S)
                 session = self._project.server.post(f"{self._project.path}/sessions", asked, m.SessionView)
                 self._sessions[drill_id] = session, time.monotonic()
             return self._sessions[drill_id][0]

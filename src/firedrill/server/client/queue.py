@@ -7,21 +7,23 @@ from firedrill.bindings.receivers import having_secrets
 from firedrill.model.signal import AbortSignal
 from firedrill.model.target import ExternalTarget
 from firedrill.reports.results import AttemptResult
+from firedrill.runner.context import RunContext
 from firedrill.runner.pool import for_each
-from firedrill.runner.stage import Stage
 from firedrill.server import messages as m
 from firedrill.server.client.executor import HostedRunner
 
 POLL_S = 1.0
 
 
-def work_through_queue(stage: Stage, stop: AbortSignal, report: Callable[[AttemptResult], None], *, once: bool) -> None:
+def work_through_queue(
+    context: RunContext, stop: AbortSignal, report: Callable[[AttemptResult], None], *, once: bool
+) -> None:
     """Until `stop` fires or, with `once`, nothing is left. The server names a target; only this checkout defines it."""
-    targets = [target.id for target in stage.build.targets.values() if not isinstance(target, ExternalTarget)]
-    stage.storage.prepare()
-    with closing(HostedRunner(stage)) as runner:
+    targets = [target.id for target in context.build.targets.values() if not isinstance(target, ExternalTarget)]
+    context.storage.prepare()
+    with closing(HostedRunner(context)) as runner:
         project = runner.project
-        offer = m.Offer(targets, project.environment, having_secrets(stage.receivers))
+        offer = m.Offer(targets, project.environment, having_secrets(context.receivers))
 
         def work(_: int) -> None:
             while not stop.aborted:
@@ -33,5 +35,5 @@ def work_through_queue(stage: Stage, stop: AbortSignal, report: Callable[[Attemp
                 else:
                     stop.wait(POLL_S)
 
-        concurrency = stage.options.concurrency or 1
+        concurrency = context.options.concurrency or 1
         for_each(range(concurrency), work, concurrency, stop)

@@ -20,12 +20,12 @@ from firedrill.model.secrets import Secrets
 from firedrill.model.signal import AbortSignal
 from firedrill.model.values import printable_unicode
 from firedrill.targets.agent import TargetError
+from firedrill.targets.agent_thread import AgentThread
 from firedrill.targets.captures.drivers import Driver, steps_of
 from firedrill.targets.captures.files import Offer, Refusal, offer, read
 from firedrill.targets.captures.log import LOG_FILE, Log, messages_of
 from firedrill.targets.captures.policies import OPTION_OF_KIND
 from firedrill.targets.captures.staging import Staging, fit
-from firedrill.targets.lane import Lane
 
 MAX_DRIVERS = 8
 MAX_ERRORS = 256
@@ -96,7 +96,7 @@ class Collection:
                 raise Refusal("DRIVER_LIMIT_EXCEEDED", f"An attempt takes {MAX_DRIVERS} drivers. Register each once.")
             limit_ms = self._policies.driver_timeout_ms
             driver = Driver(
-                steps_of(source, steps), self._run_id, interaction_id, limit_ms, self._resolve, Lane.current()
+                steps_of(source, steps), self._run_id, interaction_id, limit_ms, self._resolve, AgentThread.current()
             )
             self._drivers.append(driver)
             if self._open and self._policies.video != "off":

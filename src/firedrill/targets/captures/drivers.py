@@ -9,8 +9,8 @@ from typing import Any
 
 from firedrill.model.record import Data, camel
 from firedrill.model.signal import AbortSignal
+from firedrill.targets.agent_thread import AgentThread
 from firedrill.targets.captures.files import Refusal
-from firedrill.targets.lane import Lane
 
 STEPS = ("screenshot", "start_video", "stop_video", "dispose")
 
@@ -22,7 +22,7 @@ class Driver:
     interaction_id: str | None
     timeout_ms: int
     resolve: Callable[[Any], Any]
-    home: Lane | None  # where it was registered: a synchronous Playwright page works on that thread alone
+    home: AgentThread | None  # where it was registered: a synchronous Playwright page works on that thread alone
     recording: bool = False
 
     def run(self, step: str, cancel: AbortSignal | None = None) -> Any:
@@ -58,9 +58,9 @@ class Driver:
     def _start(self, job: Callable[[], Any]) -> Future[Any]:
         if self.home and self.home.idle:
             return self.home.submit(job)
-        if self.home and self.home is Lane.current() and _hosts_event_loop():
-            return Lane.run_here(job)
-        with Lane() as spare:  # home is busy, perhaps for good with an agent that timed out
+        if self.home and self.home is AgentThread.current() and _hosts_event_loop():
+            return AgentThread.run_here(job)
+        with AgentThread() as spare:  # home is busy, perhaps for good with an agent that timed out
             return spare.submit(job)
 
     def _unfinished(self, step: str, *, cancelled: bool) -> Refusal:

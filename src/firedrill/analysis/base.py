@@ -19,8 +19,8 @@ from firedrill.reports.index import analysis_path, publish_page
 from firedrill.reports.redaction import FieldMask, declared_names
 from firedrill.reports.render import Renderer
 from firedrill.reports.text import shortest
+from firedrill.runner.context import RunContext
 from firedrill.runner.job import Job, new_id, new_job
-from firedrill.runner.stage import Stage
 from firedrill.source.store import save_build
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ Purpose: TypeAlias = Literal["replay", "audit", "sweep"]
 
 
 class Analysis(Record, kw_only=True):
-    """The bench fills in the fields that have defaults."""
+    """The analysis fills in the fields that have defaults."""
 
     schema_version: int = shown(1)
     verdict: Verdict
@@ -56,7 +56,7 @@ class Analysis(Record, kw_only=True):
         return self
 
 
-class Bench:
+class AnalysisRun:
     """One analysis, from its start to its page."""
 
     def __init__(self, purpose: Purpose, signal: AbortSignal) -> None:
@@ -64,8 +64,8 @@ class Bench:
         self.id = new_id("command")
         self._started_at, self._started = timestamp(), time.monotonic()
 
-    def job(self, stage: Stage, drill: Drill, seed: int) -> Job:
-        job = new_job(stage.build, drill, seed, command_id=self.id)
+    def job(self, context: RunContext, drill: Drill, seed: int) -> Job:
+        job = new_job(context.build, drill, seed, command_id=self.id)
         job.identity.purpose = self.purpose
         return job
 
@@ -94,17 +94,17 @@ def numbered(stem: str) -> Iterator[str]:
     return (stem if number == 1 else f"{stem}-{number}" for number in count(1))
 
 
-def prepare_to_save(stage: Stage) -> None:
-    stage.storage.prepare()
-    save_build(stage.build)
+def prepare_to_save(context: RunContext) -> None:
+    context.storage.prepare()
+    save_build(context.build)
 
 
-class Veil:
+class Redactor:
     """Masks what an analysis shows as a bundle of these journals would."""
 
-    def __init__(self, stage: Stage, *journals: Sequence[Entry]) -> None:
-        self._secrets = stage.secrets
-        self._mask = FieldMask(declared_names(stage.tools))
+    def __init__(self, context: RunContext, *journals: Sequence[Entry]) -> None:
+        self._secrets = context.secrets
+        self._mask = FieldMask(declared_names(context.tools))
         for entries in journals:
             self._mask.learn_evidence(entries, encode_entries(entries))
 

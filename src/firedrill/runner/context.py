@@ -23,13 +23,13 @@ from firedrill.targets.agent import Agent, Host, Turn
 from firedrill.targets.captures import Captures, capture_policies
 from firedrill.targets.deadline import perform
 from firedrill.targets.kinds import agent_for, secrets_of
-from firedrill.targets.seats import Seats
+from firedrill.targets.runtime import AgentRuntimes
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 
-class Stage:
+class RunContext:
     """What all attempts of a command share. `told` is what every hook is told besides."""
 
     def __init__(
@@ -42,7 +42,7 @@ class Stage:
         self.storage = Storage(build.root / options.run_directory, build.root / options.report_directory)
         self.receivers = receivers_of(options.callback_receivers, self.tools)
         self.capture = capture_policies(options.capture)
-        self.seats = Seats(loop)
+        self.seats = AgentRuntimes(loop)
         self.hooks = Hooks(
             options.hooks, self.seats.first.awaiter, repository_root=str(build.root), build_hash=build.hash, **told
         )
@@ -65,31 +65,35 @@ def _host_environment(given: Mapping[str, str] | None) -> Mapping[str, str]:
     }
 
 
-class Cast:
+class AttemptAgents:
     """One attempt's targets, their thread and their captures."""
 
     def __init__(
-        self, stage: Stage, identity: Identity, cancel: AbortSignal, *, capture: CapturePolicies | None = None
+        self, context: RunContext, identity: Identity, cancel: AbortSignal, *, capture: CapturePolicies | None = None
     ) -> None:
         """`capture` stands in for the command's policies, as a server's may."""
-        self.secrets = stage.secrets.copy()
-        self._seat = stage.seats.take()
+        self.secrets = context.secrets.copy()
+        self._seat = context.seats.take()
         self.captures = Captures(
-            stage.host.root, identity.run_id, capture or stage.capture, self.secrets, resolve=self._seat.awaiter.resolve
+            context.host.root,
+            identity.run_id,
+            capture or context.capture,
+            self.secrets,
+            resolve=self._seat.awaiter.resolve,
         )
-        self._stage = stage
+        self._context = context
         self._identity = identity
         self._cancel = cancel
         self._agents: dict[str, Agent] = {}
 
     def announce(self) -> None:
         """Call the `attempt_started` hook, on the agent's thread: a Playwright page that it opens works only there."""
-        stage, identity = self._stage, self._identity
-        if "attempt_started" in stage.hooks:
+        context, identity = self._context, self._identity
+        if "attempt_started" in context.hooks:
             fields = attempt_fields(identity) | {"capture": self.captures.handle(None, self._cancel)}
-            world_file = str(stage.storage.world_file(identity.run_id))
+            world_file = str(context.storage.world_file(identity.run_id))
             self._seat.lane.submit(
-                lambda: stage.hooks.call("attempt_started", self._seat.awaiter, world_file_path=world_file, **fields)
+                lambda: context.hooks.call("attempt_started", self._seat.awaiter, world_file_path=world_file, **fields)
             ).result()
 
     def perform(
@@ -103,8 +107,8 @@ class Cast:
         revoke: Callable[[], None] = lambda: None,
     ) -> TargetResult:
         """Run the prompt's target. `signal` is the turn's own; without a token the target gets no world."""
-        stage, task = self._stage, prompt.task
-        target = stage.build.targets[prompt.target_id]
+        context, task = self._context, prompt.task
+        target = context.build.targets[prompt.target_id]
         environment = binding_environment(target.bindings if token else (), base_url, token)
         environment |= {
             alias: environment[name] for alias, name in target.binding_environment.items() if name in environment
@@ -122,7 +126,7 @@ class Cast:
         world = DirectWorld(port) if port and "direct" in target.bindings else None
         turn = Turn(invocation, self._identity.drill_id, target.id, signal, world, self.captures)
         if target.id not in self._agents:
-            self._agents[target.id] = agent_for(target, stage.host, stage.options.agent, self._seat.awaiter)
+            self._agents[target.id] = agent_for(target, context.host, context.options.agent, self._seat.awaiter)
         return perform(self._agents[target.id], turn, self._seat.lane, target.timeout_ms, self._cancel, revoke)
 
     def finish(self, *, passed: bool) -> CaptureRecord | None:
@@ -132,4 +136,4 @@ class Cast:
         for agent in self._agents.values():
             agent.close()
         self.captures.close()
-        self._stage.seats.give_back(self._seat)
+        self._context.seats.give_back(self._seat)

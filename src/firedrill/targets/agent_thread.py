@@ -15,7 +15,7 @@ T = TypeVar("T")
 _local = threading.local()
 
 
-class Lane:
+class AgentThread:
     """Runs jobs in order on one daemon thread, which starts with the first. A job that is stuck is left behind."""
 
     def __init__(self) -> None:
@@ -25,7 +25,7 @@ class Lane:
         self._thread = threading.Thread(target=self._work, name="firedrill-lane", daemon=True)
 
     @staticmethod
-    def current() -> "Lane | None":
+    def current() -> "AgentThread | None":
         return getattr(_local, "lane", None)
 
     @staticmethod

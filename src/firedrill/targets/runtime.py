@@ -2,24 +2,24 @@
 
 from typing import TYPE_CHECKING
 
+from firedrill.targets.agent_thread import AgentThread
 from firedrill.targets.awaiting import Awaiter
-from firedrill.targets.lane import Lane
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 
-class Seat:
+class AgentRuntime:
     """A thread and an event loop, which one attempt has to itself, so that blocking spends no other's deadline."""
 
     def __init__(self, callers_loop: "AbstractEventLoop | None") -> None:
         self.awaiter = Awaiter(callers_loop)
-        self._lane = Lane()
+        self._lane = AgentThread()
 
     @property
-    def lane(self) -> Lane:
+    def lane(self) -> AgentThread:
         if not self._lane.idle:  # an earlier turn was abandoned on it
-            self._lane = Lane()
+            self._lane = AgentThread()
         return self._lane
 
     def close(self) -> None:
@@ -27,21 +27,21 @@ class Seat:
         self.awaiter.close()
 
 
-class Seats:
+class AgentRuntimes:
     """They are used again, last first, since clients that are tied to a thread or a loop often outlive a trial."""
 
     def __init__(self, callers_loop: "AbstractEventLoop | None") -> None:
-        self.first = Seat(callers_loop)
+        self.first = AgentRuntime(callers_loop)
         self._callers_loop = callers_loop
         self._free = [self.first]
 
-    def take(self) -> Seat:
+    def take(self) -> AgentRuntime:
         try:
             return self._free.pop()
         except IndexError:
-            return Seat(self._callers_loop)
+            return AgentRuntime(self._callers_loop)
 
-    def give_back(self, seat: Seat) -> None:
+    def give_back(self, seat: AgentRuntime) -> None:
         self._free.append(seat)
 
     def close(self) -> None:
