@@ -11,7 +11,7 @@ import pytest
 from support import cli, require, write
 
 from firedrill import FiredrillError, World, inspect_tool, test_tool, validate_tool
-from firedrill.source.formatting import extended
+from firedrill.source.authoring.formatting import extended
 from firedrill.source.syntax.yaml_text import parse
 
 

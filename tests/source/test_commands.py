@@ -8,9 +8,9 @@ import pytest
 import yaml
 from support import REPOSITORY, cli, write
 
+from firedrill.source.authoring.editor_schemas import file_schema
+from firedrill.source.authoring.formatting import reformatted
 from firedrill.source.compiler import compile_project
-from firedrill.source.editor_schemas import file_schema
-from firedrill.source.formatting import reformatted
 
 UNTIDY = """\
 # Why this drill exists.

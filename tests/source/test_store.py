@@ -122,7 +122,7 @@ def test_only_what_is_needed_is_imported(project):
     script = """
 import pathlib, sys
 import firedrill.source.store
-assert "firedrill.source.reader" not in sys.modules
+assert "firedrill.source.reading.reader" not in sys.modules
 from firedrill.source.compiler import compile_project
 compile_project(pathlib.Path(sys.argv[1]))
 assert "yaml" not in sys.modules

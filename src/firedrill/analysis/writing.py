@@ -8,7 +8,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarStri
 
 from firedrill.model.record import Record
 from firedrill.model.values import Json
-from firedrill.source.shorthand import REFERENCES
+from firedrill.source.reading.shorthand import REFERENCES
 
 
 def short_form(value: Any) -> Json:

@@ -11,7 +11,7 @@ from firedrill.importing.words import snake
 from firedrill.model.errors import UsageError
 from firedrill.model.names import is_dotted_id
 from firedrill.model.record import Record, shown
-from firedrill.source.tool_setup import Project, ToolSetup
+from firedrill.source.authoring.tool_setup import Project, ToolSetup
 
 
 class ImportedOperation(Record):

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from firedrill.model.drill import Drill
 from firedrill.model.values import JsonObject, digest, encode, printable_unicode
 from firedrill.source.build import FORMAT, Build, Content, Kind, Notes, Origin, Provenance, Scenario
-from firedrill.source.catalog import Catalog
-from firedrill.source.places import Declared
-from firedrill.source.reader import Reader
-from firedrill.source.resources import Register, Resources
-from firedrill.source.starts import Situation
-from firedrill.source.tool_loader import REPOSITORY
+from firedrill.source.reading.places import Declared
+from firedrill.source.reading.reader import Reader
+from firedrill.source.reading.resources import Register, Resources
+from firedrill.source.resolving.catalog import Catalog
+from firedrill.source.resolving.starts import Situation
+from firedrill.source.resolving.tool_loader import REPOSITORY
 
 
 @dataclass

@@ -11,16 +11,16 @@ from firedrill.model.scenario import Layer, Scope
 from firedrill.model.values import JsonObject
 from firedrill.source.assembly import Situations, assemble
 from firedrill.source.build import Build
-from firedrill.source.catalog import Catalog
-from firedrill.source.places import Place
-from firedrill.source.reader import Reader
-from firedrill.source.resources import Outline, Resources, outline_project
+from firedrill.source.reading.places import Place
+from firedrill.source.reading.reader import Reader
+from firedrill.source.reading.resources import Outline, Resources, outline_project
+from firedrill.source.resolving.catalog import Catalog
+from firedrill.source.resolving.setup import RunSetup
+from firedrill.source.resolving.starts import Layering, Situation
+from firedrill.source.resolving.tool_loader import ToolLoader
 from firedrill.source.rules.drills import check_drill, check_suite
 from firedrill.source.rules.targets import check_target
 from firedrill.source.rules.tools import check_tools
-from firedrill.source.setup import RunSetup
-from firedrill.source.starts import Layering, Situation
-from firedrill.source.tool_loader import ToolLoader
 
 
 def compile_project(root: Path, *, drill_id: str | None = None, setup: JsonObject | None = None) -> Build:

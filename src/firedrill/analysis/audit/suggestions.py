@@ -15,11 +15,11 @@ from firedrill.model.evidence import OperationEntry
 from firedrill.model.names import Table
 from firedrill.model.values import Json, JsonObject, copy, encode_sorted, equal
 from firedrill.source.build import Build
-from firedrill.source.catalog import Catalog, LoadedTool
-from firedrill.source.places import Declared, Document, Log, Place
+from firedrill.source.reading.places import Declared, Document, Log, Place
+from firedrill.source.reading.shapes import convert
+from firedrill.source.resolving.catalog import Catalog, LoadedTool
+from firedrill.source.resolving.starts import Situation
 from firedrill.source.rules.checks import CheckRules
-from firedrill.source.shapes import convert
-from firedrill.source.starts import Situation
 
 PROSE_WORDS = 5
 # Each candidate is fed every entry of an attempt, so a long run must not bring thousands.

@@ -12,7 +12,7 @@ from firedrill.model.text import shortened
 from firedrill.model.values import JsonObject
 from firedrill.reports.files import replace_file
 from firedrill.source.build import Build
-from firedrill.source.reader import Reader
+from firedrill.source.reading.reader import Reader
 
 
 class Saver:

@@ -4,7 +4,7 @@ import click
 
 from firedrill.cli.console import Console, with_console
 from firedrill.model.text import counted
-from firedrill.source.formatting import reformatted, rewrite
+from firedrill.source.authoring.formatting import reformatted, rewrite
 from firedrill.source.project import find_root
 
 

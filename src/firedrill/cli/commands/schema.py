@@ -7,9 +7,9 @@ import msgspec
 
 from firedrill.cli.console import Console, with_console
 from firedrill.model.values import encode
-from firedrill.source.editor_schemas import FOLDER, file_schema, write_schemas
-from firedrill.source.files import SHAPES
+from firedrill.source.authoring.editor_schemas import FOLDER, file_schema, write_schemas
 from firedrill.source.project import find_root
+from firedrill.source.reading.files import SHAPES
 
 
 @click.command("schema")

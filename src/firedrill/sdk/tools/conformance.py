@@ -17,7 +17,7 @@ from firedrill.sdk.tools.coverage import Coverage, Violation
 from firedrill.sdk.tools.inspection import ToolReport
 from firedrill.sdk.tools.receiver import accepting_receiver
 from firedrill.sdk.tools.suites import ChosenSuite, find_suite
-from firedrill.source.tool_setup import project_or_folder
+from firedrill.source.authoring.tool_setup import project_or_folder
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop

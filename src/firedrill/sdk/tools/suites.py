@@ -7,9 +7,9 @@ from typing import Literal
 
 from firedrill.model.errors import FiredrillError, UsageError, not_found
 from firedrill.sdk.tools.inspection import ToolReport, validated
+from firedrill.source.authoring.packages import ToolPackage, find_package, installed_names
 from firedrill.source.build import Build
 from firedrill.source.compiler import compile_project
-from firedrill.source.packages import ToolPackage, find_package, installed_names
 from firedrill.source.project import CONFIG_NAME, find_root
 from firedrill.tools.behavior import ToolCode
 

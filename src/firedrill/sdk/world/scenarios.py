@@ -11,9 +11,9 @@ from firedrill.model.record import Record, shown
 from firedrill.model.scenario import Delete, Upsert
 from firedrill.model.values import JsonObject, decode, digest, encode
 from firedrill.source.build import Build
-from firedrill.source.files import ScenarioFile
-from firedrill.source.reader import Reader
-from firedrill.source.resources import Resources, outline_project
+from firedrill.source.reading.files import ScenarioFile
+from firedrill.source.reading.reader import Reader
+from firedrill.source.reading.resources import Resources, outline_project
 from firedrill.world.world import World
 
 _OMITTED = [

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from firedrill.model import checks
 from firedrill.model.scenario import ActiveFault
-from firedrill.source.catalog import Catalog, Described, arguments_of
-from firedrill.source.places import Place
+from firedrill.source.reading.places import Place
+from firedrill.source.resolving.catalog import Catalog, Described, arguments_of
+from firedrill.source.resolving.starts import Situation
 from firedrill.source.rules.comparisons import admits_zero, check_comparison, check_count, check_text_comparison
 from firedrill.source.rules.fields import check_condition, check_path, check_subset
 from firedrill.source.rules.manifest import require_declared
-from firedrill.source.starts import Situation
 from firedrill.tools.contract import OperationContract
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from firedrill.model.checks import Comparison
 from firedrill.model.values import Json, brief, is_number
-from firedrill.source.places import Place
+from firedrill.source.reading.places import Place
 from firedrill.tools.schemas import Schema, SchemaError
 
 _ORDERED = ("less_than", "less_than_or_equal", "greater_than", "greater_than_or_equal", "approximately")

@@ -2,13 +2,13 @@
 
 from firedrill.model.drill import MAX_INTERACTIONS, Drill, Suite, Timeline, User, Workload, turn_id
 from firedrill.model.values import MAX_SAFE_INTEGER
-from firedrill.source.catalog import Catalog
-from firedrill.source.files import TargetFile
-from firedrill.source.places import Place, nearest, require_unique
-from firedrill.source.resources import Register
+from firedrill.source.reading.files import TargetFile
+from firedrill.source.reading.places import Place, nearest, require_unique
+from firedrill.source.reading.resources import Register
+from firedrill.source.resolving.catalog import Catalog
+from firedrill.source.resolving.starts import Situation
 from firedrill.source.rules.checks import CheckRules
 from firedrill.source.rules.comparisons import check_text_comparison
-from firedrill.source.starts import Situation
 
 MAX_WORKLOAD_ID = 80  # leaves room for the numbers of its interactions
 

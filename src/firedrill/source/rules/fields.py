@@ -7,8 +7,8 @@ from typing import TypeAlias, get_args
 from firedrill.model.checks import Having, Operator
 from firedrill.model.pointers import referenced
 from firedrill.model.values import Json, JsonObject, brief, path_text
-from firedrill.source.catalog import Described
-from firedrill.source.places import Place, nearest, quoted
+from firedrill.source.reading.places import Place, nearest, quoted
+from firedrill.source.resolving.catalog import Described
 from firedrill.tools.schemas import Schema
 
 Path: TypeAlias = Sequence[str | int]

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from firedrill.model.manifest import BasicAuth, BearerAuth, Callback, Fault, Manifest, Operation, Route, RouteAuth
 from firedrill.model.values import JsonObject
 from firedrill.model.version import ENGINE_VERSION
-from firedrill.source.places import Place, nearest, quoted, require_unique
+from firedrill.source.reading.places import Place, nearest, quoted, require_unique
 from firedrill.source.rules.versions import admits, is_version
 from firedrill.tools.schemas import Schema, SchemaError
 

@@ -10,8 +10,8 @@ import click
 from firedrill.cli.commands.ci._origin import install_command
 from firedrill.model.errors import UsageError, not_found
 from firedrill.model.record import Record, shown
-from firedrill.source.reader import Reader
-from firedrill.source.resources import Resources, outline_project
+from firedrill.source.reading.reader import Reader
+from firedrill.source.reading.resources import Resources, outline_project
 
 F = TypeVar("F", bound=Callable[..., object])
 

@@ -1,7 +1,7 @@
 """What the commands that bring in a Tool print."""
 
 from firedrill.cli.console import Console
-from firedrill.source.tool_setup import ToolSetup
+from firedrill.source.authoring.tool_setup import ToolSetup
 
 
 def report(console: Console, setup: ToolSetup) -> None:

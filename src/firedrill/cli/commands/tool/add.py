@@ -5,7 +5,7 @@ import click
 from firedrill.cli.commands.tool._setup import report
 from firedrill.cli.console import Console, with_console
 from firedrill.model.errors import UsageError
-from firedrill.source.tool_setup import add_tools, project_or_folder
+from firedrill.source.authoring.tool_setup import add_tools, project_or_folder
 
 
 @click.command("add")

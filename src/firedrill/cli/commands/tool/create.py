@@ -7,8 +7,8 @@ import click
 from firedrill.cli.commands.tool._setup import report
 from firedrill.cli.console import Console, with_console
 from firedrill.model.errors import UsageError
-from firedrill.source.tool_creation import Template, create_package, create_tool
-from firedrill.source.tool_setup import project_or_folder
+from firedrill.source.authoring.tool_creation import Template, create_package, create_tool
+from firedrill.source.authoring.tool_setup import project_or_folder
 
 
 @click.command("create")

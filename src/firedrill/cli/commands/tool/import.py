@@ -13,7 +13,7 @@ from firedrill.cli.console import Console, with_console
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.secrets import Secrets
 from firedrill.model.text import counted
-from firedrill.source.tool_setup import project_or_folder
+from firedrill.source.authoring.tool_setup import project_or_folder
 
 if TYPE_CHECKING:
     from firedrill.importing.service import Service

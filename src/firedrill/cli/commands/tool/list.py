@@ -9,7 +9,7 @@ from firedrill.cli.console import Console, with_console
 from firedrill.model.errors import FiredrillError
 from firedrill.model.text import counted
 from firedrill.model.values import JsonObject
-from firedrill.source.packages import find_package, installed_names
+from firedrill.source.authoring.packages import find_package, installed_names
 from firedrill.tools.installed import find_installed
 
 

@@ -6,11 +6,11 @@ from typing import Any, Generic, TypeVar
 
 from firedrill.model.drill import Drill, Suite
 from firedrill.model.values import Json
-from firedrill.source.discovery import Listing
-from firedrill.source.files import ConfigFile, ScenarioFile, TargetFile, WorldFile
-from firedrill.source.places import Declared, Place, require_unique
 from firedrill.source.project import CONFIG_NAME
-from firedrill.source.reader import Reader, is_plain_path, typed
+from firedrill.source.reading.discovery import Listing
+from firedrill.source.reading.files import ConfigFile, ScenarioFile, TargetFile, WorldFile
+from firedrill.source.reading.places import Declared, Place, require_unique
+from firedrill.source.reading.reader import Reader, is_plain_path, typed
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict, deque
 from pathlib import Path
 
-from firedrill.source.reader import Reader
+from firedrill.source.reading.reader import Reader
 
 MAX_RESOURCES = 100_000
 KINDS = ("tool", "scenario", "target", "drill", "suite")

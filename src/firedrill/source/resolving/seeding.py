@@ -7,10 +7,10 @@ from firedrill.model.names import Table
 from firedrill.model.pointers import step_into, steps_of
 from firedrill.model.scenario import DataFile, Delete, Layer, Upsert
 from firedrill.model.values import Json, JsonObject, brief
-from firedrill.source.catalog import Catalog, Described
-from firedrill.source.defaults import Filler
-from firedrill.source.places import Declared, Place, quoted
-from firedrill.source.reader import Reader, is_plain_path
+from firedrill.source.reading.places import Declared, Place, quoted
+from firedrill.source.reading.reader import Reader, is_plain_path
+from firedrill.source.resolving.catalog import Catalog, Described
+from firedrill.source.resolving.defaults import Filler
 from firedrill.source.rows import Changes, Tables
 
 MAX_ROW_ID = 512

@@ -12,16 +12,16 @@ from firedrill.model.errors import FiredrillError, SourceError
 from firedrill.model.names import OperationRef
 from firedrill.model.scenario import DataFile, Upsert
 from firedrill.model.values import Json, JsonObject, brief, encode
+from firedrill.source.authoring.editor_schemas import FOLDER, write_schemas
+from firedrill.source.authoring.edits import Edited, Edits, ignore_in_git
+from firedrill.source.authoring.formatting import extended
+from firedrill.source.authoring.packages import Starter, find_package
+from firedrill.source.authoring.scaffold import TEMPLATE
 from firedrill.source.compiler import compile_project
-from firedrill.source.editor_schemas import FOLDER, write_schemas
-from firedrill.source.edits import Edited, Edits, ignore_in_git
-from firedrill.source.files import ConfigFile, WorldFile
-from firedrill.source.formatting import extended
-from firedrill.source.packages import Starter, find_package
 from firedrill.source.project import CONFIG_NAME, find_root
-from firedrill.source.reader import Reader
-from firedrill.source.resources import outline_project
-from firedrill.source.scaffold import TEMPLATE
+from firedrill.source.reading.files import ConfigFile, WorldFile
+from firedrill.source.reading.reader import Reader
+from firedrill.source.reading.resources import outline_project
 
 CONFLICT = "framework.TOOL_SETUP_CONFLICT"
 

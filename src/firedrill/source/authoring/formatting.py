@@ -13,10 +13,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from firedrill.model.values import Json, brief, decode, encode, equal
-from firedrill.source.files import SHAPES
 from firedrill.source.project import CONFIG_NAME
-from firedrill.source.reader import Reader
-from firedrill.source.resources import outline_project
+from firedrill.source.reading.files import SHAPES
+from firedrill.source.reading.reader import Reader
+from firedrill.source.reading.resources import outline_project
 from firedrill.source.syntax import yaml_text
 from firedrill.source.syntax.spots import Unreadable
 

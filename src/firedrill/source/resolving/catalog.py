@@ -8,9 +8,9 @@ from firedrill.model.manifest import Callback, Fault
 from firedrill.model.names import CallbackRef, EventRef, OperationRef
 from firedrill.model.values import Json, JsonObject, path_text
 from firedrill.source.build import Origin, PinnedTool
-from firedrill.source.defaults import Filler, filler_for
-from firedrill.source.places import Place
-from firedrill.source.resources import Register
+from firedrill.source.reading.places import Place
+from firedrill.source.reading.resources import Register
+from firedrill.source.resolving.defaults import Filler, filler_for
 from firedrill.tools.contract import Contract, OperationContract
 from firedrill.tools.schemas import Schema
 

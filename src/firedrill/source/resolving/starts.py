@@ -15,13 +15,13 @@ from firedrill.model.scenario import (
     ScopedOverride,
     Start,
 )
-from firedrill.source.catalog import Catalog, arguments_of, output_of
-from firedrill.source.places import Place, require_unique
-from firedrill.source.reader import Reader
+from firedrill.source.reading.places import Place, require_unique
+from firedrill.source.reading.reader import Reader
+from firedrill.source.resolving.catalog import Catalog, arguments_of, output_of
+from firedrill.source.resolving.seeding import Seeder
 from firedrill.source.rows import Tables
 from firedrill.source.rules.fields import check_subset
 from firedrill.source.rules.manifest import require_declared
-from firedrill.source.seeding import Seeder
 
 
 @dataclass

@@ -5,8 +5,8 @@ from pathlib import Path
 import msgspec
 
 from firedrill.model.values import JsonObject, encode
-from firedrill.source.files import SHAPES
-from firedrill.source.shorthand import REFERENCES
+from firedrill.source.reading.files import SHAPES
+from firedrill.source.reading.shorthand import REFERENCES
 
 FOLDER = ".firedrill/schemas"
 

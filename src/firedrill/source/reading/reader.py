@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from firedrill.model.errors import Diagnostic
 from firedrill.model.values import Json
-from firedrill.source.places import Declared, Document, Log, Place, nearest, quoted
-from firedrill.source.shapes import convert
+from firedrill.source.reading.places import Declared, Document, Log, Place, nearest, quoted
+from firedrill.source.reading.shapes import convert
 from firedrill.source.syntax.spots import Spot, Unreadable
 
 T = TypeVar("T")

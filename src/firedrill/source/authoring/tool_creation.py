@@ -9,8 +9,8 @@ import msgspec
 from firedrill.model.errors import UsageError
 from firedrill.model.names import Id, OperationRef
 from firedrill.model.values import JsonObject, encode
-from firedrill.source.edits import Edits
-from firedrill.source.tool_setup import CONFLICT, Project, ToolSetup
+from firedrill.source.authoring.edits import Edits
+from firedrill.source.authoring.tool_setup import CONFLICT, Project, ToolSetup
 
 Template: TypeAlias = Literal["stateful", "stateless"]
 

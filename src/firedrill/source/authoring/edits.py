@@ -4,7 +4,7 @@ from pathlib import Path
 
 from firedrill.model.errors import UsageError
 from firedrill.model.record import Record
-from firedrill.source.formatting import rewrite
+from firedrill.source.authoring.formatting import rewrite
 
 _IGNORED = b".firedrill/"
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from firedrill.source.editor_schemas import FOLDER, write_schemas
-from firedrill.source.edits import Edited, Edits, ignore_in_git
+from firedrill.source.authoring.editor_schemas import FOLDER, write_schemas
+from firedrill.source.authoring.edits import Edited, Edits, ignore_in_git
 from firedrill.source.project import CONFIG_NAME
 
 TEMPLATE = Path(__file__).with_name("template")

@@ -9,11 +9,11 @@ from firedrill.model.manifest import Manifest
 from firedrill.model.names import Us
 from firedrill.model.record import Record
 from firedrill.model.scenario import Delete, Upsert
-from firedrill.source.npm import ConformanceProject, NpmPackage, find_npm_package, npm_folder
 from firedrill.source.project import CONFIG_NAME
-from firedrill.source.reader import Reader
-from firedrill.source.shapes import convert
-from firedrill.source.tool_loader import ToolLoader
+from firedrill.source.reading.reader import Reader
+from firedrill.source.reading.shapes import convert
+from firedrill.source.resolving.npm import ConformanceProject, NpmPackage, find_npm_package, npm_folder
+from firedrill.source.resolving.tool_loader import ToolLoader
 from firedrill.tools.behavior import ToolCode
 from firedrill.tools.installed import built_in_names, entry_points
 

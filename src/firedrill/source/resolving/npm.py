@@ -6,9 +6,9 @@ from typing import Literal
 
 from firedrill.model.names import RelativePath
 from firedrill.model.record import Record
-from firedrill.source.places import Declared, Place
-from firedrill.source.reader import Reader, is_plain_path
-from firedrill.source.shapes import convert
+from firedrill.source.reading.places import Declared, Place
+from firedrill.source.reading.reader import Reader, is_plain_path
+from firedrill.source.reading.shapes import convert
 
 
 class ConformanceProject(Record):

@@ -1,0 +1,1 @@
+"""Writes a user's files: new projects, new Tools, formatting and schemas for editors."""
