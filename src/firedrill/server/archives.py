@@ -8,7 +8,7 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from firedrill.model.text import shortened
-from firedrill.server.messages import Refusal
+from firedrill.server.messages import ApiError
 
 MEDIA_TYPE = "application/zip"
 MAX_BYTES = 256 * 2**20
@@ -41,9 +41,9 @@ def member(data: bytes, name: str) -> bytes:
 
 
 def unpack(data: bytes, folder: Path, *, from_outside: bool = False) -> None:
-    """Writes only regular files, and only beneath `folder`. Raises Refusal."""
+    """Writes only regular files, and only beneath `folder`. Raises ApiError."""
     if from_outside and data.count(b"PK\x01\x02") > MAX_FILES:  # before the directory is read into memory
-        raise Refusal(413, "ARCHIVE_TOO_LARGE", f"The archive has more than {MAX_FILES:,} files.")
+        raise ApiError(413, "ARCHIVE_TOO_LARGE", f"The archive has more than {MAX_FILES:,} files.")
     limit = min(MAX_UNPACKED_BYTES, max(_SMALL_BYTES, len(data) * MAX_EXPANSION)) if from_outside else None
     try:
         with ZipFile(BytesIO(data)) as archive:
@@ -52,18 +52,18 @@ def unpack(data: bytes, folder: Path, *, from_outside: bool = False) -> None:
                 with archive.open(item) as source, (folder / item.filename).open("xb") as target:
                     while piece := source.read(2**20):  # which stops at the size that the archive declares
                         target.write(piece)
-    except Refusal:
+    except ApiError:
         raise
     except (BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, FileExistsError, NotADirectoryError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
-        raise Refusal(422, "ARCHIVE_INVALID", f"This is not a sound ZIP file: {cause}.") from None
+        raise ApiError(422, "ARCHIVE_INVALID", f"This is not a sound ZIP file: {cause}.") from None
 
 
 def _checked(items: list[ZipInfo], limit: int | None) -> list[ZipInfo]:
     if limit and sum(item.file_size for item in items) > limit:
-        raise Refusal(413, "ARCHIVE_TOO_LARGE", f"The archive expands to more than {limit // 2**20:,} MiB.")
+        raise ApiError(413, "ARCHIVE_TOO_LARGE", f"The archive expands to more than {limit // 2**20:,} MiB.")
     for item in items:
         if not _PLAIN_PATH.fullmatch(item.filename) or item.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
             name = shortened(repr(item.filename), 200)
-            raise Refusal(422, "ARCHIVE_INVALID", f"{name} must be a plain relative path, stored or deflated.")
+            raise ApiError(422, "ARCHIVE_INVALID", f"{name} must be a plain relative path, stored or deflated.")
     return items

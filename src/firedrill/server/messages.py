@@ -34,7 +34,7 @@ Status: TypeAlias = Literal[
 ]  # fmt: skip
 
 
-class Refusal(FiredrillError):
+class ApiError(FiredrillError):
     """The server's answer to a request that it will not serve."""
 
     def __init__(self, status: int, code: str, message: str) -> None:
@@ -42,7 +42,7 @@ class Refusal(FiredrillError):
         self.status = status
 
 
-class Failure(Record):
+class ErrorReply(Record):
     code: str
     message: str
     correlation_id: str
@@ -125,7 +125,7 @@ class RunView(Record, kw_only=True):
     expires_at: datetime | None
 
 
-class Offer(Spec):
+class RunnerOffer(Spec):
     """What a runner can do."""
 
     target_ids: Annotated[list[Id], Meta(max_length=1000)]
@@ -133,7 +133,7 @@ class Offer(Spec):
     receivers: dict[Id, bool] = {}
 
 
-class Taken(Record):
+class TakenRun(Record):
     run: RunView | None
     session: SessionView | None
 
@@ -157,7 +157,7 @@ class Completion(Spec):
     masked: bool = False  # whether the runner replaced a secret in the output
 
 
-class Captures(Spec):
+class CaptureUpload(Spec):
     revision: int
     capture: CaptureRecord | None = None
     files: dict[str, bytes] = {}  # by attachment id
@@ -171,7 +171,7 @@ class RunnerFailure(Spec):
     error: Problem
 
 
-class Dispatch(Record):
+class CallbackDispatch(Record):
     """A callback to send, and the token with which its receiver may call Tools meanwhile."""
 
     run: RunView
@@ -179,7 +179,7 @@ class Dispatch(Record):
     token: str | None = None
 
 
-class Delivered(Spec):
+class CallbackResult(Spec):
     token: Name
     reply: CallbackReply
 

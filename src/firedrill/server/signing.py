@@ -11,7 +11,7 @@ from sqlalchemy import select
 from firedrill.model.errors import FiredrillError
 from firedrill.model.values import digest, encode
 from firedrill.reports.attestation import PAYLOAD_TYPE, Envelope, Signature, Statement, signed_bytes
-from firedrill.server.store.database import Transaction
+from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import signing_keys
 
 _IS_CURRENT = signing_keys.c.retired_at.is_(None)
@@ -22,7 +22,7 @@ class Signer:
     def __init__(self, passphrase: str | None) -> None:
         self._passphrase = passphrase.encode() if passphrase else None
 
-    def rotate(self, tx: Transaction) -> str:
+    def rotate(self, tx: DatabaseTransaction) -> str:
         """Sign with a new key from now on. The old one's public half stays, so what it signed still verifies."""
         tx.lock("signing keys")
         key, now = Ed25519PrivateKey.generate(), time.time()
@@ -34,11 +34,11 @@ class Signer:
         tx.insert(signing_keys, id=key_id, public_key=public, private_key=private, created_at=now)
         return key_id
 
-    def current(self, tx: Transaction) -> tuple[str, Ed25519PrivateKey]:
+    def current(self, tx: DatabaseTransaction) -> tuple[str, Ed25519PrivateKey]:
         ((key_id, pem),) = tx.rows(_CURRENT)
         return key_id, _loaded(pem, self._passphrase if b"ENCRYPTED" in pem else None)
 
-    def sign(self, tx: Transaction, statement: Statement) -> bytes:
+    def sign(self, tx: DatabaseTransaction, statement: Statement) -> bytes:
         (key_id, key), payload = self.current(tx), encode(statement)
         signature = Signature(b64encode(key.sign(signed_bytes(payload))).decode(), key_id)
         return encode(Envelope(PAYLOAD_TYPE, b64encode(payload).decode(), [signature])) + b"\n"

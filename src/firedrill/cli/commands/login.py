@@ -8,7 +8,7 @@ import click
 
 from firedrill.cli.console import Console, with_console
 from firedrill.model.record import Record
-from firedrill.server.client.connection import Connection, server_url
+from firedrill.server.client.connection import ServerClient, server_url
 from firedrill.server.client.credentials import credentials_file, save_token
 from firedrill.server.messages import IssuedToken, NewToken
 
@@ -26,7 +26,7 @@ def command(console: Console, url: str, email: str | None, with_token: bool) -> 
     """Save a token for the server at URL."""
     url = server_url(url)
     token = sys.stdin.readline().strip() if with_token else _new_token(url, email)
-    email = Connection(url, f"Bearer {token}").get("/api/me", _Me).email
+    email = ServerClient(url, f"Bearer {token}").get("/api/me", _Me).email
     save_token(url, token)
     console.result(
         "success", f"Signed in to {url} as {email}. The token is in {credentials_file()}.", url=url, email=email
@@ -37,5 +37,5 @@ def _new_token(url: str, email: str | None) -> str:
     email = email or click.prompt("Email", err=True)
     typed = sys.stdin.isatty()
     password = click.prompt("Password", hide_input=True, err=True) if typed else sys.stdin.readline().rstrip("\n")
-    server = Connection(url, f"Basic {b64encode(f'{email}:{password}'.encode()).decode()}")
+    server = ServerClient(url, f"Basic {b64encode(f'{email}:{password}'.encode()).decode()}")
     return server.post("/api/tokens", NewToken(f"firedrill login on {socket.gethostname()}"[:100]), IssuedToken).token

@@ -11,8 +11,8 @@ from firedrill.model.errors import RuntimeUnavailableError, UsageError
 from firedrill.server.settings import ORIGIN, Settings
 
 if TYPE_CHECKING:
-    from firedrill.server.people.founding import Keys
-    from firedrill.server.service import Service
+    from firedrill.server.people.bootstrap import StartupSecrets
+    from firedrill.server.replica import Replica
 
 
 @click.command("server")
@@ -39,7 +39,7 @@ def command(
             f"The server needs {error.name}: pip install '.[server]' in Firedrill's checkout"
         ) from None
 
-    def announce(url: str, keys: "Keys", service: "Service") -> None:
+    def announce(url: str, keys: "StartupSecrets", service: "Replica") -> None:
         if link_for and not keys.link:
             raise UsageError(f"Nobody here has the email {link_for}.")
         if cause := service.why_no_sandbox:

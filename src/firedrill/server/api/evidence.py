@@ -16,23 +16,23 @@ from firedrill.reports.standalone import harmless_type
 from firedrill.server import archives
 from firedrill.server import messages as m
 from firedrill.server.api.runs import RunFilter, matching
-from firedrill.server.messages import Refusal
+from firedrill.server.messages import ApiError
 from firedrill.server.runs.evidence import bundle_of, side_of, world_of
 from firedrill.server.runs.record import HostedRun
-from firedrill.server.web.call import Call, missing
-from firedrill.server.web.routes import Routes
+from firedrill.server.web.context import RequestContext, missing
+from firedrill.server.web.routes import RouteTable
 
 OCTETS = "application/octet-stream"
 
-route = Routes()
+route = RouteTable()
 
 
-class Pair(Spec):
+class RunPair(Spec):
     baseline: m.RunId
     candidate: m.RunId
 
 
-class Comparison(Record):
+class RunComparison(Record):
     compatibility: Compatibility
     baseline: m.RunView
     candidate: m.RunView
@@ -48,7 +48,7 @@ class LeftOut(Record):
     reason: str
 
 
-class Export(Record):
+class ExportManifest(Record):
     """`export.json`"""
 
     format_version: int
@@ -60,60 +60,60 @@ class Export(Record):
 
 
 @route("GET", "/api/runs/{run_id}/bundle", "guest", gives=archives.MEDIA_TYPE)
-def download_bundle(call: Call) -> Response:
+def download_bundle(ctx: RequestContext) -> Response:
     """The run's report, with its signature unless it was uploaded."""
-    return _download(call.run, bundle_of(call.service, call.run), _file_name(call.run), archives.MEDIA_TYPE)
+    return _download(ctx.run, bundle_of(ctx.replica, ctx.run), _file_name(ctx.run), archives.MEDIA_TYPE)
 
 
 @route("GET", "/api/runs/{run_id}/files/{path:path}", "guest", gives=OCTETS)
-def download_file(call: Call, path: str) -> Response:
+def download_file(ctx: RequestContext, path: str) -> Response:
     """One file of the bundle, such as manifest.json, attestation.json or an attachment."""
-    bundle = bundle_of(call.service, call.run)
+    bundle = bundle_of(ctx.replica, ctx.run)
     try:
         content = archives.member(bundle, path)
     except KeyError:
         raise missing("file") from None
     files = side_of(bundle).run.files if path.startswith("attachments/") else []
     kind = next((harmless_type(file) for file in files if attachment_path(file) == path), OCTETS)
-    return _download(call.run, content, path.rpartition("/")[2], kind)
+    return _download(ctx.run, content, path.rpartition("/")[2], kind)
 
 
 @route("GET", "/api/runs/{run_id}/world", "member", gives=OCTETS)
-def download_world(call: Call) -> Response:
+def download_world(ctx: RequestContext) -> Response:
     """The retained world. Unlike the bundle, it is not masked by field name."""
-    return _download(call.run, world_of(call.service, call.run), f"{call.run.id}.sqlite", OCTETS)
+    return _download(ctx.run, world_of(ctx.replica, ctx.run), f"{ctx.run.id}.sqlite", OCTETS)
 
 
 @route("GET", "/api/compare", "user")
-def compare_runs(call: Call, query: Pair) -> Comparison:
+def compare_runs(ctx: RequestContext, query: RunPair) -> RunComparison:
     """Whether two runs had the same inputs, and then how they differ."""
-    runs, differences = compared(call, query)
-    return Comparison(differences.compatibility, runs[0].view(), runs[1].view(), changes_of(differences))
+    runs, differences = compared(ctx, query)
+    return RunComparison(differences.compatibility, runs[0].view(), runs[1].view(), changes_of(differences))
 
 
-def compared(call: Call, pair: Pair) -> tuple[list[HostedRun], Differences]:
-    runs = [call.visible_run(pair.baseline), call.visible_run(pair.candidate)]
-    return runs, Differences(*(side_of(bundle_of(call.service, run)) for run in runs))
+def compared(ctx: RequestContext, pair: RunPair) -> tuple[list[HostedRun], Differences]:
+    runs = [ctx.visible_run(pair.baseline), ctx.visible_run(pair.candidate)]
+    return runs, Differences(*(side_of(bundle_of(ctx.replica, run)) for run in runs))
 
 
 @route("GET", "/api/projects/{project}/export", "viewer", gives=archives.MEDIA_TYPE)
-def export_runs(call: Call, query: ExportFilter) -> Response:
+def export_runs(ctx: RequestContext, query: ExportFilter) -> Response:
     """The bundles of the newest `limit` runs, up to `maxBytes`, with an export.json that says what was left out."""
-    (found, more), files, room = matching(call, query), {}, query.max_bytes
-    export = Export(1, datetime.now(UTC), not more, [], [], found[-1].id if more else None)
+    (found, more), files, room = matching(ctx, query), {}, query.max_bytes
+    export = ExportManifest(1, datetime.now(UTC), not more, [], [], found[-1].id if more else None)
     for run in found:
         try:
             if run.evidence and run.evidence.bundle_bytes > room:
-                raise Refusal(413, "EXPORT_FULL", f"Its {run.evidence.bundle_bytes:,} bytes do not fit in maxBytes.")
-            files[_file_name(run)] = bundle = bundle_of(call.service, run)
+                raise ApiError(413, "EXPORT_FULL", f"Its {run.evidence.bundle_bytes:,} bytes do not fit in maxBytes.")
+            files[_file_name(run)] = bundle = bundle_of(ctx.replica, run)
             room -= len(bundle)
             export.included.append(run.view())
-        except Refusal as refusal:
+        except ApiError as refusal:
             export.left_out.append(LeftOut(run.id, refusal.message))
             export.complete = False
-    call.audit("runs.exported", f"{len(files)} of {len(found)}")
+    ctx.audit("runs.exported", f"{len(files)} of {len(found)}")
     content = archives.pack({"export.json": msgspec.json.format(encode(export))} | files, compress=False)
-    return Response(content, headers=_saved_as(f"{call.project}-export.zip"), media_type=archives.MEDIA_TYPE)
+    return Response(content, headers=_saved_as(f"{ctx.project}-export.zip"), media_type=archives.MEDIA_TYPE)
 
 
 def _file_name(run: HostedRun) -> str:

@@ -10,22 +10,22 @@ from firedrill.model.names import Id, Positive
 from firedrill.model.record import Record, Spec, shown
 from firedrill.server import messages as m
 from firedrill.server.store.schema import audit, environments, organizations, projects, signing_keys
-from firedrill.server.web.call import Call
-from firedrill.server.web.routes import Routes
+from firedrill.server.web.context import RequestContext
+from firedrill.server.web.routes import RouteTable
 
-route = Routes()
+route = RouteTable()
 
 
 class Named(Spec):
     id: Id
 
 
-class Project(Record):
+class ProjectView(Record):
     id: str
     environments: list[str]
 
 
-class Retention(Spec):
+class RetentionPolicy(Spec):
     days: Annotated[float, Meta(gt=0, le=36_500)] | None = shown(None)  # none: for ever
 
 
@@ -54,60 +54,60 @@ class AuditLog(Record):
 
 
 @route("POST", "/api/projects", "admin")
-def create_project(call: Call, body: Named) -> Project:
+def create_project(ctx: RequestContext, body: Named) -> ProjectView:
     """Add a project, with an environment named `default`."""
-    call.tx.insert(projects, id=body.id)
-    call.tx.insert(environments, project=body.id, id="default")
-    call.audit("project.created", body.id)
-    return Project(body.id, ["default"])
+    ctx.tx.insert(projects, id=body.id)
+    ctx.tx.insert(environments, project=body.id, id="default")
+    ctx.audit("project.created", body.id)
+    return ProjectView(body.id, ["default"])
 
 
 @route("GET", "/api/projects/{project}", "viewer")
-def get_project(call: Call) -> Project:
+def get_project(ctx: RequestContext) -> ProjectView:
     """A project and its environments."""
-    rows = call.tx.rows(select(environments.c.id).filter_by(project=call.project).order_by(environments.c.id))
-    return Project(call.project, [row.id for row in rows])
+    rows = ctx.tx.rows(select(environments.c.id).filter_by(project=ctx.project).order_by(environments.c.id))
+    return ProjectView(ctx.project, [row.id for row in rows])
 
 
 @route("POST", "/api/projects/{project}/environments", "manager")
-def create_environment(call: Call, body: Named) -> m.Done:
+def create_environment(ctx: RequestContext, body: Named) -> m.Done:
     """Add an environment. Each has a queue of its own."""
-    call.tx.insert(environments, project=call.project, id=body.id)
-    call.audit("environment.created", body.id)
+    ctx.tx.insert(environments, project=ctx.project, id=body.id)
+    ctx.audit("environment.created", body.id)
     return m.Done()
 
 
 @route("GET", "/api/retention", "user")
-def get_retention(call: Call) -> Retention:
+def get_retention(ctx: RequestContext) -> RetentionPolicy:
     """How long new evidence is kept."""
-    return Retention(call.tx.value(select(organizations.c.retention_days)))
+    return RetentionPolicy(ctx.tx.value(select(organizations.c.retention_days)))
 
 
 @route("PUT", "/api/retention", "admin")
-def set_retention(call: Call, body: Retention) -> m.Done:
+def set_retention(ctx: RequestContext, body: RetentionPolicy) -> m.Done:
     """Set how long new evidence is kept. Older evidence keeps the date that it was stamped with."""
-    call.tx.write(organizations.update().values(retention_days=body.days))
-    call.audit("retention.set", f"{body.days:g} days" if body.days else "for ever")
+    ctx.tx.write(organizations.update().values(retention_days=body.days))
+    ctx.audit("retention.set", f"{body.days:g} days" if body.days else "for ever")
     return m.Done()
 
 
 @route("GET", "/api/keys", "anyone")
-def list_keys(call: Call) -> m.PublicKeys:
+def list_keys(ctx: RequestContext) -> m.PublicKeys:
     """Every public key that this server has signed with."""
-    return m.PublicKeys(call.tx.records(m.PublicKey, select(signing_keys).order_by(signing_keys.c.created_at.desc())))
+    return m.PublicKeys(ctx.tx.records(m.PublicKey, select(signing_keys).order_by(signing_keys.c.created_at.desc())))
 
 
 @route("POST", "/api/keys", "admin")
-def rotate_key(call: Call) -> NewKey:
+def rotate_key(ctx: RequestContext) -> NewKey:
     """Sign with a new key. Bundles that older keys signed still verify."""
-    key_id = call.service.signer.rotate(call.tx)
-    call.audit("key.rotated", key_id)
+    key_id = ctx.replica.signer.rotate(ctx.tx)
+    ctx.audit("key.rotated", key_id)
     return NewKey(key_id)
 
 
 @route("GET", "/api/audit", "admin")
-def read_audit(call: Call, query: AuditFilter) -> AuditLog:
+def read_audit(ctx: RequestContext, query: AuditFilter) -> AuditLog:
     """Who changed what, newest first."""
     older = select(audit).where(audit.c.id < query.before) if query.before else select(audit)
-    entries = call.tx.records(AuditEntry, older.order_by(audit.c.id.desc()).limit(query.limit + 1))
+    entries = ctx.tx.records(AuditEntry, older.order_by(audit.c.id.desc()).limit(query.limit + 1))
     return AuditLog(entries[: query.limit], entries[-2].id if len(entries) > query.limit else None)

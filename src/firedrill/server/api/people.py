@@ -6,14 +6,14 @@ from firedrill.model.names import Id
 from firedrill.model.record import Record, Spec
 from firedrill.runner.job import new_id
 from firedrill.server import messages as m
-from firedrill.server.messages import Refusal, Role
+from firedrill.server.messages import ApiError, Role
 from firedrill.server.people.passwords import Email, Password, hash_password, sign_in
 from firedrill.server.people.tokens import new_link, revoke_all
 from firedrill.server.store.schema import members, users
-from firedrill.server.web.call import Call, missing
-from firedrill.server.web.routes import Routes
+from firedrill.server.web.context import RequestContext, missing
+from firedrill.server.web.routes import RouteTable
 
-route = Routes()
+route = RouteTable()
 
 
 class Me(Record):
@@ -48,24 +48,24 @@ class Invitation(Spec):
     role: Role = "viewer"
 
 
-class Link(Record):
+class SignInLink(Record):
     user_id: str
     link: str
 
 
-class Standing(Spec):
+class PersonUpdate(Spec):
     admin: bool | None = None
     disabled: bool | None = None
 
 
-class Member(Record):
+class ProjectMember(Record):
     user_id: str
     email: str
     role: Role
 
 
-class Members(Record):
-    members: list[Member]
+class ProjectMembers(Record):
+    members: list[ProjectMember]
 
 
 class Membership(Spec):
@@ -74,106 +74,108 @@ class Membership(Spec):
 
 
 @route("GET", "/api/me", "user")
-def get_me(call: Call) -> Me:
+def get_me(ctx: RequestContext) -> Me:
     """Who the token belongs to, and what it may do."""
-    return Me(call.caller.user_id, call.caller.email, call.caller.is_admin, call.caller.roles(call.tx))
+    return Me(ctx.caller.user_id, ctx.caller.email, ctx.caller.is_admin, ctx.caller.roles(ctx.tx))
 
 
 @route("PUT", "/api/me", "password")
-def update_account(call: Call, body: Account) -> m.Done:
+def update_account(ctx: RequestContext, body: Account) -> m.Done:
     """Set your email and password. Your other browsers are signed out."""
-    stored = call.tx.value(select(users.c.password_hash).filter_by(id=call.caller.user_id))
+    stored = ctx.tx.value(select(users.c.password_hash).filter_by(id=ctx.caller.user_id))
     if stored:
         try:
-            sign_in(call.service.database, call.caller.email, body.current_password, call.address)
-        except Refusal as refusal:
+            sign_in(ctx.replica.database, ctx.caller.email, body.current_password, ctx.address)
+        except ApiError as refusal:
             if refusal.status != 401:
                 raise
-            raise Refusal(403, "PASSWORD_WRONG", "The current password is wrong.") from None
-    set_account(call, body.email, body.password)
+            raise ApiError(403, "PASSWORD_WRONG", "The current password is wrong.") from None
+    set_account(ctx, body.email, body.password)
     return m.Done()
 
 
-def set_account(call: Call, email: str, password: str) -> None:
+def set_account(ctx: RequestContext, email: str, password: str) -> None:
     """An email is never confirmed, and approvals go by it, so only an admin may choose their own."""
-    caller = call.caller
+    caller = ctx.caller
     if email.lower() != caller.email and not caller.is_admin:
-        raise Refusal(403, "FORBIDDEN", "Your email is the one that you were invited by. Only an admin's can change.")
+        raise ApiError(403, "FORBIDDEN", "Your email is the one that you were invited by. Only an admin's can change.")
     changes = {"email": email.lower(), "password_hash": hash_password(password)}
-    call.tx.write(users.update().filter_by(id=caller.user_id).values(changes))
-    revoke_all(call.tx, caller.user_id, "browser", but=caller.token_id)
-    call.audit("account.updated", email.lower())
+    ctx.tx.write(users.update().filter_by(id=caller.user_id).values(changes))
+    revoke_all(ctx.tx, caller.user_id, "browser", but=caller.token_id)
+    ctx.audit("account.updated", email.lower())
 
 
 @route("GET", "/api/people", "admin")
-def list_people(call: Call) -> People:
+def list_people(ctx: RequestContext) -> People:
     """Everyone in the organization."""
     query = select(users, users.c.password_hash.is_not(None).label("joined")).order_by(users.c.email)
-    return People(call.tx.records(Person, query))
+    return People(ctx.tx.records(Person, query))
 
 
 @route("POST", "/api/invitations", "admin")
-def invite(call: Call, body: Invitation) -> Link:
+def invite(ctx: RequestContext, body: Invitation) -> SignInLink:
     """Add a person. The server sends no mail: give them the link, which works once, for seven days."""
     user_id, email = new_id("user"), body.email.lower()
-    if call.tx.row(select(users).filter_by(email=email)):
-        raise Refusal(409, "CONFLICT", f"{email} is here already. Make them a new sign-in link instead.")
-    call.tx.insert(users, id=user_id, email=email, admin=body.admin, disabled=False)
+    if ctx.tx.row(select(users).filter_by(email=email)):
+        raise ApiError(409, "CONFLICT", f"{email} is here already. Make them a new sign-in link instead.")
+    ctx.tx.insert(users, id=user_id, email=email, admin=body.admin, disabled=False)
     if body.project:
-        call.require("manager", {"project": body.project})
-        call.tx.insert(members, project=body.project, user_id=user_id, role=body.role)
-    call.audit("person.invited", f"{email} as {'admin' if body.admin else body.role if body.project else 'guest'}")
-    return Link(user_id, call.base_url + new_link(call.tx, user_id))
+        ctx.require("manager", {"project": body.project})
+        ctx.tx.insert(members, project=body.project, user_id=user_id, role=body.role)
+    ctx.audit("person.invited", f"{email} as {'admin' if body.admin else body.role if body.project else 'guest'}")
+    return SignInLink(user_id, ctx.base_url + new_link(ctx.tx, user_id))
 
 
 @route("POST", "/api/people/{user_id}/link", "admin")
-def renew_link(call: Call, user_id: m.Name) -> Link:
+def renew_link(ctx: RequestContext, user_id: m.Name) -> SignInLink:
     """A link with which this person signs in once and chooses a new password."""
-    call.audit("link.issued", _email_of(call, user_id))
-    return Link(user_id, call.base_url + new_link(call.tx, user_id))
+    ctx.audit("link.issued", _email_of(ctx, user_id))
+    return SignInLink(user_id, ctx.base_url + new_link(ctx.tx, user_id))
 
 
 @route("PATCH", "/api/people/{user_id}", "admin")
-def update_person(call: Call, user_id: m.Name, body: Standing) -> m.Done:
+def update_person(ctx: RequestContext, user_id: m.Name, body: PersonUpdate) -> m.Done:
     """Make someone an admin, or disable them, which stops their API tokens and browsers. One admin always remains."""
-    call.tx.lock("admins")
-    email = _email_of(call, user_id)
+    ctx.tx.lock("admins")
+    email = _email_of(ctx, user_id)
     another = select(users).where(users.c.admin, ~users.c.disabled, users.c.id != user_id)
-    if (body.admin is False or body.disabled) and not call.tx.row(another):
-        raise Refusal(409, "LAST_ADMIN", "That would leave no admin. Make someone else one first.")
+    if (body.admin is False or body.disabled) and not ctx.tx.row(another):
+        raise ApiError(409, "LAST_ADMIN", "That would leave no admin. Make someone else one first.")
     for name, value in body.to_dict().items():
-        call.tx.write(users.update().filter_by(id=user_id).values({name: value}))
-        call.audit("person.updated", f"{email}: {name} {'on' if value else 'off'}")
+        ctx.tx.write(users.update().filter_by(id=user_id).values({name: value}))
+        ctx.audit("person.updated", f"{email}: {name} {'on' if value else 'off'}")
     return m.Done()
 
 
 @route("GET", "/api/projects/{project}/members", "viewer")
-def list_members(call: Call) -> Members:
+def list_members(ctx: RequestContext) -> ProjectMembers:
     """The project's members. Admins manage every project without being listed."""
     query = select(members, users.c.email).join(users, users.c.id == members.c.user_id)
-    return Members(call.tx.records(Member, query.where(members.c.project == call.project).order_by(users.c.email)))
+    return ProjectMembers(
+        ctx.tx.records(ProjectMember, query.where(members.c.project == ctx.project).order_by(users.c.email))
+    )
 
 
 @route("PUT", "/api/projects/{project}/members", "manager")
-def set_member(call: Call, body: Membership) -> m.Done:
+def set_member(ctx: RequestContext, body: Membership) -> m.Done:
     """Give a person a role in the project."""
-    if not (user_id := call.tx.value(select(users.c.id).filter_by(email=body.email.lower()))):
-        raise Refusal(404, "NOT_FOUND", "Nobody here has that email. An admin must invite them first.")
-    call.tx.write(members.delete().filter_by(project=call.project, user_id=user_id))
-    call.tx.insert(members, project=call.project, user_id=user_id, role=body.role)
-    call.audit("member.set", f"{body.email.lower()} as {body.role}")
+    if not (user_id := ctx.tx.value(select(users.c.id).filter_by(email=body.email.lower()))):
+        raise ApiError(404, "NOT_FOUND", "Nobody here has that email. An admin must invite them first.")
+    ctx.tx.write(members.delete().filter_by(project=ctx.project, user_id=user_id))
+    ctx.tx.insert(members, project=ctx.project, user_id=user_id, role=body.role)
+    ctx.audit("member.set", f"{body.email.lower()} as {body.role}")
     return m.Done()
 
 
 @route("DELETE", "/api/projects/{project}/members/{user_id}", "manager")
-def remove_member(call: Call, user_id: m.Name) -> m.Done:
+def remove_member(ctx: RequestContext, user_id: m.Name) -> m.Done:
     """Take a person's role away."""
-    call.audit("member.removed", _email_of(call, user_id))
-    call.tx.write(members.delete().filter_by(project=call.project, user_id=user_id))
+    ctx.audit("member.removed", _email_of(ctx, user_id))
+    ctx.tx.write(members.delete().filter_by(project=ctx.project, user_id=user_id))
     return m.Done()
 
 
-def _email_of(call: Call, user_id: str) -> str:
-    if not (email := call.tx.value(select(users.c.email).filter_by(id=user_id))):
+def _email_of(ctx: RequestContext, user_id: str) -> str:
+    if not (email := ctx.tx.value(select(users.c.email).filter_by(id=user_id))):
         raise missing("person")
     return str(email)

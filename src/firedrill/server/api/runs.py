@@ -12,16 +12,16 @@ from firedrill.runner.job import new_job
 from firedrill.server import messages as m
 from firedrill.server.api.builds import runnable_build
 from firedrill.server.api.sessions import create_session, leased_session, require_environment
-from firedrill.server.messages import Refusal
+from firedrill.server.messages import ApiError
 from firedrill.server.people.callers import reaches
 from firedrill.server.runs.lifecycle import Lifecycle
 from firedrill.server.runs.record import RUNS, HostedRun
-from firedrill.server.runs.sealing import Ending
+from firedrill.server.runs.sealing import RunEnding
 from firedrill.server.store.schema import runs
-from firedrill.server.web.call import Call, missing
-from firedrill.server.web.routes import Routes
+from firedrill.server.web.context import RequestContext, missing
+from firedrill.server.web.routes import RouteTable
 
-route = Routes()
+route = RouteTable()
 
 
 class RunFilter(Spec):
@@ -38,53 +38,53 @@ class RunList(Record):
 
 
 @route("POST", "/api/projects/{project}/runs", "member")
-def create_run(call: Call, body: m.NewRun) -> m.RunView:
+def create_run(ctx: RequestContext, body: m.NewRun) -> m.RunView:
     """Start a run in a leased session. It plays until it needs an agent."""
-    run = _queued(call, leased_session(call, body.session_id), body)
-    Lifecycle(call.service, call.tx, run).begin()
+    run = _queued(ctx, leased_session(ctx, body.session_id), body)
+    Lifecycle(ctx.replica, ctx.tx, run).begin()
     return run.view()
 
 
 @route("POST", "/api/runs/{run_id}/rerun", "member")
-def rerun(call: Call) -> m.RunView:
+def rerun(ctx: RequestContext) -> m.RunView:
     """Queue a new run with this one's build, drill, setup, seed, timeout and policies, for `firedrill runner`."""
-    original, pins, identity = call.run, call.run.pins, call.run.pins.identity
+    original, pins, identity = ctx.run, ctx.run.pins, ctx.run.pins.identity
     if original.environment is None:
-        raise Refusal(409, "NOT_HOSTED", "An uploaded report has no pinned inputs here. Run its drill with --server.")
+        raise ApiError(409, "NOT_HOSTED", "An uploaded report has no pinned inputs here. Run its drill with --server.")
     lease_s = max(1, pins.timeout_ms // 1000)
-    session = create_session(call, m.NewSession(identity.build_hash, identity.drill_id, original.environment, lease_s))
+    session = create_session(ctx, m.NewSession(identity.build_hash, identity.drill_id, original.environment, lease_s))
     counts = {name: getattr(identity, name) for name in ("seed", "trial", "trial_count", "attempt", "attempt_limit")}
     again = m.NewRun(session.id, timeout_ms=pins.timeout_ms, capture=pins.capture, receivers=pins.receivers, **counts)
-    return _queued(call, session, again, rerun_of=original.id).view()
+    return _queued(ctx, session, again, rerun_of=original.id).view()
 
 
-def _queued(call: Call, session: m.SessionView, asked: m.NewRun, rerun_of: str | None = None) -> HostedRun:
+def _queued(ctx: RequestContext, session: m.SessionView, asked: m.NewRun, rerun_of: str | None = None) -> HostedRun:
     run = HostedRun(
         id="",
-        project=call.project,
+        project=ctx.project,
         environment=session.environment,
         session_id=session.id,
-        pins=_pins(call, session, asked, rerun_of),
-        created_by=call.caller.email,
+        pins=_pins(ctx, session, asked, rerun_of),
+        created_by=ctx.caller.email,
         created_at=time.time(),
-        holder=call.caller.token_id if asked.reserved else None,
+        holder=ctx.caller.token_id if asked.reserved else None,
         lease_until=session.lease_until.timestamp(),
     )
     run.id, run.due_at = run.pins.identity.run_id, run.deadline
-    call.tx.lock(run.id)
-    if HostedRun.find(call.tx, run.id):
-        raise Refusal(409, "CONFLICT", "There is a run with that id already.")
-    run.insert(call.tx)
-    call.run = run
-    call.audit("run.created", run.id)
+    ctx.tx.lock(run.id)
+    if HostedRun.find(ctx.tx, run.id):
+        raise ApiError(409, "CONFLICT", "There is a run with that id already.")
+    run.insert(ctx.tx)
+    ctx.run = run
+    ctx.audit("run.created", run.id)
     return run
 
 
-def _pins(call: Call, session: m.SessionView, asked: m.NewRun, rerun_of: str | None) -> m.Pins:
-    build = runnable_build(call, session.build_hash)
+def _pins(ctx: RequestContext, session: m.SessionView, asked: m.NewRun, rerun_of: str | None) -> m.Pins:
+    build = runnable_build(ctx, session.build_hash)
     drill, seed = build.drills[session.drill_id], int(asked.seed or build.seed)
     if seed >= 2**64 or asked.trial > asked.trial_count or asked.attempt > asked.attempt_limit:
-        raise Refusal(422, "REQUEST_INVALID", "A seed is below 2^64, and a trial or an attempt is within its count.")
+        raise ApiError(422, "REQUEST_INVALID", "A seed is below 2^64, and a trial or an attempt is within its count.")
     counts = {name: getattr(asked, name) for name in ("trial", "trial_count", "attempt", "attempt_limit", "command_id")}
     job = new_job(build, drill, seed, **counts)
     job.identity.run_id = asked.run_id or job.identity.run_id
@@ -101,46 +101,46 @@ def _pins(call: Call, session: m.SessionView, asked: m.NewRun, rerun_of: str | N
 
 
 @route("GET", "/api/projects/{project}/runs", "viewer")
-def list_runs(call: Call, query: RunFilter) -> RunList:
+def list_runs(ctx: RequestContext, query: RunFilter) -> RunList:
     """The project's runs and uploads, newest first."""
-    found, more = matching(call, query)
-    return RunList([as_seen(call, run) for run in found], found[-1].id if more else None)
+    found, more = matching(ctx, query)
+    return RunList([as_seen(ctx, run) for run in found], found[-1].id if more else None)
 
 
-def matching(call: Call, wanted: RunFilter) -> tuple[list[HostedRun], bool]:
+def matching(ctx: RequestContext, wanted: RunFilter) -> tuple[list[HostedRun], bool]:
     """A page of runs, and whether there are more."""
     given = {runs.c.drill_id: wanted.drill, runs.c.environment: wanted.environment, runs.c.status: wanted.status}
-    query = RUNS.where(runs.c.project == call.project, *(column == value for column, value in given.items() if value))
+    query = RUNS.where(runs.c.project == ctx.project, *(column == value for column, value in given.items() if value))
     query = query.where(or_(runs.c.expires_at.is_(None), runs.c.expires_at > time.time()))
     if wanted.environment:
-        require_environment(call, wanted.environment)
+        require_environment(ctx, wanted.environment)
     if wanted.before:
-        since = call.tx.value(select(runs.c.created_at).filter_by(id=wanted.before, project=call.project))
+        since = ctx.tx.value(select(runs.c.created_at).filter_by(id=wanted.before, project=ctx.project))
         if since is None:
             raise missing("run to continue from")
         query = query.where(tuple_(runs.c.created_at, runs.c.id) < (since, wanted.before))
-    rows = call.tx.rows(query.order_by(runs.c.created_at.desc(), runs.c.id.desc()).limit(wanted.limit + 1))
+    rows = ctx.tx.rows(query.order_by(runs.c.created_at.desc(), runs.c.id.desc()).limit(wanted.limit + 1))
     return list(map(HostedRun.of, rows[: wanted.limit])), len(rows) > wanted.limit
 
 
 @route("GET", "/api/runs/{run_id}", "guest")
-def get_run(call: Call) -> m.RunView:
+def get_run(ctx: RequestContext) -> m.RunView:
     """A run as it stands. `verdict` is null until it is sealed."""
-    return as_seen(call, call.run)
+    return as_seen(ctx, ctx.run)
 
 
-def as_seen(call: Call, run: HostedRun) -> m.RunView:
+def as_seen(ctx: RequestContext, run: HostedRun) -> m.RunView:
     """A prompt is not masked by field name, as a bundle is, so only those who may run the agent see it."""
     view = run.view()
-    view.prompt = view.prompt if reaches(call.role, "member") else None
+    view.prompt = view.prompt if reaches(ctx.role, "member") else None
     return view
 
 
 @route("POST", "/api/runs/{run_id}/cancel", "member")
-def cancel_run(call: Call, body: m.Cancellation) -> m.RunView:
+def cancel_run(ctx: RequestContext, body: m.Cancellation) -> m.RunView:
     """End the run as cancelled. One that has ended stays as it is, and one that is judged keeps its verdict."""
-    lifecycle = call.lifecycle()
-    if not call.run.ended_at:
-        lifecycle.cut_short(lifecycle.overdue() or Ending("cancelled", body.reason))
-        call.audit(f"run.{call.run.status}", call.run.id)
-    return call.run.view()
+    lifecycle = ctx.lifecycle()
+    if not ctx.run.ended_at:
+        lifecycle.cut_short(lifecycle.overdue() or RunEnding("cancelled", body.reason))
+        ctx.audit(f"run.{ctx.run.status}", ctx.run.id)
+    return ctx.run.view()

@@ -8,61 +8,61 @@ from sqlalchemy import bindparam, select
 from firedrill.runner.job import new_id
 from firedrill.server import messages as m
 from firedrill.server.api.builds import runnable_build
-from firedrill.server.messages import Refusal
+from firedrill.server.messages import ApiError
 from firedrill.server.store.database import record_of
 from firedrill.server.store.schema import environments, sessions
-from firedrill.server.web.call import Call, missing
-from firedrill.server.web.routes import Routes
+from firedrill.server.web.context import RequestContext, missing
+from firedrill.server.web.routes import RouteTable
 
-route = Routes()
+route = RouteTable()
 
 _ONE = select(sessions).where(sessions.c.id == bindparam("id"), sessions.c.project == bindparam("project"))
 
 
 @route("POST", "/api/projects/{project}/sessions", "member")
-def create_session(call: Call, body: m.NewSession) -> m.SessionView:
+def create_session(ctx: RequestContext, body: m.NewSession) -> m.SessionView:
     """Lease a session on a published build and one of its drills."""
-    if body.drill_id not in runnable_build(call, body.build_hash).drills:
+    if body.drill_id not in runnable_build(ctx, body.build_hash).drills:
         raise missing("drill in that build")
-    require_environment(call, body.environment)
+    require_environment(ctx, body.environment)
     fields = {name: getattr(body, name) for name in body.__struct_fields__}
-    fields |= {"id": new_id("session"), "project": call.project, "lease_until": time.time() + body.lease_s}
-    call.tx.insert(sessions, **fields)
+    fields |= {"id": new_id("session"), "project": ctx.project, "lease_until": time.time() + body.lease_s}
+    ctx.tx.insert(sessions, **fields)
     return record_of(m.SessionView, SimpleNamespace(**fields))
 
 
 @route("POST", "/api/projects/{project}/sessions/{session_id}/renew", "member")
-def renew_session(call: Call, session_id: m.Name) -> m.Done:
+def renew_session(ctx: RequestContext, session_id: m.Name) -> m.Done:
     """Start the lease afresh. One that has run out cannot be renewed."""
-    _lease_until(call, session_id, time.time() + leased_session(call, session_id).lease_s)
+    _lease_until(ctx, session_id, time.time() + leased_session(ctx, session_id).lease_s)
     return m.Done()
 
 
 @route("DELETE", "/api/projects/{project}/sessions/{session_id}", "member")
-def release_session(call: Call, session_id: m.Name) -> m.Done:
+def release_session(ctx: RequestContext, session_id: m.Name) -> m.Done:
     """End the lease now. Its runs that have not ended expire."""
-    _lease_until(call, session_id, min(time.time(), session_of(call, session_id).lease_until.timestamp()))
+    _lease_until(ctx, session_id, min(time.time(), session_of(ctx, session_id).lease_until.timestamp()))
     return m.Done()
 
 
-def require_environment(call: Call, name: str) -> None:
-    if not call.tx.row(select(environments).filter_by(project=call.project, id=name)):
+def require_environment(ctx: RequestContext, name: str) -> None:
+    if not ctx.tx.row(select(environments).filter_by(project=ctx.project, id=name)):
         raise missing(f"environment ({name}; a runner reads FIREDRILL_ENVIRONMENT)")
 
 
-def session_of(call: Call, session_id: str) -> m.SessionView:
-    if not (row := call.tx.row(_ONE, id=session_id, project=call.project)):
+def session_of(ctx: RequestContext, session_id: str) -> m.SessionView:
+    if not (row := ctx.tx.row(_ONE, id=session_id, project=ctx.project)):
         raise missing("session")
     return record_of(m.SessionView, row)
 
 
-def leased_session(call: Call, session_id: str) -> m.SessionView:
-    session = session_of(call, session_id)
+def leased_session(ctx: RequestContext, session_id: str) -> m.SessionView:
+    session = session_of(ctx, session_id)
     if session.lease_until.timestamp() <= time.time():
-        raise Refusal(409, "LEASE_EXPIRED", "The session's lease has run out. Create another session.")
+        raise ApiError(409, "LEASE_EXPIRED", "The session's lease has run out. Create another session.")
     return session
 
 
-def _lease_until(call: Call, session_id: str, until: float) -> None:
+def _lease_until(ctx: RequestContext, session_id: str, until: float) -> None:
     still_leased = (sessions.c.id == session_id) & (sessions.c.lease_until > time.time())
-    call.tx.write(sessions.update().where(still_leased).values(lease_until=until))
+    ctx.tx.write(sessions.update().where(still_leased).values(lease_until=until))

@@ -9,10 +9,10 @@ from firedrill.server import messages as m
 from firedrill.server.messages import Role
 from firedrill.server.people.tokens import issue, revoke
 from firedrill.server.store.schema import tokens, users
-from firedrill.server.web.call import Call, missing
-from firedrill.server.web.routes import Routes
+from firedrill.server.web.context import RequestContext, missing
+from firedrill.server.web.routes import RouteTable
 
-route = Routes()
+route = RouteTable()
 
 
 class TokenView(Record):
@@ -30,34 +30,34 @@ class Tokens(Record):
 
 
 @route("POST", "/api/tokens", "password")
-def create_token(call: Call, body: m.NewToken) -> m.IssuedToken:
+def create_token(ctx: RequestContext, body: m.NewToken) -> m.IssuedToken:
     """Make a token that acts as you, or within one project, or up to one role. It is shown only now."""
     if body.project:
-        call.require("viewer", {"project": body.project})
+        ctx.require("viewer", {"project": body.project})
     token_id, secret = issue(
-        call.tx, "api", call.caller.user_id, days=body.days, name=body.name, project=body.project, role=body.role
+        ctx.tx, "api", ctx.caller.user_id, days=body.days, name=body.name, project=body.project, role=body.role
     )
-    call.audit("token.created", token_id)
+    ctx.audit("token.created", token_id)
     return m.IssuedToken(token_id, secret)
 
 
 @route("GET", "/api/tokens", "person")
-def list_tokens(call: Call) -> Tokens:
+def list_tokens(ctx: RequestContext) -> Tokens:
     """Your tokens that are not revoked; for an admin, everyone's."""
-    return Tokens(call.tx.records(TokenView, _visible(call).where(tokens.c.revoked_at.is_(None))))
+    return Tokens(ctx.tx.records(TokenView, _visible(ctx).where(tokens.c.revoked_at.is_(None))))
 
 
 @route("DELETE", "/api/tokens/{token_id}", "person")
-def revoke_token(call: Call, token_id: m.Name) -> m.Done:
+def revoke_token(ctx: RequestContext, token_id: m.Name) -> m.Done:
     """Stop a token at once, on every replica."""
-    if not call.tx.row(_visible(call).where(tokens.c.id == token_id)):
+    if not ctx.tx.row(_visible(ctx).where(tokens.c.id == token_id)):
         raise missing("token")
-    revoke(call.tx, token_id)
-    call.audit("token.revoked", token_id)
+    revoke(ctx.tx, token_id)
+    ctx.audit("token.revoked", token_id)
     return m.Done()
 
 
-def _visible(call: Call) -> Select[tuple[object, ...]]:
+def _visible(ctx: RequestContext) -> Select[tuple[object, ...]]:
     query = select(tokens, users.c.email).join(users, users.c.id == tokens.c.user_id).where(tokens.c.kind == "api")
     query = query.order_by(tokens.c.created_at.desc())
-    return query if call.caller.is_admin else query.where(tokens.c.user_id == call.caller.user_id)
+    return query if ctx.caller.is_admin else query.where(tokens.c.user_id == ctx.caller.user_id)

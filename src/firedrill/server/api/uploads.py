@@ -18,40 +18,40 @@ from firedrill.reports.verify import verify_report
 from firedrill.runner.job import new_id
 from firedrill.server import archives
 from firedrill.server import messages as m
-from firedrill.server.messages import Refusal
+from firedrill.server.messages import ApiError
 from firedrill.server.runs.captures import require_sound
 from firedrill.server.runs.evidence import keep, organization
 from firedrill.server.runs.record import HostedRun
-from firedrill.server.web.call import Call
-from firedrill.server.web.routes import Routes
+from firedrill.server.web.context import RequestContext
+from firedrill.server.web.routes import RouteTable
 
-route = Routes()
+route = RouteTable()
 
 _labelling = Renderer(Path(__file__).parent.with_name("templates") / "uploaded")
 
 
 @route("POST", "/api/projects/{project}/uploads", "member", max_bytes=archives.MAX_BYTES)
-def upload_report(call: Call, body: bytes) -> m.RunView:
+def upload_report(ctx: RequestContext, body: bytes) -> m.RunView:
     """Keep a local bundle, given as a ZIP file, labelled user-produced and unattested."""
-    with TemporaryDirectory(dir=call.service.scratch) as scratch:
+    with TemporaryDirectory(dir=ctx.replica.scratch) as scratch:
         folder, now = Path(scratch), time.time()
         archives.unpack(body, folder, from_outside=True)
         manifest, bundle = _made_again(folder)
         result = read_run(folder)
     run = HostedRun(
         id=new_id("upload"),
-        project=call.project,
+        project=ctx.project,
         pins=m.Pins(identity=result.identity),
-        created_by=call.caller.email,
+        created_by=ctx.caller.email,
         created_at=now,
         status="uploaded",
         ended_at=now,
-        expires_at=organization(call.tx, now)[1],
+        expires_at=organization(ctx.tx, now)[1],
     )
-    keep(call.service, run, manifest.summary, result.verdict, bundle, None)
-    run.insert(call.tx)
-    call.run = run
-    call.audit("report.uploaded", run.id)
+    keep(ctx.replica, run, manifest.summary, result.verdict, bundle, None)
+    run.insert(ctx.tx)
+    ctx.run = run
+    ctx.audit("report.uploaded", run.id)
     return run.view()
 
 
@@ -68,11 +68,11 @@ def _made_again(folder: Path) -> tuple[BundleManifest, bytes]:
             attempt_junit(run) + b"<!-- user-produced, unattested -->\n",
             summarize(run),
         )
-    except (Refusal, OSError):
+    except (ApiError, OSError):
         raise
     except Exception as error:  # data that no runner wrote may upset any of the code that words it
         cause = "; ".join(error.details["problems"][:10]) if isinstance(error, ReportError) else repr(error)[:500]
-        raise Refusal(422, "REPORT_INVALID", f"This is not a valid report: {cause}") from None
+        raise ApiError(422, "REPORT_INVALID", f"This is not a valid report: {cause}") from None
     for artifact in manifest.artifacts:
         artifact.bytes, artifact.hash = len(files[artifact.path]), digest(files[artifact.path])
     labelled = manifest.to_dict() | {"origin": "user-produced", "attested": False}

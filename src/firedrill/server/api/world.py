@@ -13,71 +13,71 @@ from starlette.types import Receive, Scope, Send
 
 from firedrill.bindings.http.messages import Request
 from firedrill.server import messages as m
-from firedrill.server.messages import Refusal
+from firedrill.server.messages import ApiError
 from firedrill.server.runs.lifecycle import Lifecycle
 from firedrill.server.runs.record import HostedRun
-from firedrill.server.web.call import Call
+from firedrill.server.web.context import RequestContext
 from firedrill.server.web.operations import operation_id, with_ids
-from firedrill.server.web.routes import Routes
+from firedrill.server.web.routes import RouteTable
 
 MAX_CALL_BYTES = 8 * 2**20
 
-route = Routes()
+route = RouteTable()
 
 _TOKEN = re.compile(r"fdw_[\w-]{43}", re.ASCII)
 _HEADER_NAME, _HEADER_VALUE = re.compile(r"[\w-]+", re.ASCII), re.compile(r"[ -~]*")
 # A Tool writes these responses, and they come from the server's own origin.
 _NOT_PASSED_ON = re.compile(
     r"set-cookie|content-(length|security-policy)|transfer-encoding|connection|cache-control|x-content-type-options"
-    r"|clear-site-data|strict-transport-security|service-worker-allowed|alt-svc|access-control-.*|x-accel-.*",
+    r"|clear-site-data|strict-transport-security|replica-worker-allowed|alt-svc|access-control-.*|x-accel-.*",
     re.IGNORECASE,
 )
 
 
 @route("POST", "/api/runs/{run_id}/calls", "world", max_bytes=MAX_CALL_BYTES)
-def call_world(call: Call, run_id: m.RunId, body: m.WorldCall) -> m.Answer:
+def call_world(ctx: RequestContext, run_id: m.RunId, body: m.WorldCall) -> m.Answer:
     """Relay a call from a runner. With an Idempotency-Key, a repeat gets the first answer and changes nothing."""
-    token, lifecycle = _admitted(call, run_id, call.request.headers.get("authorization", ""))
-    key = call.request.headers.get("idempotency-key")
-    call.operation_id = operation_id(token, key)
-    return cast(m.Answer, with_ids(call, lifecycle.reach(token, body, key and call.operation_id)))  # already JSON
+    token, lifecycle = _admitted(ctx, run_id, ctx.request.headers.get("authorization", ""))
+    key = ctx.request.headers.get("idempotency-key")
+    ctx.operation_id = operation_id(token, key)
+    return cast(m.Answer, with_ids(ctx, lifecycle.reach(token, body, key and ctx.operation_id)))  # already JSON
 
 
 @route("*", "/worlds/{run_id}/{path:path}", "world", max_bytes=MAX_CALL_BYTES)
-def serve_world(call: Call, run_id: m.RunId, body: bytes) -> Response:
+def serve_world(ctx: RequestContext, run_id: m.RunId, body: bytes) -> Response:
     """The world's own HTTP, wire routes and MCP, for an agent that reaches the server itself."""
-    request = _world_request(call, run_id, body)
+    request = _world_request(ctx, run_id, body)
     values = [value for values in request.headers.values() for value in values]
-    token, lifecycle = _admitted(call, run_id, " ".join([*values, request.query, _basic_credentials(request)]))
+    token, lifecycle = _admitted(ctx, run_id, " ".join([*values, request.query, _basic_credentials(request)]))
     request.headers.pop(m.ACCESS_HEADER, None)
     answer = msgspec.json.decode(lifecycle.reach(token, m.HttpCall(request), None), type=m.Answer)
     if answer.no_reply:
         grant = lifecycle.run.turn.agent
         return _Silence(grant.until if grant and answer.no_reply.timing == "hang" else 0)
     if answer.response is None or not 200 <= answer.response.status <= 599:
-        raise Refusal(401, "UNAUTHORIZED", f"The world is closed: the run is {lifecycle.run.status}.")
+        raise ApiError(401, "UNAUTHORIZED", f"The world is closed: the run is {lifecycle.run.status}.")
     headers = {name: value for name, value in answer.response.headers.items() if _is_harmless(name, value)}
     return Response(answer.response.body, answer.response.status, headers | {"content-security-policy": "sandbox"})
 
 
-def _admitted(call: Call, run_id: str, text: str) -> tuple[str, Lifecycle]:
+def _admitted(ctx: RequestContext, run_id: str, text: str) -> tuple[str, Lifecycle]:
     if found := _TOKEN.findall(text)[:8]:
-        call.tx.lock(run_id)
-        if run := HostedRun.find(call.tx, run_id):
-            lifecycle = Lifecycle(call.service, call.tx, run)
+        ctx.tx.lock(run_id)
+        if run := HostedRun.find(ctx.tx, run_id):
+            lifecycle = Lifecycle(ctx.replica, ctx.tx, run)
             if token := next(filter(lifecycle.admits, found), None):
                 return token, lifecycle
-    raise Refusal(401, "UNAUTHORIZED", "The world token is missing or wrong, or its interaction is over.")
+    raise ApiError(401, "UNAUTHORIZED", "The world token is missing or wrong, or its interaction is over.")
 
 
-def _world_request(call: Call, run_id: str, body: bytes) -> Request:
-    scope, headers = call.request.scope, dict[str, list[str]]()
-    for name, value in call.request.headers.items():
+def _world_request(ctx: RequestContext, run_id: str, body: bytes) -> Request:
+    scope, headers = ctx.request.scope, dict[str, list[str]]()
+    for name, value in ctx.request.headers.items():
         if name != "cookie":  # a browser's would give a Tool someone's sign-in
             headers.setdefault(name, []).append(value)
     path = "/" + scope["raw_path"].decode(errors="replace").split("/", 3)[-1]
     query = scope["query_string"].decode(errors="replace")
-    return Request(scope["method"], path, query, headers, body, f"{call.base_url}/worlds/{run_id}")
+    return Request(scope["method"], path, query, headers, body, f"{ctx.base_url}/worlds/{run_id}")
 
 
 def _basic_credentials(request: Request) -> str:

@@ -14,7 +14,7 @@ from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.record import Record
 from firedrill.model.values import encode
 from firedrill.runner.job import new_id
-from firedrill.server.messages import Failure, Refusal
+from firedrill.server.messages import ApiError, ErrorReply
 from firedrill.server.settings import ORIGIN
 
 T = TypeVar("T")
@@ -42,7 +42,7 @@ def server_url(given: str) -> str:
     return url
 
 
-class Connection:
+class ServerClient:
     """Shared by threads. It follows no redirect, so a token goes only to the server that it is for."""
 
     def __init__(self, url: str, authorization: str | None = None) -> None:
@@ -60,7 +60,7 @@ class Connection:
     def ask(
         self, method: str, path: str, body: Record | bytes | None, shape: type[T], *, token: str | None = None
     ) -> T:
-        """Raises Refusal or Unreachable."""
+        """Raises ApiError or Unreachable."""
         authorization = f"Bearer {token}" if token else self._authorization
         headers = {"authorization": authorization} if authorization else {}
         if method != "GET":
@@ -69,8 +69,8 @@ class Connection:
         status, reply = self._persist(method, path, encode(body) if isinstance(body, Record) else body, headers)
         try:
             if status != 200:
-                failure = msgspec.json.decode(reply, type=Failure)
-                raise Refusal(status, failure.code, failure.message)
+                failure = msgspec.json.decode(reply, type=ErrorReply)
+                raise ApiError(status, failure.code, failure.message)
             return reply if shape is bytes else msgspec.json.decode(reply, type=shape)  # type: ignore[return-value]
         except ValueError:
             raise Unreachable(self.url, f"its answer, with status {status}, is not this release's") from None
@@ -125,5 +125,5 @@ class Connection:
 
 def _message(status: int, reply: bytes) -> str:
     with suppress(ValueError):
-        return msgspec.json.decode(reply, type=Failure).message.rstrip(".")
+        return msgspec.json.decode(reply, type=ErrorReply).message.rstrip(".")
     return f"it answered {status}"

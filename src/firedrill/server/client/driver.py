@@ -12,7 +12,7 @@ from firedrill.model.signal import AbortSignal
 from firedrill.runner.context import AttemptAgents, RunContext
 from firedrill.runner.steps import Prompt
 from firedrill.server import messages as m
-from firedrill.server.client.connection import Connection, Unreachable
+from firedrill.server.client.connection import ServerClient, Unreachable
 from firedrill.server.client.relay import Relay, RemotePort
 from firedrill.targets.agent_thread import AgentThread
 from firedrill.tools.tracebacks import summary
@@ -25,7 +25,7 @@ class HostedDriver:
     """`stop` fires on a cancel here, and when the server has ended the run."""
 
     def __init__(
-        self, server: Connection, context: RunContext, agents: AttemptAgents, run: m.RunView, stop: AbortSignal
+        self, server: ServerClient, context: RunContext, agents: AttemptAgents, run: m.RunView, stop: AbortSignal
     ) -> None:
         self._server = server
         self._context = context
@@ -58,7 +58,7 @@ class HostedDriver:
         """End the run without a verdict, unless the server has ended it or is about to."""
         try:
             self._server.post(f"{self._path}/fail", m.RunnerFailure(self._secrets.mask(error)), m.RunView)
-        except m.Refusal as refusal:
+        except m.ApiError as refusal:
             given_up_at = time.monotonic() + ENDING_S
             while not self._server.get(self._path, m.RunView).ended_at:
                 if refusal.code != "control.RUN_ENDED" or time.monotonic() > given_up_at:
@@ -137,13 +137,13 @@ class HostedDriver:
         with self._sending:
             while not self._stop.aborted:
                 self._require_nothing_lost()
-                dispatch = self._server.post(f"{self._path}/callbacks/next", None, m.Dispatch)
+                dispatch = self._server.post(f"{self._path}/callbacks/next", None, m.CallbackDispatch)
                 if not (dispatch.callback and dispatch.token):
                     return dispatch.run
                 self._send_callback(dispatch)
         return self._run
 
-    def _send_callback(self, dispatch: m.Dispatch) -> None:
+    def _send_callback(self, dispatch: m.CallbackDispatch) -> None:
         from firedrill.bindings.sending import send
 
         callback, token = dispatch.callback, dispatch.token
@@ -157,9 +157,9 @@ class HostedDriver:
         finally:
             hold.release()
         self._relay.settle()
-        self._server.post(f"{self._path}/callbacks/reply", m.Delivered(token, self._secrets.mask(reply)), m.Done)
+        self._server.post(f"{self._path}/callbacks/reply", m.CallbackResult(token, self._secrets.mask(reply)), m.Done)
 
     def _submit_captures(self, run: m.RunView) -> m.RunView:
         capture = self._agents.finish(passed=not run.keeps_failure_captures)
         files = {file_id: path.read_bytes() for file_id, path in self._agents.captures.paths.items()}
-        return self._server.post(f"{self._path}/captures", m.Captures(run.revision, capture, files), m.RunView)
+        return self._server.post(f"{self._path}/captures", m.CaptureUpload(run.revision, capture, files), m.RunView)

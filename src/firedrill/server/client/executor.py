@@ -15,7 +15,7 @@ from firedrill.runner.job import Job
 from firedrill.server import messages as m
 from firedrill.server.client.driver import HostedDriver
 from firedrill.server.client.heartbeat import Heartbeat
-from firedrill.server.client.project import Project
+from firedrill.server.client.project import RemoteProject
 from firedrill.source.build import Build
 
 LEASE_S = 120
@@ -27,7 +27,7 @@ class HostedRunner:
     """Takes runs that exist on the server to their end, with the targets of the context's build."""
 
     def __init__(self, context: RunContext) -> None:
-        self.project = Project(str(context.options.server))
+        self.project = RemoteProject(str(context.options.server))
         self.context = context
         context.secrets = _unpublished(context.secrets, context.build)
         context.secrets.add(self.project.token)

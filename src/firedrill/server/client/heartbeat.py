@@ -8,13 +8,13 @@ from contextlib import contextmanager, suppress
 from firedrill.model.errors import FiredrillError
 from firedrill.model.signal import AbortSignal
 from firedrill.server import messages as m
-from firedrill.server.client.project import Project
+from firedrill.server.client.project import RemoteProject
 
 EVERY_S = 2.0
 
 
 class Heartbeat:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: RemoteProject) -> None:
         self._project = project
         self._renewed: dict[str, float] = {}
         self._runs: dict[str, tuple[m.SessionView, AbortSignal, float]] = {}

@@ -13,16 +13,16 @@ from firedrill.reports.verify import verify_report
 from firedrill.runner.storage import Storage
 from firedrill.server import archives
 from firedrill.server import messages as m
-from firedrill.server.client.connection import Connection, server_url
+from firedrill.server.client.connection import ServerClient, server_url
 from firedrill.server.client.credentials import token_for
 from firedrill.source.build import Build
 from firedrill.source.store import save_build
 
 
-class Project:
+class RemoteProject:
     def __init__(self, url: str) -> None:
         self.token = token_for(server_url(url))
-        self.server = Connection(url, f"Bearer {self.token}")
+        self.server = ServerClient(url, f"Bearer {self.token}")
         self.path = f"/api/projects/{_setting('FIREDRILL_PROJECT')}"
         self.environment = _setting("FIREDRILL_ENVIRONMENT")
 
@@ -30,7 +30,7 @@ class Project:
         path = f"{self.path}/builds/{build.hash}"
         try:
             self.server.get(path, m.BuildView)
-        except m.Refusal as refusal:
+        except m.ApiError as refusal:
             if refusal.status != 404:
                 raise
             self.server.ask("PUT", path, _within_limit(archives.pack_folder(save_build(build))), m.BuildView)
@@ -66,5 +66,7 @@ def _setting(variable: str) -> str:
 
 def _within_limit(archive: bytes) -> bytes:
     if len(archive) > archives.MAX_BYTES:
-        raise m.Refusal(413, "BODY_TOO_LARGE", f"A server takes at most {archives.MAX_BYTES // 2**20} MiB, compressed.")
+        raise m.ApiError(
+            413, "BODY_TOO_LARGE", f"A server takes at most {archives.MAX_BYTES // 2**20} MiB, compressed."
+        )
     return archive

@@ -23,11 +23,11 @@ def work_through_queue(
     context.storage.prepare()
     with closing(HostedRunner(context)) as runner:
         project = runner.project
-        offer = m.Offer(targets, project.environment, having_secrets(context.receivers))
+        offer = m.RunnerOffer(targets, project.environment, having_secrets(context.receivers))
 
         def work(_: int) -> None:
             while not stop.aborted:
-                taken = project.server.post(f"{project.path}/queue/next", offer, m.Taken)
+                taken = project.server.post(f"{project.path}/queue/next", offer, m.TakenRun)
                 if taken.run and taken.session:
                     report(runner.finish(taken.run, taken.session, stop))
                 elif once:

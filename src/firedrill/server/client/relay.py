@@ -17,7 +17,7 @@ from firedrill.model.names import OperationRef
 from firedrill.model.secrets import MASK, Secrets
 from firedrill.model.values import JsonObject
 from firedrill.server import messages as m
-from firedrill.server.client.connection import Connection
+from firedrill.server.client.connection import ServerClient
 from firedrill.server.client.swapping import swapped_bytes, swapped_json, swapped_request, swapped_text
 
 _SERVER_TOKEN = b"fdw_"
@@ -28,7 +28,7 @@ class Relay:
 
     def __init__(
         self,
-        server: Connection,
+        server: ServerClient,
         run_id: str,
         secrets: Secrets,
         on_answer: Callable[[m.Answer], None],

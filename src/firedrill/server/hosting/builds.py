@@ -9,16 +9,16 @@ from firedrill.model.errors import FiredrillError
 from firedrill.reports.manifest import tool_summaries
 from firedrill.reports.redaction import declared_names
 from firedrill.server.archives import pack_folder, unpack
-from firedrill.server.messages import Refusal
-from firedrill.server.store.objects import Objects
+from firedrill.server.messages import ApiError
+from firedrill.server.store.objects import ObjectStore
 from firedrill.source.build import Build
 from firedrill.source.store import build_folder, open_build
 
 
-class Builds:
+class BuildStore:
     """`cache` holds an unpacked copy of each that this replica has needed."""
 
-    def __init__(self, cache: Path, objects: Objects) -> None:
+    def __init__(self, cache: Path, objects: ObjectStore) -> None:
         self._cache = cache
         self._objects = objects
         self.open = lru_cache(maxsize=32)(self._open)
@@ -68,5 +68,5 @@ def _checked(root: Path, build_hash: str) -> Build:
         _ = declared_names(manifests), tool_summaries(manifests)
     except Exception as error:
         cause = error.message.replace(f"{root}/", "") if isinstance(error, FiredrillError) else repr(error)
-        raise Refusal(422, "BUILD_INVALID", f"This is not the build {build_hash}: {cause}") from None
+        raise ApiError(422, "BUILD_INVALID", f"This is not the build {build_hash}: {cause}") from None
     return build

@@ -26,7 +26,7 @@ _ROOT_IN_SANDBOX = Path("/project")
 _decode_progress = msgspec.json.Decoder(p.Progress).decode
 
 
-class WorkerLost(Exception):
+class ProcessLostError(Exception):
     """It died, hung or spoke nonsense. `worth_retrying` unless it hung."""
 
     def __init__(self, cause: str, *, worth_retrying: bool) -> None:
@@ -34,17 +34,17 @@ class WorkerLost(Exception):
         self.worth_retrying = worth_retrying
 
 
-class Place(NamedTuple):
+class LogPosition(NamedTuple):
     """How much of a run's log a worker has applied."""
 
     inputs: int = 0
     bytes: int = 0
 
 
-class Worker:
+class WorkerProcess:
     def __init__(self, root: Path, build_hash: str, settings: Settings, sandbox: Sandbox | None) -> None:
         """The sandbox dies with the thread that starts it, so that thread must last."""
-        self.places: dict[str, Place] = {}
+        self.places: dict[str, LogPosition] = {}
         self.users = 0
         self.used_at = time.monotonic()
         self._settings = settings
@@ -86,7 +86,7 @@ class Worker:
             self.stop("it stopped answering" if hung else "it ended")
             if link:
                 link.close()
-            raise WorkerLost(self._cause, worth_retrying=not hung) from None
+            raise ProcessLostError(self._cause, worth_retrying=not hung) from None
         self._idle_links.append(link)
         return progress
 

@@ -5,31 +5,33 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from firedrill.server.hosting.builds import Builds
-from firedrill.server.hosting.process import Worker
+from firedrill.server.hosting.builds import BuildStore
+from firedrill.server.hosting.process import WorkerProcess
 from firedrill.server.hosting.sandbox import Sandbox
-from firedrill.server.messages import Refusal
+from firedrill.server.messages import ApiError
 from firedrill.server.settings import Settings
 
 IDLE_S = 120
 
 
-class Workers:
-    def __init__(self, settings: Settings, builds: Builds, sandbox: Sandbox | None) -> None:
+class ToolWorkers:
+    def __init__(self, settings: Settings, builds: BuildStore, sandbox: Sandbox | None) -> None:
         self._settings = settings
         self._builds = builds
         self._sandbox = sandbox
-        self._workers: dict[tuple[str, str], Worker] = {}
+        self._workers: dict[tuple[str, str], WorkerProcess] = {}
         self._lock = threading.Lock()
 
     @contextmanager
-    def using(self, project: str, build_hash: str) -> Iterator[Worker]:
+    def using(self, project: str, build_hash: str) -> Iterator[WorkerProcess]:
         with self._lock:
             worker = self._workers.get((project, build_hash))
             if worker is None or worker.stopped:
                 self._make_room()
                 root = self._builds.root(project)
-                worker = self._workers[project, build_hash] = Worker(root, build_hash, self._settings, self._sandbox)
+                worker = self._workers[project, build_hash] = WorkerProcess(
+                    root, build_hash, self._settings, self._sandbox
+                )
             worker.users += 1
         try:
             yield worker
@@ -37,7 +39,7 @@ class Workers:
             with self._lock:
                 worker.users, worker.used_at = worker.users - 1, time.monotonic()
 
-    def alive(self) -> list[Worker]:
+    def alive(self) -> list[WorkerProcess]:
         return [worker for worker in list(self._workers.values()) if not worker.stopped]
 
     def tend(self) -> None:
@@ -57,5 +59,5 @@ class Workers:
         if len(self._workers) >= self._settings.max_workers:
             idle = [worker for worker in self._workers.values() if not worker.users]
             if not idle:
-                raise Refusal(503, "BUSY", "Every worker is busy. Try again shortly.")
+                raise ApiError(503, "BUSY", "Every worker is busy. Try again shortly.")
             min(idle, key=lambda worker: (bool(worker.places), worker.used_at)).stop()

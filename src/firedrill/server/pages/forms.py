@@ -5,7 +5,7 @@ from starlette.responses import Response
 from firedrill.model.values import decode, encode
 from firedrill.server import api
 from firedrill.server.pages.rendering import go_to, page_routes, show
-from firedrill.server.web.call import Call, missing
+from firedrill.server.web.context import RequestContext, missing
 from firedrill.server.web.endpoint import from_text, perform
 
 page = page_routes()
@@ -14,16 +14,16 @@ _OPERATIONS = {route.name: route for route in api.ROUTES if route.is_operation}
 
 
 @page("POST", "/forms/{operation}", "user")
-def submit_form(call: Call, operation: str, form: dict[str, str]) -> Response:
-    call.require_own_page(form.get("_form", ""))
+def submit_form(ctx: RequestContext, operation: str, form: dict[str, str]) -> Response:
+    ctx.require_own_page(form.get("_form", ""))
     if not (route := _OPERATIONS.get(operation)) or route.hints.get("body") is bytes:
         raise missing("form")
     path = {name: form.get(f"path.{name}", "") for name in route.parameters}
     fields = {name: value for name, value in form.items() if not name.startswith(("_", "path."))}
     body = encode(from_text(fields, route.hints["body"])) if "body" in route.hints else b""
-    reply = perform(call, route, path, body, form.get("_key"))
+    reply = perform(ctx, route, path, body, form.get("_key"))
     assert isinstance(reply, bytes)
     done, back = decode(reply), form.get("_back", "/")
     if secret := done.get("token") or done.get("link"):
-        return show(call, "issued.html", secret=secret, is_link="link" in done, back=go_to(back).headers["location"])
+        return show(ctx, "issued.html", secret=secret, is_link="link" in done, back=go_to(back).headers["location"])
     return go_to(back.replace("{id}", done.get("id", "")))

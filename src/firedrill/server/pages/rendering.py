@@ -10,10 +10,10 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from firedrill.reports.render import Renderer
 from firedrill.runner.job import new_id
-from firedrill.server.messages import Refusal
+from firedrill.server.messages import ApiError
 from firedrill.server.people.callers import ROLES
-from firedrill.server.web.call import Call
-from firedrill.server.web.routes import Routes
+from firedrill.server.web.context import RequestContext
+from firedrill.server.web.routes import RouteTable
 
 _POLICY = {"content-security-policy": "frame-ancestors 'none'; form-action 'self'"}  # the page itself has the rest
 
@@ -25,21 +25,21 @@ def _iso(moment: datetime) -> str:
 _renderer = Renderer(Path(__file__).parent.with_name("templates"), iso=_iso, new_key=lambda: new_id("key"), ROLES=ROLES)
 
 
-def page_routes() -> Routes:
-    return Routes("text/html")
+def page_routes() -> RouteTable:
+    return RouteTable("text/html")
 
 
-def show(call: Call, template: str, *, status: int = 200, **context: Any) -> Response:
+def show(ctx: RequestContext, template: str, *, status: int = 200, **context: Any) -> Response:
     """Pages of someone who is signed in also get `me`, `roles`, `project`, `role`, `here` and `form_token`."""
-    if hasattr(call, "caller"):
-        roles, project = call.caller.roles(call.tx), getattr(call, "project", None)
+    if hasattr(ctx, "caller"):
+        roles, project = ctx.caller.roles(ctx.tx), getattr(ctx, "project", None)
         context |= {
-            "me": {"email": call.caller.email, "admin": call.caller.is_admin},
+            "me": {"email": ctx.caller.email, "admin": ctx.caller.is_admin},
             "roles": roles,
             "project": project if project in roles else next(iter(roles), None),
-            "role": call.role,
-            "here": call.request.scope["path"],
-            "form_token": call.form_token,
+            "role": ctx.role,
+            "here": ctx.request.scope["path"],
+            "form_token": ctx.form_token,
         }
     return HTMLResponse(_renderer.render(template, **context), status, _POLICY)
 
@@ -49,7 +49,7 @@ def go_to(path: str) -> Response:
     return RedirectResponse("/" + quote(path.lstrip("/\\"), safe="/?&="), 303)
 
 
-def error_page(request: Request, refusal: Refusal) -> Response:
+def error_page(request: Request, refusal: ApiError) -> Response:
     if refusal.status == 401:
         wanted = (
             f"{request.scope['path']}?{request.scope['query_string'].decode(errors='replace')}".rstrip("?")

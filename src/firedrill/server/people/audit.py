@@ -2,12 +2,12 @@
 
 import time
 
-from firedrill.server.store.database import Transaction
+from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import audit
 
 
 def record(
-    tx: Transaction,
+    tx: DatabaseTransaction,
     actor: str,
     action: str,
     subject: str,

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, or_, select
 
 from firedrill.server.messages import Role
 from firedrill.server.people.tokens import Kind, hashed
-from firedrill.server.store.database import Transaction
+from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import access_requests, members, projects, tokens, users
 
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -44,15 +44,15 @@ class Caller:
     def is_admin(self) -> bool:
         return self.person_is_admin and not self.is_narrowed
 
-    def role_in(self, tx: Transaction, project: str) -> Role | None:
+    def role_in(self, tx: DatabaseTransaction, project: str) -> Role | None:
         row = tx.row(_MEMBERSHIP, user_id=self.user_id, project=project)
         return self._role(*row) if row else None
 
-    def roles(self, tx: Transaction) -> dict[str, Role]:
+    def roles(self, tx: DatabaseTransaction) -> dict[str, Role]:
         rows = tx.rows(_MEMBERSHIPS.order_by(projects.c.id), user_id=self.user_id)
         return {project: role for project, given in rows if (role := self._role(project, given))}
 
-    def is_guest_of(self, tx: Transaction, run_id: str) -> bool:
+    def is_guest_of(self, tx: DatabaseTransaction, run_id: str) -> bool:
         theirs = (access_requests.c.run_id == run_id) & (access_requests.c.user_id == self.user_id)
         approved = select(access_requests.c.id).where(theirs, access_requests.c.status == "approved")
         return self.only_project is None and tx.row(approved) is not None
@@ -64,7 +64,7 @@ class Caller:
         return ROLES[min(ROLES.index(role), ROLES.index(self.highest_role or role))]
 
 
-def caller_of(tx: Transaction, kind: Kind, secret: str) -> Caller | None:
+def caller_of(tx: DatabaseTransaction, kind: Kind, secret: str) -> Caller | None:
     row = tx.row(_BY_TOKEN, hash=hashed(secret), kind=kind, now=time.time())
     return Caller(secret, *row) if row else None
 

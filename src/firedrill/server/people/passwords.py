@@ -12,11 +12,11 @@ from msgspec import Meta
 from sqlalchemy import func, select
 
 from firedrill.model.text import printable, shortened
-from firedrill.server.messages import Refusal
+from firedrill.server.messages import ApiError
 from firedrill.server.people.audit import record
 from firedrill.server.people.callers import Caller
 from firedrill.server.people.tokens import hashed
-from firedrill.server.store.database import Database, Transaction
+from firedrill.server.store.database import Database, DatabaseTransaction
 from firedrill.server.store.schema import sign_in_failures, users
 
 WINDOW_S = 15 * 60
@@ -64,13 +64,13 @@ def sign_in(database: Database, email: str, password: str, address: str) -> Call
         for subject in limits:
             tx.insert(sign_in_failures, subject=subject, at=time.time())
         record(tx, user.email if user else "unknown", "sign_in.failed", address)
-    raise Refusal(401, "SIGN_IN_FAILED", "The email or the password is wrong.")
+    raise ApiError(401, "SIGN_IN_FAILED", "The email or the password is wrong.")
 
 
-def _require_below(tx: Transaction, limits: dict[str, int]) -> None:
+def _require_below(tx: DatabaseTransaction, limits: dict[str, int]) -> None:
     failures = sign_in_failures.c
     recent = select(failures.subject, func.count()).where(failures.at > time.time() - WINDOW_S)
     for subject, count in tx.rows(recent.where(failures.subject.in_(limits)).group_by(failures.subject)):
         if count >= limits[subject]:
             message = "Too many sign-ins have failed. Wait 15 minutes, or ask an admin for a sign-in link."
-            raise Refusal(429, "TOO_MANY_FAILURES", message)
+            raise ApiError(429, "TOO_MANY_FAILURES", message)

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 from firedrill.model.values import digest
 from firedrill.runner.job import new_id
 from firedrill.server.messages import DAY_S
-from firedrill.server.store.database import Transaction
+from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import tokens
 
 Kind: TypeAlias = Literal["api", "browser", "link"]
@@ -25,7 +25,7 @@ def hashed(secret: str) -> str:
 
 
 def issue(
-    tx: Transaction,
+    tx: DatabaseTransaction,
     kind: Kind,
     user_id: str,
     *,
@@ -42,18 +42,18 @@ def issue(
     return token_id, secret
 
 
-def new_link(tx: Transaction, user_id: str) -> str:
+def new_link(tx: DatabaseTransaction, user_id: str) -> str:
     """The path of a link that signs this person in once. Earlier links stop working."""
     revoke_all(tx, user_id, "link")
     return f"/welcome/{issue(tx, 'link', user_id, days=LINK_DAYS)[1]}"
 
 
-def revoke(tx: Transaction, token_id: str) -> None:
+def revoke(tx: DatabaseTransaction, token_id: str) -> None:
     tx.write(
         tokens.update().where(tokens.c.id == token_id, tokens.c.revoked_at.is_(None)).values(revoked_at=time.time())
     )
 
 
-def revoke_all(tx: Transaction, user_id: str, kind: Kind, *, but: str = "") -> None:
+def revoke_all(tx: DatabaseTransaction, user_id: str, kind: Kind, *, but: str = "") -> None:
     theirs = (tokens.c.user_id == user_id) & (tokens.c.kind == kind) & (tokens.c.id != but)
     tx.write(tokens.update().where(theirs, tokens.c.revoked_at.is_(None)).values(revoked_at=time.time()))

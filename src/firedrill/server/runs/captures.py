@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from firedrill.model.attachments import CapturePolicies, CaptureRecord, FileAttachment
 from firedrill.model.run import Run, TargetResult
 from firedrill.model.values import digest
-from firedrill.server.messages import Captures, Refusal
+from firedrill.server.messages import ApiError, CaptureUpload
 from firedrill.targets.captures.policies import OPTION_OF_KIND
 from firedrill.targets.captures.staging import MAX_FILES, fit
 
@@ -24,7 +24,7 @@ def require_sound(files: list[FileAttachment]) -> None:
         raise _refused(f"A run keeps {MAX_FILES} files and 128 MiB, each with a plain name and an id of its own.")
 
 
-def require_admitted(offered: Captures, policies: CapturePolicies | None, *, passed: bool) -> None:
+def require_admitted(offered: CaptureUpload, policies: CapturePolicies | None, *, passed: bool) -> None:
     captured = offered.capture.attachments if offered.capture else []
     if offered.capture and offered.capture.policies != policies:
         raise _refused("These are not the capture policies that the run was started with.")
@@ -54,5 +54,5 @@ def _is_there(file: FileAttachment, files: Mapping[str, bytes]) -> bool:
     return file.id in files and (len(files[file.id]), digest(files[file.id])) == (file.bytes, file.hash)
 
 
-def _refused(message: str) -> Refusal:
-    return Refusal(422, "CAPTURE_REFUSED", message)
+def _refused(message: str) -> ApiError:
+    return ApiError(422, "CAPTURE_REFUSED", message)

@@ -9,38 +9,38 @@ from firedrill.model.values import digest
 from firedrill.reports.differences import Side
 from firedrill.reports.history import RunSummary
 from firedrill.server.archives import member
-from firedrill.server.messages import DAY_S, Refusal
-from firedrill.server.runs.record import Evidence, HostedRun
-from firedrill.server.service import Service
-from firedrill.server.store.database import Transaction
+from firedrill.server.messages import DAY_S, ApiError
+from firedrill.server.replica import Replica
+from firedrill.server.runs.record import HostedRun, StoredEvidence
+from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import access_requests, operations, organizations, runs, shares
 
 _ORGANIZATION = select(organizations)
 
 
-def organization(tx: Transaction, now: float) -> tuple[str, float | None]:
+def organization(tx: DatabaseTransaction, now: float) -> tuple[str, float | None]:
     """Its id, and when evidence that is made now expires."""
     ((organization_id, days),) = tx.rows(_ORGANIZATION)
     return organization_id, None if days is None else now + days * DAY_S
 
 
 def keep(
-    service: Service, run: HostedRun, summary: RunSummary, verdict: Verdict | None, bundle: bytes, world: bytes | None
+    replica: Replica, run: HostedRun, summary: RunSummary, verdict: Verdict | None, bundle: bytes, world: bytes | None
 ) -> None:
     """Objects are named by their hashes, so a try that was never committed cannot replace one that was."""
-    run.evidence = Evidence(summary, verdict, digest(bundle), len(bundle), digest(world) if world else None)
+    run.evidence = StoredEvidence(summary, verdict, digest(bundle), len(bundle), digest(world) if world else None)
     for data in filter(None, (bundle, world)):
-        service.objects.put(_key(run, digest(data)), data)
+        replica.objects.put(_key(run, digest(data)), data)
 
 
-def bundle_of(service: Service, run: HostedRun) -> bytes:
-    return _verified(service, run, _evidence(run).bundle_hash)
+def bundle_of(replica: Replica, run: HostedRun) -> bytes:
+    return _verified(replica, run, _evidence(run).bundle_hash)
 
 
-def world_of(service: Service, run: HostedRun) -> bytes:
+def world_of(replica: Replica, run: HostedRun) -> bytes:
     if not (world_hash := _evidence(run).world_hash):
-        raise Refusal(404, "NOT_FOUND", "An uploaded report has no retained world.")
-    return _verified(service, run, world_hash)
+        raise ApiError(404, "NOT_FOUND", "An uploaded report has no retained world.")
+    return _verified(replica, run, world_hash)
 
 
 def side_of(bundle: bytes) -> Side:
@@ -48,24 +48,24 @@ def side_of(bundle: bytes) -> Side:
     return Side(run, decode_entries(member(bundle, "evidence.jsonl")))
 
 
-def delete(service: Service, tx: Transaction, run: HostedRun) -> None:
+def delete(replica: Replica, tx: DatabaseTransaction, run: HostedRun) -> None:
     """Objects go first: were the row to go first and the server to die, nothing would lead to them."""
-    service.objects.delete_under(_key(run, ""))
+    replica.objects.delete_under(_key(run, ""))
     for table in (shares, access_requests, operations):
         tx.write(table.delete().where(table.c.run_id == run.id))
     tx.write(runs.delete().where(runs.c.id == run.id))
 
 
-def _evidence(run: HostedRun) -> Evidence:
+def _evidence(run: HostedRun) -> StoredEvidence:
     if run.evidence is None:
-        raise Refusal(409, "NOT_ENDED", f"The run is {run.status}, so it has no result yet.")
+        raise ApiError(409, "NOT_ENDED", f"The run is {run.status}, so it has no result yet.")
     return run.evidence
 
 
-def _verified(service: Service, run: HostedRun, expected: str) -> bytes:
-    data = service.objects.get(_key(run, expected))
+def _verified(replica: Replica, run: HostedRun, expected: str) -> bytes:
+    data = replica.objects.get(_key(run, expected))
     if digest(data) != expected:
-        raise Refusal(410, "EVIDENCE_DAMAGED", "The stored evidence is not what was sealed. Restore it from a backup.")
+        raise ApiError(410, "EVIDENCE_DAMAGED", "The stored evidence is not what was sealed. Restore it from a backup.")
     return data
 
 

@@ -13,14 +13,14 @@ from firedrill.model.values import NotJsonError, canonical, encode
 from firedrill.runner.job import new_id
 from firedrill.runner.steps import Prompt
 from firedrill.server import messages as m
-from firedrill.server.messages import Refusal
+from firedrill.server.messages import ApiError
 from firedrill.server.people.tokens import hashed, new_secret
+from firedrill.server.replica import Replica
 from firedrill.server.runs import captures
-from firedrill.server.runs.log import Broken, Log
-from firedrill.server.runs.record import Grant, HostedRun, Turn, moment
-from firedrill.server.runs.sealing import Ending, Sealer
-from firedrill.server.service import Service
-from firedrill.server.store.database import Transaction
+from firedrill.server.runs.log import InputLog, RunBrokenError
+from firedrill.server.runs.record import HostedRun, TurnState, WorldGrant, moment
+from firedrill.server.runs.sealing import RunEnding, Sealer
+from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.worker import protocol as p
 
 TRANSIT_S = 2  # added to a target's timeout, since the runner starts its clock a little later
@@ -29,13 +29,13 @@ CAPTURING_S = 600
 
 
 class Lifecycle:
-    """Use it only while `tx` holds the run's lock. Where a method raises Refusal, nothing has changed."""
+    """Use it only while `tx` holds the run's lock. Where a method raises ApiError, nothing has changed."""
 
-    def __init__(self, service: Service, tx: Transaction, run: HostedRun) -> None:
+    def __init__(self, replica: Replica, tx: DatabaseTransaction, run: HostedRun) -> None:
         self.run = run
-        self._service = service
+        self._replica = replica
         self._tx = tx
-        self._log = Log(service, tx, run)
+        self._log = InputLog(replica, tx, run)
 
     def begin(self) -> None:
         if progress := self._apply(p.Begin(self.run.pins)):
@@ -45,13 +45,13 @@ class Lifecycle:
         run, prompt = self.run, self.run.turn.prompt
         self._require_at("awaiting_agent", revision, holder)
         assert prompt
-        targets = self._service.builds.open(run.project, run.pins.identity.build_hash).targets
+        targets = self._replica.builds.open(run.project, run.pins.identity.build_hash).targets
         until = min(time.time() + targets[prompt.target_id].timeout_ms / 1000 + TRANSIT_S, run.deadline)
         claim_id, token = new_id("claim"), new_secret("world")
         reaches_world = prompt.speaker == "agent"
         if not reaches_world or self._apply(p.Open(token)):
             run.holder, run.turn.claim_hash = holder, hashed(claim_id)
-            run.turn.agent = Grant(hashed(token) if reaches_world else "", until)
+            run.turn.agent = WorldGrant(hashed(token) if reaches_world else "", until)
             self._become("running", until + REPORTING_S)
         deadline = moment(until)
         assert deadline
@@ -67,7 +67,7 @@ class Lifecycle:
         given = p.Reach(token, call)
         if operation_id and (earlier := self._log.earlier(operation_id)):
             if earlier[0] != encode(given):
-                raise Refusal(409, "IDEMPOTENCY_CONFLICT", "That Idempotency-Key was used for another call.")
+                raise ApiError(409, "IDEMPOTENCY_CONFLICT", "That Idempotency-Key was used for another call.")
             return earlier[1]
         progress = self._apply(given, operation_id)
         return encode((progress and progress.answer) or m.Answer(closed=True))
@@ -76,106 +76,108 @@ class Lifecycle:
         turn = self.run.turn
         self._require_at("running", completion.revision, holder)
         if turn.claim_hash != hashed(completion.claim_id):
-            raise Refusal(409, "CLAIM_LOST", "That is not the claim that holds this interaction.")
+            raise ApiError(409, "CLAIM_LOST", "That is not the claim that holds this interaction.")
         assert turn.agent
         result = _as_recorded(completion.result, late=time.time() > turn.agent.until)
         if progress := self._apply(p.Complete(result, completion.masked)):
             self._follow(progress)
 
-    def next_callback(self, holder: str) -> m.Dispatch:
+    def next_callback(self, holder: str) -> m.CallbackDispatch:
         run, token = self.run, new_secret("world")
         self._require_open_to(holder)
         if run.turn.receiver:
-            raise Refusal(409, "CALLBACK_IN_FLIGHT", "Report how the last callback went before taking another.")
+            raise ApiError(409, "CALLBACK_IN_FLIGHT", "Report how the last callback went before taking another.")
         waits = run.status == "awaiting_callbacks"
         progress = self._apply(p.NextCallback(token)) if waits or run.status == "running" else None
         if progress and (callback := progress.callback):
             run.holder = holder
-            run.turn.receiver = Grant(hashed(token), time.time() + callback.timeout_ms / 1000 + TRANSIT_S)
+            run.turn.receiver = WorldGrant(hashed(token), time.time() + callback.timeout_ms / 1000 + TRANSIT_S)
             run.save(self._tx)
-            return m.Dispatch(run.view(), callback, token)
+            return m.CallbackDispatch(run.view(), callback, token)
         if progress and waits:
             self._follow(progress)
-        return m.Dispatch(run.view())
+        return m.CallbackDispatch(run.view())
 
-    def finish_callback(self, holder: str, delivered: m.Delivered) -> None:
+    def finish_callback(self, holder: str, delivered: m.CallbackResult) -> None:
         run = self.run
         self._require_open_to(holder)
         if not run.turn.receiver or run.turn.receiver.token_hash != hashed(delivered.token):
-            raise Refusal(409, "CLAIM_LOST", "That callback is not on its way.")
+            raise ApiError(409, "CLAIM_LOST", "That callback is not on its way.")
         if self._apply(p.FinishCallback(delivered.reply)):
             run.turn.receiver = None
             run.save(self._tx)
 
-    def seal(self, holder: str, offered: m.Captures) -> None:
+    def seal(self, holder: str, offered: m.CaptureUpload) -> None:
         run = self.run
         self._require_at("awaiting_captures", offered.revision, holder)
         captures.require_admitted(offered, run.pins.capture, passed=run.turn.passing)
-        self._end(Ending("sealed"), offered)
+        self._end(RunEnding("sealed"), offered)
 
     def fail(self, holder: str, error: Problem) -> None:
         self._require_open_to(holder)
-        self.cut_short(Ending("runner_failed", error))
+        self.cut_short(RunEnding("runner_failed", error))
 
-    def cut_short(self, ending: Ending) -> None:
+    def cut_short(self, ending: RunEnding) -> None:
         """Once the checks have been judged, nothing takes the verdict back: only the captures are lost."""
-        self._end(Ending("sealed") if self.run.status == "awaiting_captures" else ending)
+        self._end(RunEnding("sealed") if self.run.status == "awaiting_captures" else ending)
 
-    def overdue(self) -> Ending | None:
+    def overdue(self) -> RunEnding | None:
         run, lease_until = self.run, self.run.lease_until or 0
         if run.due_at is None or time.time() < min(run.due_at, lease_until):
             return None
         if lease_until < run.due_at:
             message = "The session's lease ran out before the run ended, so its runner has stopped or lost the server."
-            return Ending("expired", problem("control.LEASE_EXPIRED", message))
+            return RunEnding("expired", problem("control.LEASE_EXPIRED", message))
         late = "The run's timeout" if run.due_at >= run.deadline else "The deadline of its interaction"
-        return Ending("timed_out", problem("control.DEADLINE_EXCEEDED", f"{late} passed with no word from a runner."))
+        return RunEnding(
+            "timed_out", problem("control.DEADLINE_EXCEEDED", f"{late} passed with no word from a runner.")
+        )
 
     def _require_open_to(self, holder: str) -> None:
         if self.run.ended_at or self.overdue():
-            raise Refusal(409, "RUN_ENDED", "The run has ended, or is out of time.")
+            raise ApiError(409, "RUN_ENDED", "The run has ended, or is out of time.")
         if self.run.holder not in (None, holder):
-            raise Refusal(409, "CLAIM_LOST", "Another runner holds this run.")
+            raise ApiError(409, "CLAIM_LOST", "Another runner holds this run.")
 
     def _require_at(self, status: m.Status, revision: int, holder: str) -> None:
         self._require_open_to(holder)
         if (self.run.status, self.run.revision) != (status, revision):
             message = f"The run has moved on: it is {self.run.status}, at revision {self.run.revision}."
-            raise Refusal(409, "STALE_REVISION", message)
+            raise ApiError(409, "STALE_REVISION", message)
 
     def _apply(self, given: p.Input, operation_id: str | None = None) -> p.Progress | None:
         """None if that was the end of the run."""
         try:
             progress = self._log.apply(given, operation_id)
-        except Broken as error:
-            self._end(Ending("runner_failed", error.as_problem()))
+        except RunBrokenError as error:
+            self._end(RunEnding("runner_failed", error.as_problem()))
             return None
         if progress.stuck:
-            self._end(Ending("sealed"))
+            self._end(RunEnding("sealed"))
             return None
         return progress
 
     def _follow(self, progress: p.Progress) -> None:
         run, step = self.run, progress.step
         if isinstance(step, Prompt) and step.target_id in run.pins.target_ids:
-            run.turn = Turn(step)
+            run.turn = TurnState(step)
             self._become("awaiting_agent")
         elif step:
-            run.turn = Turn(receiver=run.turn.receiver)
+            run.turn = TurnState(receiver=run.turn.receiver)
             self._become("awaiting_callbacks")
         elif run.pins.capture or progress.has_files:
-            run.turn = Turn(passing=progress.passing)
+            run.turn = TurnState(passing=progress.passing)
             self._become("awaiting_captures", time.time() + CAPTURING_S)
         else:
-            self._end(Ending("sealed"))
+            self._end(RunEnding("sealed"))
 
     def _become(self, status: m.Status, due_at: float | None = None) -> None:
         run = self.run
         run.status, run.revision, run.due_at = status, run.revision + 1, min(due_at or run.deadline, run.deadline)
         run.save(self._tx)
 
-    def _end(self, ending: Ending, offered: m.Captures | None = None) -> None:
-        Sealer(self._service, self._tx, self.run, self._log).seal(ending, offered or m.Captures(0))
+    def _end(self, ending: RunEnding, offered: m.CaptureUpload | None = None) -> None:
+        Sealer(self._replica, self._tx, self.run, self._log).seal(ending, offered or m.CaptureUpload(0))
 
 
 def _as_recorded(result: TargetResult, *, late: bool) -> TargetResult:
@@ -185,9 +187,9 @@ def _as_recorded(result: TargetResult, *, late: bool) -> TargetResult:
         message = "The agent's result reached the server after the deadline. If it is only slow, raise timeoutMs."
         return TargetResult("timed_out", error=problem("target.TIMEOUT", message), attachments=result.attachments)
     if (result.status == "completed") != (result.error is None):
-        raise Refusal(422, "REQUEST_INVALID", "A result has an error exactly when its status is not completed.")
+        raise ApiError(422, "REQUEST_INVALID", "A result has an error exactly when its status is not completed.")
     try:
         canonical([None if result.output is UNSET else result.output, result.error and result.error.to_dict()])
     except NotJsonError as error:
-        raise Refusal(422, "REQUEST_INVALID", f"The result cannot be stored: {error}.") from None
+        raise ApiError(422, "REQUEST_INVALID", f"The result cannot be stored: {error}.") from None
     return result

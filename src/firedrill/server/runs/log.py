@@ -9,10 +9,10 @@ from sqlalchemy import bindparam, select
 from firedrill.model.errors import FiredrillError
 from firedrill.model.evidence import decode_entries
 from firedrill.model.values import encode
-from firedrill.server.hosting.process import Place, Worker, WorkerLost
+from firedrill.server.hosting.process import LogPosition, ProcessLostError, WorkerProcess
+from firedrill.server.replica import Replica
 from firedrill.server.runs.record import HostedRun
-from firedrill.server.service import Service
-from firedrill.server.store.database import Transaction
+from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import inputs
 from firedrill.server.worker import protocol as p
 
@@ -30,42 +30,42 @@ _ADD, _ERASE = inputs.insert(), inputs.delete().where(_OF_RUN)
 _decode_input = msgspec.json.Decoder(p.Input).decode
 
 
-class Broken(FiredrillError):
+class RunBrokenError(FiredrillError):
     """The run cannot go on."""
 
 
-class Logged(NamedTuple):
+class LoggedInput(NamedTuple):
     number: int
     at_ms: float
     input: bytes
     lines: bytes
 
 
-class Log:
+class InputLog:
     """Use it only while `tx` holds the run's lock."""
 
-    def __init__(self, service: Service, tx: Transaction, run: HostedRun) -> None:
-        self._service = service
+    def __init__(self, replica: Replica, tx: DatabaseTransaction, run: HostedRun) -> None:
+        self._replica = replica
         self._tx = tx
         self._run = run
-        self._uncommitted: list[Logged] = []
+        self._uncommitted: list[LoggedInput] = []
 
     def apply(self, given: p.Input, operation_id: str | None = None) -> p.Progress:
-        """Raises Broken."""
+        """Raises RunBrokenError."""
         project, build_hash, cause = self._run.project, self._run.pins.identity.build_hash, None
-        self._service.builds.open(project, build_hash)
+        self._replica.builds.open(project, build_hash)
         for _ in range(TRIES):
-            with self._service.workers.using(project, build_hash) as worker:
+            with self._replica.workers.using(project, build_hash) as worker:
                 try:
                     return self._apply_on(worker, given, operation_id)
-                except WorkerLost as lost:
+                except ProcessLostError as lost:
                     cause = lost
                     if not lost.worth_retrying:
                         break
         message = (
             f"The worker that ran the Tools was lost: {cause}. Look for a Tool that exits, hangs or hoards memory."
         )
-        raise Broken("control.WORKER_LOST", message)
+        raise RunBrokenError("control.WORKER_LOST", message)
 
     def earlier(self, operation_id: str) -> tuple[bytes, bytes] | None:
         """The input that this operation logged, and its answer."""
@@ -78,14 +78,14 @@ class Log:
     def erase(self) -> None:
         self._tx.write(_ERASE, run_id=self._run.id)
 
-    def _apply_on(self, worker: Worker, given: p.Input, operation_id: str | None) -> p.Progress:
+    def _apply_on(self, worker: WorkerProcess, given: p.Input, operation_id: str | None) -> p.Progress:
         run_id = self._run.id
-        self._tx.unless_committed(lambda: worker.places.update({run_id: Place()}))
+        self._tx.unless_committed(lambda: worker.places.update({run_id: LogPosition()}))
         place = self._catch_up(worker)
         at_ms = round((time.time() - self._run.created_at) * 1000, 1)
         progress = _sound(worker.ask(p.Order(run_id, given, at_ms)))
         if progress.lines or not isinstance(given, p.Reach):  # pings change nothing, and no budget bounds them
-            item = Logged(place.inputs, at_ms, encode(given), progress.lines)
+            item = LoggedInput(place.inputs, at_ms, encode(given), progress.lines)
             place = _after(place, item)
             answer = encode(progress.answer) if operation_id else None
             self._uncommitted.append(item)
@@ -95,34 +95,38 @@ class Log:
             del worker.places[run_id]
         return progress
 
-    def _catch_up(self, worker: Worker) -> Place:
+    def _catch_up(self, worker: WorkerProcess) -> LogPosition:
         """Give the worker what it has missed: nothing, what another replica served, or the whole run."""
-        place, worker.places[self._run.id] = worker.places.get(self._run.id, Place()), Place()
+        place, worker.places[self._run.id] = worker.places.get(self._run.id, LogPosition()), LogPosition()
         for item in self._from(place.inputs):
             if _sound(worker.ask(p.Order(self._run.id, _decode_input(item.input), item.at_ms, item.lines))).stuck:
-                raise Broken("control.REPLAY_DIVERGED", "A Tool's handler stuck while the run was being rebuilt.")
+                raise RunBrokenError(
+                    "control.REPLAY_DIVERGED", "A Tool's handler stuck while the run was being rebuilt."
+                )
             place = _after(place, item)
-            self._service.metrics.replayed.inc()
+            self._replica.metrics.replayed.inc()
         return place
 
-    def _from(self, first: int) -> list[Logged]:
-        committed = [Logged(*row) for row in self._tx.rows(_FROM, run_id=self._run.id, first=first)]
+    def _from(self, first: int) -> list[LoggedInput]:
+        committed = [LoggedInput(*row) for row in self._tx.rows(_FROM, run_id=self._run.id, first=first)]
         return committed + [item for item in self._uncommitted if item.number >= first]
 
 
-def _after(place: Place, item: Logged) -> Place:
+def _after(place: LogPosition, item: LoggedInput) -> LogPosition:
     size = place.bytes + len(item.input) + len(item.lines)
     if size > MAX_LOG_BYTES:
-        raise Broken("control.RUN_TOO_LARGE", "The run's calls and evidence are over 128 MiB. Make the drill smaller.")
-    return Place(place.inputs + 1, size)
+        raise RunBrokenError(
+            "control.RUN_TOO_LARGE", "The run's calls and evidence are over 128 MiB. Make the drill smaller."
+        )
+    return LogPosition(place.inputs + 1, size)
 
 
 def _sound(progress: p.Progress) -> p.Progress:
     if progress.broken:
-        raise Broken(progress.broken.code, progress.broken.message)
+        raise RunBrokenError(progress.broken.code, progress.broken.message)
     try:
         if progress.lines.count(b"\n") == len(decode_entries(progress.lines)) and progress.lines[-1:] in b"\n":
             return progress
     except (ValueError, RecursionError):
         pass
-    raise Broken("control.WORKER_FAILED", "The worker gave malformed evidence.")
+    raise RunBrokenError("control.WORKER_FAILED", "The worker gave malformed evidence.")

@@ -12,7 +12,7 @@ from firedrill.model.values import encode
 from firedrill.reports.history import RunSummary
 from firedrill.runner.steps import Prompt
 from firedrill.server.messages import Pins, RunView, Status
-from firedrill.server.store.database import Transaction
+from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import runs, sessions
 
 RUNS = select(runs, sessions.c.lease_until).outerjoin(sessions, sessions.c.id == runs.c.session_id)
@@ -21,24 +21,24 @@ _ONE = RUNS.where(runs.c.id == bindparam("run_id"))
 _SAVE = runs.update().where(runs.c.id == bindparam("run_id"))
 
 
-class Grant(Record):
+class WorldGrant(Record):
     """Access to the run's world."""
 
     token_hash: str
     until: float
 
 
-class Turn(Record):
+class TurnState(Record):
     """What a run that has not ended is waiting for."""
 
     prompt: Prompt | None = None
     claim_hash: str | None = None
-    agent: Grant | None = None
-    receiver: Grant | None = None  # while a callback is on its way
+    agent: WorldGrant | None = None
+    receiver: WorldGrant | None = None  # while a callback is on its way
     passing: bool = False
 
 
-class Evidence(Record):
+class StoredEvidence(Record):
     """What a run that has ended left in the object store."""
 
     summary: RunSummary
@@ -59,11 +59,11 @@ class HostedRun(msgspec.Struct, kw_only=True):
     status: Status = "queued"
     revision: int = 0
     holder: str | None = None  # the token of the runner that has taken it
-    turn: Turn = msgspec.field(default_factory=Turn)
+    turn: TurnState = msgspec.field(default_factory=TurnState)
     due_at: float | None = None
     ended_at: float | None = None
     expires_at: float | None = None
-    evidence: Evidence | None = None
+    evidence: StoredEvidence | None = None
     lease_until: float | None = None  # its session's
 
     @classmethod
@@ -73,7 +73,7 @@ class HostedRun(msgspec.Struct, kw_only=True):
         return cls(**fields | {name: decode(fields[name]) for name, decode in _DECODERS.items()})
 
     @classmethod
-    def find(cls, tx: Transaction, run_id: str) -> "HostedRun | None":
+    def find(cls, tx: DatabaseTransaction, run_id: str) -> "HostedRun | None":
         row = tx.row(_ONE, run_id=run_id)
         return cls.of(row) if row else None
 
@@ -81,12 +81,12 @@ class HostedRun(msgspec.Struct, kw_only=True):
     def deadline(self) -> float:
         return self.created_at + self.pins.timeout_ms / 1000
 
-    def insert(self, tx: Transaction) -> None:
+    def insert(self, tx: DatabaseTransaction) -> None:
         fixed = {name: getattr(self, name) for name in ("id", "project", "environment", "session_id", "created_by")}
         drill_id, pins = self.pins.identity.drill_id, encode(self.pins)
         tx.insert(runs, **fixed, created_at=self.created_at, drill_id=drill_id, pins=pins, **self._changing())
 
-    def save(self, tx: Transaction) -> None:
+    def save(self, tx: DatabaseTransaction) -> None:
         tx.write(_SAVE, run_id=self.id, **self._changing())
 
     def _changing(self) -> dict[str, Any]:
@@ -121,8 +121,8 @@ class HostedRun(msgspec.Struct, kw_only=True):
 
 _DECODERS: dict[str, Any] = {
     "pins": msgspec.json.Decoder(Pins).decode,
-    "turn": msgspec.json.Decoder(Turn).decode,
-    "evidence": msgspec.json.Decoder(Evidence | None).decode,
+    "turn": msgspec.json.Decoder(TurnState).decode,
+    "evidence": msgspec.json.Decoder(StoredEvidence | None).decode,
 }
 
 

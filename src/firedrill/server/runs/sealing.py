@@ -24,13 +24,13 @@ from firedrill.reports.manifest import MANIFEST, ReportError, read_manifest
 from firedrill.reports.retained import retained_bytes
 from firedrill.reports.verify import verify_report
 from firedrill.server.archives import pack_folder
-from firedrill.server.messages import Captures, Refusal, Status
+from firedrill.server.messages import ApiError, CaptureUpload, Status
+from firedrill.server.replica import Replica
 from firedrill.server.runs import captures
 from firedrill.server.runs.evidence import keep, organization
-from firedrill.server.runs.log import Broken, Log
-from firedrill.server.runs.record import HostedRun, Turn, moment
-from firedrill.server.service import Service
-from firedrill.server.store.database import Transaction
+from firedrill.server.runs.log import InputLog, RunBrokenError
+from firedrill.server.runs.record import HostedRun, TurnState, moment
+from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import builds
 from firedrill.server.worker import protocol as p
 from firedrill.world.state import ChangedRow
@@ -40,52 +40,52 @@ _PUBLISHER = select(builds.c.published_by).where(
 )
 
 
-class Ending(NamedTuple):
+class RunEnding(NamedTuple):
     status: Status
     cause: Problem | str | None = None  # None: the attempt has ended by itself
 
 
 class Sealer:
-    def __init__(self, service: Service, tx: Transaction, run: HostedRun, log: Log) -> None:
-        self._service = service
+    def __init__(self, replica: Replica, tx: DatabaseTransaction, run: HostedRun, log: InputLog) -> None:
+        self._replica = replica
         self._tx = tx
         self._run = run
         self._log = log
-        self._build = service.builds.open(run.project, run.pins.identity.build_hash)
+        self._build = replica.builds.open(run.project, run.pins.identity.build_hash)
 
-    def seal(self, ending: Ending, offered: Captures) -> None:
+    def seal(self, ending: RunEnding, offered: CaptureUpload) -> None:
         run = self._run
-        with TemporaryDirectory(dir=self._service.scratch) as scratch:
+        with TemporaryDirectory(dir=self._replica.scratch) as scratch:
             try:
                 result, world, folder = self._proposed(ending, offered, Path(scratch, "proposed"))
-            except Broken as error:
+            except RunBrokenError as error:
                 bare = self._bare(ending.cause or error.as_problem())
-                result, world, folder = self._written(bare, Captures(0), Path(scratch, "bare"))
+                result, world, folder = self._written(bare, CaptureUpload(0), Path(scratch, "bare"))
             run.status = ending.status if ending.cause else result.status
-            run.revision, run.turn, run.due_at, run.ended_at = run.revision + 1, Turn(), None, time.time()
+            run.revision, run.turn, run.due_at, run.ended_at = run.revision + 1, TurnState(), None, time.time()
             organization_id, run.expires_at = organization(self._tx, run.ended_at)
             statement = self._statement(organization_id, result, world, folder)
-            (folder / ATTESTATION).write_bytes(self._service.signer.sign(self._tx, statement))
-            keep(self._service, run, read_manifest(folder).summary, result.verdict, pack_folder(folder), world)
+            (folder / ATTESTATION).write_bytes(self._replica.signer.sign(self._tx, statement))
+            keep(self._replica, run, read_manifest(folder).summary, result.verdict, pack_folder(folder), world)
         run.save(self._tx)
         self._log.erase()
-        self._service.metrics.ended.labels(run.status, result.outcome).inc()
+        self._replica.metrics.ended.labels(run.status, result.outcome).inc()
 
-    def _proposed(self, ending: Ending, offered: Captures, scratch: Path) -> tuple[r.Run, bytes, Path]:
+    def _proposed(self, ending: RunEnding, offered: CaptureUpload, scratch: Path) -> tuple[r.Run, bytes, Path]:
         if self._run.status == "queued" and ending.cause:
-            raise Broken("control.NOT_STARTED", "The run never started.")
+            raise RunBrokenError("control.NOT_STARTED", "The run never started.")
         result = self._log.apply(p.Seal(ending.cause)).run
         try:
             if result is None or (ending.cause and result.status == "sealed"):
                 raise ValueError("it has a verdict for a run that did not finish")
             written = self._written(result, offered, scratch)
             verify_report(written[2])
-        except (ReportError, Refusal, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        except (ReportError, ApiError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             cause = "; ".join(error.details["problems"]) if isinstance(error, ReportError) else error
-            raise Broken("control.RESULT_REFUSED", f"The worker's result was refused: {cause}") from None
+            raise RunBrokenError("control.RESULT_REFUSED", f"The worker's result was refused: {cause}") from None
         return written
 
-    def _written(self, result: r.Run, offered: Captures, scratch: Path) -> tuple[r.Run, bytes, Path]:
+    def _written(self, result: r.Run, offered: CaptureUpload, scratch: Path) -> tuple[r.Run, bytes, Path]:
         """The result as it is signed, its retained world, and its bundle's folder."""
         evidence = self._log.evidence()
         entries = decode_entries(evidence)
@@ -153,7 +153,7 @@ class Sealer:
             started_by=run.created_by,
             status=run.status,
             verdict=result.verdict,
-            sandboxed=self._service.why_no_sandbox is None,
+            sandboxed=self._replica.why_no_sandbox is None,
             sealed_at=datetime.fromtimestamp(run.ended_at, UTC),
             expires_at=moment(run.expires_at),
         )

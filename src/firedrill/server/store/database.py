@@ -20,7 +20,7 @@ from sqlalchemy import Connection, Engine, Executable, Table, create_engine, eve
 from sqlalchemy.exc import DataError, IntegrityError, OperationalError
 
 from firedrill.model.errors import FiredrillError, UsageError
-from firedrill.server.messages import Refusal
+from firedrill.server.messages import ApiError
 
 T = TypeVar("T")
 
@@ -56,18 +56,18 @@ class Database:
             raise FiredrillError("control.DATABASE_UNAVAILABLE", f"Cannot open the database: {error.orig}") from None
 
     @contextmanager
-    def transaction(self) -> Iterator["Transaction"]:
+    def transaction(self) -> Iterator["DatabaseTransaction"]:
         try:
             with ExitStack() as exits:
-                transaction = Transaction(self, exits)
+                transaction = DatabaseTransaction(self, exits)
                 yield transaction
                 transaction.commit()
         except IntegrityError:
-            raise Refusal(409, "CONFLICT", "That exists already.") from None
+            raise ApiError(409, "CONFLICT", "That exists already.") from None
         except DataError:
-            raise Refusal(422, "REQUEST_INVALID", "A value is out of range, or holds a NUL character.") from None
+            raise ApiError(422, "REQUEST_INVALID", "A value is out of range, or holds a NUL character.") from None
         except OperationalError as error:
-            raise Refusal(503, "BUSY", "The database is busy or out of reach. Try again shortly.") from error
+            raise ApiError(503, "BUSY", "The database is busy or out of reach. Try again shortly.") from error
 
     def local_lock(self, name: str) -> threading.RLock:
         with self._naming:
@@ -86,7 +86,7 @@ class Database:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-class Transaction:
+class DatabaseTransaction:
     def __init__(self, database: Database, exits: ExitStack) -> None:
         self._database = database
         self._exits = exits
@@ -100,7 +100,7 @@ class Transaction:
     def lock(self, name: str) -> None:
         """Held against every replica until the end. Read what it guards only afterwards."""
         if not self._take(name, LOCK_WAIT_S, _LOCK):
-            raise Refusal(503, "BUSY", "Another request is still working on this. Try again shortly.")
+            raise ApiError(503, "BUSY", "Another request is still working on this. Try again shortly.")
 
     def try_lock(self, name: str) -> bool:
         return self._take(name, 0, _TRY_LOCK)

@@ -10,10 +10,10 @@ from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
 
 from firedrill.model.errors import UsageError
-from firedrill.server.messages import Refusal
+from firedrill.server.messages import ApiError
 
 
-class Objects:
+class ObjectStore:
     def __init__(self, url: str | None, folder: Path) -> None:
         self._store: LocalStore | S3Store
         if url is None:
@@ -47,4 +47,4 @@ def _reaching() -> Iterator[None]:
         yield
     except (BaseError, OSError) as error:
         getLogger("firedrill.server").error("The object store failed: %s", str(error).partition("\n")[0])
-        raise Refusal(503, "STORAGE_UNAVAILABLE", "The object store failed. The server's log says why.") from None
+        raise ApiError(503, "STORAGE_UNAVAILABLE", "The object store failed. The server's log says why.") from None

@@ -15,26 +15,28 @@ from starlette.types import Receive, Scope, Send
 
 from firedrill.model.values import encode
 from firedrill.runner.job import new_id
-from firedrill.server.messages import Failure, Refusal
-from firedrill.server.service import Service
-from firedrill.server.web.call import Call, missing
+from firedrill.server.messages import ApiError, ErrorReply
+from firedrill.server.replica import Replica
+from firedrill.server.web.context import RequestContext, missing
 from firedrill.server.web.operations import once
-from firedrill.server.web.routes import SMALL_BODY_BYTES, Route
-from firedrill.server.web.threads import Threads
+from firedrill.server.web.routes import SMALL_BODY_BYTES, ServerRoute
+from firedrill.server.web.threads import HandlerThreads
 
 JSON = "application/json"
 FIXED_HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff", "referrer-policy": "same-origin"}
 
 _CORRELATION_ID = re.compile(r"[\w.-]{1,128}", re.ASCII)
 
-ErrorPage = Callable[[Request, Refusal], Response]
+ErrorPage = Callable[[Request, ApiError], Response]
 
 
-class Endpoint:
+class PathEndpoint:
     """The ASGI app of one path. `routes` are by method, where `*` stands for any."""
 
-    def __init__(self, service: Service, threads: Threads, routes: Mapping[str, Route], error_page: ErrorPage) -> None:
-        self._service = service
+    def __init__(
+        self, replica: Replica, threads: HandlerThreads, routes: Mapping[str, ServerRoute], error_page: ErrorPage
+    ) -> None:
+        self._replica = replica
         self._threads = threads
         self._routes = routes
         self._error_page = error_page
@@ -48,20 +50,20 @@ class Endpoint:
             response = await self._respond(route, request)
         except ClientDisconnect:
             return
-        except Refusal as refusal:
+        except ApiError as refusal:
             response = self._refuse(route, request, refusal)
         except Exception:
             getLogger("firedrill.server").exception("Request %s failed.", request.state.correlation_id)
-            response = self._refuse(route, request, Refusal(500, "INTERNAL_ERROR", "The server broke. See its log."))
+            response = self._refuse(route, request, ApiError(500, "INTERNAL_ERROR", "The server broke. See its log."))
         ours = FIXED_HEADERS | {"x-correlation-id": request.state.correlation_id}
         response.raw_headers += [(name.encode(), value.encode()) for name, value in ours.items()]
-        timings = self._service.metrics.requests.labels(route.name if route else "none", response.status_code)
+        timings = self._replica.metrics.requests.labels(route.name if route else "none", response.status_code)
         timings.observe(time.monotonic() - started)
         await response(scope, receive, send)
 
-    async def _respond(self, route: Route | None, request: Request) -> Response:
+    async def _respond(self, route: ServerRoute | None, request: Request) -> Response:
         if route is None and self._routes:
-            raise Refusal(405, "METHOD_NOT_ALLOWED", f"This address takes only {', '.join(self._routes)}.")
+            raise ApiError(405, "METHOD_NOT_ALLOWED", f"This address takes only {', '.join(self._routes)}.")
         if route is None or (route.need != "world" and "\0" in request.scope["path"]):
             raise missing("address")
         length, at_once = request.headers.get("content-length"), route.need == "world"
@@ -70,24 +72,24 @@ class Endpoint:
         body = await _read(request, route.max_bytes)
         return await self._threads.run(lambda: self._serve(route, request, body), at_once=at_once)
 
-    def _admit(self, route: Route, request: Request) -> None:
-        with self._service.database.transaction() as tx:
-            call = Call(self._service, tx, request)
-            call.identify(route)
-            call.require(route.need, request.path_params)
+    def _admit(self, route: ServerRoute, request: Request) -> None:
+        with self._replica.database.transaction() as tx:
+            ctx = RequestContext(self._replica, tx, request)
+            ctx.identify(route)
+            ctx.require(route.need, request.path_params)
 
-    def _serve(self, route: Route, request: Request, body: bytes) -> Response:
-        with self._service.database.transaction() as tx:
-            call = Call(self._service, tx, request)
-            call.identify(route)
-            reply = perform(call, route, request.path_params, body, request.headers.get("idempotency-key"))
+    def _serve(self, route: ServerRoute, request: Request, body: bytes) -> Response:
+        with self._replica.database.transaction() as tx:
+            ctx = RequestContext(self._replica, tx, request)
+            ctx.identify(route)
+            reply = perform(ctx, route, request.path_params, body, request.headers.get("idempotency-key"))
         return reply if isinstance(reply, Response) else Response(reply, media_type=route.gives)
 
-    def _refuse(self, route: Route | None, request: Request, refusal: Refusal) -> Response:
+    def _refuse(self, route: ServerRoute | None, request: Request, refusal: ApiError) -> Response:
         if not (route.is_api if route else request.scope["path"].startswith("/api/")):
             response = self._error_page(request, refusal)
         else:
-            failure = Failure(refusal.code, refusal.message, request.state.correlation_id)
+            failure = ErrorReply(refusal.code, refusal.message, request.state.correlation_id)
             response = Response(encode(failure), refusal.status, media_type=JSON)
         advice = {
             401: ("www-authenticate", "Bearer"),
@@ -99,20 +101,22 @@ class Endpoint:
         return response
 
 
-def perform(call: Call, route: Route, path: Mapping[str, str], body: bytes, key: str | None) -> Response | bytes:
+def perform(
+    ctx: RequestContext, route: ServerRoute, path: Mapping[str, str], body: bytes, key: str | None
+) -> Response | bytes:
     """Serve a route for a caller who has been identified."""
-    call.require(route.need, path)
+    ctx.require(route.need, path)
 
     def work() -> Any:
-        return route.handler(call, **_arguments(call.request, route, path, body))
+        return route.handler(ctx, **_arguments(ctx.request, route, path, body))
 
     if route.is_operation:
-        return once(call, key, encode([route.name, path, sha256(body).digest()]), work)
+        return once(ctx, key, encode([route.name, path, sha256(body).digest()]), work)
     reply = work()
     return reply if isinstance(reply, Response | bytes) else encode(reply)
 
 
-def _arguments(request: Request, route: Route, path: Mapping[str, str], body: bytes) -> dict[str, Any]:
+def _arguments(request: Request, route: ServerRoute, path: Mapping[str, str], body: bytes) -> dict[str, Any]:
     hints = route.hints
     try:
         arguments = {name: msgspec.convert(value, hints[name]) for name, value in path.items() if name in hints}
@@ -136,13 +140,13 @@ def from_text(fields: Mapping[str, str], shape: Any) -> Any:
         raise invalid(error) from None
 
 
-def invalid(error: Exception) -> Refusal:
-    return Refusal(422, "REQUEST_INVALID", f"The request is invalid: {str(error)[:500]}.")
+def invalid(error: Exception) -> ApiError:
+    return ApiError(422, "REQUEST_INVALID", f"The request is invalid: {str(error)[:500]}.")
 
 
 async def _read(request: Request, limit: int) -> bytes:
     pieces, size = [], 0
-    too_large = Refusal(413, "BODY_TOO_LARGE", f"The body is over the limit of {limit // 2**20:,} MiB.")
+    too_large = ApiError(413, "BODY_TOO_LARGE", f"The body is over the limit of {limit // 2**20:,} MiB.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     async for piece in request.stream():

@@ -10,8 +10,8 @@ from starlette.responses import Response
 from firedrill.model.record import Record
 from firedrill.model.values import JsonObject
 from firedrill.model.version import __version__
-from firedrill.server.messages import Failure
-from firedrill.server.web.routes import Route
+from firedrill.server.messages import ErrorReply
+from firedrill.server.web.routes import ServerRoute
 
 _BINARY = {"type": "string", "format": "binary"}
 _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string", "minLength": 1, "maxLength": 255}}
@@ -23,16 +23,18 @@ _SCHEMES = {
 _SECURITY = {"anyone": [], "world": ["world"], "password": ["token", "password"]}
 
 
-class Receipt(Record):
+class OperationIds(Record):
     """Every mutation's reply has these too."""
 
     operation_id: str
     correlation_id: str
 
 
-def document(routes: Sequence[Route]) -> JsonObject:
-    hints = (hint for route in routes for name, hint in route.hints.items() if name != "call")
-    shapes = list(dict.fromkeys([Failure, Receipt, str, *(hint for hint in hints if hint not in (bytes, Response))]))
+def document(routes: Sequence[ServerRoute]) -> JsonObject:
+    hints = (hint for route in routes for name, hint in route.hints.items() if name != "ctx")
+    shapes = list(
+        dict.fromkeys([ErrorReply, OperationIds, str, *(hint for hint in hints if hint not in (bytes, Response))])
+    )
     schemas, components = msgspec.json.schema_components(shapes, ref_template="#/components/schemas/{name}")
     schema_of = dict(zip(shapes, schemas, strict=True))
     paths: dict[str, JsonObject] = {}
@@ -48,7 +50,7 @@ def document(routes: Sequence[Route]) -> JsonObject:
     }
 
 
-def _operation(route: Route, schema_of: dict[Any, JsonObject], components: JsonObject) -> JsonObject:
+def _operation(route: ServerRoute, schema_of: dict[Any, JsonObject], components: JsonObject) -> JsonObject:
     hints = route.hints
     parameters = [
         {"name": name, "in": "path", "required": True, "schema": schema_of[hints.get(name, str)]}
@@ -61,8 +63,8 @@ def _operation(route: Route, schema_of: dict[Any, JsonObject], components: JsonO
             for name, schema in query["properties"].items()
         ]
     reply = schema_of.get(hints["return"], {} if route.gives == "application/json" else _BINARY)
-    reply = {"allOf": [reply, schema_of[Receipt]]} if route.is_operation else reply
-    refused = {"description": "Refused", "content": {"application/json": {"schema": schema_of[Failure]}}}
+    reply = {"allOf": [reply, schema_of[OperationIds]]} if route.is_operation else reply
+    refused = {"description": "Refused", "content": {"application/json": {"schema": schema_of[ErrorReply]}}}
     described = {
         "operationId": route.name,
         "description": getdoc(route.handler) or "",

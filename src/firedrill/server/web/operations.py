@@ -12,9 +12,9 @@ from sqlalchemy import bindparam, select
 from firedrill.model.record import Record
 from firedrill.model.values import encode
 from firedrill.runner.job import new_id
-from firedrill.server.messages import Refusal
+from firedrill.server.messages import ApiError
 from firedrill.server.store.schema import operations
-from firedrill.server.web.call import Call
+from firedrill.server.web.context import RequestContext
 
 MAX_KEY_LENGTH = 255
 NONCE_BYTES = 12
@@ -28,34 +28,34 @@ def operation_id(secret: str, key: str | None) -> str:
     if key is None:
         return new_id("op")
     if not 1 <= len(key) <= MAX_KEY_LENGTH:
-        raise Refusal(422, "REQUEST_INVALID", f"An Idempotency-Key has 1 to {MAX_KEY_LENGTH} characters.")
+        raise ApiError(422, "REQUEST_INVALID", f"An Idempotency-Key has 1 to {MAX_KEY_LENGTH} characters.")
     return f"op_{_derived(secret, 'id', key).hex()[:32]}"
 
 
-def once(call: Call, key: str | None, asked: bytes, work: Callable[[], Record]) -> bytes:
+def once(ctx: RequestContext, key: str | None, asked: bytes, work: Callable[[], Record]) -> bytes:
     """The reply of `work` as JSON, which commits with its changes; or the reply that this key was given before.
 
     Replies hold tokens and tasks, so each is encrypted with the caller's credential, which the server does not keep.
     """
-    call.operation_id = operation_id(call.caller.secret, key)
+    ctx.operation_id = operation_id(ctx.caller.secret, key)
     if key is None:
-        return with_ids(call, encode(work()))
-    call.tx.lock(call.operation_id)
-    cipher = AESGCM(_derived(call.caller.secret, "reply", key))
-    if stored := call.tx.value(_STORED, id=call.operation_id):
+        return with_ids(ctx, encode(work()))
+    ctx.tx.lock(ctx.operation_id)
+    cipher = AESGCM(_derived(ctx.caller.secret, "reply", key))
+    if stored := ctx.tx.value(_STORED, id=ctx.operation_id):
         try:
             return cipher.decrypt(stored[:NONCE_BYTES], stored[NONCE_BYTES:], asked)
         except InvalidTag:
-            raise Refusal(409, "IDEMPOTENCY_CONFLICT", "That Idempotency-Key was used for another request.") from None
-    reply, nonce = with_ids(call, encode(work())), os.urandom(NONCE_BYTES)
+            raise ApiError(409, "IDEMPOTENCY_CONFLICT", "That Idempotency-Key was used for another request.") from None
+    reply, nonce = with_ids(ctx, encode(work())), os.urandom(NONCE_BYTES)
     sealed = nonce + cipher.encrypt(nonce, reply, asked)
-    run_id = call.run.id if hasattr(call, "run") else None
-    call.tx.write(_STORE, id=call.operation_id, sealed_reply=sealed, run_id=run_id, created_at=time.time())
+    run_id = ctx.run.id if hasattr(ctx, "run") else None
+    ctx.tx.write(_STORE, id=ctx.operation_id, sealed_reply=sealed, run_id=run_id, created_at=time.time())
     return reply
 
 
-def with_ids(call: Call, reply: bytes) -> bytes:
-    ids = encode({"operationId": call.operation_id, "correlationId": call.request.state.correlation_id})
+def with_ids(ctx: RequestContext, reply: bytes) -> bytes:
+    ids = encode({"operationId": ctx.operation_id, "correlationId": ctx.request.state.correlation_id})
     return ids if reply == b"{}" else ids[:-1] + b"," + reply[1:]
 
 

@@ -19,7 +19,7 @@ SMALL_BODY_BYTES = 2**20
 
 
 @dataclass(frozen=True)
-class Route:
+class ServerRoute:
     """The handler takes a Call, then any of the path's parameters, `query` and `body`."""
 
     method: str
@@ -52,15 +52,15 @@ class Route:
 
 
 @dataclass
-class Routes:
+class RouteTable:
     gives: str = "application/json"
-    all: list[Route] = field(default_factory=list)
+    all: list[ServerRoute] = field(default_factory=list)
 
     def __call__(
         self, method: str, path: str, need: Need, *, max_bytes: int = SMALL_BODY_BYTES, gives: str = ""
     ) -> Callable[[F], F]:
         def register(handler: F) -> F:
-            self.all.append(Route(method, path, need, handler, max_bytes, gives or self.gives))
+            self.all.append(ServerRoute(method, path, need, handler, max_bytes, gives or self.gives))
             return handler
 
         return register

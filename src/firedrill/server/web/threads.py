@@ -12,7 +12,7 @@ T = TypeVar("T")
 TURN_S = 0.1  # one that takes longer is waiting for something, so the next may start beside it
 
 
-class Threads:
+class HandlerThreads:
     """They last as long as the server, which the sandboxes that they start rely on."""
 
     def __init__(self, *, remote_stores: bool) -> None:

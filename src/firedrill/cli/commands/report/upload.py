@@ -6,7 +6,7 @@ import click
 
 from firedrill.cli.console import Console, with_console
 from firedrill.cli.places import named_report
-from firedrill.server.client.project import Project
+from firedrill.server.client.project import RemoteProject
 
 
 @click.command("upload")
@@ -18,7 +18,7 @@ def command(console: Console, report: Path, server: str) -> None:
 
     REPORT is a run's folder, or its id.
     """
-    project = Project(server)
+    project = RemoteProject(server)
     run = project.upload(named_report(console, report))
     url = f"{project.server.url}/runs/{run.id}"
     text = f"UPLOADED  {url}\n  It is labelled user-produced and unattested: the server did not run or judge it."

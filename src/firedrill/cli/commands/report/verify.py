@@ -68,10 +68,10 @@ def _trusted_keys(server: str | None, key: Path | None, directory: Path) -> list
     if server is not None and key:
         raise UsageError("Give --server or --key, not both.")
     if server is not None:
-        from firedrill.server.client.connection import Connection
+        from firedrill.server.client.connection import ServerClient
         from firedrill.server.messages import PublicKeys
 
-        return [one.public_key for one in Connection(server).get("/api/keys", PublicKeys).public_keys]
+        return [one.public_key for one in ServerClient(server).get("/api/keys", PublicKeys).public_keys]
     if key and key.resolve().is_relative_to(directory.resolve()):
         raise UsageError("A key inside the report proves nothing. Get the server's own from /api/keys.")
     if key:  # PEM, or a saved /api/keys

@@ -7,39 +7,39 @@ from sqlalchemy import select
 from firedrill.runner.job import new_id
 from firedrill.server.people.audit import record
 from firedrill.server.people.tokens import issue, new_link
-from firedrill.server.service import Service
-from firedrill.server.store.database import Transaction
+from firedrill.server.replica import Replica
+from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import environments, organizations, projects, users
 
 FIRST_ADMIN = "admin@localhost"
 
 
-class Keys(NamedTuple):
+class StartupSecrets(NamedTuple):
     """What is printed once, and stored only as hashes."""
 
     link: str | None = None
     token: str | None = None
 
 
-def found(service: Service, *, link_for: str | None) -> Keys:
-    with service.database.transaction() as tx:
+def found(replica: Replica, *, link_for: str | None) -> StartupSecrets:
+    with replica.database.transaction() as tx:
         tx.lock("founding")
         if tx.row(select(organizations)) is None:
-            return _first_start(service, tx)
-        service.signer.current(tx)  # a wrong passphrase is better found now than at the first seal
+            return _first_start(replica, tx)
+        replica.signer.current(tx)  # a wrong passphrase is better found now than at the first seal
         user_id = link_for and tx.value(select(users.c.id).where(users.c.email == link_for.lower()))
         if link_for and user_id:
             record(tx, "server", "link.issued", link_for)
-            return Keys(new_link(tx, user_id))
-    return Keys()
+            return StartupSecrets(new_link(tx, user_id))
+    return StartupSecrets()
 
 
-def _first_start(service: Service, tx: Transaction) -> Keys:
+def _first_start(replica: Replica, tx: DatabaseTransaction) -> StartupSecrets:
     admin_id = new_id("user")
     tx.insert(organizations, id=new_id("org"))
     tx.insert(projects, id="default")
     tx.insert(environments, project="default", id="default")
     tx.insert(users, id=admin_id, email=FIRST_ADMIN, admin=True, disabled=False)
-    service.signer.rotate(tx)
+    replica.signer.rotate(tx)
     record(tx, "server", "organization.created", FIRST_ADMIN)
-    return Keys(new_link(tx, admin_id), issue(tx, "api", admin_id, days=None, name="First start")[1])
+    return StartupSecrets(new_link(tx, admin_id), issue(tx, "api", admin_id, days=None, name="First start")[1])

@@ -3,17 +3,17 @@
 import fcntl
 
 from firedrill.model.errors import FiredrillError, UsageError
-from firedrill.server.hosting.builds import Builds
+from firedrill.server.hosting.builds import BuildStore
 from firedrill.server.hosting.sandbox import Sandbox
-from firedrill.server.hosting.workers import Workers
+from firedrill.server.hosting.workers import ToolWorkers
 from firedrill.server.metrics import Metrics
 from firedrill.server.settings import Settings
 from firedrill.server.signing import Signer
 from firedrill.server.store.database import Database
-from firedrill.server.store.objects import Objects
+from firedrill.server.store.objects import ObjectStore
 
 
-class Service:
+class Replica:
     def __init__(self, settings: Settings) -> None:
         if settings.storage and not settings.database:
             raise UsageError("--storage needs --database too.")
@@ -28,14 +28,14 @@ class Service:
         self.settings = settings
         self.database = Database(settings.database, data / "server.sqlite")
         self.database.migrate()
-        self.objects = Objects(settings.storage, data / "objects")
+        self.objects = ObjectStore(settings.storage, data / "objects")
         self.objects.probe()
         self.scratch = data / "cache"  # emptied at each start, so no evidence lingers after a crash
-        self.builds = Builds(self.scratch, self.objects)
+        self.builds = BuildStore(self.scratch, self.objects)
         found = Sandbox.find(data) if settings.sandbox else "it was turned off"
         sandbox = found if isinstance(found, Sandbox) else None
         self.why_no_sandbox = found if isinstance(found, str) else None
-        self.workers = Workers(settings, self.builds, sandbox)
+        self.workers = ToolWorkers(settings, self.builds, sandbox)
         self.signer = Signer(settings.key_passphrase)
         self.metrics = Metrics()
 

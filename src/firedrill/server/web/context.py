@@ -10,27 +10,27 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 
 from firedrill.model.text import shortened
-from firedrill.server.messages import Refusal, Role
+from firedrill.server.messages import ApiError, Role
 from firedrill.server.people import audit
 from firedrill.server.people.callers import Caller, caller_of, reaches
 from firedrill.server.people.passwords import sign_in
 from firedrill.server.people.tokens import hashed
+from firedrill.server.replica import Replica
 from firedrill.server.runs.lifecycle import Lifecycle
 from firedrill.server.runs.record import HostedRun
-from firedrill.server.service import Service
-from firedrill.server.store.database import Transaction
-from firedrill.server.web.routes import Need, Route
+from firedrill.server.store.database import DatabaseTransaction
+from firedrill.server.web.routes import Need, ServerRoute
 
 COOKIE = "firedrill"
 
 
-class Call:
+class RequestContext:
     caller: Caller
     project: str
     run: HostedRun
 
-    def __init__(self, service: Service, tx: Transaction, request: Request) -> None:
-        self.service = service
+    def __init__(self, replica: Replica, tx: DatabaseTransaction, request: Request) -> None:
+        self.replica = replica
         self.tx = tx
         self.request = request
         self.role: Role | None = None
@@ -38,7 +38,7 @@ class Call:
 
     @property
     def base_url(self) -> str:
-        return (self.service.settings.public_url or str(self.request.base_url)).rstrip("/")
+        return (self.replica.settings.public_url or str(self.request.base_url)).rstrip("/")
 
     @property
     def address(self) -> str:
@@ -57,9 +57,9 @@ class Call:
         """The path's run, locked and read afresh."""
         self.tx.lock(self.run.id)
         self.run = self._run(self.run.id)
-        return Lifecycle(self.service, self.tx, self.run)
+        return Lifecycle(self.replica, self.tx, self.run)
 
-    def identify(self, route: Route) -> None:
+    def identify(self, route: ServerRoute) -> None:
         if route.need in ("anyone", "world"):
             return
         scheme, _, credentials = self.request.headers.get("authorization", "").partition(" ")
@@ -72,29 +72,29 @@ class Call:
             caller = caller_of(self.tx, "browser", cookie)
         if caller is None:
             message = "The token is missing, wrong, expired or revoked. Set FIREDRILL_TOKEN, or run `firedrill login`."
-            raise Refusal(401, "UNAUTHORIZED", message)
+            raise ApiError(401, "UNAUTHORIZED", message)
         self.caller = caller
 
     def _by_password(self, credentials: str) -> Caller | None:
         email = password = ""
         with suppress(ValueError):
             email, password = b64decode(credentials).decode().split(":", 1)
-        return sign_in(self.service.database, email, password, self.address) if email else None
+        return sign_in(self.replica.database, email, password, self.address) if email else None
 
     def require(self, need: Need, path: Mapping[str, str]) -> None:
         """What a caller may not see does not exist for them."""
         match need:
             case "admin" if not self.caller.is_admin:
-                raise Refusal(403, "FORBIDDEN", "Only an admin may do this, with a token that is not narrowed.")
+                raise ApiError(403, "FORBIDDEN", "Only an admin may do this, with a token that is not narrowed.")
             case "person" | "password" if self.caller.is_narrowed:
-                raise Refusal(403, "FORBIDDEN", "This token is narrowed to a project or a role, so it cannot do this.")
+                raise ApiError(403, "FORBIDDEN", "This token is narrowed to a project or a role, so it cannot do this.")
             case "password" if self.caller.secret.startswith("fda_") and not self.caller.is_admin:
                 message = "A token cannot make credentials that outlive it. Use the web pages, or `firedrill login`."
-                raise Refusal(403, "FORBIDDEN", message)
+                raise ApiError(403, "FORBIDDEN", message)
             case "guest" | "viewer" | "member" | "manager":
                 self._enter(path)
                 if need != "guest" and not reaches(self.role, need):
-                    raise Refusal(403, "FORBIDDEN", f"This needs the role {need} in the project.")
+                    raise ApiError(403, "FORBIDDEN", f"This needs the role {need} in the project.")
 
     def _enter(self, path: Mapping[str, str]) -> None:
         if "run_id" in path:
@@ -125,10 +125,10 @@ class Call:
         ours = (headers.get("host"), urlsplit(self.base_url).netloc)
         foreign = "origin" in headers and headers["origin"].partition("://")[2] not in ours
         if foreign or not (form_token is None or compare_digest(hashed(form_token), hashed(self.form_token))):
-            raise Refusal(
+            raise ApiError(
                 403, "FORM_REFUSED", "The form did not come from this server's page. Reload it, and try again."
             )
 
 
-def missing(kind: str) -> Refusal:
-    return Refusal(404, "NOT_FOUND", f"There is no such {kind}, or you have no access to it.")
+def missing(kind: str) -> ApiError:
+    return ApiError(404, "NOT_FOUND", f"There is no such {kind}, or you have no access to it.")
