@@ -1,4 +1,4 @@
-"""What a runner and the server say to each other. No request has room for a verdict or for evidence."""
+"""These are the records that a runner and the server exchange. No request has room for a verdict or for evidence."""
 
 from datetime import datetime
 from typing import Annotated, Literal, TypeAlias
@@ -35,7 +35,7 @@ Status: TypeAlias = Literal[
 
 
 class ApiError(FiredrillError):
-    """The server's answer to a request that it will not serve."""
+    """The server refused a request, with this HTTP status."""
 
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(code if "." in code else f"control.{code}", message)
@@ -49,7 +49,7 @@ class ErrorReply(Record):
 
 
 class Done(Record):
-    """The reply of a mutation that has nothing more to say."""
+    """A mutation with nothing to return replies with this."""
 
 
 class BuildView(Record):
@@ -94,7 +94,7 @@ class NewRun(Spec):
 
 
 class Pins(Record, kw_only=True):
-    """What a run was started with, which never changes."""
+    """Holds the inputs that a run was started with, which never change."""
 
     identity: Identity
     reproduce: str = ""
@@ -126,7 +126,7 @@ class RunView(Record, kw_only=True):
 
 
 class RunnerOffer(Spec):
-    """What a runner can do."""
+    """Lists the targets and callback receivers that a runner has."""
 
     target_ids: Annotated[list[Id], Meta(max_length=1000)]
     environment: Id = "default"
@@ -172,7 +172,7 @@ class RunnerFailure(Spec):
 
 
 class CallbackDispatch(Record):
-    """A callback to send, and the token with which its receiver may call Tools meanwhile."""
+    """Gives a callback to send, and the token with which its receiver may call Tools meanwhile."""
 
     run: RunView
     callback: OutgoingCallback | None = None
@@ -206,7 +206,7 @@ class ListTools(BaseCall, tag="list"):
 
 
 class ForeignHost(BaseCall, tag="foreign_host"):
-    """A request that the runner's listener turned away."""
+    """Reports a request that the runner's listener rejected."""
 
     request: str
 

@@ -141,6 +141,6 @@ def cancel_run(ctx: RequestContext, body: m.Cancellation) -> m.RunView:
     """End the run as cancelled. One that has ended stays as it is, and one that is judged keeps its verdict."""
     lifecycle = ctx.lifecycle()
     if not ctx.run.ended_at:
-        lifecycle.cut_short(lifecycle.overdue() or RunEnding("cancelled", body.reason))
+        lifecycle.end_early(lifecycle.overdue() or RunEnding("cancelled", body.reason))
         ctx.audit(f"run.{ctx.run.status}", ctx.run.id)
     return ctx.run.view()

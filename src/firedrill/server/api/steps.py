@@ -1,4 +1,4 @@
-"""What a runner does: take a run, claim each interaction, and say how its agent ended."""
+"""These routes are for runners, which take a run, claim each interaction and report the agent's result."""
 
 from firedrill.server import messages as m
 from firedrill.server.api.sessions import require_environment, session_of
@@ -16,12 +16,12 @@ route = RouteTable()
 
 @route("POST", "/api/projects/{project}/queue/next", "member")
 def take_run(ctx: RequestContext, body: m.RunnerOffer) -> m.TakenRun:
-    """Of the runs that no runner holds and that need only what is offered, take the one that is due first."""
+    """Take the run that is due first, of those that no runner holds and that need only what is offered."""
     require_environment(ctx, body.environment)
     waiting = RUNS.where(runs.c.due_at > 0, runs.c.holder.is_(None))
     here = waiting.where(runs.c.project == ctx.project, runs.c.environment == body.environment)
     for seen in map(HostedRun.of, ctx.tx.rows(here.order_by(runs.c.due_at))):
-        run = HostedRun.find(ctx.tx, seen.id) if _suits(seen.pins, body) and ctx.tx.try_lock(seen.id) else None
+        run = HostedRun.find(ctx.tx, seen.id) if _can_play(seen.pins, body) and ctx.tx.try_lock(seen.id) else None
         if run and not (run.holder or run.ended_at or Lifecycle(ctx.replica, ctx.tx, run).overdue()):
             ctx.run, run.holder = run, ctx.caller.token_id
             run.save(ctx.tx)
@@ -31,9 +31,11 @@ def take_run(ctx: RequestContext, body: m.RunnerOffer) -> m.TakenRun:
     return m.TakenRun(None, None)
 
 
-def _suits(pins: m.Pins, offer: m.RunnerOffer) -> bool:
-    hears = all(name in offer.receivers and offer.receivers[name] >= signs for name, signs in pins.receivers.items())
-    return hears and set(pins.target_ids) <= set(offer.target_ids)
+def _can_play(pins: m.Pins, offer: m.RunnerOffer) -> bool:
+    has_receivers = all(
+        name in offer.receivers and offer.receivers[name] >= signs for name, signs in pins.receivers.items()
+    )
+    return has_receivers and set(pins.target_ids) <= set(offer.target_ids)
 
 
 @route("POST", "/api/runs/{run_id}/claim", "member")

@@ -1,4 +1,4 @@
-"""What a world token is for, and all that it is for."""
+"""These routes serve an agent's calls. They are the only ones that accept a world token."""
 
 import asyncio
 import re
@@ -37,35 +37,37 @@ _NOT_PASSED_ON = re.compile(
 @route("POST", "/api/runs/{run_id}/calls", "world", max_bytes=MAX_CALL_BYTES)
 def call_world(ctx: RequestContext, run_id: m.RunId, body: m.WorldCall) -> m.Answer:
     """Relay a call from a runner. With an Idempotency-Key, a repeat gets the first answer and changes nothing."""
-    token, lifecycle = _admitted(ctx, run_id, ctx.request.headers.get("authorization", ""))
+    token, lifecycle = _authorize(ctx, run_id, ctx.request.headers.get("authorization", ""))
     key = ctx.request.headers.get("idempotency-key")
     ctx.operation_id = operation_id(token, key)
-    return cast(m.Answer, with_ids(ctx, lifecycle.reach(token, body, key and ctx.operation_id)))  # already JSON
+    answer = lifecycle.call(token, body, ctx.operation_id if key else None)
+    return cast(m.Answer, with_ids(ctx, answer))  # already JSON
 
 
 @route("*", "/worlds/{run_id}/{path:path}", "world", max_bytes=MAX_CALL_BYTES)
 def serve_world(ctx: RequestContext, run_id: m.RunId, body: bytes) -> Response:
-    """The world's own HTTP, wire routes and MCP, for an agent that reaches the server itself."""
+    """Serve the world's generic HTTP, wire routes and MCP to an agent that calls the server directly."""
     request = _world_request(ctx, run_id, body)
     values = [value for values in request.headers.values() for value in values]
-    token, lifecycle = _admitted(ctx, run_id, " ".join([*values, request.query, _basic_credentials(request)]))
+    token, lifecycle = _authorize(ctx, run_id, " ".join([*values, request.query, _basic_credentials(request)]))
     request.headers.pop(m.ACCESS_HEADER, None)
-    answer = msgspec.json.decode(lifecycle.reach(token, m.HttpCall(request), None), type=m.Answer)
+    answer = msgspec.json.decode(lifecycle.call(token, m.HttpCall(request), None), type=m.Answer)
     if answer.no_reply:
         grant = lifecycle.run.turn.agent
-        return _Silence(grant.until if grant and answer.no_reply.timing == "hang" else 0)
+        return _NoResponse(grant.until if grant and answer.no_reply.timing == "hang" else 0)
     if answer.response is None or not 200 <= answer.response.status <= 599:
         raise ApiError(401, "UNAUTHORIZED", f"The world is closed: the run is {lifecycle.run.status}.")
     headers = {name: value for name, value in answer.response.headers.items() if _is_harmless(name, value)}
     return Response(answer.response.body, answer.response.status, headers | {"content-security-policy": "sandbox"})
 
 
-def _admitted(ctx: RequestContext, run_id: str, text: str) -> tuple[str, Lifecycle]:
+def _authorize(ctx: RequestContext, run_id: str, text: str) -> tuple[str, Lifecycle]:
+    """Find a valid world token in `text`, and return it with the locked run."""
     if found := _TOKEN.findall(text)[:8]:
         ctx.tx.lock(run_id)
         if run := HostedRun.find(ctx.tx, run_id):
             lifecycle = Lifecycle(ctx.replica, ctx.tx, run)
-            if token := next(filter(lifecycle.admits, found), None):
+            if token := next(filter(lifecycle.accepts_token, found), None):
                 return token, lifecycle
     raise ApiError(401, "UNAUTHORIZED", "The world token is missing or wrong, or its interaction is over.")
 
@@ -90,8 +92,8 @@ def _is_harmless(name: str, value: str) -> bool:
     return bool(_HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(value) and not _NOT_PASSED_ON.fullmatch(name))
 
 
-class _Silence(Response):
-    """A `hang` or `disconnect` fault. ASGI can drop a connection only by breaking off a response."""
+class _NoResponse(Response):
+    """Plays a `hang` or `disconnect` fault. ASGI can drop a connection only by breaking off a response."""
 
     def __init__(self, until: float) -> None:
         super().__init__(status_code=502, headers={"content-length": "1"})

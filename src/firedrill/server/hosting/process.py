@@ -44,7 +44,7 @@ class LogPosition(NamedTuple):
 class WorkerProcess:
     def __init__(self, root: Path, build_hash: str, settings: Settings, sandbox: Sandbox | None) -> None:
         """The sandbox dies with the thread that starts it, so that thread must last."""
-        self.places: dict[str, LogPosition] = {}
+        self.positions: dict[str, LogPosition] = {}
         self.users = 0
         self.used_at = time.monotonic()
         self._settings = settings

@@ -46,7 +46,7 @@ class ToolWorkers:
         for worker in self.alive():
             worker.enforce_limits()
             with self._lock:
-                if not (worker.users or worker.places) and time.monotonic() - worker.used_at > IDLE_S:
+                if not (worker.users or worker.positions) and time.monotonic() - worker.used_at > IDLE_S:
                     worker.stop()
 
     def close(self) -> None:
@@ -60,4 +60,4 @@ class ToolWorkers:
             idle = [worker for worker in self._workers.values() if not worker.users]
             if not idle:
                 raise ApiError(503, "BUSY", "Every worker is busy. Try again shortly.")
-            min(idle, key=lambda worker: (bool(worker.places), worker.used_at)).stop()
+            min(idle, key=lambda worker: (bool(worker.positions), worker.used_at)).stop()

@@ -1,11 +1,11 @@
-"""A hosted run's states, and what moves it from one to the next.
+"""This is the state machine of a hosted run.
 
 queued → awaiting_agent → running → (awaiting_callbacks) → awaiting_agent … → (awaiting_captures) → sealed
 """
 
 import time
 
-from msgspec import UNSET
+from msgspec import UNSET, to_builtins
 
 from firedrill.model.errors import Problem, problem
 from firedrill.model.run import TargetResult
@@ -29,7 +29,7 @@ CAPTURING_S = 600
 
 
 class Lifecycle:
-    """Use it only while `tx` holds the run's lock. Where a method raises ApiError, nothing has changed."""
+    """Moves one run from state to state. `tx` must hold the run's lock. After an ApiError, nothing has changed."""
 
     def __init__(self, replica: Replica, tx: DatabaseTransaction, run: HostedRun) -> None:
         self.run = run
@@ -39,7 +39,7 @@ class Lifecycle:
 
     def begin(self) -> None:
         if progress := self._apply(p.Begin(self.run.pins)):
-            self._follow(progress)
+            self._advance(progress)
 
     def claim(self, holder: str, revision: int) -> m.Claim:
         run, prompt = self.run, self.run.turn.prompt
@@ -52,25 +52,25 @@ class Lifecycle:
         if not reaches_world or self._apply(p.Open(token)):
             run.holder, run.turn.claim_hash = holder, hashed(claim_id)
             run.turn.agent = WorldGrant(hashed(token) if reaches_world else "", until)
-            self._become("running", until + REPORTING_S)
+            self._set_status("running", until + REPORTING_S)
         deadline = moment(until)
         assert deadline
         return m.Claim(claim_id, token if reaches_world else None, f"/worlds/{run.id}", deadline, run.view())
 
-    def admits(self, token: str) -> bool:
+    def accepts_token(self, token: str) -> bool:
         grants, now = (self.run.turn.agent, self.run.turn.receiver), time.time()
         live = any(grant and grant.token_hash == hashed(token) and now < grant.until for grant in grants)
         return live and not self.overdue()
 
-    def reach(self, token: str, call: m.WorldCall, operation_id: str | None) -> bytes:
-        """The Answer, as JSON."""
+    def call(self, token: str, call: m.WorldCall, operation_id: str | None) -> bytes:
+        """Apply an agent's call, and return the Answer as JSON."""
         given = p.Reach(token, call)
         if operation_id and (earlier := self._log.earlier(operation_id)):
             if earlier[0] != encode(given):
                 raise ApiError(409, "IDEMPOTENCY_CONFLICT", "That Idempotency-Key was used for another call.")
             return earlier[1]
         progress = self._apply(given, operation_id)
-        return encode((progress and progress.answer) or m.Answer(closed=True))
+        return encode(progress.answer if progress and progress.answer else m.Answer(closed=True))
 
     def complete(self, holder: str, completion: m.Completion) -> None:
         turn = self.run.turn
@@ -78,9 +78,9 @@ class Lifecycle:
         if turn.claim_hash != hashed(completion.claim_id):
             raise ApiError(409, "CLAIM_LOST", "That is not the claim that holds this interaction.")
         assert turn.agent
-        result = _as_recorded(completion.result, late=time.time() > turn.agent.until)
+        result = _checked_result(completion.result, late=time.time() > turn.agent.until)
         if progress := self._apply(p.Complete(result, completion.masked)):
-            self._follow(progress)
+            self._advance(progress)
 
     def next_callback(self, holder: str) -> m.CallbackDispatch:
         run, token = self.run, new_secret("world")
@@ -95,7 +95,7 @@ class Lifecycle:
             run.save(self._tx)
             return m.CallbackDispatch(run.view(), callback, token)
         if progress and waits:
-            self._follow(progress)
+            self._advance(progress)
         return m.CallbackDispatch(run.view())
 
     def finish_callback(self, holder: str, delivered: m.CallbackResult) -> None:
@@ -115,13 +115,14 @@ class Lifecycle:
 
     def fail(self, holder: str, error: Problem) -> None:
         self._require_open_to(holder)
-        self.cut_short(RunEnding("runner_failed", error))
+        self.end_early(RunEnding("runner_failed", error))
 
-    def cut_short(self, ending: RunEnding) -> None:
-        """Once the checks have been judged, nothing takes the verdict back: only the captures are lost."""
+    def end_early(self, ending: RunEnding) -> None:
+        """End the run early. One that is already judged keeps its verdict, and loses only its captures."""
         self._end(RunEnding("sealed") if self.run.status == "awaiting_captures" else ending)
 
     def overdue(self) -> RunEnding | None:
+        """Return how the run must end if its lease or a deadline has passed."""
         run, lease_until = self.run, self.run.lease_until or 0
         if run.due_at is None or time.time() < min(run.due_at, lease_until):
             return None
@@ -146,7 +147,7 @@ class Lifecycle:
             raise ApiError(409, "STALE_REVISION", message)
 
     def _apply(self, given: p.Input, operation_id: str | None = None) -> p.Progress | None:
-        """None if that was the end of the run."""
+        """Log an input and apply it to the world. Return None if that ended the run."""
         try:
             progress = self._log.apply(given, operation_id)
         except RunBrokenError as error:
@@ -157,21 +158,22 @@ class Lifecycle:
             return None
         return progress
 
-    def _follow(self, progress: p.Progress) -> None:
+    def _advance(self, progress: p.Progress) -> None:
+        """Move to the state that the world now waits in."""
         run, step = self.run, progress.step
         if isinstance(step, Prompt) and step.target_id in run.pins.target_ids:
             run.turn = TurnState(step)
-            self._become("awaiting_agent")
+            self._set_status("awaiting_agent")
         elif step:
             run.turn = TurnState(receiver=run.turn.receiver)
-            self._become("awaiting_callbacks")
+            self._set_status("awaiting_callbacks")
         elif run.pins.capture or progress.has_files:
             run.turn = TurnState(passing=progress.passing)
-            self._become("awaiting_captures", time.time() + CAPTURING_S)
+            self._set_status("awaiting_captures", time.time() + CAPTURING_S)
         else:
             self._end(RunEnding("sealed"))
 
-    def _become(self, status: m.Status, due_at: float | None = None) -> None:
+    def _set_status(self, status: m.Status, due_at: float | None = None) -> None:
         run = self.run
         run.status, run.revision, run.due_at = status, run.revision + 1, min(due_at or run.deadline, run.deadline)
         run.save(self._tx)
@@ -180,8 +182,8 @@ class Lifecycle:
         Sealer(self._replica, self._tx, self.run, self._log).seal(ending, offered or m.CaptureUpload(0))
 
 
-def _as_recorded(result: TargetResult, *, late: bool) -> TargetResult:
-    """Past the deadline the world was closed, so whatever the agent tried then is missing from the evidence."""
+def _checked_result(result: TargetResult, *, late: bool) -> TargetResult:
+    """Validate a result. A late one counts as timed out, since the world was closed to the agent's last calls."""
     captures.require_sound(captures.attached(result))
     if late and result.status == "completed":
         message = "The agent's result reached the server after the deadline. If it is only slow, raise timeoutMs."
@@ -189,7 +191,7 @@ def _as_recorded(result: TargetResult, *, late: bool) -> TargetResult:
     if (result.status == "completed") != (result.error is None):
         raise ApiError(422, "REQUEST_INVALID", "A result has an error exactly when its status is not completed.")
     try:
-        canonical([None if result.output is UNSET else result.output, result.error and result.error.to_dict()])
+        canonical([None if result.output is UNSET else result.output, to_builtins(result.error)])
     except NotJsonError as error:
         raise ApiError(422, "REQUEST_INVALID", f"The result cannot be stored: {error}.") from None
     return result

@@ -1,4 +1,4 @@
-"""A run's inputs and the evidence that each gave. The log is the run; a worker's world is only a copy of it."""
+"""This log holds a run's inputs and the evidence that each gave. A worker's world is a cache of it."""
 
 import time
 from typing import NamedTuple
@@ -42,7 +42,7 @@ class LoggedInput(NamedTuple):
 
 
 class InputLog:
-    """Use it only while `tx` holds the run's lock."""
+    """Applies inputs to a run's world, and stores them. `tx` must hold the run's lock."""
 
     def __init__(self, replica: Replica, tx: DatabaseTransaction, run: HostedRun) -> None:
         self._replica = replica
@@ -51,7 +51,7 @@ class InputLog:
         self._uncommitted: list[LoggedInput] = []
 
     def apply(self, given: p.Input, operation_id: str | None = None) -> p.Progress:
-        """Raises RunBrokenError."""
+        """Apply an input on the build's worker, retrying if the worker dies. Raises RunBrokenError."""
         project, build_hash, cause = self._run.project, self._run.pins.identity.build_hash, None
         self._replica.builds.open(project, build_hash)
         for _ in range(TRIES):
@@ -68,60 +68,61 @@ class InputLog:
         raise RunBrokenError("control.WORKER_LOST", message)
 
     def earlier(self, operation_id: str) -> tuple[bytes, bytes] | None:
-        """The input that this operation logged, and its answer."""
+        """Return the input that this operation logged, and its answer."""
         row = self._tx.row(_ANSWER, operation_id=operation_id)
         return (row.input, row.answer) if row else None
 
     def evidence(self) -> bytes:
-        return b"".join(item.lines for item in self._from(0))
+        return b"".join(item.lines for item in self._inputs_from(0))
 
     def erase(self) -> None:
         self._tx.write(_ERASE, run_id=self._run.id)
 
     def _apply_on(self, worker: WorkerProcess, given: p.Input, operation_id: str | None) -> p.Progress:
         run_id = self._run.id
-        self._tx.unless_committed(lambda: worker.places.update({run_id: LogPosition()}))
-        place = self._catch_up(worker)
+        self._tx.unless_committed(lambda: worker.positions.update({run_id: LogPosition()}))
+        position = self._catch_up(worker)
         at_ms = round((time.time() - self._run.created_at) * 1000, 1)
-        progress = _sound(worker.ask(p.Order(run_id, given, at_ms)))
+        progress = _validated(worker.ask(p.Order(run_id, given, at_ms)))
         if progress.lines or not isinstance(given, p.Reach):  # pings change nothing, and no budget bounds them
-            item = LoggedInput(place.inputs, at_ms, encode(given), progress.lines)
-            place = _after(place, item)
+            item = LoggedInput(position.inputs, at_ms, encode(given), progress.lines)
+            position = _after(position, item)
             answer = encode(progress.answer) if operation_id else None
             self._uncommitted.append(item)
             self._tx.write(_ADD, run_id=run_id, **item._asdict(), operation_id=operation_id, answer=answer)
-        worker.places[run_id] = place
+        worker.positions[run_id] = position
         if progress.run:
-            del worker.places[run_id]
+            del worker.positions[run_id]
         return progress
 
     def _catch_up(self, worker: WorkerProcess) -> LogPosition:
-        """Give the worker what it has missed: nothing, what another replica served, or the whole run."""
-        place, worker.places[self._run.id] = worker.places.get(self._run.id, LogPosition()), LogPosition()
-        for item in self._from(place.inputs):
-            if _sound(worker.ask(p.Order(self._run.id, _decode_input(item.input), item.at_ms, item.lines))).stuck:
+        """Replay the inputs that the worker has missed: none, those that another replica served, or all."""
+        position, worker.positions[self._run.id] = worker.positions.get(self._run.id, LogPosition()), LogPosition()
+        for item in self._inputs_from(position.inputs):
+            if _validated(worker.ask(p.Order(self._run.id, _decode_input(item.input), item.at_ms, item.lines))).stuck:
                 raise RunBrokenError(
                     "control.REPLAY_DIVERGED", "A Tool's handler stuck while the run was being rebuilt."
                 )
-            place = _after(place, item)
+            position = _after(position, item)
             self._replica.metrics.replayed.inc()
-        return place
+        return position
 
-    def _from(self, first: int) -> list[LoggedInput]:
+    def _inputs_from(self, first: int) -> list[LoggedInput]:
         committed = [LoggedInput(*row) for row in self._tx.rows(_FROM, run_id=self._run.id, first=first)]
         return committed + [item for item in self._uncommitted if item.number >= first]
 
 
-def _after(place: LogPosition, item: LoggedInput) -> LogPosition:
-    size = place.bytes + len(item.input) + len(item.lines)
+def _after(position: LogPosition, item: LoggedInput) -> LogPosition:
+    size = position.bytes + len(item.input) + len(item.lines)
     if size > MAX_LOG_BYTES:
         raise RunBrokenError(
             "control.RUN_TOO_LARGE", "The run's calls and evidence are over 128 MiB. Make the drill smaller."
         )
-    return LogPosition(place.inputs + 1, size)
+    return LogPosition(position.inputs + 1, size)
 
 
-def _sound(progress: p.Progress) -> p.Progress:
+def _validated(progress: p.Progress) -> p.Progress:
+    """Check a worker's reply, which is not trusted."""
     if progress.broken:
         raise RunBrokenError(progress.broken.code, progress.broken.message)
     try:

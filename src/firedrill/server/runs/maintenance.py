@@ -57,7 +57,7 @@ class Maintenance:
     def _move(self, tx: DatabaseTransaction, run: HostedRun) -> None:
         lifecycle = Lifecycle(self._replica, tx, run)
         if ending := lifecycle.overdue():
-            lifecycle.cut_short(ending)
+            lifecycle.end_early(ending)
         elif run.status == "queued":
             lifecycle.begin()
 
@@ -90,9 +90,9 @@ class Maintenance:
             tx.write(tokens.delete().where(tokens.c.kind != "api", tokens.c.expires_at < old))
             open_ids = {run_id for (run_id,) in tx.rows(select(runs.c.id).where(runs.c.due_at > 0))}
         for worker in self._replica.workers.alive():  # copies of runs that ended on another replica
-            for run_id in set(worker.places) - open_ids:
+            for run_id in set(worker.positions) - open_ids:
                 with self._replica.database.transaction() as tx, suppress(ProcessLostError):
-                    if tx.try_lock(run_id) and worker.places.pop(run_id, None) is not None:
+                    if tx.try_lock(run_id) and worker.positions.pop(run_id, None) is not None:
                         worker.ask(Order(run_id, Forget()))
 
 
