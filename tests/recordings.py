@@ -10,8 +10,9 @@ from firedrill.model.errors import problem
 from firedrill.model.names import OperationRef
 from firedrill.model.statistics import statistics
 from firedrill.model.values import digest
-from firedrill.reports.bundle import Recording, write_bundle
+from firedrill.reports.bundles.writing import Recording
 from firedrill.reports.results import AttemptResult, DrillResult, RunResult, Selection, TrialResult
+from firedrill.reports.summary.history import save_run
 
 _numbers = count(1)
 NO_TOOLS = ()
@@ -95,7 +96,7 @@ class Attempt:
 
     def save(self, reports, **fields):
         recording = self.recording(**fields)
-        return AttemptResult(recording.run, "", write_bundle(reports, recording))
+        return AttemptResult(recording.run, "", save_run(reports, recording))
 
 
 def write(row_id, after, before=None, namespace="refunds"):

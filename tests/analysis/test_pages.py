@@ -11,7 +11,7 @@ from browser import overflows
 from support import REPOSITORY, cli
 
 from firedrill import audit, replay, run_drills, start_inspector, sweep
-from firedrill.reports.merge import merge_reports
+from firedrill.reports.summary.merge import merge_reports
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

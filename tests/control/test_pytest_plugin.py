@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from support import write
 
-from firedrill.reports.history import read_history
+from firedrill.reports.summary.history import read_history
 
 FIXTURES = """
 import pytest

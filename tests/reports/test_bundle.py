@@ -16,15 +16,15 @@ from firedrill.model.errors import problem
 from firedrill.model.manifest import Manifest
 from firedrill.model.run import Diff
 from firedrill.model.values import brief
-from firedrill.reports.bundle import read_entries, read_run, write_bundle
-from firedrill.reports.compare import ComparedReports
-from firedrill.reports.compare_page import ComparePage
+from firedrill.reports.bundles.reading import read_entries, read_run
+from firedrill.reports.bundles.retained import RetainedWorld, retain
+from firedrill.reports.bundles.verify import verify_report
+from firedrill.reports.comparison.api import ComparedReports
+from firedrill.reports.comparison.page import ComparePage
 from firedrill.reports.files import PIECE_BYTES
-from firedrill.reports.history import read_history
-from firedrill.reports.index import write_index
-from firedrill.reports.retained import RetainedWorld, retain
-from firedrill.reports.text import failures_text
-from firedrill.reports.verify import verify_report
+from firedrill.reports.results import failures_text
+from firedrill.reports.summary.history import read_history, save_run
+from firedrill.reports.summary.index import write_index
 
 SECRET = "hunter2-correct-horse"
 
@@ -149,7 +149,7 @@ def test_a_bundle_is_never_overwritten(tmp_path):
 def test_many_threads_write_at_once(tmp_path):
     recordings = [refunded_twice().recording() for _ in range(40)]
     with ThreadPoolExecutor(8) as pool:
-        reports = list(pool.map(lambda recording: write_bundle(tmp_path, recording), recordings))
+        reports = list(pool.map(lambda recording: save_run(tmp_path, recording), recordings))
     assert {verify_report(report).manifest.run_id for report in reports} == {
         r.run_id for r in read_history(tmp_path).runs
     }

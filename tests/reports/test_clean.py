@@ -7,8 +7,8 @@ import pytest
 from support import cli, write
 
 from firedrill import World, run_drills
-from firedrill.reports.history import read_history
-from firedrill.reports.verify import verify_report
+from firedrill.reports.bundles.verify import verify_report
+from firedrill.reports.summary.history import read_history
 
 
 def run_anew(project, **options):

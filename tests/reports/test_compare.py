@@ -10,8 +10,8 @@ from support import cli
 
 from firedrill import UsageError
 from firedrill.model.evidence import FaultControlEntry
-from firedrill.reports.alignment import align
-from firedrill.reports.compare import compare_run_details, compare_runs
+from firedrill.reports.comparison.alignment import align
+from firedrill.reports.comparison.api import compare_run_details, compare_runs
 
 
 def reads(reports, *ids):

@@ -6,8 +6,8 @@ from recordings import Attempt, command, refunded_once, refunded_twice
 
 from firedrill.model.errors import problem
 from firedrill.model.run import Remark
-from firedrill.reports.index import write_index
-from firedrill.reports.text import failures_text, trial_text
+from firedrill.reports.results import failures_text, trial_text
+from firedrill.reports.summary.index import write_index
 
 HOSTILE = "<script>alert(1)</script>]]>&\"'\x1b[31m\x1b]0;title\x07\x00\x08\ufffe\u202e"
 CANCELLED = {"status": "cancelled", "verdict": None, "reason": "Ctrl-C"}

@@ -6,9 +6,9 @@ import pytest
 from recordings import command, refunded_once, refunded_twice
 from support import cli
 
-from firedrill.reports.index import write_index
+from firedrill.reports.bundles.verify import verify_report
 from firedrill.reports.results import Shard
-from firedrill.reports.verify import verify_report
+from firedrill.reports.summary.index import write_index
 
 
 def shard(root, number, attempt, total=2):

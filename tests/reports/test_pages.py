@@ -8,8 +8,8 @@ from recordings import Attempt, command, refunded_once, refunded_twice, write
 from firedrill.model.attachments import CaptureError, CapturePolicies, CaptureRecord
 from firedrill.model.errors import problem
 from firedrill.model.evidence import RejectedEntry
-from firedrill.reports.history import PageSummary, read_history, remember
-from firedrill.reports.index import write_index
+from firedrill.reports.summary.history import PageSummary, read_history, remember
+from firedrill.reports.summary.index import write_index
 from firedrill.reports.text import attempt_text
 
 HOSTILE = "</script></pre></title>\"'><script>alert(1)</script><img src=x onerror=alert(1)><!--\x1b[31m\x00" + "w" * 90

@@ -12,7 +12,7 @@ import pytest
 from support import REPOSITORY, cli, write
 
 from firedrill import run_drills
-from firedrill.reports.verify import verify_report
+from firedrill.reports.bundles.verify import verify_report
 
 ORDERS = {"packageId": "shop", "namespace": "orders"}
 REFUND, GET = "shop.orders.refund", "shop.orders.get"

@@ -7,7 +7,7 @@ from recordings import refunded_twice
 from support import cli
 
 from firedrill import FiredrillError
-from firedrill.reports.verify import verify_report
+from firedrill.reports.bundles.verify import verify_report
 
 
 @pytest.fixture

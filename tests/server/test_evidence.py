@@ -61,7 +61,7 @@ def test_forgeries_are_not_attested(server, admin, build, tmp_path):
     from cryptography.hazmat.primitives import serialization as s
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-    from firedrill.reports.attestation import signed_bytes
+    from firedrill.reports.bundles.attestation import signed_bytes
 
     folder = downloaded(admin, admin.sealed(build), tmp_path / "run")
     edit(folder, "index.html", lambda page: page + b"edited")

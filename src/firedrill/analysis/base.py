@@ -10,14 +10,14 @@ from firedrill.model.drill import Drill
 from firedrill.model.errors import DrillAssertionError
 from firedrill.model.evidence import Entry, encode_entries
 from firedrill.model.record import Record, shown
+from firedrill.model.redaction import FieldMask, declared_names
 from firedrill.model.run import Verdict
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import printable, timestamp
 from firedrill.model.values import encode
-from firedrill.reports.history import PageSummary
-from firedrill.reports.index import analysis_path, publish_page
-from firedrill.reports.redaction import FieldMask, declared_names
 from firedrill.reports.render import Renderer
+from firedrill.reports.summary.history import PageSummary
+from firedrill.reports.summary.index import analysis_path, publish_page
 from firedrill.reports.text import shortest
 from firedrill.runner.context import RunContext
 from firedrill.runner.job import Job, new_id, new_job

@@ -7,22 +7,21 @@ from pathlib import Path
 from firedrill.analysis.base import Analysis, AnalysisRun, Redactor, prepare_to_save
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.tape import MASKED_BUNDLE, Tape
+from firedrill.model.changes import FieldChange, field_changes
 from firedrill.model.checks import ReplyText
 from firedrill.model.errors import UsageError, not_found
 from firedrill.model.evidence import OperationEntry
 from firedrill.model.record import Record, shown
 from firedrill.model.run import Remark, Run, Verdict, worst
+from firedrill.model.secrets import has_mask
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import counted
 from firedrill.model.values import JsonObject, equal
-from firedrill.reports.bundle import read_run
-from firedrill.reports.causes import cause
-from firedrill.reports.changes import FieldChange, field_changes
-from firedrill.reports.differences import call_fields
-from firedrill.reports.redaction import has_mask
+from firedrill.model.wording import fields_text, one_line
+from firedrill.reports.attempt.causes import cause
+from firedrill.reports.bundles.reading import ReportLike, bundle_directory, read_run
+from firedrill.reports.comparison.differences import call_fields
 from firedrill.reports.text import shortest
-from firedrill.reports.verify import ReportLike, bundle_directory
-from firedrill.reports.words import fields_text, one_line
 from firedrill.runner.attempt import Sealed
 from firedrill.runner.context import RunContext
 from firedrill.runner.options import RunOptions

@@ -8,11 +8,11 @@ from firedrill.model.errors import Problem
 from firedrill.model.names import OperationRef
 from firedrill.model.record import Record
 from firedrill.model.run import Run
+from firedrill.model.secrets import has_mask
 from firedrill.model.values import JsonObject
-from firedrill.reports.bundle import read_entries
-from firedrill.reports.redaction import has_mask
-from firedrill.reports.retained import RetainedWorld
-from firedrill.reports.verify import ReportLike, verify_report
+from firedrill.reports.bundles.reading import ReportLike, read_entries
+from firedrill.reports.bundles.retained import RetainedWorld
+from firedrill.reports.bundles.verify import verify_report
 from firedrill.world.outbox import RECEIVER_MISSING, SECRET_MISSING, CallbackReply
 
 MASKED_BUNDLE = "Its retained world is gone, so the calls come from the bundle, where sensitive fields are masked."

@@ -95,7 +95,7 @@ class ConsoleProgress(Progress):
 def _drill_text(drill: DrillResult) -> str:
     rates, lines = drill.statistics, []
     if drill.passed < rates.requested:
-        from firedrill.reports.text import drill_text
+        from firedrill.reports.results import drill_text
 
         lines.append(drill_text(drill))
     if drill.verdict == "passed":

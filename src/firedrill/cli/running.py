@@ -10,7 +10,7 @@ from firedrill.model.errors import diagnostic_text
 from firedrill.model.signal import AbortSignal
 from firedrill.model.target import ModuleTarget
 from firedrill.model.values import JsonObject
-from firedrill.reports.bundle import read_run
+from firedrill.reports.bundles.reading import read_run
 from firedrill.reports.results import AttemptResult, DrillResult, RunResult, TrialResult
 from firedrill.runner.pool import interruptibly
 from firedrill.sdk.running import executor_for, open_session

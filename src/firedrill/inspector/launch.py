@@ -18,7 +18,7 @@ from firedrill.inspector.saved import Saved
 from firedrill.inspector.web import TEMPLATES, Visit, route
 from firedrill.inspector.workspace import Workspace
 from firedrill.model.errors import FiredrillError
-from firedrill.reports.index import write_index
+from firedrill.reports.summary.index import write_index
 from firedrill.runner.options import require_range
 from firedrill.runner.storage import Storage
 from firedrill.source.project import find_root

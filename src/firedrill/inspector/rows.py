@@ -6,14 +6,14 @@ from typing import TypeVar
 from msgspec import Struct
 
 from firedrill.model.baseline import Baseline
+from firedrill.model.changes import RowChange, row_change
 from firedrill.model.evidence import Entry
 from firedrill.model.manifest import Manifest
 from firedrill.model.names import Table
+from firedrill.model.redaction import FieldMask, declared_names
 from firedrill.model.values import JsonObject, brief, encode
-from firedrill.reports.changes import RowChange, row_change
-from firedrill.reports.redaction import FieldMask, declared_names
-from firedrill.reports.timeline import Step, Timeline
-from firedrill.reports.words import one_line
+from firedrill.model.wording import one_line
+from firedrill.reports.attempt.steps import Step, Timeline
 from firedrill.source.build import Build
 from firedrill.world.state import State
 

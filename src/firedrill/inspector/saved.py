@@ -6,15 +6,15 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from firedrill.model.baseline import Baseline
+from firedrill.model.changes import touched_rows
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.names import Table
 from firedrill.model.values import JsonObject
-from firedrill.reports.bundle import read_entries
-from firedrill.reports.changes import touched_rows
-from firedrill.reports.history import HISTORY, read_history
-from firedrill.reports.overview import Overview
-from firedrill.reports.timeline import Timeline
-from firedrill.reports.verify import verify_report
+from firedrill.reports.attempt.steps import Timeline
+from firedrill.reports.bundles.reading import read_entries
+from firedrill.reports.bundles.verify import verify_report
+from firedrill.reports.summary.history import HISTORY, read_history
+from firedrill.reports.summary.overview import Overview
 from firedrill.source.build import Build
 from firedrill.source.store import open_build
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from firedrill.model.pointers import referenced
+from firedrill.model.redaction import is_marked
 from firedrill.model.secrets import MASK, is_sensitive_name
 from firedrill.model.values import Json, JsonObject, brief
-from firedrill.reports.redaction import is_marked
 
 MAX_FIELDS = 200
 MAX_DEPTH = 4

@@ -45,6 +45,11 @@ def is_plain_variable(name: str, value: str) -> bool:
     return bool(_PLAIN_NAME.fullmatch(name) or (_URL_NAME.fullmatch(name) and not set(value) & set("@?")))
 
 
+def has_mask(value: object) -> bool:
+    """Two values that have one may differ, however alike they look."""
+    return MASK.encode() in encode(value)
+
+
 def _masked_if_start_of(value: str, match: re.Match[str]) -> str:
     return MASK if value.startswith(match[0]) else match[0]
 

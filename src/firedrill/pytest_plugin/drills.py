@@ -13,9 +13,10 @@ from firedrill.model.run import worst
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import printable, timestamp
 from firedrill.pytest_plugin.fixture import project_root
-from firedrill.reports.history import CommandSummary, DrillSummary
-from firedrill.reports.index import publish, summarize
-from firedrill.reports.text import drill_text, shortest
+from firedrill.reports.results import drill_text
+from firedrill.reports.summary.history import CommandSummary, DrillSummary
+from firedrill.reports.summary.index import publish, summarize
+from firedrill.reports.text import shortest
 from firedrill.runner.job import new_id
 from firedrill.runner.options import RunOptions
 from firedrill.runner.pool import interruptibly

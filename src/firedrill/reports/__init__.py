@@ -1,9 +1,12 @@
-"""Write, read, redact, verify, compare and render results.
+"""Write, read, verify, compare and render results.
 
-Saving an attempt   bundle, manifest, retained, redaction, files
-Trusting one        verify, attestation
-Explaining one      causes, findings, check_values, timeline, changes, words
-Showing one         run_page, standalone, text, junit, all but text through render and templates/
-A folder of them    results, history, overview, index, merge, clean
-Comparing           two runs: alignment, differences, compare, compare_page; two commands: rates
+Each of these imports only those below it:
+
+    summary/      many runs: history, index, merge, clean, and the rates of two commands
+    comparison/   two attempts side by side
+    results       what a command returns
+    text          one attempt's failure, for a terminal
+    bundles/      what is stored of one attempt
+    attempt/      why one attempt ended as it did, and its page
+    render        templates to pages
 """

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
+from firedrill.model.changes import MAX_FIELDS, FieldChange, field_changes
 from firedrill.model.run import CheckResult
 from firedrill.model.text import counted
 from firedrill.model.values import Json, brief
-from firedrill.reports.changes import MAX_FIELDS, FieldChange, field_changes
-from firedrill.reports.words import clipped, one_line, pretty
+from firedrill.model.wording import clipped, one_line, pretty
 
 _OPERATORS = {
     "equals": "", "not_equals": "anything but ", "one_of": "one of ", "approximately": "about ",

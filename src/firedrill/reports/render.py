@@ -10,29 +10,29 @@ from typing import Any
 
 from minijinja import Environment
 
+from firedrill.model import wording
 from firedrill.model.text import counted, printable
 from firedrill.model.values import brief, encode
 from firedrill.model.version import __version__
-from firedrill.reports import words
 
-TEMPLATES = Path(__file__).with_name("templates")
+_FOLDERS = (Path(__file__).parent / "templates", Path(__file__).parent / "summary" / "templates")
 
 _PLAIN_BYTES = bytes([9, 10, *range(32, 127)])
 _UNSHOWABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
 _FILTERS: dict[str, Callable[..., Any]] = {
     "brief": brief,
-    "clipped": words.clipped,
+    "clipped": wording.clipped,
     "counted": counted,
-    "fields": words.fields_text,
-    "moment": words.moment_text,
+    "fields": wording.fields_text,
+    "moment": wording.moment_text,
     "number": "{:,}".format,
-    "percent": words.percent,
-    "pretty": words.pretty,
+    "percent": wording.percent,
+    "pretty": wording.pretty,
     "printable": printable,
-    "prose": words.prose,
-    "size": words.size_text,
-    "span": words.span_text,
+    "prose": wording.prose,
+    "size": wording.size_text,
+    "span": wording.span_text,
 }
 
 
@@ -44,7 +44,7 @@ class Renderer:
     """
 
     def __init__(self, *folders: Path, **shared: Any) -> None:
-        self._folders = (*folders, TEMPLATES)
+        self._folders = (*folders, *_FOLDERS)
         self._environment = Environment(
             loader=self._source,
             filters=_FILTERS,
@@ -84,7 +84,7 @@ def embedded_json(value: Any) -> str:
 @cache
 def script_source() -> str:
     """How a Content-Security-Policy names the script that is in every page."""
-    return f"'sha256-{b64encode(sha256((TEMPLATES / 'page.js').read_bytes()).digest()).decode()}'"
+    return f"'sha256-{b64encode(sha256(_joined('page.js')).digest()).decode()}'"
 
 
 def _spelt_out(match: re.Match[str]) -> str:
@@ -94,5 +94,11 @@ def _spelt_out(match: re.Match[str]) -> str:
 @cache
 def _assets() -> dict[bytes, bytes]:
     """The empty elements of base.html, and the same with their content."""
-    files = {b"style": TEMPLATES / "style.css", b"script": TEMPLATES / "page.js"}
-    return {b"<%b></%b>" % (tag, tag): b"<%b>%b</%b>" % (tag, path.read_bytes(), tag) for tag, path in files.items()}
+    return {
+        b"<style></style>": b"<style>%b</style>" % _joined("style.css"),
+        b"<script></script>": b"<script>%b</script>" % _joined("page.js"),
+    }
+
+
+def _joined(name: str) -> bytes:
+    return b"".join((folder / name).read_bytes() for folder in _FOLDERS)

@@ -1,19 +1,26 @@
 """What a command returns: its drills, their trials, and each trial's attempts."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from msgspec import field
 
-from firedrill.model.attachments import FileAttachment
 from firedrill.model.errors import Diagnostic, DrillAssertionError
 from firedrill.model.evidence import Entry
 from firedrill.model.record import Record, exposed, shown
 from firedrill.model.run import Run, Verdict
 from firedrill.model.statistics import Statistics
-from firedrill.model.values import JsonObject, decode
-from firedrill.reports.retained import RetainedWorld
+from firedrill.model.text import counted, printable
+from firedrill.model.values import JsonObject
+from firedrill.model.wording import percent
+from firedrill.reports.attempt.causes import cause_key, group_by_cause, label
+from firedrill.reports.bundles.reading import Report, read_run
+from firedrill.reports.bundles.retained import RetainedWorld
+from firedrill.reports.text import body_lines, heading_line, shortest
+
+MAX_CAUSES = 5
 
 
 class _Result(Record):
@@ -26,38 +33,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return [_plain(item) for item in value]
     return value.to_dict() if hasattr(value, "to_dict") else value
-
-
-class ReportFiles(Record):
-    manifest: str
-    run: str
-    evidence: str
-    json: str
-    junit: str
-    html: str
-
-
-class SavedAttachment(Record):
-    attachment: FileAttachment
-    path: str
-
-
-class Report(_Result):
-    """A bundle on disk. Paths are absolute."""
-
-    derived_keys = ("files",)
-
-    directory: str
-    attachments: list[SavedAttachment] = shown([])
-
-    @property
-    def files(self) -> ReportFiles:
-        names = ("manifest.json", "run.json", "evidence.jsonl", "report.json", "junit.xml", "index.html")
-        return ReportFiles(*(str(Path(self.directory, name)) for name in names))
-
-    @property
-    def manifest(self) -> JsonObject:
-        return exposed(dict(decode(Path(self.files.manifest).read_bytes())))
 
 
 class AttemptResult(_Result, dict=True):
@@ -147,7 +122,53 @@ class RunResult(_Result, kw_only=True):
         """Return this result, or raise DrillAssertionError saying why each trial did not pass."""
         if self.verdict == "passed":
             return self
-        from firedrill.reports.text import failures_text
-
         __tracebackhide__ = True
         raise DrillAssertionError(failures_text(self), self)
+
+
+def deciding(trial: TrialResult) -> AttemptResult:
+    """The attempt that explains a trial: the last one that did not pass."""
+    return next((one for one in reversed(trial.attempts) if one.result.verdict != "passed"), trial.attempts[-1])
+
+
+def trials_by_cause(trials: Iterable[TrialResult]) -> list[list[TrialResult]]:
+    """The trials that did not pass, with the commonest cause first."""
+    unpassed = (trial for trial in trials if trial.verdict != "passed")
+    return group_by_cause(unpassed, lambda trial: f"{trial.verdict} {cause_key(deciding(trial).result)}")
+
+
+def trial_text(drill_id: str, trial: TrialResult, trial_count: int) -> str:
+    attempt = deciding(trial)
+    run, directory = read_run(attempt.report.directory), Path(attempt.report.directory)
+    word = label(run) if trial.verdict == run.outcome or run.status == "cancelled" else trial.verdict
+    lines = [heading_line(word, drill_id, run, trial_count)]
+    if len(trial.attempts) > 1:
+        endings = ", ".join(label(one.result) for one in trial.attempts)
+        on_retry = "Passed only on retry, which is not a pass. " if trial.result.verdict == "passed" else ""
+        lines.append(f"  {on_retry}Attempts: {endings}. Attempt {run.identity.attempt}:")
+    return printable("\n".join([*lines, *body_lines(run, directory)]))
+
+
+def drill_text(drill: DrillResult) -> str:
+    """One trial for each cause, with the others that share it."""
+    rates, groups, blocks = drill.statistics, trials_by_cause(drill.trials), []
+    for first, *others in groups[:MAX_CAUSES]:
+        numbers = ", ".join(str(trial.trial) for trial in others[:20]) + (", …" if len(others) > 20 else "")
+        same = f"\n  Same cause in {counted(len(others), 'more trial')}: {numbers}" if others else ""
+        blocks.append(trial_text(drill.drill_id, first, rates.requested) + same)
+    if len(groups) > MAX_CAUSES:
+        blocks.append(f"{drill.drill_id}: {counted(len(groups) - MAX_CAUSES, 'more cause')} in the index")
+    if not_run := rates.requested - len(drill.trials):
+        blocks.append(f"CANCELLED  {drill.drill_id}  ({not_run} of {counted(rates.requested, 'trial')} did not run)")
+    if rates.min_pass_rate is not None:
+        rate, least = percent(rates.pass_rate), percent(rates.min_pass_rate)
+        blocks.append(f"{drill.drill_id}: {rates.passed} of {rates.requested} passed ({rate}); the minimum is {least}")
+    return "\n\n".join(blocks)
+
+
+def failures_text(result: RunResult) -> str:
+    passed = sum(drill.verdict == "passed" for drill in result.drills)
+    total = counted(max(len(result.selection.drill_ids), len(result.drills)), "drill")
+    heading = f"{passed} of {total} passed: {result.verdict}{', after a cancel' if result.cancelled else ''}"
+    blocks = [drill_text(drill) for drill in result.drills if drill.verdict != "passed"]
+    return "\n\n".join([heading, *blocks, f"All results  {shortest(Path(result.report_index))}"])

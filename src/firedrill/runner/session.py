@@ -14,8 +14,8 @@ from firedrill.model.run import worst
 from firedrill.model.signal import AbortSignal
 from firedrill.model.target import ExternalTarget
 from firedrill.model.text import timestamp
-from firedrill.reports.index import write_index
 from firedrill.reports.results import AttemptResult, DrillResult, RunResult, Selection, TrialResult
+from firedrill.reports.summary.index import write_index
 from firedrill.runner.context import RunContext
 from firedrill.runner.hooks import attempt_fields
 from firedrill.runner.job import Executor, new_id, new_job, with_surroundings

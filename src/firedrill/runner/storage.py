@@ -17,9 +17,10 @@ from firedrill.model.manifest import Manifest
 from firedrill.model.record import Record
 from firedrill.model.run import Run
 from firedrill.model.values import encode
-from firedrill.reports.bundle import Recording, write_bundle
+from firedrill.reports.bundles.retained import retain
+from firedrill.reports.bundles.writing import Recording
 from firedrill.reports.results import AttemptResult
-from firedrill.reports.retained import retain
+from firedrill.reports.summary.history import save_run
 from firedrill.runner.attempt import Sealed
 from firedrill.source.build import Build
 from firedrill.source.store import open_build
@@ -105,7 +106,7 @@ class Storage:
         world_file = self.world_file(run.identity.run_id)
         retain(world_file, run, evidence, rows)
         return AttemptResult(
-            run, str(world_file), write_bundle(self.reports, Recording(run, entries, evidence, tools, files))
+            run, str(world_file), save_run(self.reports, Recording(run, entries, evidence, tools, files))
         )
 
     def recover(self, root: Path) -> list[AttemptResult]:

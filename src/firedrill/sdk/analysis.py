@@ -13,9 +13,9 @@ from firedrill.analysis.sweep.sweeper import Scope, Sweeper
 from firedrill.model.errors import UsageError
 from firedrill.model.record import camel
 from firedrill.model.signal import AbortSignal
-from firedrill.reports.rates import compare_commands
-from firedrill.reports.results import Report, RunResult
-from firedrill.reports.verify import ReportLike
+from firedrill.reports.bundles.reading import Report, ReportLike
+from firedrill.reports.results import RunResult
+from firedrill.reports.summary.rates import compare_commands
 from firedrill.runner.options import RunOptions
 from firedrill.runner.pool import interruptibly
 from firedrill.runner.session import Session, build_for

@@ -1,7 +1,7 @@
 """The async twins of the helpers for reports."""
 
-from firedrill.reports.compare import compare_run_details, compare_runs
-from firedrill.reports.verify import verify_report
+from firedrill.reports.bundles.verify import verify_report
+from firedrill.reports.comparison.api import compare_run_details, compare_runs
 from firedrill.sdk.awaitables import awaitable
 
 verify_report_async = awaitable(verify_report)

@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from firedrill.model.errors import FiredrillError
 from firedrill.model.values import digest, encode
-from firedrill.reports.attestation import PAYLOAD_TYPE, Envelope, Signature, Statement, signed_bytes
+from firedrill.reports.bundles.attestation import PAYLOAD_TYPE, Envelope, Signature, Statement, signed_bytes
 from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import signing_keys
 

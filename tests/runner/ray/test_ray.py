@@ -14,9 +14,9 @@ import pytest
 from support import FIREDRILL, REPOSITORY, cli, require, write
 
 from firedrill import FiredrillError, UsageError, run_drills, verify_report
-from firedrill.reports.bundle import read_run
-from firedrill.reports.history import read_history
-from firedrill.reports.overview import Overview
+from firedrill.reports.bundles.reading import read_run
+from firedrill.reports.summary.history import read_history
+from firedrill.reports.summary.overview import Overview
 
 KEY = "sk-cluster-0123456789"
 

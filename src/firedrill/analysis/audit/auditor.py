@@ -16,18 +16,18 @@ from firedrill.analysis.base import AnalysisRun, Redactor, numbered
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.tape import MASKED_BUNDLE, Move, Tape
 from firedrill.analysis.writing import short_form, yaml_text
+from firedrill.model.changes import row_change
 from firedrill.model.checks import CheckSpec
 from firedrill.model.drill import Drill
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.run import worst
+from firedrill.model.secrets import has_mask
 from firedrill.model.target import ExternalTarget
 from firedrill.model.text import counted
 from firedrill.model.values import equal
-from firedrill.reports.changes import row_change
-from firedrill.reports.history import read_history
-from firedrill.reports.redaction import has_mask
-from firedrill.reports.verify import ReportLike
-from firedrill.reports.words import fields_text, one_line
+from firedrill.model.wording import fields_text, one_line
+from firedrill.reports.bundles.reading import ReportLike
+from firedrill.reports.summary.history import read_history
 from firedrill.runner.context import RunContext
 from firedrill.runner.options import require_range
 from firedrill.runner.session import Session

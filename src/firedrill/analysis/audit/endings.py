@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.tape import Move
+from firedrill.model.changes import RowKey
 from firedrill.model.evidence import Entry, EventEntry, OperationEntry, StateEntry
 from firedrill.model.run import Verdict
 from firedrill.model.values import Json, JsonObject, encode_sorted
-from firedrill.reports.changes import RowKey
 from firedrill.runner.attempt import Sealed
 
 Path: TypeAlias = tuple[str | int, ...]

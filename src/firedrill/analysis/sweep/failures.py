@@ -14,7 +14,7 @@ from firedrill.model.names import OperationRef
 from firedrill.model.scenario import ActiveFault, Start
 from firedrill.model.signal import AbortSignal
 from firedrill.model.values import MAX_SAFE_INTEGER
-from firedrill.reports.timeline import ending
+from firedrill.reports.attempt.steps import ending
 from firedrill.runner.context import RunContext
 from firedrill.runner.job import Job
 

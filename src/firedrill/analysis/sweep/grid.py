@@ -12,8 +12,8 @@ from firedrill.model.run import Verdict
 from firedrill.model.scenario import ActiveFault
 from firedrill.model.text import counted, shortened
 from firedrill.model.values import JsonObject
+from firedrill.model.wording import fields_text
 from firedrill.reports.text import attempt_text, shortest
-from firedrill.reports.words import fields_text
 
 Status: TypeAlias = Literal["survived", "failed", "inconclusive", "not_reached", "not_run"]
 

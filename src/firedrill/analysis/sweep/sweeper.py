@@ -17,8 +17,8 @@ from firedrill.model.evidence import FaultEntry, OperationEntry
 from firedrill.model.run import Verdict
 from firedrill.model.target import ExternalTarget
 from firedrill.model.text import counted
-from firedrill.reports.bundle import read_entries, read_run
-from firedrill.reports.causes import cause
+from firedrill.reports.attempt.causes import cause
+from firedrill.reports.bundles.reading import read_entries, read_run
 from firedrill.reports.results import AttemptResult
 from firedrill.runner.context import RunContext
 from firedrill.runner.hooks import attempt_fields

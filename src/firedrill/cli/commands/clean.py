@@ -10,9 +10,9 @@ from firedrill.cli.console import Console, with_console
 from firedrill.cli.places import with_folders
 from firedrill.model.errors import UsageError
 from firedrill.model.text import counted
-from firedrill.reports.clean import Retention, clean
-from firedrill.reports.index import write_index
-from firedrill.reports.words import size_text
+from firedrill.model.wording import size_text
+from firedrill.reports.summary.clean import Retention, clean
+from firedrill.reports.summary.index import write_index
 from firedrill.runner.storage import Storage
 from firedrill.source.project import find_root
 

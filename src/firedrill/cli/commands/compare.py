@@ -9,13 +9,13 @@ from firedrill.cli.console import Console, with_console
 from firedrill.cli.places import named_report, reports_folder
 from firedrill.model.errors import UsageError
 from firedrill.model.text import timestamp
-from firedrill.reports.compare import ComparedReports
-from firedrill.reports.compare_page import ComparePage
+from firedrill.reports.comparison.api import ComparedReports
+from firedrill.reports.comparison.page import ComparePage
 from firedrill.reports.files import replace_file
-from firedrill.reports.history import PageSummary
-from firedrill.reports.index import analysis_path, publish_page
-from firedrill.reports.rates import CommandComparison, compare_commands, names_a_command
 from firedrill.reports.render import offline
+from firedrill.reports.summary.history import PageSummary
+from firedrill.reports.summary.index import analysis_path, publish_page
+from firedrill.reports.summary.rates import CommandComparison, compare_commands, names_a_command
 
 
 @click.command("compare")

@@ -10,7 +10,7 @@ from firedrill.cli.console import Console, interrupted_status, with_console
 from firedrill.cli.flags import callback_flags, directory_flags, with_receivers
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import counted
-from firedrill.reports.causes import label
+from firedrill.reports.attempt.causes import label
 from firedrill.reports.results import AttemptResult
 from firedrill.runner.context import RunContext
 from firedrill.runner.options import RunOptions

@@ -7,7 +7,7 @@ from firedrill.inspector.rows import masked, recent_activity
 from firedrill.inspector.web import Visit, route, see_other
 from firedrill.model.drill import MAX_TRIALS
 from firedrill.model.errors import FiredrillError
-from firedrill.reports.index import runs_json
+from firedrill.reports.summary.index import runs_json
 from firedrill.source.build import Build
 
 

@@ -7,7 +7,7 @@ from firedrill.inspector.pages.results import at_step
 from firedrill.inspector.rows import recent_activity
 from firedrill.inspector.web import Visit, route
 from firedrill.model.errors import UsageError
-from firedrill.reports.timeline import Timeline
+from firedrill.reports.attempt.steps import Timeline
 
 
 def _live(visit: Visit) -> LiveWorld:

@@ -10,14 +10,14 @@ from firedrill.inspector.web import Visit, route, see_other
 from firedrill.model.baseline import Baseline
 from firedrill.model.errors import UsageError, not_found
 from firedrill.model.evidence import Entry
-from firedrill.reports.compare_page import ComparePage
-from firedrill.reports.differences import Differences, Side
-from firedrill.reports.history import PageSummary
-from firedrill.reports.index import runs_json
+from firedrill.reports.attempt.page import FIRST_STEPS, RunPage
+from firedrill.reports.attempt.steps import Timeline
+from firedrill.reports.bundles.standalone import harmless_type, standalone_page
+from firedrill.reports.comparison.differences import Differences, Side
+from firedrill.reports.comparison.page import ComparePage
 from firedrill.reports.render import script_source
-from firedrill.reports.run_page import FIRST_STEPS, RunPage
-from firedrill.reports.standalone import harmless_type, standalone_page
-from firedrill.reports.timeline import Timeline
+from firedrill.reports.summary.history import PageSummary
+from firedrill.reports.summary.index import runs_json
 from firedrill.source.build import Build
 from firedrill.world.state import State
 

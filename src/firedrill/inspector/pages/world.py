@@ -5,7 +5,7 @@ from starlette.responses import Response
 from firedrill.inspector.rows import Sheet, masked
 from firedrill.inspector.web import Visit, route, see_other
 from firedrill.model.errors import not_found
-from firedrill.reports.index import runs_json
+from firedrill.reports.summary.index import runs_json
 from firedrill.source.build import Build
 from firedrill.world.state import State
 

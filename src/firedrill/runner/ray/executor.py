@@ -15,10 +15,11 @@ from firedrill.model.drill import MAX_CONCURRENCY
 from firedrill.model.errors import RuntimeUnavailableError, UsageError, problem
 from firedrill.model.signal import AbortSignal
 from firedrill.model.target import HttpTarget
-from firedrill.reports.bundle import read_run
+from firedrill.reports.attempt.run_summary import summarize
+from firedrill.reports.bundles.reading import Report, SavedAttachment, read_run
 from firedrill.reports.files import replace_file, staged
-from firedrill.reports.history import remember, summarize
-from firedrill.reports.results import AttemptResult, Report, SavedAttachment
+from firedrill.reports.results import AttemptResult
+from firedrill.reports.summary.history import remember
 from firedrill.runner.attempt import Attempt
 from firedrill.runner.context import RunContext
 from firedrill.runner.job import Job, new_id

@@ -16,7 +16,7 @@ from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.run import Run
 from firedrill.model.signal import AbortSignal
 from firedrill.model.version import __version__
-from firedrill.reports.results import Report
+from firedrill.reports.bundles.reading import Report
 from firedrill.runner.context import RunContext
 from firedrill.runner.job import Job
 from firedrill.runner.local import LocalExecutor

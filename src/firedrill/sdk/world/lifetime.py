@@ -12,8 +12,8 @@ from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.evidence import encode_entries
 from firedrill.model.secrets import Secrets
 from firedrill.model.signal import AbortSignal
+from firedrill.reports.bundles.retained import retained_bytes
 from firedrill.reports.files import replace_file
-from firedrill.reports.retained import retained_bytes
 from firedrill.runner.job import new_id
 from firedrill.runner.options import seed_of
 from firedrill.sdk.world.views import Metadata

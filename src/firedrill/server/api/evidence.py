@@ -9,10 +9,10 @@ from starlette.responses import Response
 
 from firedrill.model.record import Record, Spec
 from firedrill.model.values import encode
-from firedrill.reports.compare import Changes, changes_of
-from firedrill.reports.differences import Compatibility, Differences
-from firedrill.reports.manifest import attachment_path
-from firedrill.reports.standalone import harmless_type
+from firedrill.reports.bundles.manifest import attachment_path
+from firedrill.reports.bundles.standalone import harmless_type
+from firedrill.reports.comparison.api import Changes, changes_of
+from firedrill.reports.comparison.differences import Compatibility, Differences
 from firedrill.server import archives
 from firedrill.server import messages as m
 from firedrill.server.api.runs import RunFilter, matching

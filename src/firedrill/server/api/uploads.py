@@ -8,13 +8,13 @@ import msgspec
 
 from firedrill.model.names import Id
 from firedrill.model.values import digest, encode
-from firedrill.reports.bundle import read_entries, read_run
-from firedrill.reports.history import summarize
-from firedrill.reports.junit import attempt_junit
-from firedrill.reports.manifest import MANIFEST, BundleManifest, ReportError, read_manifest
+from firedrill.reports.attempt.junit import attempt_junit
+from firedrill.reports.attempt.page import RunPage
+from firedrill.reports.attempt.run_summary import summarize
+from firedrill.reports.bundles.manifest import MANIFEST, BundleManifest, ReportError, read_manifest
+from firedrill.reports.bundles.reading import read_entries, read_run
+from firedrill.reports.bundles.verify import verify_report
 from firedrill.reports.render import Renderer
-from firedrill.reports.run_page import RunPage
-from firedrill.reports.verify import verify_report
 from firedrill.runner.job import new_id
 from firedrill.server import archives
 from firedrill.server import messages as m

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.names import is_dotted_id
+from firedrill.reports.bundles.reading import Report, SavedAttachment
+from firedrill.reports.bundles.retained import RetainedWorld
+from firedrill.reports.bundles.verify import verify_report
 from firedrill.reports.files import replace_file, staged
-from firedrill.reports.history import remember
-from firedrill.reports.results import AttemptResult, Report, SavedAttachment
-from firedrill.reports.retained import RetainedWorld
-from firedrill.reports.verify import verify_report
+from firedrill.reports.results import AttemptResult
+from firedrill.reports.summary.history import remember
 from firedrill.runner.storage import Storage
 from firedrill.server import archives
 from firedrill.server import messages as m

@@ -6,8 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from firedrill.model.errors import FiredrillError
-from firedrill.reports.manifest import tool_summaries
-from firedrill.reports.redaction import declared_names
+from firedrill.model.redaction import declared_names
+from firedrill.reports.bundles.manifest import tool_summaries
 from firedrill.server.archives import pack_folder, unpack
 from firedrill.server.messages import ApiError
 from firedrill.server.store.objects import ObjectStore

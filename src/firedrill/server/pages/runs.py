@@ -7,9 +7,9 @@ from msgspec import Meta, field
 from starlette.responses import Response
 
 from firedrill.model.record import Spec
-from firedrill.reports.compare_page import ComparePage
-from firedrill.reports.manifest import attachment_path
-from firedrill.reports.run_page import FIRST_STEPS, RunPage
+from firedrill.reports.attempt.page import FIRST_STEPS, RunPage
+from firedrill.reports.bundles.manifest import attachment_path
+from firedrill.reports.comparison.page import ComparePage
 from firedrill.server import messages as m
 from firedrill.server.api.evidence import RunPair, compared
 from firedrill.server.api.runs import RunFilter, as_seen, list_runs, matching

@@ -9,7 +9,7 @@ from sqlalchemy import Row, bindparam, select
 from firedrill.model.record import Record
 from firedrill.model.run import Verdict
 from firedrill.model.values import encode
-from firedrill.reports.history import RunSummary
+from firedrill.reports.attempt.run_summary import RunSummary
 from firedrill.runner.steps import Prompt
 from firedrill.server.messages import Pins, RunView, Status
 from firedrill.server.store.database import DatabaseTransaction

@@ -13,16 +13,16 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select
 
 from firedrill.model import run as r
+from firedrill.model.changes import touched_rows
 from firedrill.model.errors import Problem, problem
 from firedrill.model.evidence import Entry, OperationEntry, decode_entries
 from firedrill.model.trajectory import trajectory_hash
 from firedrill.model.values import digest, equal
-from firedrill.reports.attestation import ATTESTATION, Statement
-from firedrill.reports.bundle import Recording, write_bundle
-from firedrill.reports.changes import touched_rows
-from firedrill.reports.manifest import MANIFEST, ReportError, read_manifest
-from firedrill.reports.retained import retained_bytes
-from firedrill.reports.verify import verify_report
+from firedrill.reports.bundles.attestation import ATTESTATION, Statement
+from firedrill.reports.bundles.manifest import MANIFEST, ReportError, read_manifest
+from firedrill.reports.bundles.retained import retained_bytes
+from firedrill.reports.bundles.verify import verify_report
+from firedrill.reports.bundles.writing import Recording, write_bundle
 from firedrill.server.archives import pack_folder
 from firedrill.server.messages import ApiError, CaptureUpload, Status
 from firedrill.server.replica import Replica
@@ -96,7 +96,7 @@ class Sealer:
         for file_id, path in files.items():
             path.write_bytes(offered.files[file_id])
         world = retained_bytes(result, evidence, _changed_rows(entries))
-        report = write_bundle(
+        report, _ = write_bundle(
             scratch, Recording(result, entries, evidence, list(self._build.manifests.values()), files)
         )
         return result, world, Path(report.directory)

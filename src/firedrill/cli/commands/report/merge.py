@@ -7,7 +7,7 @@ import click
 from firedrill.cli.console import Console, with_console
 from firedrill.cli.places import reports_folder
 from firedrill.model.text import counted
-from firedrill.reports.merge import merge_reports
+from firedrill.reports.summary.merge import merge_reports
 
 
 @click.command("merge")

@@ -9,9 +9,10 @@ from firedrill.cli.console import Console, with_console
 from firedrill.cli.places import named_report
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.text import counted
-from firedrill.reports.attestation import ATTESTATION, Statement, attested_statement
-from firedrill.reports.causes import label
-from firedrill.reports.verify import UNCHECKED, UNSIGNED, bundle_directory, verify_report
+from firedrill.reports.attempt.causes import label
+from firedrill.reports.bundles.attestation import ATTESTATION, Statement, attested_statement
+from firedrill.reports.bundles.reading import bundle_directory
+from firedrill.reports.bundles.verify import UNCHECKED, UNSIGNED, verify_report
 
 
 @click.command("verify")

@@ -8,8 +8,7 @@ from firedrill.cli.console import Console, with_console
 from firedrill.cli.flags import callback_flags, with_receivers
 from firedrill.model.text import counted
 from firedrill.model.values import JsonObject
-from firedrill.reports.results import RunResult, TrialResult
-from firedrill.reports.text import failures_text
+from firedrill.reports.results import RunResult, TrialResult, failures_text
 from firedrill.sdk.tools.conformance import ToolTest, test_tool
 
 

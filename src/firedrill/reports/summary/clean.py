@@ -12,10 +12,11 @@ from typing import TypeVar
 from firedrill.model.errors import FiredrillError
 from firedrill.model.record import Record
 from firedrill.model.values import decode
+from firedrill.reports.attempt.run_summary import RunSummary
+from firedrill.reports.bundles.retained import RetainedWorld
 from firedrill.reports.files import remove
-from firedrill.reports.history import RunSummary, compact, read_history
-from firedrill.reports.index import write_index
-from firedrill.reports.retained import RetainedWorld
+from firedrill.reports.summary.history import compact, read_history
+from firedrill.reports.summary.index import write_index
 from firedrill.source.store import open_build
 
 T = TypeVar("T")

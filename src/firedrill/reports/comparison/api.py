@@ -10,10 +10,10 @@ from firedrill.model.errors import UsageError
 from firedrill.model.record import Record, exposed, shown
 from firedrill.model.run import Verdict
 from firedrill.model.values import JsonObject, digest, encode_sorted
-from firedrill.reports.bundle import read_entries
-from firedrill.reports.differences import Compatibility, DetailKind, Differences, Paired, Side
-from firedrill.reports.manifest import MANIFEST, Redaction
-from firedrill.reports.verify import ReportLike, VerifiedReport, verify_report
+from firedrill.reports.bundles.manifest import MANIFEST, Redaction
+from firedrill.reports.bundles.reading import ReportLike, read_entries
+from firedrill.reports.bundles.verify import VerifiedReport, verify_report
+from firedrill.reports.comparison.differences import Compatibility, DetailKind, Differences, Paired, Side
 
 MAX_DETAILS = 25
 MAX_DETAIL_BYTES = 16 * 1024

@@ -8,12 +8,12 @@ from typing import Any, Literal, TypeAlias
 from msgspec import UNSET, Struct
 
 from firedrill.model import evidence as e
+from firedrill.model.changes import RowChange, row_change, touched_rows
 from firedrill.model.record import Record
 from firedrill.model.run import Run, Verdict, worst
+from firedrill.model.secrets import has_mask
 from firedrill.model.values import JsonObject, encode_sorted, equal
-from firedrill.reports.alignment import align
-from firedrill.reports.changes import RowChange, row_change, touched_rows
-from firedrill.reports.redaction import has_mask
+from firedrill.reports.comparison.alignment import align
 
 DetailKind: TypeAlias = Literal["operations", "state_changes", "assertions"]
 

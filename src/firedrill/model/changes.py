@@ -7,8 +7,8 @@ from typing import TypeAlias
 from msgspec import UNSET, Struct
 
 from firedrill.model.evidence import Entry, StateEntry
+from firedrill.model.secrets import has_mask
 from firedrill.model.values import Json, JsonObject, brief, equal, path_text
-from firedrill.reports.redaction import has_mask
 
 MAX_FIELDS = 40
 

@@ -7,10 +7,10 @@ from operator import attrgetter
 from msgspec import Struct
 
 from firedrill.model import evidence as e
+from firedrill.model.changes import RowChange, row_change
+from firedrill.model.secrets import has_mask
 from firedrill.model.values import encode
-from firedrill.reports.changes import RowChange, row_change
-from firedrill.reports.redaction import has_mask
-from firedrill.reports.words import fields_text, one_line, pretty, span_text
+from firedrill.model.wording import fields_text, one_line, pretty, span_text
 
 MAX_EFFECTS = 20
 

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 from firedrill.model.run import Checkpoint, CheckResult, InteractionResult, Run
 from firedrill.model.text import counted
+from firedrill.model.wording import one_line, span_text
 from firedrill.reports.check_values import message
-from firedrill.reports.words import one_line, span_text
 
 T = TypeVar("T")
 

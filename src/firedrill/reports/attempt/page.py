@@ -8,15 +8,15 @@ from urllib.parse import quote
 from msgspec import UNSET, Struct
 
 from firedrill.model.attachments import FileAttachment
+from firedrill.model.changes import FieldChange, RowChange, RowKey, row_change, touched_rows
 from firedrill.model.evidence import Entry, OperationEntry, RejectedEntry
 from firedrill.model.run import CheckResult, InteractionResult, Run
 from firedrill.model.text import printable
-from firedrill.reports.causes import Miss, cause, label, misses, when
-from firedrill.reports.changes import FieldChange, RowChange, RowKey, row_change, touched_rows
+from firedrill.model.wording import MAX_BLOCK, clipped, pretty
+from firedrill.reports.attempt.causes import Miss, cause, label, misses, when
+from firedrill.reports.attempt.findings import positions_behind, reply_of, rows_behind, stderr_of, troubles
+from firedrill.reports.attempt.steps import Step, Timeline
 from firedrill.reports.check_values import expected_and_actual, message, mismatches
-from firedrill.reports.findings import positions_behind, reply_of, rows_behind, stderr_of, troubles
-from firedrill.reports.timeline import Step, Timeline
-from firedrill.reports.words import MAX_BLOCK, clipped, pretty
 
 FIRST_STEPS, LAST_STEPS, ODD_STEPS = 200, 50, 50
 MAX_ROWS = 100

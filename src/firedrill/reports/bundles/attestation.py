@@ -12,7 +12,7 @@ from firedrill.model.errors import FiredrillError, RuntimeUnavailableError, Usag
 from firedrill.model.record import Record
 from firedrill.model.run import Verdict
 from firedrill.model.values import digest
-from firedrill.reports.manifest import MANIFEST
+from firedrill.reports.bundles.manifest import MANIFEST
 
 ATTESTATION = "attestation.json"
 PAYLOAD_TYPE = "application/vnd.firedrill.attestation.v1+json"

@@ -5,14 +5,14 @@ from itertools import islice
 
 from msgspec import Struct
 
+from firedrill.model.changes import FieldChange, field_changes
 from firedrill.model.run import CheckResult
 from firedrill.model.text import counted
-from firedrill.reports.causes import cause, label, misses
-from firedrill.reports.changes import FieldChange, field_changes
-from firedrill.reports.differences import Differences, Side, call_fields
-from firedrill.reports.findings import reply_of
-from firedrill.reports.timeline import Step, Timeline
-from firedrill.reports.words import one_line
+from firedrill.model.wording import one_line
+from firedrill.reports.attempt.causes import cause, label, misses
+from firedrill.reports.attempt.findings import reply_of
+from firedrill.reports.attempt.steps import Step, Timeline
+from firedrill.reports.comparison.differences import Differences, Side, call_fields
 
 MAX_PAIRS = 200  # of differing calls, and of rows
 MAX_LINES = 20  # of each, in a terminal

@@ -6,13 +6,13 @@ from itertools import islice
 from msgspec import UNSET, Struct
 
 from firedrill.model.attachments import Stderr
+from firedrill.model.changes import RowKey, touched_rows
 from firedrill.model.errors import Problem
 from firedrill.model.run import CheckResult, InteractionResult, Run
 from firedrill.model.text import printable
-from firedrill.reports.causes import broken_interactions, interaction_text
-from firedrill.reports.changes import RowKey, touched_rows
-from firedrill.reports.timeline import Timeline
-from firedrill.reports.words import prose
+from firedrill.model.wording import prose
+from firedrill.reports.attempt.causes import broken_interactions, interaction_text
+from firedrill.reports.attempt.steps import Timeline
 
 MAX_TROUBLES = 3
 MAX_NEARBY_CALLS = 5

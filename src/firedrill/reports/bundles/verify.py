@@ -15,17 +15,21 @@ from firedrill.model.evidence import Entry, VerificationEntry
 from firedrill.model.record import Record, exposed
 from firedrill.model.run import Run
 from firedrill.model.values import JsonObject
-from firedrill.reports import manifest as m
-from firedrill.reports.attestation import ATTESTATION
-from firedrill.reports.bundle import read_entries, read_run
-from firedrill.reports.history import RunSummary
-from firedrill.reports.results import Report, SavedAttachment
+from firedrill.reports.attempt.run_summary import RunSummary
+from firedrill.reports.bundles import manifest as m
+from firedrill.reports.bundles.attestation import ATTESTATION
+from firedrill.reports.bundles.reading import (
+    ReportLike,
+    SavedAttachment,
+    bundle_directory,
+    read_entries,
+    read_run,
+)
 
 MAX_ENTRIES = 1024
 UNSIGNED = "The report is unsigned: this shows that its files agree with each other, not who made them."
 UNCHECKED = "The report has a signature, which was not checked. Pass --server or --key to check it."
 
-ReportLike: TypeAlias = str | os.PathLike[str] | Report
 Faults: TypeAlias = Iterator[tuple[str, str]]  # a reporter code, and a line for people
 
 _LITTER = frozenset({".DS_Store", "Thumbs.db", "ehthumbs.db", "desktop.ini", ".directory"})
@@ -61,12 +65,6 @@ def verify_report(report: ReportLike) -> VerifiedReport:
     run = read_run(directory)
     attachments = [SavedAttachment(file, str(directory / m.attachment_path(file))) for file in run.files]
     return VerifiedReport(str(directory), manifest, exposed(run), exposed(manifest.tools), attachments)
-
-
-def bundle_directory(report: ReportLike) -> Path:
-    """A bundle may be named by one of its files, as the path of its page is the one that gets printed."""
-    path = Path(report.directory if isinstance(report, Report) else report).absolute()
-    return path.parent if path.name in (*m.FILES, m.MANIFEST) and path.is_file() else path
 
 
 def _manifest_faults(manifest: m.BundleManifest) -> Faults:

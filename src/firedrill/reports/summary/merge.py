@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from firedrill.model.errors import UsageError
 from firedrill.model.record import Record
 from firedrill.model.run import Verdict, worst
+from firedrill.reports.bundles.verify import verify_report
 from firedrill.reports.files import staged
-from firedrill.reports.history import CommandSummary, DrillSummary, read_history, remember
-from firedrill.reports.index import publish, save_page
-from firedrill.reports.overview import CommandView, DrillView, Overview
-from firedrill.reports.verify import verify_report
+from firedrill.reports.summary.history import CommandSummary, DrillSummary, read_history, remember
+from firedrill.reports.summary.index import publish, save_page
+from firedrill.reports.summary.overview import CommandView, DrillView, Overview
 
 
 class Merged(Record):

@@ -10,19 +10,19 @@ from typing import NamedTuple
 import msgspec
 
 from firedrill.model.attachments import FileAttachment
-from firedrill.model.evidence import Entry, decode_entries
+from firedrill.model.evidence import Entry
 from firedrill.model.manifest import Manifest
+from firedrill.model.redaction import FieldMask, declared_names
 from firedrill.model.run import Run
 from firedrill.model.values import JsonObject, digest, encode
 from firedrill.model.version import __version__
-from firedrill.reports import manifest as m
+from firedrill.reports.attempt.junit import attempt_junit
+from firedrill.reports.attempt.page import RunPage
+from firedrill.reports.attempt.run_summary import RunSummary, summarize
+from firedrill.reports.bundles import manifest as m
+from firedrill.reports.bundles.reading import Report, SavedAttachment
 from firedrill.reports.files import pieces, staged, write_new
-from firedrill.reports.history import remember, summarize
-from firedrill.reports.junit import attempt_junit
-from firedrill.reports.redaction import FieldMask, declared_names
 from firedrill.reports.render import offline
-from firedrill.reports.results import Report, SavedAttachment
-from firedrill.reports.run_page import RunPage
 
 _TEXT_TYPES = ("text/plain", "text/html", "application/json")
 
@@ -47,24 +47,14 @@ class _Tools(NamedTuple):
 _last_tools = _Tools((), frozenset(), [])
 
 
-def write_bundle(reports: Path, recording: Recording) -> Report:
+def write_bundle(reports: Path, recording: Recording) -> tuple[Report, RunSummary]:
     """Write `reports/<runId>/`, which appears whole or not at all."""
     directory = reports.absolute() / recording.run.identity.run_id
     with staged(directory) as folder:
         folder.mkdir(parents=True)
         run, manifest = _fill(folder, recording)
-    remember(reports, manifest.summary)
     saved = [SavedAttachment(file, str(directory / m.attachment_path(file))) for file in run.files]
-    return Report(str(directory), saved)
-
-
-def read_run(directory: str | Path) -> Run:
-    """The masked run, on trust. `verify_report` checks a bundle first."""
-    return msgspec.json.decode(Path(directory, "run.json").read_bytes(), type=Run)
-
-
-def read_entries(directory: str | Path) -> list[Entry]:
-    return decode_entries(Path(directory, "evidence.jsonl").read_bytes())
+    return Report(str(directory), saved), manifest.summary
 
 
 def _fill(folder: Path, recording: Recording) -> tuple[Run, m.BundleManifest]:

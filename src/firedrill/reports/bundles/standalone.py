@@ -4,10 +4,10 @@ from base64 import b64encode
 from pathlib import Path
 
 from firedrill.model.attachments import FileAttachment
-from firedrill.reports.bundle import read_entries
+from firedrill.reports.attempt.page import RunPage
+from firedrill.reports.bundles.reading import ReportLike, read_entries
+from firedrill.reports.bundles.verify import verify_report
 from firedrill.reports.render import offline
-from firedrill.reports.run_page import RunPage
-from firedrill.reports.verify import ReportLike, verify_report
 
 _SHOWN_INLINE = ("image/png", "image/jpeg", "image/webp", "video/webm")
 

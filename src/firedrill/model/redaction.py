@@ -16,7 +16,6 @@ from firedrill.model.record import Record
 from firedrill.model.run import CheckResult, Run
 from firedrill.model.secrets import MASK, MIN_LENGTH, Secrets, is_sensitive_name
 from firedrill.model.values import Json, JsonObject, brief, encode
-from firedrill.reports.files import pieces
 
 T = TypeVar("T")
 
@@ -26,11 +25,6 @@ _KEY_KINDS = (b"api", b"access", b"private")
 _HEAD = 3  # the length of the shortest phrase: one character in quotes
 _FEW_PHRASES = 40
 _CUT_STRING = re.compile(r'"[^"]*…')
-
-
-def has_mask(value: object) -> bool:
-    """Two values that have one may differ, however alike they look."""
-    return MASK.encode() in encode(value)
 
 
 def declared_names(tools: Sequence[Manifest]) -> frozenset[str]:
@@ -90,7 +84,7 @@ class FieldMask(Secrets):
                     self._note(name, hidden)
 
     def learn_evidence(self, entries: Sequence[Entry], evidence: bytes) -> None:
-        if any(map(self._hinted, pieces(evidence))):
+        if self._hinted(evidence):
             for entry, line in zip(entries, BytesIO(evidence), strict=False):
                 self.learn(entry, line)
 

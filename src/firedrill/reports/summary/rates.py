@@ -13,10 +13,10 @@ from firedrill.model.record import Record, shown
 from firedrill.model.run import Verdict
 from firedrill.model.statistics import Interval, Statistics, difference_interval, fisher_p, wilson
 from firedrill.model.text import counted
-from firedrill.reports.history import HISTORY, read_history
-from firedrill.reports.overview import CommandView, Overview
+from firedrill.model.wording import percent
 from firedrill.reports.results import RunResult
-from firedrill.reports.words import percent
+from firedrill.reports.summary.history import HISTORY, read_history
+from firedrill.reports.summary.overview import CommandView, Overview
 
 CommandLike: TypeAlias = str | os.PathLike[str] | RunResult
 Conclusion: TypeAlias = Literal["better", "worse", "about_the_same", "too_few_trials", "not_in_both"]

@@ -4,21 +4,21 @@ from collections.abc import Callable
 from operator import attrgetter
 from pathlib import Path
 
+from firedrill.reports.attempt.run_summary import RunSummary
 from firedrill.reports.files import replace_file
-from firedrill.reports.history import (
+from firedrill.reports.render import embedded_json, offline
+from firedrill.reports.results import RunResult
+from firedrill.reports.summary.history import (
     ANALYSES,
     HISTORY,
     CommandSummary,
     DrillSummary,
     PageSummary,
-    RunSummary,
     read_history,
     remember,
 )
-from firedrill.reports.junit import command_junit
-from firedrill.reports.overview import CommandView, Overview
-from firedrill.reports.render import embedded_json, offline
-from firedrill.reports.results import RunResult
+from firedrill.reports.summary.junit import command_junit
+from firedrill.reports.summary.overview import CommandView, Overview
 from firedrill.reports.text import attempt_text
 
 # What the list of all runs shows and searches, in the order that page.js reads it.

@@ -1,0 +1,97 @@
+"""JUnit XML, for one attempt and for a whole command. Neither is green unless it passed."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from firedrill.model.run import Checkpoint, CheckResult, InteractionResult, Run
+from firedrill.model.text import printable
+from firedrill.model.wording import clipped, one_line, pretty
+from firedrill.reports.attempt.causes import cause, notes
+from firedrill.reports.attempt.findings import stderr_of
+from firedrill.reports.render import offline
+
+
+class Failure(Struct):
+    element: Literal["failure", "error"]
+    type: str
+    message: str
+    text: str = ""
+
+
+class TestCase(Struct):
+    classname: str
+    name: str
+    fault: Failure | None = None
+    seconds: float = 0
+    out: str = ""
+    err: str = ""
+
+
+class TestSuite(Struct):
+    name: str
+    cases: list[TestCase]
+    seconds: float
+    started_at: str
+    properties: Mapping[str, object]
+    out: str = ""
+
+    def count(self, element: str) -> int:
+        return sum(case.fault is not None and case.fault.element == element for case in self.cases)
+
+
+def junit_document(suites: list[TestSuite], seconds: float) -> bytes:
+    totals = {element: sum(suite.count(element) for suite in suites) for element in ("failure", "error")}
+    tests = sum(len(suite.cases) for suite in suites)
+    return offline().render("junit.xml", suites=suites, tests=tests, seconds=seconds, **totals)
+
+
+def attempt_junit(run: Run) -> bytes:
+    identity, budget = run.identity, run.budget_usage
+    name = suite_name(identity.drill_id, identity.purpose)
+    prefix = f"firedrill.{name}.trial-{identity.trial}.attempt-{identity.attempt}"
+    cases = [_interaction_case(f"{prefix}.target", step) for step in run.interactions]
+    cases += [_check_case(f"{prefix}.assertion", at, check) for at in run.checkpoints for check in at.assertion_results]
+    if run.outcome == "inconclusive" or (run.outcome == "failed" and not any(case.fault for case in cases)):
+        fault = Failure("error", run.error.code if run.error else run.verdict or run.status, cause(run))
+        cases.insert(0, TestCase(f"{prefix}.runner", "drill runner", fault))
+    properties = {
+        "runId": identity.run_id,
+        "seed": identity.seed,
+        "trajectoryHash": run.trajectory_hash,
+        "virtualTimeUs": run.finished_at_virtual_us - run.started_at_virtual_us,
+        "toolCalls.attempted": budget.tool_calls.attempted,
+        "toolCalls.limit": budget.tool_calls.limit,
+        "scheduledEvents.processed": budget.scheduled_events.processed,
+        "scheduledEvents.limit": budget.scheduled_events.limit,
+        "attachments": len(run.files),
+    }
+    suite = TestSuite(name, cases, run.duration_ms / 1000, run.started_at, properties, "\n".join(notes(run)))
+    return junit_document([suite], suite.seconds)
+
+
+def suite_name(drill_id: str, purpose: str | None) -> str:
+    return f"{purpose}.{drill_id}" if purpose else drill_id
+
+
+def _interaction_case(classname: str, step: InteractionResult) -> TestCase:
+    result, fault = step.target_result, None
+    if result.status != "completed":
+        code, message = (result.error.code, result.error.message) if result.error else (result.status, result.status)
+        details = (result.error and result.error.details) or {}
+        fault = Failure("error", code, one_line(message), printable(str(details.get("traceback", message))))
+    stderr = stderr_of(step)
+    return TestCase(
+        classname, f"interaction {step.interaction_id}", fault, err=stderr and printable(clipped(stderr, 50_000))
+    )
+
+
+def _check_case(classname: str, checkpoint: Checkpoint, check: CheckResult) -> TestCase:
+    case = TestCase(classname, f"{checkpoint.checkpoint_id}/{check.assertion_id}")
+    if check.status != "passed" and check.gate:
+        values = pretty({"expected": check.expected, "actual": check.actual, "diff": check.diff}, 100_000)
+        case.fault = Failure("failure" if check.status == "failed" else "error", check.kind, check.message, values)
+    elif check.status != "passed":
+        case.out = f"{check.status}, but does not gate: {check.message}"
+    return case

@@ -1,0 +1,1 @@
+"""Write, read and verify what is stored of one attempt: its bundle and its retained world."""

@@ -1,0 +1,67 @@
+"""Find a bundle's files and read them, on trust. `verify_report` checks a bundle first."""
+
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+import msgspec
+
+from firedrill.model.attachments import FileAttachment
+from firedrill.model.evidence import Entry, decode_entries
+from firedrill.model.record import Record, exposed, shown
+from firedrill.model.run import Run
+from firedrill.model.values import JsonObject, decode
+from firedrill.reports.bundles import manifest as m
+
+
+class ReportFiles(Record):
+    manifest: str
+    run: str
+    evidence: str
+    json: str
+    junit: str
+    html: str
+
+
+class SavedAttachment(Record):
+    attachment: FileAttachment
+    path: str
+
+
+class Report(Record):
+    """A bundle on disk. Paths are absolute."""
+
+    derived_keys = ("files",)
+
+    directory: str
+    attachments: list[SavedAttachment] = shown([])
+
+    def to_dict(self) -> JsonObject:
+        return super().to_dict() | {"files": self.files.to_dict()}
+
+    @property
+    def files(self) -> ReportFiles:
+        names = ("manifest.json", "run.json", "evidence.jsonl", "report.json", "junit.xml", "index.html")
+        return ReportFiles(*(str(Path(self.directory, name)) for name in names))
+
+    @property
+    def manifest(self) -> JsonObject:
+        return exposed(dict(decode(Path(self.files.manifest).read_bytes())))
+
+
+ReportLike: TypeAlias = str | os.PathLike[str] | Report
+
+
+def bundle_directory(report: ReportLike) -> Path:
+    """A bundle may be named by one of its files, as the path of its page is the one that gets printed."""
+    path = Path(report.directory if isinstance(report, Report) else report).absolute()
+    return path.parent if path.name in (*m.FILES, m.MANIFEST) and path.is_file() else path
+
+
+def read_run(directory: str | Path) -> Run:
+    """The masked run, on trust. `verify_report` checks a bundle first."""
+    return msgspec.json.decode(Path(directory, "run.json").read_bytes(), type=Run)
+
+
+def read_entries(directory: str | Path) -> list[Entry]:
+    return decode_entries(Path(directory, "evidence.jsonl").read_bytes())

@@ -1,0 +1,1 @@
+"""Compare two attempts: their inputs, replies, calls, rows and checks."""

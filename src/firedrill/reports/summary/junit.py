@@ -1,0 +1,51 @@
+"""Write the JUnit file of a whole command, which is green only if the command passed."""
+
+from collections.abc import Callable
+
+from firedrill.model.wording import percent
+from firedrill.reports.attempt.junit import Failure, TestCase, TestSuite, junit_document, suite_name
+from firedrill.reports.attempt.run_summary import RunSummary
+from firedrill.reports.summary.overview import CommandView, DrillView, TrialView
+
+MAX_DETAILED_TRIALS = 20  # for each drill; the others give their cause and their report
+
+
+def command_junit(command: CommandView, describe: Callable[[RunSummary], str]) -> bytes:
+    """A suite for each drill and a case for each trial. It has a failure or an error exactly if the command did."""
+    suites = [_drill_suite(drill, describe) for drill in sorted(command.drills, key=lambda drill: drill.drill_id)]
+    gaps = " ".join(command.summary.gaps) if command.summary else ""
+    if gaps or (command.verdict != "passed" and not any(case.fault for suite in suites for case in suite.cases)):
+        fault = Failure("error", command.verdict, gaps or "The command did not run everything that was selected.")
+        suites.append(TestSuite("firedrill", [TestCase("firedrill", "command", fault)], 0, command.started_at, {}))
+    return junit_document(suites, command.duration_ms / 1000)
+
+
+def _drill_suite(drill: DrillView, describe: Callable[[RunSummary], str]) -> TestSuite:
+    name, rates = suite_name(drill.drill_id, drill.purpose), drill.statistics
+    unpassed = [trial for trial in drill.trials if trial.verdict != "passed"]
+    texts = {trial.number: describe(trial.deciding) for trial in unpassed[:MAX_DETAILED_TRIALS]}
+    cases = [_trial_case(name, trial, texts.get(trial.number), drill.verdict) for trial in drill.trials]
+    if drill.not_run and drill.verdict != "passed":
+        fault = Failure("error", "not_run", f"{drill.not_run} of {rates.requested} trials did not run.")
+        cases.append(TestCase(f"firedrill.{name}", "trials not run", fault))
+    if rates.min_pass_rate is not None:
+        text = f"{rates.passed} of {rates.requested} trials passed; the minimum is {percent(rates.min_pass_rate)}."
+        shortfall = Failure("failure", "minPassRate", text) if drill.verdict == "failed" else None
+        cases.append(TestCase(f"firedrill.{name}", "pass rate", shortfall, out=text))
+    seconds = sum(case.seconds for case in cases)
+    return TestSuite(name, cases, seconds, drill.started_at, {"verdict": drill.verdict, "passRate": rates.pass_rate})
+
+
+def _trial_case(name: str, trial: TrialView, text: str | None, drill_verdict: str) -> TestCase:
+    run = trial.deciding
+    case = TestCase(
+        f"firedrill.{name}", f"trial {trial.number}", seconds=sum(a.duration_ms for a in trial.attempts) / 1000
+    )
+    text = text or f"{trial.cause}\nReport: {run.run_id}/index.html"
+    if trial.verdict == "passed":
+        case.out = "\n".join(run.notes)
+    elif drill_verdict == "passed":
+        case.out = f"Not passed, but within the drill's minimum pass rate.\n{text}"
+    else:
+        case.fault = Failure("failure" if trial.verdict == "failed" else "error", trial.label, trial.cause, text)
+    return case
