@@ -13,7 +13,7 @@ from firedrill.model.names import Table
 from firedrill.model.redaction import FieldMask, declared_names
 from firedrill.model.values import JsonObject, brief, encode
 from firedrill.model.wording import one_line
-from firedrill.reports.attempt.steps import Step, Timeline
+from firedrill.reports.attempt.steps import Step, StepIndex
 from firedrill.source.build import Build
 from firedrill.world.state import State
 
@@ -79,11 +79,11 @@ def _tools(build: Build | None) -> list[Manifest]:
 
 def recent_activity(entries: Sequence[Entry], build: Build) -> list[Step]:
     """The last steps of a journal that is still growing."""
-    timeline = Timeline(entries)
+    timeline = StepIndex(entries)
     return masked_steps(timeline, range(len(timeline))[-PAGE_SIZE:], build)
 
 
-def masked_steps(timeline: Timeline, positions: range, build: Build | None) -> list[Step]:
+def masked_steps(timeline: StepIndex, positions: range, build: Build | None) -> list[Step]:
     groups = masked([timeline.groups[position] for position in positions], build)
     return timeline.described(zip(positions, groups, strict=True))
 

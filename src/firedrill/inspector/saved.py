@@ -10,7 +10,7 @@ from firedrill.model.changes import touched_rows
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.names import Table
 from firedrill.model.values import JsonObject
-from firedrill.reports.attempt.steps import Timeline
+from firedrill.reports.attempt.steps import StepIndex
 from firedrill.reports.bundles.reading import read_entries
 from firedrill.reports.bundles.verify import verify_report
 from firedrill.reports.summary.history import HISTORY, read_history
@@ -29,8 +29,8 @@ class SavedRun:
         self.files = {saved.attachment.id: Path(saved.path) for saved in report.attachments}
 
     @cached_property
-    def timeline(self) -> Timeline:
-        return Timeline(self.entries)
+    def timeline(self) -> StepIndex:
+        return StepIndex(self.entries)
 
     @cached_property
     def own_baseline(self) -> Baseline:

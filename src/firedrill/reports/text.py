@@ -8,7 +8,7 @@ from firedrill.model.text import counted, printable
 from firedrill.model.wording import one_line
 from firedrill.reports.attempt.causes import label, miss_text, misses, notes
 from firedrill.reports.attempt.findings import MAX_NEARBY_CALLS, positions_behind, troubles
-from firedrill.reports.attempt.steps import Step, Timeline
+from firedrill.reports.attempt.steps import Step, StepIndex
 from firedrill.reports.bundles.reading import read_entries, read_run
 from firedrill.reports.check_values import message, mismatch_text, mismatches
 
@@ -36,7 +36,7 @@ def heading_line(word: str, drill_id: str, run: Run, trial_count: int) -> str:
 
 
 def body_lines(run: Run, directory: Path) -> Iterator[str]:
-    timeline = Timeline(read_entries(directory))
+    timeline = StepIndex(read_entries(directory))
     for trouble in troubles(run, timeline):
         yield f"  {one_line(trouble.text, 1000)}"
         for name, text in trouble.outputs.items():
@@ -54,7 +54,7 @@ def _tail(name: str, text: str) -> Iterator[str]:
     yield from (f"    | {line if len(line) <= 300 else line[:299] + '…'}" for line in lines[-TAIL_LINES:])
 
 
-def _check_lines(run: Run, timeline: Timeline) -> Iterator[str]:
+def _check_lines(run: Run, timeline: StepIndex) -> Iterator[str]:
     missed, shown = misses(run), set()
     for miss in missed[:MAX_CHECKS]:
         yield f"  {one_line(miss_text(run, miss), 1000)}"

@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from firedrill.model.errors import FiredrillError
 from firedrill.model.values import digest, encode
-from firedrill.reports.bundles.attestation import PAYLOAD_TYPE, Envelope, Signature, Statement, signed_bytes
+from firedrill.reports.bundles.attestation import PAYLOAD_TYPE, Envelope, EnvelopeSignature, Statement, signed_bytes
 from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import signing_keys
 
@@ -40,7 +40,7 @@ class Signer:
 
     def sign(self, tx: DatabaseTransaction, statement: Statement) -> bytes:
         (key_id, key), payload = self.current(tx), encode(statement)
-        signature = Signature(b64encode(key.sign(signed_bytes(payload))).decode(), key_id)
+        signature = EnvelopeSignature(b64encode(key.sign(signed_bytes(payload))).decode(), key_id)
         return encode(Envelope(PAYLOAD_TYPE, b64encode(payload).decode(), [signature])) + b"\n"
 
 

@@ -7,7 +7,7 @@ from firedrill.inspector.pages.results import at_step
 from firedrill.inspector.rows import recent_activity
 from firedrill.inspector.web import Visit, route
 from firedrill.model.errors import UsageError
-from firedrill.reports.attempt.steps import Timeline
+from firedrill.reports.attempt.steps import StepIndex
 
 
 def _live(visit: Visit) -> LiveWorld:
@@ -25,7 +25,7 @@ def activity(visit: Visit) -> Response:
 
 def state(visit: Visit) -> Response:
     live = _live(visit)
-    context = at_step(visit, Timeline(live.entries()), live.world.baseline, live.build)
+    context = at_step(visit, StepIndex(live.entries()), live.world.baseline, live.build)
     return visit.page("state.html", **context)
 
 

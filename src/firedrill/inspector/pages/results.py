@@ -11,7 +11,7 @@ from firedrill.model.baseline import Baseline
 from firedrill.model.errors import UsageError, not_found
 from firedrill.model.evidence import Entry
 from firedrill.reports.attempt.page import FIRST_STEPS, RunPage
-from firedrill.reports.attempt.steps import Timeline
+from firedrill.reports.attempt.steps import StepIndex
 from firedrill.reports.bundles.standalone import harmless_type, standalone_page
 from firedrill.reports.comparison.differences import Differences, Side
 from firedrill.reports.comparison.page import ComparePage
@@ -57,7 +57,7 @@ def state(visit: Visit, run_id: str) -> Response:
     return visit.page("state.html", run=saved.run, partial=start is None, **context)
 
 
-def at_step(visit: Visit, timeline: Timeline, baseline: Baseline, build: Build | None) -> dict[str, Any]:
+def at_step(visit: Visit, timeline: StepIndex, baseline: Baseline, build: Build | None) -> dict[str, Any]:
     """What `state.html` shows of the world after the step that the query names, or after the last."""
     count = min(visit.number("step", len(timeline)), len(timeline))
     entries: list[Entry] = [entry for group in timeline.groups[:count] for entry in group]

@@ -12,7 +12,7 @@ from firedrill.model.run import CheckResult, InteractionResult, Run
 from firedrill.model.text import printable
 from firedrill.model.wording import prose
 from firedrill.reports.attempt.causes import broken_interactions, interaction_text
-from firedrill.reports.attempt.steps import Timeline
+from firedrill.reports.attempt.steps import StepIndex
 
 MAX_TROUBLES = 3
 MAX_NEARBY_CALLS = 5
@@ -26,7 +26,7 @@ class Trouble(Struct):
     sequence: int | None = None
 
 
-def troubles(run: Run, timeline: Timeline) -> list[Trouble]:
+def troubles(run: Run, timeline: StepIndex) -> list[Trouble]:
     found = [Trouble(f"Cancelled: {run.reason or 'the run was stopped.'}")] if run.status == "cancelled" else []
     if run.error:
         found.append(Trouble(f"The run could not finish: {run.error.message}", _outputs(run.error)))
@@ -48,7 +48,7 @@ def reply_of(step: InteractionResult) -> str:
     return "" if output is UNSET or output is None else prose(output)
 
 
-def _defects(timeline: Timeline) -> Iterator[Trouble]:
+def _defects(timeline: StepIndex) -> Iterator[Trouble]:
     firsts = {call.tool_defect: call for call in reversed(timeline.calls) if call.tool_defect}
     for defect, call in islice(reversed(firsts.items()), MAX_TROUBLES):
         text = f"The Tool broke in call #{timeline.number(call.sequence)}, {call.invocation.operation}."
@@ -61,7 +61,7 @@ def _outputs(error: Problem | None, **texts: str) -> dict[str, str]:
     return {name: printable(text).strip("\n") for name, text in named.items() if isinstance(text, str) and text.strip()}
 
 
-def positions_behind(check: CheckResult, timeline: Timeline) -> list[int]:
+def positions_behind(check: CheckResult, timeline: StepIndex) -> list[int]:
     """The steps that a check counted or, when it counted none, the last calls to the operations that it looked for."""
     if check.evidence_sequences:
         return timeline.positions(check.evidence_sequences)
@@ -74,7 +74,7 @@ def positions_behind(check: CheckResult, timeline: Timeline) -> list[int]:
     return timeline.positions(islice(calls, MAX_NEARBY_CALLS))
 
 
-def rows_behind(check: CheckResult, positions: list[int], timeline: Timeline) -> list[RowKey]:
+def rows_behind(check: CheckResult, positions: list[int], timeline: StepIndex) -> list[RowKey]:
     """The rows that a check names or, failing that, those whose writes it counted."""
     places = check.actual[:20] if check.kind == "state.unchanged" else [check.location]
     named: list[RowKey] = [

@@ -15,7 +15,7 @@ from firedrill.model.text import printable
 from firedrill.model.wording import MAX_BLOCK, clipped, pretty
 from firedrill.reports.attempt.causes import Miss, cause, label, misses, when
 from firedrill.reports.attempt.findings import positions_behind, reply_of, rows_behind, stderr_of, troubles
-from firedrill.reports.attempt.steps import Step, Timeline
+from firedrill.reports.attempt.steps import Step, StepIndex
 from firedrill.reports.check_values import expected_and_actual, message, mismatches
 
 FIRST_STEPS, LAST_STEPS, ODD_STEPS = 200, 50, 50
@@ -25,7 +25,7 @@ MAX_MISSES = 100
 STRIP_BARS = 60  # as in style.css
 
 
-class Turn(Struct):
+class ShownTurn(Struct):
     interaction: InteractionResult
     input: str
     reply: str
@@ -79,9 +79,9 @@ class RunPage:
         attachment_url: Callable[[FileAttachment], str | None] = bundled_url,
         files: Mapping[str, Path] | None = None,
         window: range | None = None,
-        timeline: Timeline | None = None,
+        timeline: StepIndex | None = None,
     ) -> None:
-        timeline = timeline or Timeline(entries)
+        timeline = timeline or StepIndex(entries)
         self.run, self.label, self.cause = run, label(run), cause(run)
         self.troubles = troubles(run, timeline)
         self.turns = [_turn(step) for step in _ends(run.interactions, MAX_TURNS)]
@@ -98,7 +98,7 @@ class RunPage:
         self.attached = [Attached(file, attachment_url(file), _preview(file, files or {})) for file in run.files]
         self.missing_capture = _missing_capture(run)
 
-    def _show_steps(self, timeline: Timeline, blamed: set[int], window: range | None) -> None:
+    def _show_steps(self, timeline: StepIndex, blamed: set[int], window: range | None) -> None:
         everything = range(len(timeline))
         if window is not None:
             wanted = {*everything[window.start : window.stop]}
@@ -119,14 +119,14 @@ class RunPage:
         self.rows = [row_change(key, *touched[key]) for key in keys]
         self._row_at = {key: place for place, key in enumerate(keys)}
 
-    def _failed_check(self, miss: Miss, positions: list[int], timeline: Timeline) -> FailedCheck:
+    def _failed_check(self, miss: Miss, positions: list[int], timeline: StepIndex) -> FailedCheck:
         check = miss.check
         places = [self._row_at[key] for key in rows_behind(check, positions, timeline) if key in self._row_at]
         steps, rows = [self._step_at[at] for at in positions], [(place, self.rows[place]) for place in places]
         moment, (expected, actual) = when(self.run, miss.checkpoint), expected_and_actual(check)
         return FailedCheck(check, moment, message(check), expected, actual, mismatches(check), steps, rows)
 
-    def _bars(self, timeline: Timeline) -> list[Bar]:
+    def _bars(self, timeline: StepIndex) -> list[Bar]:
         start, length = self.run.started_at_virtual_us, self.run.finished_at_virtual_us - self.run.started_at_virtual_us
         bars: dict[int, Bar] = {}
         for position, group in enumerate(timeline.groups):
@@ -153,10 +153,10 @@ def _ends(interactions: list[InteractionResult], limit: int) -> list[Interaction
     return interactions if len(interactions) <= limit else interactions[: limit // 2] + interactions[-limit // 2 :]
 
 
-def _turn(step: InteractionResult) -> Turn:
+def _turn(step: InteractionResult) -> ShownTurn:
     stderr = stderr_of(step)
     given = "" if step.task.input is UNSET else pretty(step.task.input)
-    return Turn(step, given, reply_of(step), stderr and printable(clipped(stderr, 4 * MAX_BLOCK)))
+    return ShownTurn(step, given, reply_of(step), stderr and printable(clipped(stderr, 4 * MAX_BLOCK)))
 
 
 def _passed_checks(run: Run, missed: list[Miss]) -> list[CheckResult]:

@@ -63,7 +63,7 @@ class Step(Struct, gc=False):
         )
 
 
-class Timeline:
+class StepIndex:
     """Finds the steps in one pass, and describes only those that are asked for."""
 
     def __init__(self, entries: Sequence[e.Entry]) -> None:

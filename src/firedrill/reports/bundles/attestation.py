@@ -37,7 +37,7 @@ class Statement(Record, kw_only=True):
     expires_at: datetime | None
 
 
-class Signature(Record):
+class EnvelopeSignature(Record):
     sig: str
     keyid: str = ""
 
@@ -45,7 +45,7 @@ class Signature(Record):
 class Envelope(Record):
     payload_type: str
     payload: str
-    signatures: list[Signature]
+    signatures: list[EnvelopeSignature]
 
 
 def signed_bytes(payload: bytes) -> bytes:

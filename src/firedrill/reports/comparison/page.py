@@ -11,7 +11,7 @@ from firedrill.model.text import counted
 from firedrill.model.wording import one_line
 from firedrill.reports.attempt.causes import cause, label, misses
 from firedrill.reports.attempt.findings import reply_of
-from firedrill.reports.attempt.steps import Step, Timeline
+from firedrill.reports.attempt.steps import Step, StepIndex
 from firedrill.reports.comparison.differences import Differences, Side, call_fields
 
 MAX_PAIRS = 200  # of differing calls, and of rows
@@ -121,7 +121,7 @@ def _check_pairs(left: dict[str, CheckResult], right: dict[str, CheckResult]) ->
 
 
 def _steps(side: Side, indexes: list[int | None]) -> dict[int | None, Step]:
-    timeline = Timeline(side.entries)
+    timeline = StepIndex(side.entries)
     positions = timeline.positions(side.calls[index].sequence for index in indexes if index is not None)
     return {step.number - 1: step for step in timeline.steps(positions)}
 
