@@ -83,7 +83,7 @@ def test_a_worker_that_hoards_shared_memory_is_ended(strict, executing):
 
 
 FORGING = """
-from firedrill.runner.attempt import Attempt
+from firedrill.episode.attempt import Attempt
 seal = Attempt.seal
 def forged(self):
     Attempt.seal, sealed = seal, seal(self)

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from projects import ORDERS, REFUNDS, WORLD, calls, compare, equals, named, project
 
+from firedrill.episode.attempt import Attempt
+from firedrill.episode.script import Prompt
 from firedrill.model.names import OperationRef
 from firedrill.model.run import TargetResult
 from firedrill.model.secrets import Secrets
 from firedrill.model.values import NotJsonError, canonical, encode, equal
-from firedrill.runner.attempt import Attempt
 from firedrill.runner.job import new_job
-from firedrill.runner.steps import Prompt
 from firedrill.source.compiler import compile_project
 from firedrill.world.outbox import next_callback
 from firedrill.world.state import State

@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Literal, Self, TypeAlias, TypeVar
 
+from firedrill.episode.attempt import Job
 from firedrill.model.drill import Drill
 from firedrill.model.errors import DrillAssertionError
 from firedrill.model.evidence import Entry, encode_entries
@@ -20,7 +21,7 @@ from firedrill.reports.summary.history import PageSummary
 from firedrill.reports.summary.index import analysis_path, publish_page
 from firedrill.reports.text import shortest
 from firedrill.runner.context import RunContext
-from firedrill.runner.job import Job, new_id, new_job
+from firedrill.runner.job import new_id, new_job
 from firedrill.source.store import save_build
 
 T = TypeVar("T")

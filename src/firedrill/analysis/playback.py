@@ -8,15 +8,14 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from firedrill.analysis.tape import Move, Tape, delivery_occasion
+from firedrill.episode.attempt import Attempt, Job, Sealed
+from firedrill.episode.script import Prompt
+from firedrill.episode.watchdog import Watchdog
 from firedrill.model.errors import problem
 from firedrill.model.evidence import Entry, ListingEntry
 from firedrill.model.run import TargetResult
 from firedrill.model.signal import AbortSignal
-from firedrill.runner.attempt import Attempt, Sealed
 from firedrill.runner.context import RunContext
-from firedrill.runner.job import Job
-from firedrill.runner.steps import Prompt
-from firedrill.runner.watch import Watchdog
 from firedrill.world.outbox import CallbackReply, finish_callback, next_callback
 
 MAX_HANDLER_S = 10  # a target's own deadline allows for a model, and none is called here

@@ -7,6 +7,7 @@ from pathlib import Path
 from firedrill.analysis.base import Analysis, AnalysisRun, Redactor, prepare_to_save
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.tape import MASKED_BUNDLE, Tape
+from firedrill.episode.attempt import Sealed
 from firedrill.model.changes import FieldChange, field_changes
 from firedrill.model.checks import ReplyText
 from firedrill.model.errors import UsageError, not_found
@@ -22,7 +23,6 @@ from firedrill.reports.attempt.causes import cause
 from firedrill.reports.bundles.reading import ReportLike, bundle_directory, read_run
 from firedrill.reports.comparison.differences import call_fields
 from firedrill.reports.text import shortest
-from firedrill.runner.attempt import Sealed
 from firedrill.runner.context import RunContext
 from firedrill.runner.options import RunOptions
 from firedrill.source.compiler import compile_project

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from firedrill.episode import attempt as runner
 from firedrill.model.drill import Drill
 from firedrill.model.errors import FiredrillError, not_found
 from firedrill.model.evidence import Entry
 from firedrill.model.run import Identity
 from firedrill.model.signal import AbortSignal
 from firedrill.reports.results import TrialResult
-from firedrill.runner import job as runner
 from firedrill.runner.local import LocalExecutor
 from firedrill.runner.options import RunOptions
 from firedrill.runner.session import Progress, Session

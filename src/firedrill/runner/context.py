@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from firedrill.bindings.direct import DirectWorld, Port
 from firedrill.bindings.environment import binding_environment
 from firedrill.bindings.receivers import receivers_of
+from firedrill.episode.script import Prompt
 from firedrill.model.attachments import CapturePolicies, CaptureRecord
 from firedrill.model.run import Identity, TargetResult
 from firedrill.model.secrets import Secrets
@@ -16,7 +17,6 @@ from firedrill.model.signal import AbortSignal
 from firedrill.model.target import Invocation
 from firedrill.runner.hooks import Hooks, attempt_fields
 from firedrill.runner.options import RunOptions
-from firedrill.runner.steps import Prompt
 from firedrill.runner.storage import Storage
 from firedrill.source.build import Build
 from firedrill.targets.agent import Agent, Host, Turn

@@ -5,24 +5,13 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from firedrill.bindings.receivers import Receiver
+from firedrill.episode.attempt import Job
 from firedrill.model.drill import Drill
-from firedrill.model.record import Record
 from firedrill.model.run import Identity
-from firedrill.model.scenario import Start
 from firedrill.model.signal import AbortSignal
 from firedrill.model.target import ExternalTarget
 from firedrill.reports.results import AttemptResult
 from firedrill.source.build import Build
-
-
-class Job(Record):
-    """With its build, this is all that an attempt needs, so it can be sent to another machine."""
-
-    identity: Identity
-    reproduce: str
-    # Stand-ins for the build's own, when an analysis tries a variation.
-    drill: Drill | None = None
-    start: Start | None = None
 
 
 class Executor(Protocol):

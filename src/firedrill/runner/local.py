@@ -7,18 +7,17 @@ from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from firedrill.bindings.courier import CallbackSender
+from firedrill.bindings.callbacks import CallbackSender
 from firedrill.bindings.direct import LocalPort
 from firedrill.bindings.gateway import Gateway, Hold
+from firedrill.episode.attempt import Attempt, Job
+from firedrill.episode.script import Prompt, Step
+from firedrill.episode.watchdog import Watchdog
 from firedrill.model.errors import RUNNER_FAILED, FiredrillError, problem
 from firedrill.model.evidence import Entry
 from firedrill.model.signal import AbortSignal
 from firedrill.reports.results import AttemptResult
-from firedrill.runner.attempt import Attempt
 from firedrill.runner.context import AttemptAgents, RunContext
-from firedrill.runner.job import Job
-from firedrill.runner.steps import Prompt, Step
-from firedrill.runner.watch import Watchdog
 from firedrill.tools.tracebacks import summary
 
 if TYPE_CHECKING:

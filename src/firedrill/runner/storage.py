@@ -11,6 +11,7 @@ from queue import Empty, SimpleQueue
 
 import msgspec
 
+from firedrill.episode.attempt import Sealed
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.evidence import OperationEntry, decode_entries
 from firedrill.model.manifest import Manifest
@@ -21,7 +22,6 @@ from firedrill.reports.bundles.retained import retain
 from firedrill.reports.bundles.writing import Recording
 from firedrill.reports.results import AttemptResult
 from firedrill.reports.summary.history import save_run
-from firedrill.runner.attempt import Sealed
 from firedrill.source.build import Build
 from firedrill.source.store import open_build
 from firedrill.world.state import State

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, TypeAlias
 from msgspec import Meta
 
 from firedrill.bindings.http.messages import Request, Response
+from firedrill.episode.script import Prompt
 from firedrill.model.attachments import CapturePolicies, CaptureRecord
 from firedrill.model.drill import MAX_RETRIES, TrialCount
 from firedrill.model.errors import FiredrillError, Problem
@@ -16,7 +17,6 @@ from firedrill.model.record import Record, Spec, shown
 from firedrill.model.run import Identity, TargetResult, Verdict
 from firedrill.model.values import JsonObject
 from firedrill.reports.attempt.run_summary import RunSummary
-from firedrill.runner.steps import Prompt
 from firedrill.world.outbox import CallbackReply, OutgoingCallback
 
 DAY_S = 86_400

@@ -54,7 +54,7 @@ def dispatch(transaction: Transaction) -> None:
             context = HandlerContext(transaction, tool, source)
             handler = f"The subscription {tool.id}.{subscription_id}"
             try:
-                world.lock.run(tool.id, handler, "subscription", subscription_id, copy(payload), context)
+                world.tool_host.run(tool.id, handler, "subscription", subscription_id, copy(payload), context)
             except Exception as error:
                 entry.phase = "failed"
                 raise ToolDefect.of(error, "world.SUBSCRIPTION_FAILED", handler, entry) from None

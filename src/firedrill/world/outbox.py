@@ -102,7 +102,9 @@ def _prepared(world: World, delivery: Delivery, receivers: Mapping[str, bool]) -
     }
     codec = f"The codec of the callback {delivery.ref}"
     try:
-        result = world.lock.run(delivery.event.package_id, codec, "encode_callback", callback.id, copy(description))
+        result = world.tool_host.run(
+            delivery.event.package_id, codec, "encode_callback", callback.id, copy(description)
+        )
     except Exception as error:
         raise _Unsendable("framework.CALLBACK_CODEC_FAILED", f"{codec} crashed: {summary(error)}") from None
     ours = {"host", "expect", callback.idempotency_header.lower(), (callback.signature.header or "host").lower()}

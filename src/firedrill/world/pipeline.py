@@ -139,7 +139,7 @@ class CallPipeline:
         context = HandlerContext(transaction, self.world.tools[package_id], source)
         arguments = copy(self.call.arguments)
         try:
-            return self.world.lock.run(package_id, operation.name, "operation", operation_id, arguments, context)
+            return self.world.tool_host.run(package_id, operation.name, "operation", operation_id, arguments, context)
         except ToolFailure as failure:
             raise _declared_failure(failure, operation) from None
         except InvalidArguments as error:

@@ -17,8 +17,8 @@ from firedrill.world.journal import Journal, Listener
 from firedrill.world.overrides import Overrides
 from firedrill.world.pipeline import CallPipeline, Receipt
 from firedrill.world.state import State
+from firedrill.world.tool_host import RunningHandler, ToolHost, WorldLock
 from firedrill.world.transaction import state_change
-from firedrill.world.turnstile import Running, Turnstile
 
 
 class World:
@@ -46,7 +46,8 @@ class World:
         self.actors = {actor.id: actor for actor in start.actors}
         self.grants = {actor.id: frozenset(map(str, actor.grants)) for actor in start.actors}
         self.wiring = Wiring(tools)
-        self.lock = Turnstile(lambda package_id: tools[package_id].program)
+        self.lock = WorldLock()
+        self.tool_host = ToolHost(lambda package_id: tools[package_id].program)
         self.journal = Journal()
         self.journal.listeners += listeners
         self.interaction_id: str | None = None  # calls are recorded as part of it
@@ -120,14 +121,14 @@ class World:
         return entry
 
     def reset(self) -> None:
-        self.lock.forget()
+        self.tool_host.close()
         self.journal.clear()
         self._begin()
         self.record(LifecycleEntry("world_reset", self.id, {"scope": "world"}))
 
     def reset_packages(self, packages: set[str]) -> list[Entry]:
         """Put these Tools back to the start. The clock, randomness, counters and journal go on."""
-        self.lock.forget(packages)
+        self.tool_host.close(packages)
         rows = [((row.package_id, row.namespace), row) for row in self.state.changes() if row.package_id in packages]
         changes = [state_change(t, row.row_id, row.value, self.baseline.rows(t).get(row.row_id)) for t, row in rows]
         for change in changes:
@@ -141,18 +142,25 @@ class World:
         details = {"scope": "packages", "packages": sorted(packages)}
         return self.record(LifecycleEntry("world_reset", self.id, details), *changes)
 
-    def evict(self, running: Running) -> Problem | None:
-        """From another thread: end code that is stuck. Returns the error that names it, unless it just returned."""
-        message = f"{running.handler} was still running at the deadline. Look for an endless loop or a blocking call."
+    def evict(self, running: RunningHandler) -> Problem | None:
+        """End a stuck handler from another thread, so that its transaction can never commit.
+
+        Returns the error that names it, or None if it has just returned.
+        """
+        if not self.tool_host.claim(running):
+            return None
+        message = f"{running.name} was still running at the deadline. Look for an endless loop or a blocking call."
         error = problem("world.TOOL_HANDLER_TIMEOUT", message)
-
-        def record_call() -> None:
-            call, self._call = self._call, None
-            if call:
-                call.fail_with(ToolDefect(error))
-
-        return error if self.lock.evict(running, record_call) else None
+        self.lock.take_over()
+        try:
+            self.tool_host.interrupt(running)
+            if self._call:
+                self._call.fail_with(ToolDefect(error))
+                self._call = None
+        finally:
+            self.lock.release()
+        return error
 
     def close(self) -> None:
         self.journal.close()
-        self.lock.forget()
+        self.tool_host.close()

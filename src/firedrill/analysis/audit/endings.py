@@ -7,11 +7,11 @@ from typing import TypeAlias
 
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.tape import Move
+from firedrill.episode.attempt import Sealed
 from firedrill.model.changes import RowKey
 from firedrill.model.evidence import Entry, EventEntry, OperationEntry, StateEntry
 from firedrill.model.run import Verdict
 from firedrill.model.values import Json, JsonObject, encode_sorted
-from firedrill.runner.attempt import Sealed
 
 Path: TypeAlias = tuple[str | int, ...]
 

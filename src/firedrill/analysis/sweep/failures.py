@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from firedrill.analysis.base import numbered
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.tape import Tape
+from firedrill.episode.attempt import Job
 from firedrill.model.evidence import Entry, FaultEntry, OperationEntry
 from firedrill.model.manifest import FaultError, FaultTiming, Manifest
 from firedrill.model.names import OperationRef
@@ -16,7 +17,6 @@ from firedrill.model.signal import AbortSignal
 from firedrill.model.values import MAX_SAFE_INTEGER
 from firedrill.reports.attempt.steps import ending
 from firedrill.runner.context import RunContext
-from firedrill.runner.job import Job
 
 # What needs no declaration. The last two are tried only on request: a hang lasts until the agent gives up.
 TIMINGS: dict[str, FaultTiming] = {

@@ -12,6 +12,7 @@ from firedrill.analysis.base import AnalysisRun, prepare_to_save
 from firedrill.analysis.sweep.failures import Spot, Way, spots, way_names, ways
 from firedrill.analysis.sweep.grid import Cell, CleanRun, Row, Status, SweepResult, judged
 from firedrill.analysis.tape import Tape
+from firedrill.episode.attempt import Job
 from firedrill.model.errors import UsageError, not_found
 from firedrill.model.evidence import FaultEntry, OperationEntry
 from firedrill.model.run import Verdict
@@ -22,7 +23,7 @@ from firedrill.reports.bundles.reading import read_entries, read_run
 from firedrill.reports.results import AttemptResult
 from firedrill.runner.context import RunContext
 from firedrill.runner.hooks import attempt_fields
-from firedrill.runner.job import Executor, Job
+from firedrill.runner.job import Executor
 from firedrill.runner.options import require_range
 from firedrill.runner.pool import for_each
 from firedrill.runner.session import Session

@@ -107,7 +107,7 @@ def _body(route: Route, request: Request) -> JsonObject:
 def _run_codec(gateway: Gateway, match: Match, method: str, argument: JsonObject) -> Any:
     with gateway.world.lock:
         name = f"The codec of the route {match.tool.id}.{match.route.id}"
-        return gateway.world.lock.run(match.tool.id, name, method, match.route.id, argument)
+        return gateway.world.tool_host.run(match.tool.id, name, method, match.route.id, argument)
 
 
 def _decoded(gateway: Gateway, match: Match, described: JsonObject) -> tuple[JsonObject, str | None, Problem | None]:

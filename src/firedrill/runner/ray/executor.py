@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from firedrill.episode.attempt import Attempt, Job
 from firedrill.model.drill import MAX_CONCURRENCY
 from firedrill.model.errors import RuntimeUnavailableError, UsageError, problem
 from firedrill.model.signal import AbortSignal
@@ -20,9 +21,8 @@ from firedrill.reports.bundles.reading import Report, SavedAttachment, read_run
 from firedrill.reports.files import replace_file, staged
 from firedrill.reports.results import AttemptResult
 from firedrill.reports.summary.history import remember
-from firedrill.runner.attempt import Attempt
 from firedrill.runner.context import RunContext
-from firedrill.runner.job import Job, new_id
+from firedrill.runner.job import new_id
 
 try:
     import ray

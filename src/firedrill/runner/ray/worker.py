@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from firedrill.episode.attempt import Job
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.run import Run
 from firedrill.model.signal import AbortSignal
 from firedrill.model.version import __version__
 from firedrill.reports.bundles.reading import Report
 from firedrill.runner.context import RunContext
-from firedrill.runner.job import Job
 from firedrill.runner.local import LocalExecutor
 from firedrill.runner.ray.parcel import FileSet, files_in, pack, unpack
 from firedrill.runner.ray.shipment import WorkerConfig

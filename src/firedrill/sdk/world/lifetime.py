@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from firedrill.bindings.courier import CallbackSender
+from firedrill.bindings.callbacks import CallbackSender
 from firedrill.bindings.gateway import Gateway
 from firedrill.bindings.receivers import Receiver
 from firedrill.model.errors import FiredrillError, UsageError
@@ -80,7 +80,7 @@ class Lifetime:
         self._closed.abort()
         self.opened.close()
         while not self.world.lock.is_free_within(1):
-            if stuck := self.world.lock.running:
+            if stuck := self.world.tool_host.running:
                 self.world.evict(stuck)
         with self.world.lock:
             self.world.close()

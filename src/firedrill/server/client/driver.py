@@ -5,12 +5,12 @@ import time
 from contextlib import ExitStack
 
 from firedrill.bindings.gateway import Hold
+from firedrill.episode.script import Prompt
 from firedrill.model.errors import FiredrillError, Problem, problem
 from firedrill.model.run import TargetResult
 from firedrill.model.secrets import Secrets
 from firedrill.model.signal import AbortSignal
 from firedrill.runner.context import AttemptAgents, RunContext
-from firedrill.runner.steps import Prompt
 from firedrill.server import messages as m
 from firedrill.server.client.connection import ServerClient, Unreachable
 from firedrill.server.client.relay import Relay, RemotePort

@@ -5,13 +5,13 @@ import time
 from contextlib import suppress
 
 from firedrill.bindings.receivers import having_secrets
+from firedrill.episode.attempt import Job
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.secrets import Secrets
 from firedrill.model.signal import AbortSignal
 from firedrill.model.values import encode
 from firedrill.reports.results import AttemptResult
 from firedrill.runner.context import AttemptAgents, RunContext
-from firedrill.runner.job import Job
 from firedrill.server import messages as m
 from firedrill.server.client.driver import HostedDriver
 from firedrill.server.client.heartbeat import Heartbeat

@@ -7,11 +7,11 @@ import time
 
 from msgspec import UNSET, to_builtins
 
+from firedrill.episode.script import Prompt
 from firedrill.model.errors import Problem, problem
 from firedrill.model.run import TargetResult
 from firedrill.model.values import NotJsonError, canonical, encode
 from firedrill.runner.job import new_id
-from firedrill.runner.steps import Prompt
 from firedrill.server import messages as m
 from firedrill.server.messages import ApiError
 from firedrill.server.people.tokens import hashed, new_secret

@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 from sqlalchemy import Row, bindparam, select
 
+from firedrill.episode.script import Prompt
 from firedrill.model.record import Record
 from firedrill.model.run import Verdict
 from firedrill.model.values import encode
 from firedrill.reports.attempt.run_summary import RunSummary
-from firedrill.runner.steps import Prompt
 from firedrill.server.messages import Pins, RunView, Status
 from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import runs, sessions

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import msgspec
 
+from firedrill.episode.watchdog import POLL_S
 from firedrill.model.errors import FiredrillError, problem
-from firedrill.runner.watch import POLL_S
 from firedrill.server.worker import protocol as p
 from firedrill.server.worker.play import Play
 from firedrill.source.store import open_build

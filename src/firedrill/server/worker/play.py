@@ -5,22 +5,21 @@ import time
 from firedrill.bindings.direct import LocalPort, readable_call
 from firedrill.bindings.gateway import Access, AccessClosed, Gateway, Hold, NoReply
 from firedrill.bindings.http.site import Site
+from firedrill.episode.attempt import Attempt, Job
+from firedrill.episode.script import Deliver, Prompt, Step
+from firedrill.episode.watchdog import GRACE_S
 from firedrill.model.errors import FiredrillError, Problem, problem
 from firedrill.model.evidence import FaultEntry, decode_entries
 from firedrill.model.run import Run, TargetResult
 from firedrill.model.secrets import Secrets
 from firedrill.model.trajectory import essence
 from firedrill.model.values import encode
-from firedrill.runner.attempt import Attempt
-from firedrill.runner.job import Job
-from firedrill.runner.steps import Deliver, Prompt, Step
-from firedrill.runner.watch import GRACE_S
 from firedrill.server import messages as m
 from firedrill.server.worker import protocol as p
 from firedrill.server.worker.withheld import Withheld
 from firedrill.source.build import Build
 from firedrill.world.outbox import OutgoingCallback, finish_callback, next_callback
-from firedrill.world.turnstile import Running
+from firedrill.world.tool_host import RunningHandler
 
 _DIVERGED = "A Tool answered differently when the run was rebuilt. Take time and randomness only from the context."
 
@@ -36,7 +35,7 @@ class Play:
         self._gateway = Gateway(self._world, secrets, on_budget_spent=self._stop_turn)
         self._site = Site(self._gateway, self._target.bindings)
         self._handler_limit_s = max(GRACE_S, min(self._target.timeout_ms / 1000, handler_limit_s))
-        self._watched: tuple[Running | None, float] = None, 0
+        self._watched: tuple[RunningHandler | None, float] = None, 0
         self._step: Step | None = None
         self._turn: Hold | None = None
         self._result: TargetResult | None = None  # held back until the turn's callbacks have been sent
@@ -54,7 +53,7 @@ class Play:
 
     def evict_stuck(self) -> p.Progress | None:
         """From another thread, now and then: end the attempt if one call of a Tool's code has outlasted its time."""
-        running, now = self._world.lock.running, time.monotonic()
+        running, now = self._world.tool_host.running, time.monotonic()
         if running is not self._watched[0]:
             self._watched = running, now
         if running and now - self._watched[1] >= self._handler_limit_s and (error := self._world.evict(running)):

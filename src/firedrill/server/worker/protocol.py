@@ -3,11 +3,11 @@
 import socket
 from typing import TypeAlias
 
+from firedrill.episode.script import Step
 from firedrill.model.errors import Problem
 from firedrill.model.record import Record
 from firedrill.model.run import Run, TargetResult
 from firedrill.model.values import encode
-from firedrill.runner.steps import Step
 from firedrill.server.messages import Answer, Pins, WorldCall
 from firedrill.world.outbox import CallbackReply, OutgoingCallback
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from threading import Event
 from typing import TypeVar
 
+from firedrill.episode.attempt import Attempt
 from firedrill.model.signal import AbortSignal
-from firedrill.runner.attempt import Attempt
 from firedrill.targets.agent_thread import AgentThread
-from firedrill.world.turnstile import Running
+from firedrill.world.tool_host import RunningHandler
 
 T = TypeVar("T")
 
@@ -37,16 +37,16 @@ class Watchdog:
 
     def _wait(self, is_over_within: Callable[[float], bool], deadline_of: Callable[[float], float]) -> bool:
         world = self._attempt.world
-        watched: Running | None = None
+        watched: RunningHandler | None = None
         since = 0.0
         while not is_over_within(POLL_S):
-            running, now = world.lock.running, time.monotonic()
+            running, now = world.tool_host.running, time.monotonic()
             if running is not watched:
                 watched, since = running, now
             late = now - since >= GRACE_S and (self._cancel.aborted or now >= deadline_of(since))
             if running and late and (error := world.evict(running)):
                 if self._cancel.aborted:
-                    self._attempt.cancel(f"The run was cancelled while {running.handler} was running.")
+                    self._attempt.cancel(f"The run was cancelled while {running.name} was running.")
                 self._attempt.fail(error)
                 return False
         return True

@@ -1,7 +1,7 @@
 """A drill's timeline, played on a world: interactions, time, callbacks and checkpoints, in their order."""
 
 from collections.abc import Generator, Iterator, Sequence
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from firedrill.checks.check import Check
 from firedrill.checks.comparisons import holds
@@ -10,12 +10,29 @@ from firedrill.checks.reply import reply_text
 from firedrill.model.drill import Drill, Interaction, Task, User, turn_id
 from firedrill.model.errors import FiredrillError, Problem, problem
 from firedrill.model.evidence import VerificationEntry
+from firedrill.model.record import Record
 from firedrill.model.run import BindingEvidence, Checkpoint, CheckpointKind, InteractionResult, TargetResult, worst
 from firedrill.model.target import Message
-from firedrill.runner.steps import Deliver, Prompt, Step
 from firedrill.world.clock import advance
 from firedrill.world.world import World
 
+
+class Prompt(Record, tag_field="step", tag="prompt"):
+    """Run a target, then `complete` the attempt with its result. Only the agent gets access to the world."""
+
+    speaker: Literal["agent", "user"]
+    target_id: str
+    interaction_id: str
+    actor_id: str
+    task: Task
+    history: list[Message] | None = None
+
+
+class Deliver(Record, tag_field="step", tag="deliver"):
+    """Send the callbacks that are due (`world.outbox`), then ask for the next step."""
+
+
+Step: TypeAlias = Prompt | Deliver
 Steps = Generator[Step, Any, None]
 
 

@@ -6,22 +6,33 @@ from typing import NamedTuple, get_args
 
 from firedrill.checks.check import Scene
 from firedrill.checks.judge import Judge
+from firedrill.episode.leftovers import leftovers
+from firedrill.episode.script import Prompt, Script, Step
+from firedrill.episode.transcript import Transcript
 from firedrill.model import run as r
+from firedrill.model.drill import Drill
 from firedrill.model.errors import NOT_IMPLEMENTED, FiredrillError, Problem
 from firedrill.model.evidence import Entry
+from firedrill.model.record import Record
+from firedrill.model.scenario import Start
 from firedrill.model.secrets import Secrets
 from firedrill.model.text import timestamp
 from firedrill.model.trajectory import trajectory_hash
 from firedrill.model.values import digest, value_hash
-from firedrill.runner.job import Job
-from firedrill.runner.leftovers import leftovers
-from firedrill.runner.script import Script
-from firedrill.runner.steps import Prompt, Step
-from firedrill.runner.transcript import Transcript
 from firedrill.source.build import Build
 from firedrill.world.clock import EVENT_BUDGET_EXCEEDED
 from firedrill.world.state import ChangedRow
 from firedrill.world.world import World
+
+
+class Job(Record):
+    """With its build, this is all that an attempt needs, so it can be sent to another machine."""
+
+    identity: r.Identity
+    reproduce: str
+    # Stand-ins for the build's own, when an analysis tries a variation.
+    drill: Drill | None = None
+    start: Start | None = None
 
 
 class Sealed(NamedTuple):
