@@ -25,11 +25,11 @@ from firedrill.reports.summary.rates import CommandComparison as CommandComparis
 from firedrill.reports.summary.rates import compare_commands as compare_commands
 from firedrill.sdk.analysis import audit as audit
 from firedrill.sdk.analysis import audit_async as audit_async
-from firedrill.sdk.analysis import compare_commands_async as compare_commands_async
 from firedrill.sdk.analysis import replay as replay
 from firedrill.sdk.analysis import replay_async as replay_async
 from firedrill.sdk.analysis import sweep as sweep
 from firedrill.sdk.analysis import sweep_async as sweep_async
+from firedrill.sdk.helpers import compare_commands_async as compare_commands_async
 from firedrill.sdk.helpers import compare_run_details_async as compare_run_details_async
 from firedrill.sdk.helpers import compare_runs_async as compare_runs_async
 from firedrill.sdk.helpers import verify_report_async as verify_report_async

@@ -9,7 +9,8 @@ from firedrill.model.errors import Problem, UsageError, problem
 from firedrill.model.evidence import Call, Entry, Outcome
 from firedrill.model.manifest import Manifest
 from firedrill.model.names import OperationRef
-from firedrill.model.record import Keyed, exposed
+from firedrill.model.record import exposed
+from firedrill.model.spellings import Keyed, member
 from firedrill.model.values import JsonObject, NotJsonError, canonical, copy, printable_unicode
 
 Operation = str | Mapping[str, str] | OperationRef
@@ -107,7 +108,7 @@ class DirectWorld:
     def begin(self, operation: Operation, arguments: Any, options: Mapping[str, Any] | None, key: Any) -> CallResult:
         """`invoke`, leaving it to the caller to wait out a hang."""
         if options and key is None:
-            key = options.get("idempotencyKey", options.get("idempotency_key"))
+            key = member(options, "idempotency_key")
         return CallResult(self.port.call(operation_ref(operation), *readable_call(arguments, key)))
 
 
@@ -125,13 +126,11 @@ def readable_call(arguments: Any, key: Any) -> tuple[JsonObject, str | None, Pro
 
 
 def operation_ref(operation: Operation) -> OperationRef:
-    package_id: object = None
-    operation_id: object = None
     if isinstance(operation, str):
         package_id, _, operation_id = operation.partition(".")
-    elif hasattr(operation, "get"):
-        package_id = operation.get("packageId") or operation.get("package_id")
-        operation_id = operation.get("operationId") or operation.get("operation_id")
+    else:
+        package_id = member(operation, "package_id")
+        operation_id = member(operation, "operation_id")
     if not (package_id and operation_id and isinstance(package_id, str) and isinstance(operation_id, str)):
         raise UsageError(
             f'Name an operation as "shop.orders.get" or by package_id and operation_id, not {operation!r}.'

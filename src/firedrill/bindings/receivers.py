@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from firedrill.model.errors import UsageError, did_you_mean
 from firedrill.model.manifest import Manifest
-from firedrill.model.record import camel
+from firedrill.model.spellings import respell
 
 LOOPBACK_ORIGIN = r"http://(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?/?"
 
@@ -25,8 +25,8 @@ def receivers_of(options: Mapping[str, Mapping[str, Any]] | None, tools: Collect
         if name not in declared:
             hint = did_you_mean(name, declared) or f"They name: {', '.join(sorted(declared)) or 'none'}."
             raise UsageError(f'No Tool sends callbacks to a receiver "{name}". {hint}')
-        fields = {camel(key): value for key, value in given.items()} if isinstance(given, Mapping) else {}
-        url, secret, path = str(fields.pop("baseUrl", "")), fields.pop("secret", None), fields.pop("path", None)
+        fields = respell(given, Receiver._fields) if isinstance(given, Mapping) else {}
+        url, secret, path = str(fields.pop("base_url", "")), fields.pop("secret", None), fields.pop("path", None)
         is_path = path is None or re.fullmatch(r"/[!-~]*", str(path))
         if fields or not (re.fullmatch(LOOPBACK_ORIGIN, url) and isinstance(secret, str | None) and is_path):
             raise UsageError(

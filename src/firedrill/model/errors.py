@@ -1,6 +1,7 @@
 """The one error tree, and errors as they are recorded."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from errno import EDQUOT, ENOSPC
 from typing import Any, Literal
 
@@ -141,6 +142,15 @@ class DrillAssertionError(AssertionError):
         self.result = result
 
 
+@contextmanager
+def wrap_os_errors() -> Iterator[None]:
+    """Raise a FiredrillError, with a remedy, in place of an OSError."""
+    try:
+        yield
+    except OSError as error:
+        raise FiredrillError.of_file_error(error) from error
+
+
 def diagnostic_text(diagnostic: Diagnostic) -> str:
     span = diagnostic.span
     place = f"{span.path}:{span.start.line}:{span.start.column}: " if span else ""
@@ -167,6 +177,14 @@ def did_you_mean(word: str, known: Iterable[str]) -> str | None:
 
     nearest = get_close_matches(word, list(known), n=1, cutoff=0.6)
     return f'Did you mean "{nearest[0]}"?' if nearest else None
+
+
+def require_known(kind: str, given: Iterable[object], known: Collection[str]) -> None:
+    """Raise UsageError for the first of the given names that is not known. `kind` is such as "option" or "hook"."""
+    for name in given:
+        if name not in known:
+            hint = did_you_mean(str(name), known) or f"There are: {', '.join(known)}."
+            raise UsageError(f'There is no {kind} "{name}". {hint}')
 
 
 def not_found(kind: str, name: str, available: Iterable[str]) -> UsageError:

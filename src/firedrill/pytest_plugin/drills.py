@@ -8,10 +8,11 @@ from typing import Any
 import msgspec
 import pytest
 
-from firedrill.model.errors import DrillAssertionError, FiredrillError, diagnostic_text
+from firedrill.model.errors import DrillAssertionError, FiredrillError, diagnostic_text, wrap_os_errors
 from firedrill.model.run import worst
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import printable, timestamp
+from firedrill.model.threads import interruptibly
 from firedrill.pytest_plugin.fixture import project_root
 from firedrill.reports.results import drill_text
 from firedrill.reports.summary.history import CommandSummary, DrillSummary
@@ -19,10 +20,8 @@ from firedrill.reports.summary.index import publish, summarize
 from firedrill.reports.text import shortest
 from firedrill.runner.job import new_id
 from firedrill.runner.options import RunOptions
-from firedrill.runner.pool import interruptibly
 from firedrill.runner.selection import select
 from firedrill.runner.session import Session, build_for
-from firedrill.sdk.running import wrap_os_errors
 from firedrill.source.build import Build
 from firedrill.source.project import CONFIG_NAME
 

@@ -3,11 +3,12 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Literal, get_args
 
-from firedrill.model.errors import FiredrillError, UsageError, did_you_mean
-from firedrill.model.record import Data, camel
+from firedrill.model.errors import FiredrillError, UsageError, require_known
+from firedrill.model.record import Data
 from firedrill.model.run import Identity
+from firedrill.model.spellings import camel, respell
+from firedrill.model.threads import AsyncProxy
 from firedrill.targets.awaiting import Awaiter
-from firedrill.targets.request import Awaited
 from firedrill.tools.tracebacks import summary
 
 HookName = Literal[
@@ -16,13 +17,15 @@ HookName = Literal[
 ]  # fmt: skip
 Hook = Callable[[Any], Any]
 
-_NAMES = {spelling: name for name in get_args(HookName) for spelling in (name, camel(name))}
-
 
 class Hooks:
     def __init__(self, given: Mapping[str, Hook | None] | None, awaiter: Awaiter, **shared: Any) -> None:
         """`shared` is what every hook is told."""
-        self._hooks = {_checked(name, hook): hook for name, hook in (given or {}).items() if hook is not None}
+        self._hooks = respell(given or {}, get_args(HookName))
+        require_known("hook", self._hooks, get_args(HookName))
+        for name, hook in self._hooks.items():
+            if not callable(hook):
+                raise UsageError(f"The hook {name} must be a function, not {hook!r}.")
         self._awaiter = awaiter
         self._shared = shared
 
@@ -36,7 +39,7 @@ class Hooks:
         try:
             result = self._hooks[name](context)
             if isinstance(result, Awaitable) and "capture" in context:
-                context["capture"] = Awaited(context["capture"])
+                context["capture"] = AsyncProxy(context["capture"])
             (awaiter or self._awaiter).resolve(result)
         except BaseException as error:  # pytest.fail raises no Exception
             message = f"The hook {name} raised {summary(error)}"
@@ -46,12 +49,3 @@ class Hooks:
 def attempt_fields(identity: Identity) -> dict[str, Any]:
     names = ("drill_id", "trial", "trial_count", "seed", "attempt", "attempt_limit", "run_id", "world_instance_id")
     return {name: getattr(identity, name) for name in names}
-
-
-def _checked(name: str, hook: object) -> str:
-    if name not in _NAMES:
-        known = get_args(HookName)
-        raise UsageError(f'There is no hook "{name}". {did_you_mean(name, known) or "They are: " + ", ".join(known)}')
-    if not callable(hook):
-        raise UsageError(f"The hook {name} must be a function, not {hook!r}.")
-    return str(_NAMES[name])

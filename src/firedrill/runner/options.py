@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from firedrill.model.drill import MAX_CONCURRENCY, MAX_RETRIES, MAX_TRIALS
-from firedrill.model.errors import UsageError, did_you_mean
-from firedrill.model.record import camel
+from firedrill.model.errors import UsageError, require_known
+from firedrill.model.spellings import respell
 from firedrill.model.values import JsonObject
 from firedrill.reports.results import Shard
 from firedrill.runner.hooks import Hook
@@ -54,11 +54,9 @@ class RunOptions(msgspec.Struct, kw_only=True):
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "RunOptions":
         """From a caller's keywords, in either case. Raises UsageError."""
-        names = {spelling: name for name in cls.__struct_fields__ for spelling in (name, camel(name))}
-        if unknown := given.keys() - names.keys():
-            hint = did_you_mean(min(unknown), cls.__struct_fields__) or ""
-            raise UsageError(f'There is no option "{min(unknown)}". {hint}'.strip())
-        options = cls(**{names[key]: value for key, value in given.items() if value is not None})
+        given = respell(given, cls.__struct_fields__)
+        require_known("option", given, cls.__struct_fields__)
+        options = cls(**given)
         options._check_types()
         options._normalise()
         options._check()

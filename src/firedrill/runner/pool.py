@@ -1,15 +1,15 @@
 """Doing many things at once, on threads."""
 
-import contextvars
 import gc
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
-from threading import Event, Lock, Thread
+from threading import Lock
 from typing import TypeVar
 
 from firedrill.model.signal import AbortSignal
+from firedrill.model.threads import start_thread
 
 T = TypeVar("T")
 
@@ -36,48 +36,12 @@ def for_each(items: Iterable[T], work: Callable[[T], object], concurrency: int, 
 
     _allow_open_files(concurrency * FILES_FOR_EACH)
     with tuned_for(concurrency):
-        threads = [_started(worker) for _ in range(concurrency - 1)]
+        others = [start_thread(worker) for _ in range(concurrency - 1)]
         worker()
-        for thread in threads:
-            thread.join()
+        for other in others:
+            other.result()
     if errors:
         raise errors[0]
-
-
-def interruptibly(work: Callable[[], T], signal: AbortSignal) -> tuple[T, KeyboardInterrupt | None]:
-    """Run `work` on another thread, so that Ctrl-C here only fires the signal and what has finished is still saved.
-
-    Returns the result and the interrupt, if there was one. A second Ctrl-C is raised at once.
-    """
-    outcome: list[T] = []
-    errors: list[BaseException] = []
-    done, interrupt = Event(), None
-
-    def worker() -> None:
-        try:
-            outcome.append(work())
-        except BaseException as error:
-            errors.append(error)
-        done.set()
-
-    try:
-        _started(worker)
-        done.wait()
-    except BaseException as error:
-        signal.abort("The run was interrupted.")
-        done.wait()
-        if not isinstance(error, KeyboardInterrupt):  # such as a test runner's timeout
-            raise
-        interrupt = error
-    if errors:
-        raise errors[0]
-    return outcome[0], interrupt
-
-
-def _started(work: Callable[[], None]) -> Thread:
-    thread = Thread(target=contextvars.copy_context().run, args=(work,), name="firedrill-runner", daemon=True)
-    thread.start()
-    return thread
 
 
 @contextmanager

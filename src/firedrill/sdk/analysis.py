@@ -1,34 +1,29 @@
 """`sweep`, `audit` and `replay`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from firedrill.analysis.audit import auditor
 from firedrill.analysis.audit.findings import AuditResult
 from firedrill.analysis.replay import ReplayResult, replay_all
 from firedrill.analysis.sweep.grid import SweepResult
 from firedrill.analysis.sweep.sweeper import Scope, Sweeper
-from firedrill.model.errors import UsageError
-from firedrill.model.record import camel
+from firedrill.model.errors import UsageError, require_known
 from firedrill.model.signal import AbortSignal
+from firedrill.model.spellings import respell
+from firedrill.model.threads import awaitable, run_cancellable
 from firedrill.reports.bundles.reading import Report, ReportLike
 from firedrill.reports.results import RunResult
-from firedrill.reports.summary.rates import compare_commands
 from firedrill.runner.options import RunOptions
-from firedrill.runner.pool import interruptibly
 from firedrill.runner.session import Session, build_for
-from firedrill.sdk.awaitables import awaitable, off_the_loop
-from firedrill.sdk.running import Root, executor_for, following, wrap_os_errors
+from firedrill.sdk.running import Root, executor_for
 from firedrill.source.project import find_root
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-T = TypeVar("T")
 Reports = ReportLike | RunResult | Sequence[ReportLike]
-Work = Callable[[AbortSignal, "AbstractEventLoop | None"], T]
 
 _FOLDERS = ("run_directory", "report_directory")
 _SELECTION = ("drill", "suite", "tags", "filter", "shard")
@@ -40,7 +35,8 @@ def sweep(root: Root = ".", *, drill: str, signal: AbortSignal | None = None, **
 
     It takes `faults`, `cells`, `max_attempts` and `save`, and the options of `run_drills` that apply to one attempt.
     """
-    return _blocking(_sweeping(root, options | {"drill": drill}), signal)
+    given = options | {"drill": drill}
+    return run_cancellable(lambda own, loop: open_sweep(root, given, own, loop).run(executor_for), signal)
 
 
 def audit(
@@ -50,34 +46,17 @@ def audit(
 
     It takes `reports` and `max_attempts`, and the options of `run_drills` that select drills and name folders.
     """
-    return _blocking(_auditing(root, options | {"drill": drill}), signal)
+    return run_cancellable(lambda own, _: run_audit(root, options | {"drill": drill}, own), signal)
 
 
 def replay(reports: Reports, *, root: Root = ".", signal: AbortSignal | None = None, **options: Any) -> ReplayResult:
     """Make the calls of saved runs again on today's source, and grade them. No agent runs."""
-    return _blocking(_replaying(root, reports, options), signal)
+    return run_cancellable(lambda own, _: run_replay(root, reports, options, own), signal)
 
 
-async def sweep_async(
-    root: Root = ".", *, drill: str, signal: AbortSignal | None = None, **options: Any
-) -> SweepResult:
-    """`sweep`, with an async agent run on the caller's loop."""
-    return await _awaiting(_sweeping(root, options | {"drill": drill}), signal)
-
-
-async def audit_async(
-    root: Root = ".", *, drill: str | None = None, signal: AbortSignal | None = None, **options: Any
-) -> AuditResult:
-    return await _awaiting(_auditing(root, options | {"drill": drill}), signal)
-
-
-async def replay_async(
-    reports: Reports, *, root: Root = ".", signal: AbortSignal | None = None, **options: Any
-) -> ReplayResult:
-    return await _awaiting(_replaying(root, reports, options), signal)
-
-
-compare_commands_async = awaitable(compare_commands)
+sweep_async = awaitable(sweep)
+audit_async = awaitable(audit)
+replay_async = awaitable(replay)
 
 
 def open_sweep(
@@ -85,8 +64,8 @@ def open_sweep(
 ) -> Sweeper:
     options = {name: value for name, value in given.items() if value is not None}
     own = {name: options.pop(name) for name in ("faults", "cells", "max_attempts", "save") if name in options}
-    _require_only("sweep", options, [name for name in RunOptions.__struct_fields__ if name not in _NOT_FOR_A_SWEEP])
-    _require_only("sweep", options.get("hooks") or {}, ["attempt_started", "attempt_finished"], "hook")
+    _require_only("option", options, [name for name in RunOptions.__struct_fields__ if name not in _NOT_FOR_A_SWEEP])
+    _require_only("hook", options.get("hooks") or {}, ["attempt_started", "attempt_finished"])
     own |= {name: [own[name]] for name in ("faults", "cells") if isinstance(own.get(name), str)}
     if "drill" not in options:
         raise UsageError("Name the drill to sweep.")
@@ -96,13 +75,13 @@ def open_sweep(
 def run_audit(root: Root | None, given: Mapping[str, Any], signal: AbortSignal) -> AuditResult:
     options = {name: value for name, value in given.items() if value is not None}
     reports, max_attempts = _listed(options.pop("reports", [])), options.pop("max_attempts", None)
-    _require_only("audit", options, [*_SELECTION, *_FOLDERS, "build_hash", "setup"])
+    _require_only("option", options, [*_SELECTION, *_FOLDERS, "build_hash", "setup"])
     return auditor.audit(_session(root, options, signal), reports, max_attempts)
 
 
 def run_replay(root: Root | None, reports: Reports, given: Mapping[str, Any], signal: AbortSignal) -> ReplayResult:
-    _require_only("replay", given, _FOLDERS)
-    return replay_all(_project(root), _listed(reports), RunOptions.of(given), signal)
+    _require_only("option", given, _FOLDERS)
+    return replay_all(find_root(root), _listed(reports), RunOptions.of(given), signal)
 
 
 def _session(
@@ -110,39 +89,7 @@ def _session(
 ) -> Session:
     """It is never run as a command, so the last command's `junit.xml` stays."""
     options = RunOptions.of(given)
-    return Session(build_for(_project(root), options), options, signal, loop)
-
-
-def _project(root: Root | None) -> Path:
-    return find_root(None if root is None else str(root))
-
-
-def _sweeping(root: Root, options: Mapping[str, Any]) -> Work[SweepResult]:
-    return lambda signal, loop: open_sweep(root, options, signal, loop).run(executor_for)
-
-
-def _auditing(root: Root, options: Mapping[str, Any]) -> Work[AuditResult]:
-    return lambda signal, _: run_audit(root, options, signal)
-
-
-def _replaying(root: Root, reports: Reports, options: Mapping[str, Any]) -> Work[ReplayResult]:
-    return lambda signal, _: run_replay(root, reports, options, signal)
-
-
-def _blocking(work: Work[T], signal: AbortSignal | None) -> T:
-    with following(signal) as own, wrap_os_errors():
-        result, interrupt = interruptibly(lambda: work(own, None), own)
-    if interrupt:
-        raise interrupt
-    return result
-
-
-async def _awaiting(work: Work[T], signal: AbortSignal | None) -> T:
-    import asyncio
-
-    loop = asyncio.get_running_loop()
-    with following(signal) as own, wrap_os_errors():
-        return await off_the_loop(lambda: work(own, loop), own)
+    return Session(build_for(find_root(root), options), options, signal, loop)
 
 
 def _listed(reports: Reports) -> list[ReportLike]:
@@ -151,6 +98,5 @@ def _listed(reports: Reports) -> list[ReportLike]:
     return [reports] if isinstance(reports, str | PathLike | Report) else list(reports)
 
 
-def _require_only(analysis: str, given: Mapping[str, Any], allowed: Sequence[str], noun: str = "option") -> None:
-    if unknown := set(given) - {*allowed, *map(camel, allowed)}:
-        raise UsageError(f'{analysis} has no {noun} "{min(unknown)}". Among those it has: {", ".join(allowed)}.')
+def _require_only(kind: str, given: Mapping[str, Any], allowed: Sequence[str]) -> None:
+    require_known(kind, respell(given, allowed), allowed)

@@ -9,7 +9,7 @@ from unittest.mock import AsyncMock, MagicMock
 from firedrill.bindings.direct import CallResult, DirectWorld
 from firedrill.model.errors import ToolError, UsageError
 from firedrill.model.names import OperationRef
-from firedrill.sdk.awaitables import off_the_loop
+from firedrill.model.threads import awaitable
 from firedrill.sdk.patching import slot_of
 from firedrill.sdk.world.aio import AsyncWorld
 from firedrill.sdk.world.control import World
@@ -56,7 +56,7 @@ class _Relay:
     async def call_async(self, /, *given: Any, **named: Any) -> Any:
         values, key = self._request(given, named)
         if isinstance(self.world, World):
-            result = await off_the_loop(lambda: self._send(values, key))
+            result = await awaitable(self._send)(values, key)
         else:
             result = await AsyncDirectWorld(self.world).invoke(self.operation, values, idempotency_key=key)
         answer = self._answer(result)

@@ -6,7 +6,7 @@ from inspect import signature
 from typing import Any, ParamSpec, TypeVar
 
 from firedrill.model.errors import UsageError, did_you_mean
-from firedrill.model.record import camel
+from firedrill.model.spellings import camel
 
 T = TypeVar("T")
 P = ParamSpec("P")

@@ -1,5 +1,6 @@
 """Where a project is."""
 
+from os import PathLike
 from pathlib import Path
 
 from firedrill.model.errors import Diagnostic, FiredrillError
@@ -7,7 +8,7 @@ from firedrill.model.errors import Diagnostic, FiredrillError
 CONFIG_NAME = "firedrill.json"
 
 
-def find_root(root: Path | str | None) -> Path:
+def find_root(root: str | PathLike[str] | None) -> Path:
     """The nearest folder with a firedrill.json, from `root` (or the working directory) upward."""
     start = Path(root or ".").resolve()
     if not start.is_dir():

@@ -8,8 +8,10 @@ from firedrill.bindings.gateway import NoReply
 from firedrill.model.attachments import FileAttachment
 from firedrill.model.drill import Task
 from firedrill.model.errors import UsageError
-from firedrill.model.record import Keyed, exposed
+from firedrill.model.record import exposed
+from firedrill.model.spellings import Keyed
 from firedrill.model.target import Message
+from firedrill.model.threads import AsyncProxy
 from firedrill.targets.agent import Turn
 from firedrill.targets.captures.attempt import Capture, File
 
@@ -76,19 +78,6 @@ class AsyncAgentBinding(_Binding):
         return AsyncDirectWorld(self._direct)
 
 
-class Awaited:
-    """An object whose methods are awaited, each on a spare thread."""
-
-    def __init__(self, blocking: object) -> None:
-        self._blocking = blocking
-
-    def __getattr__(self, name: str) -> Any:
-        import asyncio
-
-        member = getattr(self._blocking, name)
-        return (lambda *given, **named: asyncio.to_thread(member, *given, **named)) if callable(member) else member
-
-
 class _Invocation(Keyed):
     run_id: str
     drill_id: str
@@ -143,8 +132,8 @@ class AsyncAgentInvocation(_Invocation):
         return AsyncAgentBinding(self._turn)
 
     @property
-    def capture(self) -> Awaited:
-        return Awaited(self._capture)
+    def capture(self) -> AsyncProxy:
+        return AsyncProxy(self._capture)
 
     async def attach(
         self, path: File, *, media_type: str | None = None, name: str | None = None, redaction: Any = None

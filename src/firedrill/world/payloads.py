@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from firedrill.model.record import camel
+from firedrill.model.spellings import camel
 from firedrill.model.values import JsonObject, canonical, encode
 
 MAX_BODY_BYTES = 1024 * 1024

@@ -14,7 +14,7 @@ _COLOURS = {"PASSED": "green", "FAILED": "red", "INCONCLUSIVE": "yellow", "CANCE
 
 def analyse(console: Console, work: Callable[[AbortSignal], "Analysis"]) -> int:
     """Do the work, print its result, and return the exit code."""
-    from firedrill.runner.pool import interruptibly
+    from firedrill.model.threads import interruptibly
 
     signal = AbortSignal()
     console.divert_stray_output()

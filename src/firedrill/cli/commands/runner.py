@@ -10,11 +10,11 @@ from firedrill.cli.console import Console, interrupted_status, with_console
 from firedrill.cli.flags import callback_flags, directory_flags, with_receivers
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import counted
+from firedrill.model.threads import interruptibly
 from firedrill.reports.attempt.causes import label
 from firedrill.reports.results import AttemptResult
 from firedrill.runner.context import RunContext
 from firedrill.runner.options import RunOptions
-from firedrill.runner.pool import interruptibly
 from firedrill.runner.session import build_for
 from firedrill.server.client.queue import work_through_queue
 from firedrill.source.project import find_root

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from firedrill.model.record import Record, exposed, shown
 from firedrill.model.signal import AbortSignal
+from firedrill.model.threads import awaitable, run_cancellable
 from firedrill.reports.results import AttemptResult, RunResult
 from firedrill.runner.options import RunOptions
-from firedrill.runner.pool import interruptibly
 from firedrill.runner.session import Session
-from firedrill.sdk.running import Root, following, wrap_os_errors
+from firedrill.sdk.running import Root
 from firedrill.sdk.tools.coverage import Coverage, Violation
 from firedrill.sdk.tools.inspection import ToolReport
 from firedrill.sdk.tools.receiver import accepting_receiver
@@ -37,24 +37,10 @@ class ToolTest(Record, kw_only=True):
 
 def test_tool(tool_id: str, *, root: Root = ".", signal: AbortSignal | None = None, **options: Any) -> ToolTest:
     """Options are `suite`, `test_directory`, and those of `run_drills` such as `agent` and `seed`."""
-    with following(signal) as own, wrap_os_errors():
-        result, interrupt = interruptibly(lambda: _test(tool_id, root, options, own), own)
-    if interrupt:
-        raise interrupt
-    return result
+    return run_cancellable(lambda own, loop: _test(tool_id, root, options, own, loop), signal)
 
 
-async def test_tool_async(
-    tool_id: str, *, root: Root = ".", signal: AbortSignal | None = None, **options: Any
-) -> ToolTest:
-    import asyncio
-
-    from firedrill.sdk.awaitables import off_the_loop
-
-    loop = asyncio.get_running_loop()
-    with following(signal) as own, wrap_os_errors():
-        return await off_the_loop(lambda: _test(tool_id, root, options, own, loop), own)
-
+test_tool_async = awaitable(test_tool)
 
 # pytest would collect these from any test file that imports them.
 vars(test_tool)["__test__"] = vars(test_tool_async)["__test__"] = False

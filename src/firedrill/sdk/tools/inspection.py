@@ -3,8 +3,8 @@
 from firedrill.model.errors import Diagnostic, not_found
 from firedrill.model.manifest import Manifest
 from firedrill.model.record import Record, exposed, shown
+from firedrill.model.threads import awaitable
 from firedrill.model.values import value_hash
-from firedrill.sdk.awaitables import awaitable
 from firedrill.sdk.running import Root
 from firedrill.source.build import Build, Origin
 from firedrill.source.compiler import compile_project
@@ -37,12 +37,12 @@ class ToolReport(Record, kw_only=True):
 
 def inspect_tool(tool_id: str, *, root: Root = ".") -> ToolReport:
     """A project's Tool: its manifest, its files and their hashes. Writes nothing."""
-    return described(compile_project(find_root(str(root))), tool_id)
+    return described(compile_project(find_root(root)), tool_id)
 
 
 def validate_tool(tool_id: str, *, root: Root = ".") -> ToolReport:
     """`inspect_tool`, and save the build that its code was loaded for."""
-    return validated(compile_project(find_root(str(root))), tool_id)
+    return validated(compile_project(find_root(root)), tool_id)
 
 
 inspect_tool_async = awaitable(inspect_tool)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 from firedrill.bindings.direct import CallResult, operation_ref, readable_call
 from firedrill.bindings.receivers import receivers_of
-from firedrill.model.errors import FiredrillError, UsageError, not_found
+from firedrill.model.errors import FiredrillError, UsageError, not_found, wrap_os_errors
 from firedrill.model.evidence import Entry
 from firedrill.model.record import exposed
 from firedrill.model.values import MAX_SAFE_INTEGER
 from firedrill.runner.options import RunOptions, require_range
 from firedrill.runner.session import build_for
-from firedrill.sdk.running import Root, wrap_os_errors
+from firedrill.sdk.running import Root
 from firedrill.sdk.spelling import either_case, merged
 from firedrill.sdk.world import scenarios
 from firedrill.sdk.world import views as v
@@ -60,7 +60,7 @@ class World:
         """Start from a scenario, from a drill's start or, with neither, from the world file."""
         require_range("max_tool_calls", max_tool_calls, 1, MAX_BUDGET)
         with wrap_os_errors():
-            build = build_for(find_root(str(root)), RunOptions(build_hash=build_hash))
+            build = build_for(find_root(root), RunOptions(build_hash=build_hash))
             receivers = receivers_of(callback_receivers, build.manifests.values())
             world = new_world(build, scenario, drill, seed, max_tool_calls)
             folder = build.root / (directory or f".firedrill/worlds/{world.id}")

@@ -7,8 +7,9 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
-from firedrill.model.record import Data, camel
+from firedrill.model.record import Data
 from firedrill.model.signal import AbortSignal
+from firedrill.model.spellings import member
 from firedrill.targets.agent_thread import AgentThread
 from firedrill.targets.captures.files import Refusal
 
@@ -80,8 +81,7 @@ def _hosts_event_loop() -> bool:
 
 def steps_of(driver: object, given: Mapping[str, Any]) -> dict[str, Callable[[Any], Any]]:
     """The functions of an object or a mapping, in either case, overlaid by those given by keyword."""
-    member: Callable[[str], Any] = driver.get if isinstance(driver, Mapping) else lambda n: getattr(driver, n, None)
-    found = {step: given.get(step) or member(step) or member(camel(step)) for step in STEPS}
+    found = {step: given.get(step) or member(driver, step) for step in STEPS}
     steps = {step: function for step, function in found.items() if function is not None}
     if not steps or not all(map(callable, steps.values())):
         raise Refusal("DRIVER_INVALID", f"A driver needs at least one of the functions {', '.join(STEPS)}.")

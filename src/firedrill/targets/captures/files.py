@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from firedrill.model.attachments import FileRedaction
-from firedrill.model.record import camel
+from firedrill.model.spellings import respell
 from firedrill.model.values import printable_unicode
 
 MAX_FILE_BYTES = 64 * 2**20
@@ -20,7 +20,7 @@ MEDIA_TYPE_OF_SUFFIX = {
     ".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".webp": "image/webp", ".webm": "video/webm",
 }  # fmt: skip
 MEDIA_TYPES = sorted(set(MEDIA_TYPE_OF_SUFFIX.values()))
-_FIELDS = ("path", "mediaType", "name", "redaction")
+_FIELDS = ("path", "media_type", "name", "redaction")
 
 
 class Refusal(Exception):
@@ -41,12 +41,12 @@ class Offer:
 
 def offer(file: Any, *, family: str = "", **given: Any) -> Offer:
     """Check a path, or a mapping of all the fields. The media type must start with `family`."""
-    fields = {camel(str(key)): value for key, value in file.items()} if isinstance(file, Mapping) else {"path": file}
-    fields |= {camel(key): value for key, value in given.items() if value is not None}
-    if unknown := sorted(fields.keys() - _FIELDS):
+    fields = respell(file, _FIELDS) if isinstance(file, Mapping) else {"path": file}
+    fields |= respell(given, _FIELDS)
+    if unknown := sorted(fields.keys() - _FIELDS, key=str):
         raise Refusal("INVALID", f'A file has no field "{unknown[0]}". Give path, media_type, name or redaction.')
     path = _path(fields.get("path"))
-    media_type = _media_type(fields.get("mediaType"), path, family)
+    media_type = _media_type(fields.get("media_type"), path, family)
     return Offer(path, _name(fields.get("name"), path), media_type, _redaction(fields.get("redaction")))
 
 

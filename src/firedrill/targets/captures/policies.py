@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from firedrill.model.attachments import CaptureKind, CapturePolicies, CapturePolicy
-from firedrill.model.errors import UsageError, did_you_mean
-from firedrill.model.record import camel
+from firedrill.model.errors import UsageError, require_known
+from firedrill.model.spellings import respell
 
 OPTION_OF_KIND: dict[CaptureKind, str] = {"log": "logs", "screenshot": "screenshots", "video": "video", "file": "files"}
 MAX_DRIVER_TIMEOUT_MS = 60_000
@@ -17,7 +17,8 @@ def capture_policies(options: Mapping[str, Any] | None) -> CapturePolicies | Non
         return options
     if not isinstance(options, Mapping):
         raise UsageError(f'capture must be a mapping such as {{"logs": "always"}}, not {options!r}.')
-    given = {_option_name(key): value for key, value in options.items() if value is not None}
+    given = respell(options, CapturePolicies.__struct_fields__)
+    require_known("capture option", given, CapturePolicies.__struct_fields__)
     for name, value in given.items():
         _require_valid(name, value)
     return CapturePolicies(**given)
@@ -26,15 +27,6 @@ def capture_policies(options: Mapping[str, Any] | None) -> CapturePolicies | Non
 def validate_capture_options(capture: Mapping[str, Any] | None) -> None:
     """Raise UsageError unless `run_drills` would accept this as its `capture` option."""
     capture_policies(capture)
-
-
-def _option_name(key: object) -> str:
-    names = CapturePolicies.__struct_fields__
-    for name in names:
-        if key in (name, camel(name)):
-            return name
-    hint = did_you_mean(str(key), names) or f"Its options are {', '.join(names)}."
-    raise UsageError(f'capture has no option "{key}". {hint}')
 
 
 def _require_valid(name: str, value: object) -> None:

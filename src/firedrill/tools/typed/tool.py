@@ -8,7 +8,8 @@ from typing import Any, TypeVar, get_args
 import msgspec
 
 from firedrill.model.manifest import BodyKind, Capability, FaultTiming, Fidelity, Idempotency, Manifest, Method
-from firedrill.model.record import Data, camel
+from firedrill.model.record import Data
+from firedrill.model.spellings import camel
 from firedrill.model.values import JsonObject
 from firedrill.model.version import ENGINE_VERSION
 from firedrill.tools.typed import codecs
