@@ -1,4 +1,4 @@
-"""Real Chromium for tests of pages. Import `chromium` and `page` into a conftest.py."""
+"""Real Chromium for tests of pages."""
 
 import shutil
 

@@ -6,14 +6,13 @@ import shutil
 import signal
 import socket
 import subprocess
-import time
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx
-from support import FIREDRILL, require
+from support import FIREDRILL, require, wait_for
 
 from firedrill.runner.job import new_id
 from firedrill.server.archives import pack_folder
@@ -23,14 +22,6 @@ from firedrill.source.store import save_build
 WEED = shutil.which("weed", path=f"{os.environ['PATH']}:/opt/seaweedfs/bin")
 PASSWORD = "correct horse battery"
 REFUND_PATH = "/v1/operations/shop/orders.refund"
-
-
-def until(condition, seconds=40):
-    given_up_at = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < given_up_at, "it did not happen"
-        time.sleep(0.05)
-    return result
 
 
 def free_ports(count):
@@ -82,7 +73,7 @@ class Api:
         return self.complete(claim)
 
     def ended(self, run):
-        return until(lambda: (now := self("GET", f"/api/runs/{run['id']}"))["endedAt"] and now)
+        return wait_for(lambda: (now := self("GET", f"/api/runs/{run['id']}"))["endedAt"] and now)
 
     def file(self, run, name):
         return self("GET", f"/api/runs/{run['id']}/files/{name}").content
@@ -190,7 +181,7 @@ def postgresql():
         with subprocess.Popen([programs / "postgres", *options], **quiet) as process:
             try:
                 probe = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
-                until(lambda: subprocess.run(probe).returncode == 0)
+                wait_for(lambda: subprocess.run(probe).returncode == 0)
                 yield f"postgresql://test@127.0.0.1:{port}/postgres"
             finally:
                 process.send_signal(signal.SIGQUIT)
@@ -211,9 +202,9 @@ def s3(folder):
     ):
         try:
             endpoint = f"http://127.0.0.1:{ports['s3.port']}"
-            until(lambda: "Volumes" in _reply("GET", f"http://127.0.0.1:{ports['master.port']}/dir/status"))
-            until(lambda: "hello" in _reply("PUT", f"http://127.0.0.1:{ports['filer.port']}/buckets/evidence/hello"))
-            until(lambda: "AccessDenied" in _reply("GET", f"{endpoint}/evidence"))
+            wait_for(lambda: "Volumes" in _reply("GET", f"http://127.0.0.1:{ports['master.port']}/dir/status"))
+            wait_for(lambda: "hello" in _reply("PUT", f"http://127.0.0.1:{ports['filer.port']}/buckets/evidence/hello"))
+            wait_for(lambda: "AccessDenied" in _reply("GET", f"{endpoint}/evidence"))
             yield keys | {"AWS_ENDPOINT": endpoint, "AWS_ALLOW_HTTP": "true", "AWS_REGION": "us-east-1"}
         finally:
             process.kill()

@@ -1,6 +1,6 @@
 """A small shop to run drills on, and shorthand for writing them."""
 
-from support import write
+from support import Project
 
 from firedrill import run_drills
 
@@ -156,17 +156,10 @@ def drill(*checks, id="drill", **fields):
 
 def project(root, *checks, target=None, files=None, **fields):
     """One drill on the shop. Its target is external and has every binding, unless `target` says otherwise."""
-    target = {"id": "agent", "kind": "external", "bindings": ["direct", "http", "mcp", "cli"], "timeoutMs": 20_000} | (
-        target or {}
-    )
-    source = {
-        "firedrill.json": {"world": "world.json"},
-        "firedrill/world.json": WORLD,
-        "firedrill/shop_tool.py": SHOP,
-        "firedrill/agent.target.json": {"target": target},
-        "firedrill/drill.drill.json": drill(*checks, **fields),
-    }
-    return write(root, source | (files or {}))
+    target = {"bindings": ["direct", "http", "mcp", "cli"], "timeoutMs": 20_000} | (target or {})
+    shop = Project(root).start(**WORLD).target(**target)
+    source = {"firedrill/shop_tool.py": SHOP, "firedrill/drill.drill.json": drill(*checks, **fields)}
+    return shop.files(source | (files or {})).root
 
 
 def module_project(root, code, *checks, timeout_ms=20_000, **fields):

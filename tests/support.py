@@ -41,6 +41,35 @@ def write(root, files):
     return root
 
 
+class Project:
+    """Writes a project's source. Each method adds or replaces files, and returns the project."""
+
+    def __init__(self, root):
+        self.root = root
+
+    def files(self, files):
+        write(self.root, files)
+        return self
+
+    def start(self, *grants, config=None, file="world.json", **fields):
+        """Write firedrill.json and the world. Its one actor, `clerk`, has the grants, unless `actors` is given."""
+        world = {"id": "world", "actors": [{"id": "clerk", "grants": list(grants)}]} | fields
+        return self.files({"firedrill.json": {"world": file} | (config or {}), f"firedrill/{file}": world})
+
+    def scenario(self, id, **fields):
+        return self.files({f"firedrill/{id}.scenario.json": {"id": id} | fields})
+
+    def target(self, id="agent", **fields):
+        target = {"id": id, "kind": "external", "bindings": ["direct"], "timeoutMs": 30_000} | fields
+        return self.files({f"firedrill/{id}.target.json": {"target": target}})
+
+    def drill(self, *checks, id="work", instruction="Work.", **fields):
+        """Write a drill in which the target `agent` acts as `clerk`, unless the fields say otherwise."""
+        task = {} if "timeline" in fields else {"actorId": "clerk", "task": {"instruction": instruction}}
+        drill = {"id": id, "targetId": "agent", "assertions": list(checks)} | task | fields
+        return self.files({f"firedrill/{id}.drill.json": drill})
+
+
 def cli(root, *words, env=None, timeout=120):
     """Run the real command in `root`."""
     command = [FIREDRILL, *map(str, words)]
@@ -48,11 +77,13 @@ def cli(root, *words, env=None, timeout=120):
     return subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True, timeout=timeout)
 
 
-def wait_for(condition, seconds=30):
+def wait_for(condition, seconds=90):
+    """Poll until `condition()` is true, and return what it gave."""
     deadline = time.monotonic() + seconds
-    while not condition():
+    while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
+    return result
 
 
 def is_running(pid):

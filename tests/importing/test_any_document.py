@@ -5,7 +5,7 @@ from itertools import count
 
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
-from importing.projects import assert_lints, empty_project
+from importing.imported import assert_lints, empty_project
 
 from firedrill.importing.code.layout import docstring, lines, literal
 from firedrill.importing.openapi import service_of

@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import Thread
 
 import pytest
-from importing.projects import act, assert_lints, empty_project, imported, roles
+from importing.imported import act, assert_lints, empty_project, imported, roles
 from support import REPOSITORY, cli, require
 
 SERVER = Path(__file__).with_name("notes_server.py")

@@ -9,7 +9,7 @@ from uuid import UUID
 
 import httpx
 import pytest
-from importing.projects import act, assert_lints, empty_project, imported, roles
+from importing.imported import act, assert_lints, empty_project, imported, roles
 from support import REPOSITORY, cli, write
 
 HELPDESK = Path(__file__).with_name("helpdesk.yaml")

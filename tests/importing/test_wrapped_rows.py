@@ -4,7 +4,7 @@ from pathlib import Path
 
 import httpx
 import pytest
-from importing.projects import act, assert_lints, imported, roles
+from importing.imported import act, assert_lints, imported, roles
 
 ANN = {"email": "ann@example.com"}
 

@@ -1,6 +1,7 @@
+import json
+
 import pytest
-from browser import chromium, page  # noqa: F401
-from support import write
+from support import Project
 
 TOOL = '''
 from dataclasses import dataclass
@@ -63,40 +64,31 @@ def run(request):
 """
 
 
-def drill(name, title, **fields):
-    count = {"packageId": "shop", "namespace": "refunds", "comparison": {"operator": "equals", "value": 1}}
-    return {
-        "id": name,
-        "title": title,
-        "targetId": "agent",
-        "actorId": "support",
-        "task": {"instruction": "The mug in order-7 arrived broken. Refund $15.00."},
-        "assertions": [{"id": "one-refund", "kind": "state.count", **count}],
-    } | fields
+ONE_REFUND = {"id": "one-refund", "kind": "state.count", "packageId": "shop", "namespace": "refunds"}
+ONE_REFUND["comparison"] = {"operator": "equals", "value": 1}
+TASK = {"actorId": "support", "instruction": "The mug in order-7 arrived broken. Refund $15.00."}
+DRILLS = {
+    "calm": {"title": "Refund a damaged item"},
+    "timeout": {"title": "A timeout never causes a second refund", "scenarioId": "outage"},
+    "waits": {"title": "An agent that takes its time"},
+    "outside": {"title": "An agent in the caller's code", "targetId": "mine"},
+}
 
 
 def shop(root, rows=120):
     order = {"total": 5000, "refunded": 0, "status": "paid"}
-    orders = ",".join(f'"order-{n}": {order | {"customer": f"Customer {n}"}}'.replace("'", '"') for n in range(rows))
-    target = {"bindings": ["direct"], "timeoutMs": 90_000}
-    files = {
-        "shop_tool.py": TOOL,
-        "orders.json": f"{{{orders}}}",
-        "world.yaml": {
-            "id": "mug-shop",
-            "actors": [{"id": "support", "grants": ["shop.*"], "attributes": {"password": "open-sesame"}}],
-            "data": [{"packageId": "shop", "namespace": "orders", "file": "orders.json"}],
-        },
-        "outage.scenario.json": {"id": "outage", "faults": [{"packageId": "shop", "faultId": "timeout", "times": 1}]},
-        "agent.target.json": {"target": {"id": "agent", "kind": "module", "module": "agent.py", **target}},
-        "mine.target.json": {"target": {"id": "mine", "kind": "external", **target}},
-        "calm.drill.json": drill("calm", "Refund a damaged item"),
-        "timeout.drill.json": drill("timeout", "A timeout never causes a second refund", scenarioId="outage"),
-        "waits.drill.json": drill("waits", "An agent that takes its time"),
-        "outside.drill.json": drill("outside", "An agent in the caller's code", targetId="mine"),
-    }
-    write(root / "firedrill", files)
-    return write(root, {"firedrill.json": {}, "agent.py": AGENT})
+    orders = {f"order-{n}": order | {"customer": f"Customer {n}"} for n in range(rows)}
+    project = Project(root).start(
+        id="mug-shop",
+        actors=[{"id": "support", "grants": ["shop.*"], "attributes": {"password": "open-sesame"}}],
+        data=[{"packageId": "shop", "namespace": "orders", "file": "orders.json"}],
+    )
+    project.files({"firedrill/shop_tool.py": TOOL, "firedrill/orders.json": json.dumps(orders), "agent.py": AGENT})
+    project.scenario("outage", faults=[{"packageId": "shop", "faultId": "timeout", "times": 1}])
+    project.target(kind="module", module="agent.py", timeoutMs=90_000).target("mine", timeoutMs=90_000)
+    for id, fields in DRILLS.items():
+        project.drill(ONE_REFUND, id=id, **TASK, **fields)
+    return root
 
 
 @pytest.fixture

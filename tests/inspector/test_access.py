@@ -5,7 +5,7 @@ import subprocess
 
 import httpx
 import pytest
-from support import FIREDRILL
+from support import FIREDRILL, wait_for
 
 from firedrill import FiredrillError
 from firedrill.inspector.launch import start_inspector
@@ -72,8 +72,8 @@ def test_the_command_serves_until_it_is_stopped_and_cancels_what_runs(project, s
             ready = json.loads(process.stdout.readline())
             assert (ready["status"], ready["worldId"], ready["tools"], ready["drills"]) == ("ready", "mug-shop", 1, 4)
             httpx.post(ready["url"].replace("/?", "/jobs?"), data={"drill": "waits"}, trust_env=False)
-            while "orders.get" not in httpx.get(ready["url"].replace("/?", "/jobs/1?"), trust_env=False).text:
-                assert process.poll() is None
+            job = ready["url"].replace("/?", "/jobs/1?")
+            wait_for(lambda: "orders.get" in httpx.get(job, trust_env=False).text)
         finally:
             process.send_signal(stop)
         assert process.wait(20) == code

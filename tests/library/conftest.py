@@ -3,7 +3,7 @@ from importlib.resources import files
 from importlib.util import find_spec
 
 import pytest
-from support import require, write
+from support import Project, require
 
 from firedrill import World, run_drills
 
@@ -24,15 +24,9 @@ def project(tmp_path_factory):
     starters = [json.loads(files(f"firedrill.library.{tool}").joinpath("starter.json").read_text()) for tool in TOOLS]
     actors = [{"id": "agent", "grants": [f"{tool}.*" for tool in TOOLS]}, {"id": "stranger"}]
     start = {"virtualTimeUs": starters[0]["virtualTimeUs"], "state": [row for s in starters for row in s["state"]]}
-    target = {"id": "agent", "kind": "external", "bindings": ["http"], "timeoutMs": 30_000}
-    drill = {"id": "hands-off", "targetId": "agent", "actorId": "agent", "task": {"instruction": "Change nothing."}}
-    sources = {
-        "firedrill.json": {"world": "world.json", "toolPackages": TOOLS},
-        "firedrill/world.json": {"id": "shop", "actors": actors, **start},
-        "firedrill/agent.target.json": {"target": target},
-        "firedrill/hands-off.drill.json": drill | {"assertions": [{"id": "same", "kind": "state.unchanged"}]},
-    }
-    return write(tmp_path_factory.mktemp("library"), sources)
+    project = Project(tmp_path_factory.mktemp("library"))
+    project.start(config={"toolPackages": TOOLS}, id="shop", actors=actors, **start).target(bindings=["http"])
+    return project.drill({"id": "same", "kind": "state.unchanged"}, id="hands-off", actorId="agent").root
 
 
 @pytest.fixture

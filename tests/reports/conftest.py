@@ -1,7 +1,6 @@
 import shutil
 
 import pytest
-from browser import chromium, page  # noqa: F401
 from support import cli
 
 

@@ -1,5 +1,4 @@
 import pytest
-from browser import chromium, page  # noqa: F401
 from hosting import Server
 from projects import project
 

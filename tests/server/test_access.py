@@ -7,8 +7,8 @@ import subprocess
 import zipfile
 
 import pytest
-from hosting import PASSWORD, Person, until
-from support import FIREDRILL, cli
+from hosting import PASSWORD, Person
+from support import FIREDRILL, cli, wait_for
 
 from firedrill.server.archives import pack
 
@@ -217,4 +217,4 @@ def test_archives_that_expand_or_escape_are_refused(server, admin, archive, code
     content = archive()
     for method, path in (("PUT", f"builds/sha256:{'0' * 64}"), ("POST", "uploads")):
         assert re.search(code, admin(method, f"/api/projects/default/{path}", content, status=None).json()["code"])
-    assert until(lambda: not [*server.data.parent.rglob("escaped"), *server.data.glob("cache/tmp*")])
+    assert wait_for(lambda: not [*server.data.parent.rglob("escaped"), *server.data.glob("cache/tmp*")])

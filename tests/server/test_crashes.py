@@ -11,9 +11,9 @@ from pathlib import Path
 
 import httpx
 import pytest
-from hosting import WEED, Api, Server, postgresql, s3, until
+from hosting import WEED, Api, Server, postgresql, s3
 from projects import REFUND, call, project, refunds
-from support import require
+from support import require, wait_for
 
 from firedrill import run_drills
 from firedrill.server.archives import member
@@ -94,7 +94,7 @@ def test_nothing_is_lost_or_done_twice(replicas, tmp_path, monkeypatch):
                     orphans = replica.workers()
                     replica.kill()
                     replica.launch().ready()
-                    until(lambda: not any(map(alive, orphans)))  # noqa: B023
+                    wait_for(lambda: not any(map(alive, orphans)))  # noqa: B023
                 for worker in replica.workers() if victim == "worker" else []:
                     with suppress(psutil.Error):
                         worker.kill()
@@ -158,5 +158,5 @@ def test_expiry_empties_the_store(replicas, shop):
     first.admin("PUT", "/api/retention", {"days": 1e-9})
     brief = replicas[-1].admin.sealed(build, name)
     first.admin("PUT", "/api/retention", {})
-    until(lambda: brief["id"] not in str(store.list().collect()))
+    wait_for(lambda: brief["id"] not in str(store.list().collect()))
     assert kept["id"] in str(store.list().collect())

@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hosting import Person, Server, until
+from hosting import Person, Server
 from projects import REFUND, project, scripted, trial
-from support import cli
+from support import cli, wait_for
 
 from firedrill import verify_report
 from firedrill.model.values import digest
@@ -168,7 +168,7 @@ def test_retention_is_stamped_on_new_evidence_and_expiry_deletes(server, admin, 
         files = [path for path in server.data.glob("server.sqlite*") if b"a private matter" in path.read_bytes()]
         return files + list(server.data.glob(f"objects/runs/*/{brief['id']}/*"))
 
-    until(lambda: not traces())
+    wait_for(lambda: not traces())
     admin("GET", f"/api/runs/{brief['id']}", status=404)
     admin("GET", f"/api/runs/{older['id']}/bundle")
     assert admin("POST", "/api/projects/default/runs", {"sessionId": again["sessionId"]}, key="create") != again

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
-from hosting import REFUND_PATH, Api, Person, until
+from hosting import REFUND_PATH, Api, Person
 from projects import REFUND, SHOP, module_project, project, refunds
-from support import cli, write
+from support import cli, wait_for, write
 
 from firedrill.model.values import digest
 
@@ -126,7 +126,7 @@ def test_leases_deadlines_and_cancels_end_runs_as_such(admin, build, tmp_path):
     assert [len(admin.evidence(run, "operation")) for run in runs] == [1, 1, 0, 0]
     assert b"<error" in admin.file(runs[0], "junit.xml")
 
-    until(
+    wait_for(
         lambda: Api(admin.server, late["token"])("GET", f"{late['worldPath']}/health", status=None).status_code == 401
     )
     sealed = admin.complete(late)

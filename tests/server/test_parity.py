@@ -11,9 +11,9 @@ from pathlib import Path
 
 import httpx
 import pytest
-from hosting import REFUND_PATH, until
+from hosting import REFUND_PATH
 from projects import REFUND, SHOP, call, compare, entries, equals, output, project, refunds, scripted, trial
-from support import FIREDRILL, shared, write
+from support import FIREDRILL, shared, wait_for, write
 
 from firedrill import AbortSignal, FiredrillError, run_drills
 
@@ -255,7 +255,7 @@ def test_a_cancel_stops_the_agent_and_keeps_the_evidence(server, tmp_path, where
     def agent(request):
         call(request, "orders.refund", REFUND)
         signal.abort() if where == "here" else server.admin("POST", f"/api/runs/{request.run_id}/cancel")
-        until(lambda: request.signal.aborted)
+        wait_for(lambda: request.signal.aborted)
 
     ended = trial(project(tmp_path), agent, server=server.url, signal=signal)
     assert (ended.verdict, ended.result.status, len(entries(ended, "operation"))) == ("inconclusive", "cancelled", 1)

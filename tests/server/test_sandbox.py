@@ -6,9 +6,9 @@ import socket
 from base64 import b64decode
 
 import pytest
-from hosting import Person, Server, until
+from hosting import Person, Server
 from projects import SHOP, call, calls, output, project, scripted, trial
-from support import require
+from support import require, wait_for
 
 EXECUTING = """
 
@@ -79,7 +79,7 @@ def test_a_tool_that_never_answers_ends_its_run_without_a_verdict(executing, cod
 
 def test_a_worker_that_hoards_shared_memory_is_ended(strict, executing):
     executing("import mmap, sys; sys.kept = m = mmap.mmap(-1, 2**28 + 2**24); m[::4096] = bytes(2**16 + 2**12)")
-    until(lambda: all(worker.memory_info().rss < 2**28 for worker in strict.workers()))
+    wait_for(lambda: all(worker.memory_info().rss < 2**28 for worker in strict.workers()))
 
 
 FORGING = """

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import write
+from support import Project
 
 from firedrill.model.errors import SourceError
 from firedrill.source.compiler import compile_project
@@ -62,11 +62,11 @@ DEFAULTS = {
 }
 
 
-class Project:
+class EditedProject(Project):
     """Each keyword is laid over that file's defaults; `...` removes a key."""
 
     def __init__(self, root):
-        self.root = root
+        super().__init__(root)
         self.manifest = json.loads(json.dumps(MANIFEST))
 
     def write(self, files=None, *, config=None, scenario=None, **changes):
@@ -81,8 +81,8 @@ class Project:
             "firedrill/work.drill.json": laid["drill"],
         }
         if scenario is not None:
-            ours["firedrill/busy.scenario.json"] = {"id": "busy", **scenario}
-        return write(self.root, ours | (files or {}))
+            self.scenario(**{"id": "busy"} | scenario)
+        return self.files(ours | (files or {})).root
 
     def compile(self, files=None, *, setup=None, **changes):
         self.write(files, **changes)
@@ -111,4 +111,4 @@ def described(diagnostic):
 
 @pytest.fixture
 def project(tmp_path):
-    return Project(tmp_path / "project")
+    return EditedProject(tmp_path / "project")

@@ -13,7 +13,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import pytest
-from support import REPOSITORY, require, write
+from support import REPOSITORY, Project, require, write
 
 from firedrill import FiredrillError, run_drills, validate_capture_options, verify_report
 
@@ -38,16 +38,8 @@ def root(tmp_path):
         "operation": REFUND,
         "comparison": {"operator": "equals", "value": 1},
     }
-    task = {"actorId": "clerk", "task": {"instruction": "Refund."}}
-    target = {"id": "agent", "kind": "external", "bindings": ["direct"], "timeoutMs": 60_000}
-    return write(tmp_path / "project", {
-        "firedrill.json": {"world": "world.json"},
-        "firedrill/world.json": {"id": "w", "actors": [{"id": "clerk", "grants": [REFUND]}]},
-        "firedrill/shop_tool.py": TOOL,
-        "firedrill/agent.target.json": {"target": target},
-        "firedrill/refund.drill.json": {"id": "refund", "targetId": "agent", **task, "assertions": [once]},
-        "a.txt": "text", "a.png": b"png", "a.webm": b"webm",
-    })  # fmt: skip
+    project = Project(tmp_path / "project").start(REFUND).target(timeoutMs=60_000).drill(once, id="refund")
+    return project.files({"firedrill/shop_tool.py": TOOL, "a.txt": "text", "a.png": b"png", "a.webm": b"webm"}).root
 
 
 def attempt(root, work, capture=ALWAYS, *, passing=True, **options):

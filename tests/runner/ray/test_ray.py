@@ -6,12 +6,11 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support import FIREDRILL, REPOSITORY, cli, require, write
+from support import FIREDRILL, REPOSITORY, cli, require, wait_for, write
 
 from firedrill import FiredrillError, UsageError, run_drills, verify_report
 from firedrill.reports.bundles.reading import read_run
@@ -110,13 +109,6 @@ def gate(project, tmp_path):
     (folder / "open").touch()
 
 
-def until(condition):
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def trials(result):
     return [trial for drill in result.drills for trial in drill.trials]
 
@@ -172,7 +164,7 @@ def test_every_kind_of_target_ends_as_it_does_locally(head, project, monkeypatch
 def test_an_attempt_on_a_killed_node_is_recorded_as_lost_and_run_again(head, kill_second_node, project, gate, caplog):
     with ThreadPoolExecutor() as pool:
         running = pool.submit(run_drills, project, drill="gated", trials=4, engine="ray", ray_address=head)
-        until(lambda: running.done() or ((gate / "head").exists() and (gate / "second").exists()))
+        wait_for(lambda: running.done() or ((gate / "head").exists() and (gate / "second").exists()))
         kill_second_node()
         (gate / "open").touch()
         result = running.result()
@@ -202,7 +194,7 @@ def test_an_attempt_that_kills_every_worker_is_neither_a_pass_nor_a_failure(head
 def test_sigterm_cancels_attempts_on_their_workers(head, project, gate):
     command = [FIREDRILL, "run", "gated", "--trials", "5", "--engine", "ray", "--ray-address", head]
     with subprocess.Popen(command, cwd=project, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
-        until(lambda: process.poll() is not None or (gate / "head").exists())
+        wait_for(lambda: process.poll() is not None or (gate / "head").exists())
         process.send_signal(signal.SIGTERM)
         output = process.communicate(timeout=60)[0]
 
@@ -210,7 +202,7 @@ def test_sigterm_cancels_attempts_on_their_workers(head, project, gate):
     assert not re.search("Traceback|SIGTERM received", output)
     (run,) = saved_runs(project)
     assert (run.status, run.budget_usage.tool_calls.attempted) == ("cancelled", 1)
-    until(lambda: not Path("/proc", (gate / "head").read_text()).exists())
+    wait_for(lambda: not Path("/proc", (gate / "head").read_text()).exists())
 
 
 def test_what_cannot_work_on_a_cluster_is_refused(head, project, tmp_path, monkeypatch):

@@ -3,11 +3,10 @@
 import json
 import os
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
-from support import FIREDRILL, cli, write
+from support import FIREDRILL, cli, is_running, wait_for, write
 
 from firedrill import run_drills
 
@@ -16,25 +15,11 @@ CALLS_GO = f"export default (_, {{world}}) => world.invoke({json.dumps(GO)}, {{}
 
 
 def external(project, timeout_ms=30_000):
-    target = {"id": "agent", "kind": "external", "bindings": ["direct"], "timeoutMs": timeout_ms}
-    return write(project.drill().root, {"firedrill/agent.target.json": {"target": target}})
+    return project.one_order_drill().target(timeoutMs=timeout_ms).root
 
 
 def outputs(result):
     return [trial.result.interactions[0].target_result.output for trial in result.drills[0].trials]
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return result
-
-
-def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")
 
 
 def test_trials_in_a_row_share_one_process(project):
@@ -84,7 +69,7 @@ def test_node_does_not_outlive_a_killed_runner(project, spinner):
         pid = int(runner.stderr.readline())
         assert is_running(pid)
         runner.kill()
-    eventually(lambda: not is_running(pid))
+    wait_for(lambda: not is_running(pid))
 
 
 def test_console_output_goes_to_stderr(project):

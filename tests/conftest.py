@@ -1,13 +1,16 @@
-"""A small project with two Tools, events, a fault and a callback."""
+"""Fixtures for every test. `project` has two Tools, an event and a fault; a folder's conftest.py may have its own."""
 
 import json
 import os
 import subprocess
 from contextlib import contextmanager
-from threading import Timer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread, Timer
 
 import pytest
-from support import FIREDRILL, write
+from browser import chromium, page  # noqa: F401
+from support import FIREDRILL, Project
 
 from firedrill import World
 
@@ -69,45 +72,31 @@ def run(request):
 ORDERS = {"packageId": "shop", "namespace": "orders"}
 
 
-def drill(id, target="agent", refunded=5, **more):
-    comparison = {"operator": "equals", "value": refunded}
+def add_refund_drill(project, id, target="agent", refunded=5, **fields):
     check = {"id": "refunded", "kind": "state.value", **ORDERS, "rowId": "a", "path": ["refunded"]}
-    document = {"id": id, "targetId": target, "actorId": "clerk", "task": {"instruction": "Refund"}, **more}
-    return {f"firedrill/{id}.drill.json": document | {"assertions": [check | {"comparison": comparison}]}}
-
-
-def target(id, **fields):
-    return {f"firedrill/{id}.target.json": {"target": {"id": id, "bindings": ["direct"], "timeoutMs": 20_000} | fields}}
+    check["comparison"] = {"operator": "equals", "value": refunded}
+    return project.drill(check, id=id, instruction="Refund", targetId=target, **fields).root
 
 
 @pytest.fixture
 def project(tmp_path):
     rows = [{"action": "upsert", **ORDERS, "rowId": id, "value": {"total": 100}} for id in "ab"]
-    files = {
-        "firedrill.json": {"world": "world.json"},
-        "firedrill/world.json": {
-            "id": "town",
-            "actors": [{"id": "clerk", "grants": ["shop.*", "dice.*"]}],
-            "state": rows,
-        },
-        "firedrill/crowd.scenario.json": {"id": "crowd", "actors": [{"id": "guest"}]},
-        "firedrill/shop_tool.py": SHOP,
-        "firedrill/dice_tool.py": DICE,
-        "agent.py": AGENT,
-        "amounts.py": "AMOUNT = 5\n",
-    }
-    agents = target("agent", kind="module", module="agent.py") | target("outside", kind="external")
-    return write(tmp_path, files | agents | drill("refund", tags=["money"]))
+    town = Project(tmp_path).start("shop.*", "dice.*", id="town", state=rows)
+    town.scenario("crowd", actors=[{"id": "guest"}])
+    town.files({"firedrill/shop_tool.py": SHOP, "firedrill/dice_tool.py": DICE})
+    town.files({"agent.py": AGENT, "amounts.py": "AMOUNT = 5\n"})
+    town.target("agent", kind="module", module="agent.py").target("outside")
+    return add_refund_drill(town, "refund", tags=["money"])
 
 
 @pytest.fixture
 def add_drill(project):
-    return lambda *given, **named: write(project, drill(*given, **named))
+    return partial(add_refund_drill, Project(project))
 
 
 @pytest.fixture
 def add_target(project):
-    return lambda *given, **named: write(project, target(*given, **named))
+    return lambda id, **fields: Project(project).target(id, **fields).root
 
 
 @pytest.fixture
@@ -134,3 +123,31 @@ def started(project):
                 process.kill()
 
     return start
+
+
+@pytest.fixture
+def serve():
+    """Start a loopback server, and get its origin. `answer(path, headers, body)` returns a status and JSON."""
+    servers = []
+
+    def start(answer):
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+                status, reply = answer(self.path, self.headers, body)
+                self.send_response(status)
+                self.send_header("content-length", len(content := json.dumps(reply).encode()))
+                self.end_headers()
+                self.wfile.write(content)
+
+            def log_message(self, *_):
+                pass
+
+        servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        return f"http://127.0.0.1:{server.server_port}"
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()

@@ -1,10 +1,12 @@
+"""Projects with JavaScript in them. Import the fixture `project` into a conftest.py."""
+
 import json
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from support import require, write
+from support import Project, require
 
 from firedrill import World
 
@@ -12,11 +14,8 @@ CAPABILITIES = ["state.read", "state.write", "clock.read", "clock.schedule", "ra
 COMPILERS = Path(sys.prefix, "node", "node_modules")  # npm install --prefix .venv/node esbuild typescript@5
 
 
-class Project:
+class JavaScriptProject(Project):
     """A project with one JavaScript Tool, `shop`, and one drill, `work`, whose agent is a module."""
-
-    def __init__(self, root):
-        self.root = root
 
     def tool(self, files, *, operations=("go",), module=None, **manifest):
         """`files` are under the source root; the first is the behaviour."""
@@ -29,37 +28,24 @@ class Project:
             **manifest,
         }  # fmt: skip
         order = {"action": "upsert", "packageId": "shop", "namespace": "orders", "rowId": "o1"}
-        world = {"id": "w", "actors": [{"id": "clerk", "grants": ["shop.*"]}]}
-        source = {
-            "world.json": world | {"state": [order | {"value": {"refunded": 0}}]},
-            "shop.tool.json": {"module": module or next(iter(files)), "manifest": manifest},
-        }
-        write(self.root, {"firedrill.json": {"world": "world.json"}})
-        write(self.root / "firedrill", source | files)
-        return self
+        source = {"shop.tool.json": {"module": module or next(iter(files)), "manifest": manifest}} | files
+        self.start("shop.*", id="w", state=[order | {"value": {"refunded": 0}}])
+        return self.files({f"firedrill/{name}": content for name, content in source.items()})
 
     def handler(self, body, prelude=""):
         return self.tool({"shop.mjs": f"{prelude}\nexport default {{operations: {{go(input, ctx) {{ {body} }}}}}};"})
 
     def agent(self, files, *, interactions=1, **target):
         """`files` are under the root; the first is the agent."""
-        target = {"id": "agent", "kind": "module", "module": next(iter(files)), "bindings": ["direct"], **target}
-        write(self.root, {"firedrill/agent.target.json": {"target": {"timeoutMs": 30_000, **target}}, **files})
-        return self.drill(interactions)
+        self.target(**{"kind": "module", "module": next(iter(files))} | target)
+        return self.files(files).one_order_drill(interactions)
 
-    def drill(self, interactions=1):
+    def one_order_drill(self, interactions=1):
         one_order = {"packageId": "shop", "namespace": "orders", "comparison": {"operator": "equals", "value": 1}}
         turn = {"afterStartUs": 0, "actorId": "clerk", "task": {"instruction": "Work."}}
-        drill = {
-            "id": "work", "targetId": "agent", "allowIdle": True,
-            "timeline": {
-                "interactions": [{"id": f"turn-{n}", **turn} for n in range(interactions)],
-                "stopOnTargetFailure": False,
-            },
-            "assertions": [{"id": "one-order", "kind": "state.count", **one_order}],
-        }  # fmt: skip
-        write(self.root, {"firedrill/work.drill.json": drill})
-        return self
+        turns = [{"id": f"turn-{n}", **turn} for n in range(interactions)]
+        timeline = {"interactions": turns, "stopOnTargetFailure": False}
+        return self.drill({"id": "one-order", "kind": "state.count", **one_order}, allowIdle=True, timeline=timeline)
 
     def install(self, compiler):
         require((COMPILERS / compiler).exists(), f"{compiler} in {COMPILERS}")
@@ -82,4 +68,4 @@ class Project:
 @pytest.fixture
 def project(tmp_path):
     require(shutil.which("node"), "Node")
-    return Project(tmp_path)
+    return JavaScriptProject(tmp_path)

@@ -4,16 +4,13 @@ import json
 import subprocess
 import sys
 
-from support import REPOSITORY, cli, write
+from support import REPOSITORY, Project, cli
 
 from firedrill import run_drills
 
-TARGET = {"id": "agent", "kind": "external", "bindings": ["direct", "http", "mcp"], "timeoutMs": 60000}
-DRILL = {"targetId": "agent", "actorId": "agent", "task": {"instruction": "Go."}}
-
 
 def empty_project(root):
-    return write(root, {"firedrill.json": {}, "firedrill/world.yaml": {"id": "world"}})
+    return Project(root).start(file="world.yaml", actors=[]).root
 
 
 def imported(root, *words, env=None):
@@ -24,15 +21,11 @@ def imported(root, *words, env=None):
     id = result["toolId"]
     few = {"kind": "operation.count", "operation": f"{id}.{result['operations'][0]['id']}"}
     few["comparison"] = {"operator": "less_than", "value": 100}
-    files = {
-        "firedrill/world.yaml": {"id": "world", "actors": [{"id": "agent", "grants": [f"{id}.*"]}]},
-        "firedrill/agent.target.json": {"target": TARGET},
-        "firedrill/free.drill.json": DRILL | {"id": "free", "assertions": [few | {"id": "few"}]},
-    }
+    project = Project(root).start(file="world.yaml", actors=[{"id": "agent", "grants": [f"{id}.*"]}])
+    project.target(bindings=["direct", "http", "mcp"], timeoutMs=60_000)
+    project.drill(few | {"id": "few"}, id="free", actorId="agent")
     if any("table" in operation for operation in result["operations"]):
-        same = {"id": "same", "kind": "state.unchanged"}
-        files["firedrill/untouched.drill.json"] = DRILL | {"id": "untouched", "assertions": [same]}
-    write(root, files)
+        project.drill({"id": "same", "kind": "state.unchanged"}, id="untouched", actorId="agent")
     return result
 
 

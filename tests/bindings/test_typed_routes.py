@@ -2,7 +2,7 @@
 
 import httpx
 import pytest
-from support import write
+from support import Project
 
 from firedrill import World, run_drills
 
@@ -56,9 +56,8 @@ def forget(ctx: Context, id: int = 0) -> None:
 
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
-    world = {"id": "shop", "actors": [{"id": "clerk", "grants": ["shop.*"]}]}
-    sources = {"firedrill.json": {}, "firedrill/world.yaml": world, "firedrill/shop_tool.py": TOOL}
-    with World.from_project(write(tmp_path_factory.mktemp("routes"), sources)) as world:
+    project = Project(tmp_path_factory.mktemp("routes")).start("shop.*").files({"firedrill/shop_tool.py": TOOL})
+    with World.from_project(project.root) as world:
         endpoint = world.listen().http
         with httpx.Client(base_url=endpoint.url, headers={"authorization": f"Bearer {endpoint.token}"}) as http:
             http.world = world
@@ -125,19 +124,12 @@ def test_an_unreadable_body_is_a_call_with_its_paths_arguments(shop):
     ("decode", "verdict"), [("undefined_name", "inconclusive"), ("{}", "inconclusive"), ("int('x')", "passed")]
 )
 def test_a_broken_decode_is_not_the_agents_bad_request(tmp_path, decode, verdict):
-    drill = {"id": "forbid", "targetId": "agent", "actorId": "clerk", "task": {"instruction": "Change nothing."}}
-    sources = {
-        "firedrill.json": {},
-        "firedrill/world.yaml": {"id": "shop", "actors": [{"id": "clerk", "grants": ["shop.*"]}]},
-        "firedrill/shop_tool.py": f"{TOOL}\ntool.route('PUT', '/echo', decode=lambda request: {decode})(echo)",
-        "firedrill/a.target.yaml": {
-            "target": {"id": "agent", "kind": "external", "bindings": ["http"], "timeoutMs": 30_000}
-        },
-        "firedrill/a.drill.yaml": drill | {"assertions": [{"id": "same", "kind": "state.unchanged"}]},
-    }
+    tool = f"{TOOL}\ntool.route('PUT', '/echo', decode=lambda request: {decode})(echo)"
+    project = Project(tmp_path).start("shop.*").target(bindings=["http"]).files({"firedrill/shop_tool.py": tool})
+    project.drill({"id": "same", "kind": "state.unchanged"}, id="forbid")
 
     def agent(request):
         url, token = (request.binding.environment[f"FIREDRILL_HTTP_{part}"] for part in ("URL", "TOKEN"))
         assert httpx.put(f"{url}/echo", headers={"authorization": f"Bearer {token}"}).status_code == 400
 
-    assert run_drills(write(tmp_path, sources), drill="forbid", agent=agent).verdict == verdict
+    assert run_drills(project.root, drill="forbid", agent=agent).verdict == verdict

@@ -100,7 +100,7 @@ def test_output_reaches_stderr_without_secrets(project):
 def test_the_manuals_examples_work(project):
     page = (REPOSITORY / "docs/javascript.md").read_text()
     files = dict(re.findall(r"```\w+\n(?://|#) (\S+)\n(.*?)```", page, re.DOTALL))
-    write(project.tool({}, module="behavior.mjs", operations=["refund"]).drill().root, files)
+    write(project.tool({}, module="behavior.mjs", operations=["refund"]).one_order_drill().root, files)
     [trial] = run_drills(project.root).assert_passed().drills[0].trials
     assert trial.result.interactions[0].target_result.output == {"refunded": True}
     assert [entry.after for entry in trial.evidence if entry.kind == "state_change"] == [{"refunded": 5}]

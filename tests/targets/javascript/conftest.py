@@ -1,0 +1,1 @@
+from javascript import project  # noqa: F401
