@@ -1,15 +1,14 @@
 """Starting and stopping the inspector."""
 
 import secrets
-import socket
 import threading
 from os import PathLike
 from typing import NoReturn, Self
 
-import uvicorn
 from starlette.applications import Starlette
 from starlette.responses import FileResponse
 
+from firedrill.bindings.http.asgi import listen, quiet_server
 from firedrill.inspector.guard import Guard
 from firedrill.inspector.jobs import Jobs
 from firedrill.inspector.live import LiveWorld
@@ -30,19 +29,11 @@ class Inspector:
 
     def __init__(self, workspace: Workspace, port: int) -> None:
         self.workspace = workspace
-        listener = _listen(port)
+        listener = listen("127.0.0.1", port)
         self.port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
         self.url = f"http://127.0.0.1:{self.port}/?token={token}"
-        config = uvicorn.Config(
-            Guard(_application(workspace), token, self.port),
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            timeout_graceful_shutdown=2,
-        )
-        self._server = uvicorn.Server(config)
+        app = Guard(_application(workspace), token, self.port)
+        self._server = quiet_server(app, proxy_headers=False, timeout_graceful_shutdown=2)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
 
@@ -79,16 +70,6 @@ def start_inspector(
     if Storage(runs, reports).recover(project):
         write_index(reports)
     return Inspector(Workspace(project, Saved(project, reports), Jobs(runs, reports, agent), live), port or 0)
-
-
-def _listen(port: int) -> socket.socket:
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        message = f"Cannot listen on port {port}: {error.strerror}. Choose another, or leave the port out."
-        raise FiredrillError("framework.PORT_IN_USE", message) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each answer on a kept connection waits 40 ms
-    return listener
 
 
 def _application(workspace: Workspace) -> Starlette:

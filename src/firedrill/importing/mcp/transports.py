@@ -1,15 +1,15 @@
-"""The two ways to send an MCP server a message: Streamable HTTP, and a child's standard input."""
+"""These transports send an MCP server a message, by Streamable HTTP or on a child's standard input."""
 
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from http.client import HTTPResponse
 from subprocess import PIPE, Popen
 from threading import Timer
 from typing import IO, Protocol
-from urllib.parse import urlsplit
 
+from firedrill.bindings.http.client import HttpClient
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.values import Json, JsonObject, decode, encode
 from firedrill.tools.process import ProcessGroup
@@ -24,13 +24,13 @@ class ServerError(FiredrillError):
 
 class Transport(Protocol):
     def send(self, message: JsonObject, version: str | None) -> JsonObject:
-        """The reply to a request. For a notification, nothing."""
+        """Return the reply to a request, or an empty object for a notification."""
 
     def close(self) -> None: ...
 
 
 def _reply_to(request: JsonObject, texts: Iterator[bytes]) -> JsonObject | None:
-    """Servers send logs and progress before a reply, and some print banners."""
+    """Find the reply to a request, among the logs, progress and banners that servers send before it."""
     for text in texts:
         message: Json = None
         with suppress(ValueError, RecursionError):
@@ -52,6 +52,7 @@ def _lines(stream: IO[bytes] | HTTPResponse, timeout_s: float) -> Iterator[bytes
 
 
 def _events(lines: Iterator[bytes]) -> Iterator[bytes]:
+    """Yield the data of each server-sent event."""
     data: list[bytes] = []
     for line in lines:
         if line.startswith(b"data:"):
@@ -62,19 +63,20 @@ def _events(lines: Iterator[bytes]) -> Iterator[bytes]:
 
 
 class Http:
-    """It follows no redirect, since the headers may hold a key."""
+    """Talks to a server at a URL."""
 
     def __init__(self, url: str, headers: Mapping[str, str], timeout_s: float) -> None:
         if not re.match(r"https?://[^/@?#\s]+([/?#]\S*)?\Z", url):
             remedy = "For credentials use --header-from-env, and for a server on stdio, --mcp-command."
             raise UsageError(f"--mcp takes a URL such as http://localhost:8000/mcp. {remedy}")
-        self._url = url
+        self._client = HttpClient(url, connect_s=timeout_s, read_s=timeout_s)
         self._place = re.split(r"[?#]", url)[0]  # a query may hold a key
         self._timeout_s = timeout_s
         self._headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream", **headers}
 
     def send(self, message: JsonObject, version: str | None) -> JsonObject:
-        self._headers |= {"MCP-Protocol-Version": version} if version else {}
+        if version:
+            self._headers["MCP-Protocol-Version"] = version
         with self._exchange("POST", encode(message), {"Mcp-Method": message["method"]}) as response:
             if response.status >= 300 and response.status != 400:
                 raise ServerError(f"{self._place} answered {response.status}. {_remedy(response)}")
@@ -99,14 +101,9 @@ class Http:
     @contextmanager
     def _exchange(self, method: str, body: bytes | None, headers: Mapping[str, str]) -> Iterator[HTTPResponse]:
         try:
-            url = urlsplit(self._url)
-            kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
-            with closing(kind(url.netloc, timeout=self._timeout_s)) as connection:
-                target = (url.path or "/") + "?" * bool(url.query) + url.query
-                connection.request(method, target, body, self._headers | dict(headers))
-                with connection.getresponse() as response:
-                    yield response
-        except (OSError, HTTPException, ValueError) as error:
+            with closing(self._client), self._client.request(method, self._headers | dict(headers), body) as response:
+                yield response
+        except OSError as error:
             raise ServerError(f"No answer from {self._place}: {error}. Check that the server is running.") from None
 
 
@@ -119,6 +116,8 @@ def _remedy(response: HTTPResponse) -> str:
 
 
 class Stdio:
+    """Starts a server, and talks to it on its standard input and output."""
+
     def __init__(self, command: Sequence[str], timeout_s: float) -> None:
         self._timeout_s = timeout_s
         self._group = ProcessGroup()

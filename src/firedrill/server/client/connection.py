@@ -1,15 +1,15 @@
-"""Requests to a server. Each keeps its idempotency key through retries, so a lost reply costs only time."""
+"""This client calls a server's API. A request keeps its idempotency key through retries, so it applies once."""
 
 import os
 import time
 from contextlib import suppress
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from ssl import SSLCertVerificationError
 from typing import TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
 
+from firedrill.bindings.http.client import HttpClient
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.record import Record
 from firedrill.model.values import encode
@@ -19,7 +19,8 @@ from firedrill.server.settings import ORIGIN
 
 T = TypeVar("T")
 
-PATIENCE_S = 60.0  # for a server that has answered before: long enough for a restart
+RETRY_S = 60.0  # for a server that has answered before: long enough for a restart
+BRIEF_RETRY_S = 0.5
 REPLY_S = 300.0
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -31,6 +32,7 @@ class Unreachable(FiredrillError):
 
 
 def server_url(given: str) -> str:
+    """Normalize a server's URL, and refuse one that would send a token unencrypted."""
     url = given.strip().rstrip("/").lower()
     if not ORIGIN.fullmatch(url):
         raise UsageError("A server is named by its origin, with no path, such as https://firedrill.example.com.")
@@ -43,13 +45,15 @@ def server_url(given: str) -> str:
 
 
 class ServerClient:
-    """Shared by threads. It follows no redirect, so a token goes only to the server that it is for."""
+    """Sends typed requests to one server. Threads may share it."""
 
     def __init__(self, url: str, authorization: str | None = None) -> None:
         self.url = server_url(url)
-        self.patience_s = 0.0
+        if authorization and not (authorization.isascii() and authorization.isprintable()):
+            raise UsageError("The token is malformed. Copy it again, on one line.")
         self._authorization = authorization
-        self._idle: list[HTTPConnection] = []
+        self._http = HttpClient(self.url, connect_s=10, read_s=REPLY_S)
+        self._retry_s = BRIEF_RETRY_S
 
     def get(self, path: str, shape: type[T]) -> T:
         return self.ask("GET", path, None, shape)
@@ -60,13 +64,14 @@ class ServerClient:
     def ask(
         self, method: str, path: str, body: Record | bytes | None, shape: type[T], *, token: str | None = None
     ) -> T:
-        """Raises ApiError or Unreachable."""
+        """Send a request, and decode its reply as `shape`. Raises ApiError or Unreachable."""
         authorization = f"Bearer {token}" if token else self._authorization
         headers = {"authorization": authorization} if authorization else {}
         if method != "GET":
             kind = "application/octet-stream" if isinstance(body, bytes) else "application/json"
             headers |= {"idempotency-key": new_id("key"), "content-type": kind}
-        status, reply = self._persist(method, path, encode(body) if isinstance(body, Record) else body, headers)
+        content = encode(body) if isinstance(body, Record) else body
+        status, reply = self._send_with_retries(method, path, content, headers)
         try:
             if status != 200:
                 failure = msgspec.json.decode(reply, type=ErrorReply)
@@ -76,51 +81,32 @@ class ServerClient:
             raise Unreachable(self.url, f"its answer, with status {status}, is not this release's") from None
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        self._http.close()
 
-    def _persist(self, method: str, path: str, body: bytes | None, headers: dict[str, str]) -> tuple[int, bytes]:
-        pause_s, failing_since = 0.01, None
+    def _send_with_retries(
+        self, method: str, path: str, body: bytes | None, headers: dict[str, str]
+    ) -> tuple[int, bytes]:
+        pause_s = 0.01
+        failing_since = None
         while True:
             try:
-                status, reply = self._exchange(method, path, body, headers)
-                if status not in (502, 503, 504):
-                    self.patience_s = PATIENCE_S
-                    return status, reply
-                cause: object = _message(status, reply)
-            except (SSLCertVerificationError, ValueError) as error:
-                raise Unreachable(self.url, error if isinstance(error, OSError) else "the token is malformed") from None
-            except (OSError, HTTPException) as error:
-                cause = getattr(error, "strerror", None) or error
-                self.close()  # the others are likely as dead
+                with self._http.request(method, headers, body, path=path) as response:
+                    reply = response.read()
+                if response.status not in (502, 503, 504):
+                    self._retry_s = RETRY_S
+                    return response.status, reply
+                cause: object = _message(response.status, reply)
+            except SSLCertVerificationError as error:
+                raise Unreachable(self.url, error) from None
+            except OSError as error:
+                cause = error.strerror or error
+                self.close()  # the other connections are likely dead too
             failing_since = failing_since or time.monotonic()
-            if time.monotonic() - failing_since >= max(self.patience_s, 0.5):
-                self.patience_s = 0  # so that tidying up does not wait as long again
+            if time.monotonic() - failing_since >= self._retry_s:
+                self._retry_s = BRIEF_RETRY_S  # so that cleaning up does not wait as long again
                 raise Unreachable(self.url, cause)
-            time.sleep(pause_s := min(pause_s * 2, 0.5))
-
-    def _exchange(self, method: str, path: str, body: bytes | None, headers: dict[str, str]) -> tuple[int, bytes]:
-        link = self._link()
-        try:
-            with suppress(BrokenPipeError):  # a refusal may come before the body has been taken
-                link.request(method, path, body, headers)
-            response = link.getresponse()
-            reply = response.read()
-        except BaseException:
-            link.close()
-            raise
-        if not response.will_close:
-            self._idle.append(link)
-        return response.status, reply
-
-    def _link(self) -> HTTPConnection:
-        with suppress(IndexError):
-            return self._idle.pop()
-        scheme, _, address = self.url.partition("://")
-        link = (HTTPSConnection if scheme == "https" else HTTPConnection)(address, timeout=10)
-        link.connect()
-        link.sock.settimeout(REPLY_S)
-        return link
+            pause_s = min(pause_s * 2, 0.5)
+            time.sleep(pause_s)
 
 
 def _message(status: int, reply: bytes) -> str:

@@ -1,3 +1,5 @@
+"""The `firedrill world` commands call the world of the interaction that they run in."""
+
 import os
 import re
 from typing import Any
@@ -5,7 +7,6 @@ from typing import Any
 from firedrill.bindings.http.client import exchange
 from firedrill.bindings.receivers import LOOPBACK_ORIGIN
 from firedrill.model.errors import FiredrillError
-from firedrill.model.signal import AbortSignal
 from firedrill.model.values import JsonObject, NotJsonError, encode, parse
 
 MAX_REPLY_BYTES = 16 * 1024 * 1024
@@ -17,7 +18,7 @@ def ask(path: str, document: JsonObject | None, wanted: str) -> Any:
     headers = {"authorization": f"Bearer {token}", "content-type": "application/json"}
     try:
         method, body = ("GET", None) if document is None else ("POST", encode(document))
-        status, content = exchange(method, url + path, headers, body, signal=AbortSignal(), limit=MAX_REPLY_BYTES)
+        status, content = exchange(method, url + path, headers, body, limit=MAX_REPLY_BYTES)
         reply = parse(content)
     except OSError as error:
         message = f"Cannot reach the world: {error}. Its access ends with the interaction."
