@@ -14,7 +14,7 @@ from firedrill.model.values import JsonObject
 from firedrill.reports.bundles.reading import read_run
 from firedrill.reports.results import AttemptResult, DrillResult, RunResult, TrialResult
 from firedrill.sdk.running import executor_for, open_session
-from firedrill.tools.process import Strays
+from firedrill.tools.process import StrayProcesses
 
 
 def run_once(console: Console, options: dict[str, Any]) -> tuple[RunResult, int]:
@@ -26,7 +26,7 @@ def run_once(console: Console, options: dict[str, Any]) -> tuple[RunResult, int]
     if any(isinstance(session.context.build.targets[drill.target_id], ModuleTarget) for drill in session.drills):
         # A Python agent runs in this process, so what it starts is in no group of its own. It does inherit a variable.
         mark = os.environ["FIREDRILL_COMMAND"] = os.urandom(16).hex()
-        (strays := Strays()).mark(mark)
+        (strays := StrayProcesses()).mark(mark)
         atexit.register(strays.end)
     for warning in session.context.build.diagnostics:
         console.say(diagnostic_text(warning), err=True)

@@ -29,7 +29,7 @@ def watch_and_run(console: Console, flags: dict[str, Any]) -> int:
     options, root = RunOptions.of(flags), find_root(console.root)
     if options.build_hash:
         raise UsageError("--watch follows the source, and --build-hash names a build that never changes. Choose one.")
-    with Changes(root, [root / options.run_directory, root / options.report_directory]) as changes:
+    with FileWatcher(root, [root / options.run_directory, root / options.report_directory]) as changes:
         changed: list[str] = []
         sequence = in_a_row = 0
         while True:
@@ -89,7 +89,7 @@ def _forget_bytecode(root: Path, changed: list[str]) -> None:
             Path(cache_from_source(root / name)).unlink()
 
 
-class Changes:
+class FileWatcher:
     """Files that change under a folder, gathered on a thread so that none is missed during a run."""
 
     def __init__(self, root: Path, outputs: list[Path]) -> None:

@@ -25,7 +25,7 @@ STOP_WAIT_S = 10
 
 
 @dataclass(frozen=True)
-class Order:
+class RunRequest:
     build: Build
     drill: str | None  # None: all of them
     trials: int | None = None
@@ -44,7 +44,7 @@ class Order:
 
 
 class Job(Progress):
-    def __init__(self, number: int, order: Order, options: RunOptions, loop: AbstractEventLoop | None) -> None:
+    def __init__(self, number: int, order: RunRequest, options: RunOptions, loop: AbstractEventLoop | None) -> None:
         self.number, self.order, self.title = number, order, order.drill or "All drills"
         self.label, self.error = "running", ""
         self.counts: Mapping[str, int] = {}  # of the trials that have ended, by verdict
@@ -93,7 +93,7 @@ class Jobs:
     def running(self) -> Job | None:
         return next((job for job in self._jobs[-1:] if job.label == "running"), None)
 
-    def obstacle(self, order: Order) -> str | None:
+    def obstacle(self, order: RunRequest) -> str | None:
         """Why it cannot start here."""
         if self._agent or not order.external_targets:
             return None
@@ -102,7 +102,7 @@ class Jobs:
             "own code. Use run_drills(agent=...), or open the inspector with start_inspector(root, agent=...)."
         )
 
-    def start(self, order: Order) -> Job:
+    def start(self, order: RunRequest) -> Job:
         if obstacle := self.obstacle(order):
             raise FiredrillError("framework.AGENT_REQUIRED", obstacle)
         given = {"drill": order.drill, "trials": order.trials, "seed": order.seed}

@@ -19,11 +19,11 @@ from firedrill.runner.hooks import Hooks, attempt_fields
 from firedrill.runner.options import RunOptions
 from firedrill.runner.storage import Storage
 from firedrill.source.build import Build
-from firedrill.targets.agent import Agent, Host, Turn
+from firedrill.targets.agent import Agent, TargetHost, Turn
+from firedrill.targets.agent_thread import AgentRuntimes
 from firedrill.targets.captures import Captures, capture_policies
 from firedrill.targets.deadline import perform
 from firedrill.targets.kinds import agent_for, secrets_of
-from firedrill.targets.runtime import AgentRuntimes
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -38,7 +38,7 @@ class RunContext:
         self.build = build
         self.options = options
         self.tools = list(build.manifests.values())
-        self.host = Host(build.root, _host_environment(options.host_environment), options.allow_remote_http)
+        self.host = TargetHost(build.root, _host_environment(options.host_environment), options.allow_remote_http)
         self.storage = Storage(build.root / options.run_directory, build.root / options.report_directory)
         self.receivers = receivers_of(options.callback_receivers, self.tools)
         self.capture = capture_policies(options.capture)

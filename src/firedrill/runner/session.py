@@ -16,12 +16,12 @@ from firedrill.model.target import ExternalTarget
 from firedrill.model.text import timestamp
 from firedrill.reports.results import AttemptResult, DrillResult, RunResult, Selection, TrialResult
 from firedrill.reports.summary.index import write_index
+from firedrill.runner.concurrency import for_each
 from firedrill.runner.context import RunContext
 from firedrill.runner.hooks import attempt_fields
 from firedrill.runner.job import Executor, new_id, new_job, with_surroundings
 from firedrill.runner.local import LocalExecutor
 from firedrill.runner.options import RunOptions
-from firedrill.runner.pool import for_each
 from firedrill.runner.selection import select
 from firedrill.runner.verdicts import drill_result, trial_result
 from firedrill.source.build import Build

@@ -27,7 +27,7 @@ from firedrill.source.store import open_build
 from firedrill.world.state import State
 
 
-class _Header(Record):
+class _JournalHeader(Record):
     """The first line of a live journal: what to report if the attempt never ends."""
 
     format_version: int
@@ -89,7 +89,7 @@ class Storage:
         except Empty:
             journal = LiveJournal(self._live)
         try:
-            journal.append(encode(_Header(1, str(self.reports), run)) + b"\n")
+            journal.append(encode(_JournalHeader(1, str(self.reports), run)) + b"\n")
             yield journal.append
             journal.empty()
         except BaseException:
@@ -117,12 +117,14 @@ class Storage:
             with suppress(OSError, FiredrillError, msgspec.DecodeError), path.open("rb") as journal:
                 fcntl.flock(journal, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 if first_line := journal.readline():
-                    recovered += self._report(root, msgspec.json.decode(first_line, type=_Header), journal.read())
+                    recovered += self._report(
+                        root, msgspec.json.decode(first_line, type=_JournalHeader), journal.read()
+                    )
                 if first_line or time.time() - path.stat().st_mtime > 60:  # a new one is empty before it is locked
                     path.unlink()
         return recovered
 
-    def _report(self, root: Path, header: _Header, lines: bytes) -> list[AttemptResult]:
+    def _report(self, root: Path, header: _JournalHeader, lines: bytes) -> list[AttemptResult]:
         storage, identity = Storage(self.runs, Path(header.reports)), header.run.identity
         if (storage.reports / identity.run_id).exists():
             return []

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 from firedrill.model.signal import AbortSignal
 from firedrill.model.threads import awaitable, run_cancellable
 from firedrill.reports.results import RunResult
+from firedrill.runner.concurrency import tuned_for
 from firedrill.runner.context import RunContext
 from firedrill.runner.hooks import Hook
 from firedrill.runner.job import Executor
 from firedrill.runner.local import LocalExecutor
 from firedrill.runner.options import RunOptions
-from firedrill.runner.pool import tuned_for
 from firedrill.runner.session import Session, build_for
 from firedrill.source.project import find_root
 from firedrill.targets.python import AgentFunction

@@ -10,7 +10,7 @@ from firedrill.model.errors import FiredrillError
 from firedrill.model.signal import AbortSignal
 from firedrill.model.target import Invocation
 from firedrill.model.values import Json
-from firedrill.tools.process import Strays
+from firedrill.tools.process import StrayProcesses
 
 if TYPE_CHECKING:
     from firedrill.bindings.direct import DirectWorld
@@ -25,13 +25,13 @@ class TargetError(FiredrillError):
 
 
 @dataclass(frozen=True)
-class Host:
+class TargetHost:
     """What targets may use of the machine that runs them."""
 
     root: Path
     environment: Mapping[str, str]
     allow_remote_http: bool = False
-    strays: Strays = field(default_factory=Strays)
+    strays: StrayProcesses = field(default_factory=StrayProcesses)
 
     def variable(self, name: str, mapped_to: str) -> str:
         if name not in self.environment:

@@ -4,9 +4,9 @@ from firedrill.model.attachments import Stderr
 from firedrill.model.target import CommandTarget
 from firedrill.model.text import shortened
 from firedrill.model.values import Json
-from firedrill.targets.agent import Host, TargetError, Turn
+from firedrill.targets.agent import TargetError, TargetHost, Turn
 from firedrill.targets.messages import MAX_MESSAGE_BYTES, input_of, output_of
-from firedrill.targets.process import Ending, run_process
+from firedrill.targets.process import ProcessResult, run_process
 
 _TOKENS = ("FIREDRILL_HTTP_TOKEN", "FIREDRILL_MCP_TOKEN", "FIREDRILL_CLI_TOKEN")
 _INHERITED = ("PATH", "PATHEXT", "SystemRoot", "ComSpec")
@@ -15,7 +15,7 @@ _INHERITED = ("PATH", "PATHEXT", "SystemRoot", "ComSpec")
 class CommandAgent:
     stoppable = True
 
-    def __init__(self, target: CommandTarget, host: Host) -> None:
+    def __init__(self, target: CommandTarget, host: TargetHost) -> None:
         self._target = target
         self._host = host
 
@@ -54,7 +54,7 @@ class CommandAgent:
         message = f"Cannot start {executable}: {getattr(error, 'strerror', error)}. {remedy}"
         return TargetError("COMMAND_START_FAILED", message, executable=executable, **code)
 
-    def _failed(self, ending: Ending) -> TargetError:
+    def _failed(self, ending: ProcessResult) -> TargetError:
         executable, stderr = self._target.executable, ending.stderr
         how = f"was killed by signal {-ending.status}" if ending.status < 0 else f"exited with code {ending.status}"
         last_line = shortened(stderr.text().strip().rpartition("\n")[2], 500)

@@ -2,12 +2,12 @@
 
 from firedrill.model.secrets import is_plain_variable, is_sensitive_name
 from firedrill.model.target import CommandTarget, HttpTarget, ModuleTarget, Target
-from firedrill.targets.agent import Agent, Host
+from firedrill.targets.agent import Agent, TargetHost
 from firedrill.targets.awaiting import Awaiter
 from firedrill.targets.python import AgentFunction, CallbackAgent, ModuleAgent
 
 
-def agent_for(target: Target, host: Host, callback: AgentFunction | None, awaiter: Awaiter) -> Agent:
+def agent_for(target: Target, host: TargetHost, callback: AgentFunction | None, awaiter: Awaiter) -> Agent:
     if isinstance(target, CommandTarget):
         from firedrill.targets.command import CommandAgent
 
@@ -25,7 +25,7 @@ def agent_for(target: Target, host: Host, callback: AgentFunction | None, awaite
     return JavaScriptAgent(target, host)
 
 
-def secrets_of(target: Target, host: Host) -> list[str]:
+def secrets_of(target: Target, host: TargetHost) -> list[str]:
     """The values that a target takes from the host, but for those that are plainly no secret."""
     if isinstance(target, HttpTarget):
         mapped = target.headers_from_environment

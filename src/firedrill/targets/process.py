@@ -13,7 +13,7 @@ from firedrill.tools.process import GRACE_S, ProcessGroup
 STDERR_BYTES = 1024 * 1024
 
 
-class BothEnds:
+class HeadAndTail:
     """The start and the end of a stream of any length."""
 
     def __init__(self) -> None:
@@ -39,16 +39,16 @@ class BothEnds:
         return self._head.decode(errors="replace") + gap + tail.decode(errors="replace")
 
 
-class Ending(NamedTuple):
+class ProcessResult(NamedTuple):
     status: int
     stdout: bytes  # past the limit, only its start
-    stderr: BothEnds
+    stderr: HeadAndTail
 
 
 def run_process(
     command: Sequence[str], folder: Path, environment: Mapping[str, str], stdin: bytes, signal: AbortSignal, limit: int
-) -> Ending:
-    stdout, stderr = bytearray(), BothEnds()
+) -> ProcessResult:
+    stdout, stderr = bytearray(), HeadAndTail()
     with ProcessGroup() as group:
 
         def keep(data: bytes) -> None:
@@ -74,7 +74,7 @@ def run_process(
         forget()
     for reader in readers:
         reader.join(2 * GRACE_S)  # a child that left the group may hold the pipe open for ever
-    return Ending(status, bytes(stdout), stderr)
+    return ProcessResult(status, bytes(stdout), stderr)
 
 
 def _start(work: Callable[..., None], *arguments: object) -> Thread:

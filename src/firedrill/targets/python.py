@@ -12,7 +12,7 @@ import msgspec
 
 from firedrill.model.target import ModuleTarget
 from firedrill.model.values import Json, canonical, plain_scalar
-from firedrill.targets.agent import Host, TargetError, Turn
+from firedrill.targets.agent import TargetError, TargetHost, Turn
 from firedrill.targets.awaiting import Awaiter
 from firedrill.targets.imports import make_importable
 from firedrill.targets.request import AgentInvocation, AsyncAgentInvocation
@@ -68,7 +68,7 @@ class ModuleAgent:
 
     stoppable = False
 
-    def __init__(self, target: ModuleTarget, host: Host, awaiter: Awaiter) -> None:
+    def __init__(self, target: ModuleTarget, host: TargetHost, awaiter: Awaiter) -> None:
         self._target = target
         self._host = host
         self._awaiter = awaiter

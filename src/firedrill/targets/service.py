@@ -5,14 +5,14 @@ from urllib.parse import urlsplit
 from firedrill.bindings.http.client import exchange
 from firedrill.model.target import HttpTarget
 from firedrill.model.values import Json
-from firedrill.targets.agent import Host, TargetError, Turn
+from firedrill.targets.agent import TargetError, TargetHost, Turn
 from firedrill.targets.messages import MAX_MESSAGE_BYTES, excerpt, input_of, output_of
 
 
 class HttpAgent:
     stoppable = True
 
-    def __init__(self, target: HttpTarget, host: Host) -> None:
+    def __init__(self, target: HttpTarget, host: TargetHost) -> None:
         self._target = target
         self._host = host
 

@@ -51,7 +51,7 @@ class ProcessGroup:
         self.close()
 
 
-class Strays:
+class StrayProcesses:
     """Processes in no group of ours, known by a secret in the environment that they inherited. It needs a /proc."""
 
     _SCRIPT = """marks=$(cat); [ -n "$marks" ] || exit  # an empty pattern would match every process

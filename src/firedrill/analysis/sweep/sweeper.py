@@ -21,11 +21,11 @@ from firedrill.model.text import counted
 from firedrill.reports.attempt.causes import cause
 from firedrill.reports.bundles.reading import read_entries, read_run
 from firedrill.reports.results import AttemptResult
+from firedrill.runner.concurrency import for_each
 from firedrill.runner.context import RunContext
 from firedrill.runner.hooks import attempt_fields
 from firedrill.runner.job import Executor
 from firedrill.runner.options import require_range
-from firedrill.runner.pool import for_each
 from firedrill.runner.session import Session
 
 Tell = Callable[[str], object]

@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from firedrill.inspector.jobs import Order
+from firedrill.inspector.jobs import RunRequest
 from firedrill.inspector.rows import masked, recent_activity
 from firedrill.inspector.web import Visit, route, see_other
 from firedrill.model.drill import MAX_TRIALS
@@ -38,7 +38,7 @@ def drill(visit: Visit, name: str) -> Response:
 
 
 def _obstacle(visit: Visit, build: Build, name: str) -> str | None:
-    return visit.workspace.jobs.obstacle(Order(build, name))
+    return visit.workspace.jobs.obstacle(RunRequest(build, name))
 
 
 def start(visit: Visit) -> Response:
@@ -50,20 +50,20 @@ def start(visit: Visit) -> Response:
     build = workspace.compiled()
     build.start(drill_id=name)  # refuses a drill that is not there
     trials = visit.number("trials", 0, least=1, most=MAX_TRIALS) or None
-    return _started(visit, Order(build, name, trials, visit.query.get("seed") or None))
+    return _started(visit, RunRequest(build, name, trials, visit.query.get("seed") or None))
 
 
 def repeat_run(visit: Visit, run_id: str) -> Response:
     identity = visit.workspace.saved.run(run_id).run.identity
     build = visit.workspace.saved.build(identity.build_hash)
-    return _started(visit, Order(build, identity.drill_id, 1, identity.seed))
+    return _started(visit, RunRequest(build, identity.drill_id, 1, identity.seed))
 
 
 def repeat_job(visit: Visit, number: int) -> Response:
     return _started(visit, visit.workspace.jobs.get(number).order)
 
 
-def _started(visit: Visit, order: Order) -> Response:
+def _started(visit: Visit, order: RunRequest) -> Response:
     return see_other(f"/jobs/{visit.workspace.jobs.start(order).number}")
 
 

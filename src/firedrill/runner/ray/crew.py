@@ -14,8 +14,8 @@ from ray.exceptions import RayError, RayTaskError
 
 from firedrill.model.errors import FiredrillError
 from firedrill.model.signal import AbortSignal
-from firedrill.runner.ray.shipment import WorkerConfig
-from firedrill.runner.ray.worker import Worker
+from firedrill.runner.ray.config import WorkerConfig
+from firedrill.runner.ray.worker import WorkerActor
 
 WAIT_S = 300  # for a first worker; an autoscaler may have to start a machine
 CLOSE_S = 5
@@ -95,7 +95,7 @@ class ActorPool:
 
     def _hire(self) -> None:
         # One thread more than it has jobs, for `cancel`.
-        member = Member(ray.remote(Worker).options(num_cpus=1, max_concurrency=self._jobs_each + 1).remote())
+        member = Member(ray.remote(WorkerActor).options(num_cpus=1, max_concurrency=self._jobs_each + 1).remote())
         self._members.append(member)
         prepared = member.actor.prepare.remote(self._shipment).future()
         Thread(target=self._admit, args=(member, prepared), name="firedrill-crew", daemon=True).start()

@@ -32,11 +32,11 @@ except ModuleNotFoundError:
         "The engine ray needs Ray. Install Firedrill's extra: pip install 'PATH[ray]', with the path of its checkout."
     ) from None
 
+from firedrill.runner.ray.config import shipment_for
 from firedrill.runner.ray.connection import connected
 from firedrill.runner.ray.crew import ActorPool, Member, worker_error
-from firedrill.runner.ray.parcel import unpack
-from firedrill.runner.ray.shipment import shipment_for
-from firedrill.runner.ray.worker import Delivery
+from firedrill.runner.ray.files import unpack
+from firedrill.runner.ray.worker import AttemptFiles
 
 MAX_LOSSES = 3  # of one attempt; more suggests that it is what kills its workers
 CANCEL_S = 5
@@ -87,7 +87,7 @@ class RayExecutor:
         if isinstance(target, HttpTarget) and urlsplit(target.url).hostname in ("127.0.0.1", "localhost", "::1"):
             raise UsageError(f'The target "{target.id}" is on this machine, where a cluster cannot reach it. {remedy}')
 
-    def _delegate(self, job: Job, cancel: AbortSignal) -> Delivery | None:
+    def _delegate(self, job: Job, cancel: AbortSignal) -> AttemptFiles | None:
         """None if it was cancelled, and no worker has anything to show for it. Raises RayError."""
         with self._crew.seat(cancel) as member:
             if member is None:
@@ -101,7 +101,7 @@ class RayExecutor:
                     return None
                 raise
 
-    def _received(self, delivery: Delivery) -> AttemptResult:
+    def _received(self, delivery: AttemptFiles) -> AttemptResult:
         storage, run_id = self._context.storage, delivery.run.identity.run_id
         world_file, directory = storage.world_file(run_id), storage.reports.absolute() / run_id
         sys.stderr.write(delivery.printed)
@@ -133,9 +133,9 @@ class RayExecutor:
         return self._context.storage.save(attempt.seal(), self._context.tools, {})
 
 
-def _outcome(member: Member, job: Job, cancel: AbortSignal) -> Delivery:
+def _outcome(member: Member, job: Job, cancel: AbortSignal) -> AttemptFiles:
     """Raises TimeoutError if the worker ignores a cancel."""
-    delivery: Future[Delivery] = member.actor.execute.remote(job).future()
+    delivery: Future[AttemptFiles] = member.actor.execute.remote(job).future()
     woken = Event()
     delivery.add_done_callback(lambda _: woken.set())
     forget = cancel.on_abort(woken.set)

@@ -20,15 +20,15 @@ from firedrill.model.version import __version__
 from firedrill.reports.bundles.reading import Report
 from firedrill.runner.context import RunContext
 from firedrill.runner.local import LocalExecutor
-from firedrill.runner.ray.parcel import FileSet, files_in, pack, unpack
-from firedrill.runner.ray.shipment import WorkerConfig
+from firedrill.runner.ray.config import WorkerConfig
+from firedrill.runner.ray.files import FileSet, files_in, pack, unpack
 from firedrill.source.store import open_build
-from firedrill.targets.process import BothEnds
+from firedrill.targets.process import HeadAndTail
 from firedrill.targets.python import AgentFunction
 from firedrill.tools.tracebacks import summary
 
 
-class Delivery(NamedTuple):
+class AttemptFiles(NamedTuple):
     run: Run
     report: Report  # with the worker's paths
     bundle: FileSet
@@ -36,7 +36,7 @@ class Delivery(NamedTuple):
     printed: str
 
 
-class Worker:
+class WorkerActor:
     """A Ray actor, whose methods are called on several threads."""
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class Worker:
             raise
         self._executor = LocalExecutor(self._context)
 
-    def execute(self, job: Job) -> Delivery:
+    def execute(self, job: Job) -> AttemptFiles:
         run_id = job.identity.run_id
         attempt = self._executor.execute(job, self._cancels.setdefault(run_id, AbortSignal()))
         del self._cancels[run_id]
@@ -60,7 +60,7 @@ class Worker:
         bundle, world = pack(directory, files_in(directory)), world_file.read_bytes()
         shutil.rmtree(directory)
         world_file.unlink()
-        return Delivery(attempt.result, attempt.report, bundle, world, self._printed())
+        return AttemptFiles(attempt.result, attempt.report, bundle, world, self._printed())
 
     def cancel(self, run_id: str, reason: str) -> None:
         self._cancels.setdefault(run_id, AbortSignal()).abort(reason)  # it may overtake its job
@@ -116,7 +116,7 @@ class _Output:
     """Takes over stdout and stderr, which Ray would write to its logs with any secret in them."""
 
     def __init__(self) -> None:
-        self._text, self._lock = BothEnds(), Lock()
+        self._text, self._lock = HeadAndTail(), Lock()
         source, sink = os.pipe()
         os.dup2(sink, 1)
         os.dup2(sink, 2)
@@ -131,5 +131,5 @@ class _Output:
 
     def take(self) -> str:
         with self._lock:
-            taken, self._text = self._text, BothEnds()
+            taken, self._text = self._text, HeadAndTail()
         return taken.text()

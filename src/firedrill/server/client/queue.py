@@ -7,8 +7,8 @@ from firedrill.bindings.receivers import having_secrets
 from firedrill.model.signal import AbortSignal
 from firedrill.model.target import ExternalTarget
 from firedrill.reports.results import AttemptResult
+from firedrill.runner.concurrency import for_each
 from firedrill.runner.context import RunContext
-from firedrill.runner.pool import for_each
 from firedrill.server import messages as m
 from firedrill.server.client.executor import HostedRunner
 

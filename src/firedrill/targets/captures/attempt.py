@@ -17,14 +17,14 @@ from firedrill.model.signal import AbortSignal
 from firedrill.targets.captures.policies import OPTION_OF_KIND
 
 if TYPE_CHECKING:
-    from firedrill.targets.captures.collection import Collection
+    from firedrill.targets.captures.store import CaptureStore
 
 File: TypeAlias = str | PathLike[str] | Mapping[str, Any]
 Step: TypeAlias = Callable[[Any], Any] | None
 
 
 class Captures:
-    """Nearly every attempt keeps nothing, so the work is left to a Collection that is made on first use."""
+    """Nearly every attempt keeps nothing, so the work is left to a CaptureStore that is made on first use."""
 
     def __init__(
         self,
@@ -39,16 +39,16 @@ class Captures:
         self.secrets = secrets
         self._requested = policies is not None
         self._settings = root, run_id, self.policies, secrets, resolve
-        self._collection: Collection | None = None
+        self._collection: CaptureStore | None = None
         self._lock = threading.Lock()
         self._over = False
 
     @property
-    def collection(self) -> "Collection":
-        from firedrill.targets.captures.collection import Collection
+    def collection(self) -> "CaptureStore":
+        from firedrill.targets.captures.store import CaptureStore
 
         with self._lock:
-            self._collection = self._collection or Collection(*self._settings, open_=not self._over)
+            self._collection = self._collection or CaptureStore(*self._settings, open_=not self._over)
             return self._collection
 
     @property

@@ -11,13 +11,13 @@ from firedrill.model.record import Data
 from firedrill.model.signal import AbortSignal
 from firedrill.model.spellings import member
 from firedrill.targets.agent_thread import AgentThread
-from firedrill.targets.captures.files import Refusal
+from firedrill.targets.captures.files import NotKeptError
 
 STEPS = ("screenshot", "start_video", "stop_video", "dispose")
 
 
 @dataclass
-class Driver:
+class CaptureDriver:
     steps: dict[str, Callable[[Any], Any]]
     run_id: str
     interaction_id: str | None
@@ -27,7 +27,7 @@ class Driver:
     recording: bool = False
 
     def run(self, step: str, cancel: AbortSignal | None = None) -> Any:
-        """What the step returns, or None if the driver lacks it. Raises Refusal."""
+        """What the step returns, or None if the driver lacks it. Raises NotKeptError."""
         if step not in self.steps:
             return None
         signal = AbortSignal()
@@ -42,7 +42,7 @@ class Driver:
         if not outcome.done():
             raise self._unfinished(step, cancelled=bool(cancel and cancel.aborted))
         if error := outcome.exception():
-            raise Refusal("UNAVAILABLE", f"The driver's {step} raised {type(error).__name__}: {error}")
+            raise NotKeptError("UNAVAILABLE", f"The driver's {step} raised {type(error).__name__}: {error}")
         return outcome.result()
 
     def _wait(self, step: str, signal: AbortSignal) -> Future[Any]:
@@ -64,11 +64,11 @@ class Driver:
         with AgentThread() as spare:  # home is busy, perhaps for good with an agent that timed out
             return spare.submit(job)
 
-    def _unfinished(self, step: str, *, cancelled: bool) -> Refusal:
+    def _unfinished(self, step: str, *, cancelled: bool) -> NotKeptError:
         if cancelled:
-            return Refusal("DRIVER_CANCELLED", f"The interaction was stopped during the driver's {step}.")
+            return NotKeptError("DRIVER_CANCELLED", f"The interaction was stopped during the driver's {step}.")
         message = f"The driver's {step} took over {self.timeout_ms} ms. Raise driver_timeout_ms if it needs longer."
-        return Refusal("DRIVER_TIMEOUT", message)
+        return NotKeptError("DRIVER_TIMEOUT", message)
 
 
 def _hosts_event_loop() -> bool:
@@ -84,7 +84,7 @@ def steps_of(driver: object, given: Mapping[str, Any]) -> dict[str, Callable[[An
     found = {step: given.get(step) or member(driver, step) for step in STEPS}
     steps = {step: function for step, function in found.items() if function is not None}
     if not steps or not all(map(callable, steps.values())):
-        raise Refusal("DRIVER_INVALID", f"A driver needs at least one of the functions {', '.join(STEPS)}.")
+        raise NotKeptError("DRIVER_INVALID", f"A driver needs at least one of the functions {', '.join(STEPS)}.")
     if "start_video" in steps and "stop_video" not in steps:
-        raise Refusal("DRIVER_INVALID", "A driver with start_video also needs stop_video.")
+        raise NotKeptError("DRIVER_INVALID", "A driver with start_video also needs stop_video.")
     return steps

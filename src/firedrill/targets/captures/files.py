@@ -23,7 +23,7 @@ MEDIA_TYPES = sorted(set(MEDIA_TYPE_OF_SUFFIX.values()))
 _FIELDS = ("path", "media_type", "name", "redaction")
 
 
-class Refusal(Exception):
+class NotKeptError(Exception):
     """Why something is not kept. `reason` ends the code of an attachment's error, or of a capture's."""
 
     def __init__(self, reason: str, message: str) -> None:
@@ -32,27 +32,27 @@ class Refusal(Exception):
 
 
 @dataclass(frozen=True)
-class Offer:
+class OfferedFile:
     path: Path
     name: str
     media_type: str
     redaction: FileRedaction
 
 
-def offer(file: Any, *, family: str = "", **given: Any) -> Offer:
+def offer(file: Any, *, family: str = "", **given: Any) -> OfferedFile:
     """Check a path, or a mapping of all the fields. The media type must start with `family`."""
     fields = respell(file, _FIELDS) if isinstance(file, Mapping) else {"path": file}
     fields |= respell(given, _FIELDS)
     if unknown := sorted(fields.keys() - _FIELDS, key=str):
-        raise Refusal("INVALID", f'A file has no field "{unknown[0]}". Give path, media_type, name or redaction.')
+        raise NotKeptError("INVALID", f'A file has no field "{unknown[0]}". Give path, media_type, name or redaction.')
     path = _path(fields.get("path"))
     media_type = _media_type(fields.get("media_type"), path, family)
-    return Offer(path, _name(fields.get("name"), path), media_type, _redaction(fields.get("redaction")))
+    return OfferedFile(path, _name(fields.get("name"), path), media_type, _redaction(fields.get("redaction")))
 
 
 def _path(path: object) -> Path:
     if not isinstance(path, str | os.PathLike) or not str(path) or "\0" in str(path):
-        raise Refusal("INVALID", f"Give the path of a file inside the project, not {path!r}.")
+        raise NotKeptError("INVALID", f"Give the path of a file inside the project, not {path!r}.")
     return Path(path)
 
 
@@ -62,7 +62,9 @@ def _media_type(given: object, path: Path, family: str) -> str:
     media_type = given if given is not None else MEDIA_TYPE_OF_SUFFIX.get(path.suffix.lower(), usual)
     if media_type not in allowed:
         seen = f"is of type {media_type}" if media_type else "has a name that does not tell its type"
-        raise Refusal("MEDIA_TYPE_UNSUPPORTED", f"{path.name} {seen}. Give media_type as one of {', '.join(allowed)}.")
+        raise NotKeptError(
+            "MEDIA_TYPE_UNSUPPORTED", f"{path.name} {seen}. Give media_type as one of {', '.join(allowed)}."
+        )
     return str(media_type)
 
 
@@ -70,7 +72,7 @@ def _name(given: object, path: Path) -> str:
     name = path.name if given is None else given
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}", name):
         rule = "up to 128 letters, digits, dots, hyphens and underscores, starting with a letter or digit"
-        raise Refusal("NAME_INVALID", f"{name!r} cannot name a file in a report. Give a name of {rule}.")
+        raise NotKeptError("NAME_INVALID", f"{name!r} cannot name a file in a report. Give a name of {rule}.")
     return name
 
 
@@ -85,7 +87,7 @@ def _redaction(given: object) -> FileRedaction:
             if isinstance(note, str) and 1 <= len(note) <= 500:
                 return FileRedaction(status, printable_unicode(note))
     rule = 'a status, "not_applied" or "applied_by_caller", and may have a note of 1 to 500 characters'
-    raise Refusal("REDACTION_INVALID", f"redaction needs {rule}.")
+    raise NotKeptError("REDACTION_INVALID", f"redaction needs {rule}.")
 
 
 def read(root: Path, path: Path, *, hard_links: bool) -> bytes:
@@ -97,11 +99,13 @@ def read(root: Path, path: Path, *, hard_links: bool) -> bytes:
         data = place.read_bytes()
         after = place.stat()
     except (FileNotFoundError, NotADirectoryError):
-        raise Refusal("NOT_FOUND", f"{path} does not exist. Write it first; relative paths start at {root}.") from None
+        raise NotKeptError(
+            "NOT_FOUND", f"{path} does not exist. Write it first; relative paths start at {root}."
+        ) from None
     except OSError as error:
-        raise Refusal("UNAVAILABLE", f"Cannot read {path}: {error.strerror}.") from None
+        raise NotKeptError("UNAVAILABLE", f"Cannot read {path}: {error.strerror}.") from None
     if (before.st_ino, before.st_mtime_ns, before.st_size) != (after.st_ino, after.st_mtime_ns, len(data)):
-        raise Refusal("CHANGED", f"{path} changed while it was being copied. Close it first.")
+        raise NotKeptError("CHANGED", f"{path} changed while it was being copied. Close it first.")
     return data
 
 
@@ -111,17 +115,17 @@ def _place(root: Path, path: Path) -> Path:
     # The project itself may be reached through a link, as every temporary folder is on macOS.
     top = next((folder for folder in reversed(whole.parents) if folder.resolve() == real_root), None)
     if top is None:
-        raise Refusal("PATH_OUTSIDE_REPOSITORY", f"{path} is not inside the project. Save it under {root}.")
+        raise NotKeptError("PATH_OUTSIDE_REPOSITORY", f"{path} is not inside the project. Save it under {root}.")
     place = real_root / whole.relative_to(top)
     if Path(os.path.realpath(place)) != place:
-        raise Refusal("SYMLINK_FORBIDDEN", f"{path} is reached through a symbolic link. Copy it into the project.")
+        raise NotKeptError("SYMLINK_FORBIDDEN", f"{path} is reached through a symbolic link. Copy it into the project.")
     return place
 
 
 def _require_plain_file(path: Path, status: os.stat_result, hard_links: bool) -> None:
     if not stat.S_ISREG(status.st_mode):
-        raise Refusal("NOT_FILE", f"{path} is not a regular file. Put a folder in a zip file first.")
+        raise NotKeptError("NOT_FILE", f"{path} is not a regular file. Put a folder in a zip file first.")
     if status.st_nlink > 1 and not hard_links:
-        raise Refusal("NOT_FILE", f"{path} is a hard link. Copy it into the project.")
+        raise NotKeptError("NOT_FILE", f"{path} is a hard link. Copy it into the project.")
     if status.st_size > MAX_FILE_BYTES:
-        raise Refusal("TOO_LARGE", f"{path} has {status.st_size:,} bytes; a report takes files of up to 64 MiB.")
+        raise NotKeptError("TOO_LARGE", f"{path} has {status.st_size:,} bytes; a report takes files of up to 64 MiB.")

@@ -4,28 +4,30 @@ from pathlib import Path
 
 from firedrill.model.attachments import FileRedaction
 from firedrill.model.values import encode, printable_unicode
-from firedrill.targets.captures.files import Offer, Refusal
+from firedrill.targets.captures.files import NotKeptError, OfferedFile
 
 MAX_MESSAGES = 4096
 MAX_MESSAGE_BYTES = 16 * 2**10
 MAX_BYTES = 2**20
-LOG_FILE = Offer(Path(), "capture-logs.txt", "text/plain", FileRedaction("not_applied", None))
+LOG_FILE = OfferedFile(Path(), "capture-logs.txt", "text/plain", FileRedaction("not_applied", None))
 
 
-class Log:
+class CaptureLog:
     def __init__(self) -> None:
         self.lines: list[bytes] = []
         self._bytes = 0
 
     def add(self, interaction_id: str | None, message: object) -> None:
         if not isinstance(message, str):
-            raise Refusal("UNAVAILABLE", f"A log message must be a string, not {type(message).__name__}.")
+            raise NotKeptError("UNAVAILABLE", f"A log message must be a string, not {type(message).__name__}.")
         message = printable_unicode(message)
         if len(message.encode()) > MAX_MESSAGE_BYTES:
-            raise Refusal("LOG_TOO_LARGE", "A log message is over 16 KiB. Split it, or capture it as a file.")
+            raise NotKeptError("LOG_TOO_LARGE", "A log message is over 16 KiB. Split it, or capture it as a file.")
         line = encode(({"interactionId": interaction_id} if interaction_id else {}) | {"message": message}) + b"\n"
         if len(self.lines) == MAX_MESSAGES or self._bytes + len(line) > MAX_BYTES:
-            raise Refusal("LOG_LIMIT_EXCEEDED", "The log is full at 4,096 messages or 1 MiB. Capture a file instead.")
+            raise NotKeptError(
+                "LOG_LIMIT_EXCEEDED", "The log is full at 4,096 messages or 1 MiB. Capture a file instead."
+            )
         self.lines.append(line)
         self._bytes += len(line)
 

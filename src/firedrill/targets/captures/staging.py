@@ -9,7 +9,7 @@ from pathlib import Path
 from firedrill.model.attachments import FileAttachment
 from firedrill.model.secrets import MASK, Secrets
 from firedrill.model.values import digest, encode
-from firedrill.targets.captures.files import Offer, Refusal
+from firedrill.targets.captures.files import NotKeptError, OfferedFile
 
 MAX_FILES = 32
 MAX_BYTES = 128 * 2**20
@@ -22,7 +22,7 @@ class Staging:
         self._secrets = secrets
         self._folder: Path | None = None
 
-    def add(self, prefix: str, offer: Offer, data: bytes, beside: list[FileAttachment]) -> FileAttachment:
+    def add(self, prefix: str, offer: OfferedFile, data: bytes, beside: list[FileAttachment]) -> FileAttachment:
         """Keep a masked copy, if it fits in one report with the files `beside` it."""
         if offer.media_type in _TEXT_TYPES:
             data = self._masked(data)
@@ -30,12 +30,16 @@ class Staging:
         name, redaction = offer.name, self._secrets.mask(offer.redaction)
         file = FileAttachment(id_, name, offer.media_type, len(data), digest(data), redaction)
         if not fit([*beside, file]):
-            raise Refusal("LIMIT_EXCEEDED", f"{name} does not fit: an attempt keeps {MAX_FILES} files and 128 MiB.")
+            raise NotKeptError(
+                "LIMIT_EXCEEDED", f"{name} does not fit: an attempt keeps {MAX_FILES} files and 128 MiB."
+            )
         try:
             self._folder = self._folder or Path(tempfile.mkdtemp(prefix="firedrill-files-"))
             (self._folder / id_).write_bytes(data)
         except OSError as error:
-            raise Refusal("UNAVAILABLE", f"Cannot copy {name} to the temporary folder: {error.strerror}.") from None
+            raise NotKeptError(
+                "UNAVAILABLE", f"Cannot copy {name} to the temporary folder: {error.strerror}."
+            ) from None
         self.paths[id_] = self._folder / id_
         return file
 

@@ -10,9 +10,9 @@ from msgspec import UNSET
 from firedrill.model.errors import RuntimeUnavailableError
 from firedrill.model.target import ModuleTarget
 from firedrill.model.values import Json
-from firedrill.targets.agent import Host, TargetError, Turn
+from firedrill.targets.agent import TargetError, TargetHost, Turn
 from firedrill.targets.captures import Capture
-from firedrill.targets.javascript.session import Session
+from firedrill.targets.javascript.session import NodeSession
 from firedrill.tools.javascript.node import NodeEnded, UnsafeIntegerError
 from firedrill.tools.process import GRACE_S
 
@@ -20,10 +20,10 @@ from firedrill.tools.process import GRACE_S
 class JavaScriptAgent:
     stoppable = True
 
-    def __init__(self, target: ModuleTarget, host: Host) -> None:
+    def __init__(self, target: ModuleTarget, host: TargetHost) -> None:
         self._target = target
         self._host = host
-        self._session: Session | None = None
+        self._session: NodeSession | None = None
         self._turns: list[Turn] = []  # the agent may keep an earlier turn's context
 
     def act(self, turn: Turn) -> Json:
@@ -41,7 +41,7 @@ class JavaScriptAgent:
         path = self._host.path(self._target.module)
         if self._session is None or self._session.ended:
             self.close()
-            self._session = Session(self._target.module, turn.captures.secrets, self._answer)
+            self._session = NodeSession(self._target.module, turn.captures.secrets, self._answer)
         self._turns.append(turn)
         module = {"root": str(self._host.root.resolve()), "path": str(path), "name": self._target.export or "default"}
         access = {"direct": turn.world is not None, "policies": turn.captures.policies}
@@ -82,7 +82,7 @@ class JavaScriptAgent:
         session.request("registered", driver)
 
 
-def _drive(session: Session, driver: int, step: str, context: Any) -> Any:
+def _drive(session: NodeSession, driver: int, step: str, context: Any) -> Any:
     given = {key: value for key, value in context.items() if key != "signal"}
     reply = session.request("drive", driver, step, given)
     context.signal.on_abort(lambda: reply.done() or session.request("abortDriver", driver))

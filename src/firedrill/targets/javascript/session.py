@@ -24,7 +24,7 @@ from firedrill.tools.process import GRACE_S
 _SCRIPT = Path(__file__).with_name("main.mjs")
 
 
-class Session:
+class NodeSession:
     def __init__(self, module: str, secrets: Secrets, answer: Callable[..., Any]) -> None:
         self._requests, theirs = socket.socketpair()
         with theirs:

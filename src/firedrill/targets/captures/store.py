@@ -21,9 +21,9 @@ from firedrill.model.signal import AbortSignal
 from firedrill.model.values import printable_unicode
 from firedrill.targets.agent import TargetError
 from firedrill.targets.agent_thread import AgentThread
-from firedrill.targets.captures.drivers import Driver, steps_of
-from firedrill.targets.captures.files import Offer, Refusal, offer, read
-from firedrill.targets.captures.log import LOG_FILE, Log, messages_of
+from firedrill.targets.captures.drivers import CaptureDriver, steps_of
+from firedrill.targets.captures.files import NotKeptError, OfferedFile, offer, read
+from firedrill.targets.captures.log import LOG_FILE, CaptureLog, messages_of
 from firedrill.targets.captures.policies import OPTION_OF_KIND
 from firedrill.targets.captures.staging import Staging, fit
 
@@ -37,7 +37,7 @@ _CAPTURE_CODES = {
 }  # fmt: skip
 
 
-class Collection:
+class CaptureStore:
     def __init__(
         self,
         root: Path,
@@ -56,8 +56,8 @@ class Collection:
         self._attached: list[FileAttachment] = []
         self._captured: list[Captured] = []
         self._errors: list[CaptureError] = []
-        self._drivers: list[Driver] = []
-        self._log = Log()
+        self._drivers: list[CaptureDriver] = []
+        self._log = CaptureLog()
 
     @property
     def paths(self) -> dict[str, Path]:
@@ -71,7 +71,7 @@ class Collection:
                 self._attached.append(self._stage("attachment", offered, data, self._attached))
                 self._evict_captures()
                 return self._attached[-1]
-        except Refusal as refusal:
+        except NotKeptError as refusal:
             raise TargetError(f"ATTACHMENT_{refusal.reason}", str(refusal)) from None
 
     def capture(self, kind: CaptureKind, interaction_id: str | None, file: Any, **fields: Any) -> None:
@@ -93,9 +93,11 @@ class Collection:
     ) -> None:
         with self._recording_errors(None, interaction_id):
             if len(self._drivers) >= MAX_DRIVERS:
-                raise Refusal("DRIVER_LIMIT_EXCEEDED", f"An attempt takes {MAX_DRIVERS} drivers. Register each once.")
+                raise NotKeptError(
+                    "DRIVER_LIMIT_EXCEEDED", f"An attempt takes {MAX_DRIVERS} drivers. Register each once."
+                )
             limit_ms = self._policies.driver_timeout_ms
-            driver = Driver(
+            driver = CaptureDriver(
                 steps_of(source, steps), self._run_id, interaction_id, limit_ms, self._resolve, AgentThread.current()
             )
             self._drivers.append(driver)
@@ -120,7 +122,7 @@ class Collection:
             self._open = False
             self._staging.close()
 
-    def _wind_down(self, driver: Driver, passed: bool) -> None:
+    def _wind_down(self, driver: CaptureDriver, passed: bool) -> None:
         if self._keeps("screenshot", passed):
             self._collect(driver, "screenshot", "screenshot")
         if driver.recording:
@@ -128,7 +130,7 @@ class Collection:
         with self._recording_errors(None, driver.interaction_id):
             driver.run("dispose")
 
-    def _collect(self, driver: Driver, step: str, kind: CaptureKind) -> None:
+    def _collect(self, driver: CaptureDriver, step: str, kind: CaptureKind) -> None:
         with self._recording_errors(kind, driver.interaction_id):
             if (file := driver.run(step)) is not None:
                 self.capture(kind, driver.interaction_id, file)
@@ -151,14 +153,14 @@ class Collection:
     def _files(self) -> list[FileAttachment]:
         return [*self._attached, *(item.attachment for item in self._captured)]
 
-    def _keep(self, kind: CaptureKind, interaction_id: str | None, offered: Offer, data: bytes) -> None:
+    def _keep(self, kind: CaptureKind, interaction_id: str | None, offered: OfferedFile, data: bytes) -> None:
         with self._lock:
             file = self._stage("capture", offered, data, self._files())
             self._captured.append(Captured(kind, self._policy(kind), file, interaction_id))
 
-    def _stage(self, prefix: str, offered: Offer, data: bytes, beside: list[FileAttachment]) -> FileAttachment:
+    def _stage(self, prefix: str, offered: OfferedFile, data: bytes, beside: list[FileAttachment]) -> FileAttachment:
         if not self._open:
-            raise Refusal("UNAVAILABLE", f"{offered.name} came after the attempt had ended.")
+            raise NotKeptError("UNAVAILABLE", f"{offered.name} came after the attempt had ended.")
         return self._staging.add(prefix, offered, data, beside)
 
     def _evict_captures(self) -> None:
@@ -177,7 +179,7 @@ class Collection:
         try:
             yield
         except Exception as error:  # whatever the harness passed in, a capture never changes a verdict
-            reason = error.reason if isinstance(error, Refusal) else "UNAVAILABLE"
+            reason = error.reason if isinstance(error, NotKeptError) else "UNAVAILABLE"
             message = self._secrets.mask_text(printable_unicode(str(error)))[:1000]
             self._record(CaptureError(f"capture.{_CAPTURE_CODES.get(reason, reason)}", message, kind, interaction_id))
 
