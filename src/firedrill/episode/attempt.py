@@ -12,12 +12,11 @@ from firedrill.episode.transcript import Transcript
 from firedrill.model import run as r
 from firedrill.model.drill import Drill
 from firedrill.model.errors import NOT_IMPLEMENTED, FiredrillError, Problem
-from firedrill.model.evidence import Entry
+from firedrill.model.evidence import Entry, trajectory_hash
 from firedrill.model.record import Record
 from firedrill.model.scenario import Start
 from firedrill.model.secrets import Secrets
 from firedrill.model.text import timestamp
-from firedrill.model.trajectory import trajectory_hash
 from firedrill.model.values import digest, value_hash
 from firedrill.source.build import Build
 from firedrill.world.clock import EVENT_BUDGET_EXCEEDED

@@ -6,8 +6,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from firedrill.model.baseline import Baseline
-from firedrill.model.changes import touched_rows
 from firedrill.model.errors import FiredrillError, UsageError
+from firedrill.model.evidence import touched_rows
 from firedrill.model.names import Table
 from firedrill.model.values import JsonObject
 from firedrill.reports.attempt.steps import StepIndex

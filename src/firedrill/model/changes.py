@@ -6,7 +6,6 @@ from typing import TypeAlias
 
 from msgspec import UNSET, Struct
 
-from firedrill.model.evidence import Entry, StateEntry
 from firedrill.model.secrets import has_mask
 from firedrill.model.values import Json, JsonObject, brief, equal, path_text
 
@@ -78,13 +77,3 @@ def _item(items: list[Json], index: int) -> Json:
 
 def _shown(value: Json) -> str:
     return "" if value is UNSET else brief(value, 300)
-
-
-def touched_rows(entries: Iterable[Entry]) -> dict[RowKey, tuple[JsonObject | None, JsonObject | None]]:
-    """Each row that was written, as it was first and as it was left."""
-    rows: dict[RowKey, tuple[JsonObject | None, JsonObject | None]] = {}
-    for entry in entries:
-        if type(entry) is StateEntry:
-            key = (entry.package_id, entry.namespace, entry.row_id)
-            rows[key] = (rows[key][0] if key in rows else entry.before, entry.after)
-    return rows

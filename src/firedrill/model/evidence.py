@@ -1,45 +1,53 @@
-"""The entries of a world's journal."""
+"""The entries of a world's journal. Each kind of evidence is one class, listed once in `Entry`."""
 
-from typing import Literal, TypeAlias
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import msgspec
 from msgspec import UNSET
 
+from firedrill.model.changes import RowChange, RowKey, row_change
 from firedrill.model.checks import CallbackPhase, EventPhase, KeyUse, Status
 from firedrill.model.errors import Problem
 from firedrill.model.manifest import FaultTiming
 from firedrill.model.names import CallbackRef, EventRef, OperationRef
 from firedrill.model.record import Record, shown
-from firedrill.model.run import CheckpointKind, CheckResult
+from firedrill.model.run import CheckpointKind, CheckResult, InteractionResult
 from firedrill.model.scenario import Scope
-from firedrill.model.values import Json, JsonObject
+from firedrill.model.values import Json, JsonObject, digest, encode
+from firedrill.model.wording import fields_text, one_line, pretty, span_text
+
+Tone: TypeAlias = Literal["", "good", "warn", "bad"]
+TrajectoryPart: TypeAlias = tuple[Any, ...]
+
+_FAULT_TIMINGS = {
+    "before": "refused the call before it ran",
+    "after_commit": "raised an error after the call committed",
+    "lost_reply": "lost the reply after the call committed",
+    "hang": "left the call without an answer",
+    "disconnect": "dropped the connection",
+}
 
 
-class Call(Record, gc=False):
-    call_id: str
-    correlation_id: str
-    operation: OperationRef
-    actor_binding_id: str
-    arguments: JsonObject
-    idempotency_key: str | None = None
-    schema_version: int = shown(1)
+class Description(msgspec.Struct, gc=False):
+    """An entry as one line of a timeline, on a page or in a terminal."""
 
-
-class Outcome(Record, gc=False):
-    status: Status
-    value: Json = UNSET
-    error: Problem | None = None
-
-
-class OverrideUse(Record):
-    id: str
-    scope: Scope
-    outcome: Literal["return", "error", "original"]
-    match_index: int
+    kind: str
+    name: str = ""
+    text: str = ""
+    tone: Tone = ""
+    row: RowChange | None = None
 
 
 class BaseEntry(Record, tag_field="kind", kw_only=True, gc=False):
-    """The journal fills in these fields when the entry's transaction commits."""
+    """Something that happened in a world.
+
+    The types of a subclass's fields validate it when it is read. The journal fills in the fields below.
+    """
+
+    text_fields: ClassVar[tuple[str, ...]]  # the strings that may hold a secret; users' JSON is always masked
+    shows_contact: ClassVar[bool] = False  # whether it proves that the agent reached this world
 
     schema_version: int = -1
     sequence: int = -1
@@ -54,11 +62,86 @@ class BaseEntry(Record, tag_field="kind", kw_only=True, gc=False):
     def kind(self) -> str:
         return str(self.__struct_config__.tag)
 
+    def subject(self) -> Hashable:
+        """Return the key by which a check subscribes to entries about one thing. The class subscribes to all."""
+        return None
+
+    def trajectory_part(self) -> TrajectoryPart | None:
+        """Return what two identical runs share of this entry, which excludes wall time, generated ids and wording."""
+        return None
+
+    def trajectory_stream(self) -> str:
+        """Name the stream in which the entry is hashed, if it races with the agent's calls."""
+        return ""
+
+    def is_shown(self) -> bool:
+        """Say whether timelines show this entry."""
+        return True
+
+    def is_trouble(self) -> bool:
+        """Say whether a shortened timeline should keep the step that this entry begins."""
+        return False
+
+    def describe(self) -> Description:
+        return Description(self.kind)
+
+    def panes(self) -> dict[str, str]:
+        """Return the texts that a page shows when the entry's step is opened, by heading."""
+        return {}
+
+
+class Call(Record, gc=False):
+    """What the agent asked for."""
+
+    text_fields: ClassVar = ("idempotency_key",)
+
+    call_id: str
+    correlation_id: str
+    operation: OperationRef
+    actor_binding_id: str
+    arguments: JsonObject
+    idempotency_key: str | None = None
+    schema_version: int = shown(1)
+
+
+class Outcome(Record, gc=False):
+    """What the caller got back."""
+
+    text_fields: ClassVar = ("value",)
+
+    status: Status
+    value: Json = UNSET
+    error: Problem | None = None
+
+    def describe(self) -> str:
+        if self.error is None:
+            return pretty(self.get("value"))
+        error = self.error
+        lines = [f"{error.code}: {error.message}"]
+        lines += [issue.message for issue in error.issues if issue.message not in error.message][:10]
+        if error.details:
+            lines.append(pretty(error.details))
+        return "\n".join(lines)
+
+
+class OverrideUse(Record):
+    """The Tool override that matched a call."""
+
+    id: str
+    scope: Scope
+    outcome: Literal["return", "error", "original"]
+    match_index: int
+
 
 class OperationEntry(BaseEntry, tag="operation"):
+    """The agent called an operation."""
+
+    text_fields = ("tool_defect",)
+    shows_contact = True
+
     invocation: Call
     actor_id: str
-    outcome: Outcome  # what the caller saw
+    outcome: Outcome
     idempotency: KeyUse
     committed: bool  # the handler ran and its effects stayed, whatever the caller saw
     interaction_id: str | None = None
@@ -68,8 +151,46 @@ class OperationEntry(BaseEntry, tag="operation"):
     unreadable: bool = False  # its request could not be read, so `arguments` may lack what the agent sent
     tool_defect: str | None = None  # the traceback or reason, when the Tool itself is broken
 
+    def subject(self) -> Hashable:
+        operation = self.invocation.operation
+        return OperationEntry, operation.package_id, operation.operation_id
+
+    def trajectory_part(self) -> TrajectoryPart:
+        call, outcome = self.invocation, self.outcome
+        result = outcome.error.code if outcome.error else outcome.value
+        how = (self.idempotency, self.committed, self.tool_override.id if self.tool_override else None)
+        return "call", self.virtual_time_us, self.actor_id, call.operation, call.arguments, outcome.status, result, how
+
+    def is_trouble(self) -> bool:
+        return self.outcome.status != "ok"
+
+    def describe(self) -> Description:
+        call = self.invocation
+        description = Description("call", one_line(str(call.operation), 120), fields_text(call.arguments), "good")
+        if self.is_trouble():
+            description.tone = "warn" if self.committed else "bad"
+        return description
+
+    def panes(self) -> dict[str, str]:
+        return {"Arguments": pretty(self.invocation.arguments), "What the agent got": self.outcome.describe()}
+
+    def ending(self) -> str:
+        """Say in a few words how the call ended."""
+        status, error = self.outcome.status, self.outcome.error
+        if self.tool_defect:
+            return "the Tool is broken"
+        if status == "tool_error" and self.committed:
+            return "committed, reply lost"
+        if status == "tool_error":
+            return f"error {error.code.removeprefix('tool.')}" if error else "error"
+        return "no such operation" if status == "unsupported" else status
+
 
 class StateEntry(BaseEntry, tag="state_change"):
+    """A row was written."""
+
+    text_fields = ("row_id",)
+
     package_id: str
     namespace: str
     row_id: str
@@ -77,8 +198,22 @@ class StateEntry(BaseEntry, tag="state_change"):
     before: JsonObject | None
     after: JsonObject | None
 
+    def subject(self) -> Hashable:
+        return StateEntry, self.package_id, self.namespace
+
+    def trajectory_part(self) -> TrajectoryPart:
+        return "state", self.package_id, self.namespace, self.row_id, self.after
+
+    def describe(self) -> Description:
+        row = row_change((self.package_id, self.namespace, self.row_id), self.before, self.after)
+        return Description(row.change, f"{row.table}/{row.row_id}", row=row)
+
 
 class EventEntry(BaseEntry, tag="event"):
+    """An event was emitted or scheduled, or a subscriber handled it."""
+
+    text_fields = ()
+
     event: EventRef
     phase: EventPhase
     payload: JsonObject
@@ -87,8 +222,29 @@ class EventEntry(BaseEntry, tag="event"):
     handler_package_id: str | None = None
     subscription_id: str | None = None
 
+    def subject(self) -> Hashable:
+        return EventEntry, self.event.package_id, self.event.event_id
+
+    def trajectory_part(self) -> TrajectoryPart:
+        at = self.virtual_time_us
+        return "event", at, self.event, self.phase, self.payload, self.scheduled_for_us, self.subscription_id
+
+    def is_trouble(self) -> bool:
+        return self.phase == "failed"
+
+    def describe(self) -> Description:
+        if self.subscription_id:
+            text = f"{self.phase} by {self.handler_package_id}.{self.subscription_id}"
+        else:
+            text = f"{self.phase}{_wait_text(self)} {fields_text(self.payload)}"
+        return Description("event", str(self.event), text, "bad" if self.is_trouble() else "")
+
 
 class SentRequest(Record):
+    """The request of one attempt to deliver a callback."""
+
+    text_fields: ClassVar = ("path", "idempotency_key")
+
     method: str
     path: str
     body_hash: str
@@ -98,6 +254,10 @@ class SentRequest(Record):
 
 
 class ReceivedResponse(Record):
+    """A receiver's answer to a callback."""
+
+    text_fields: ClassVar = ("body",)
+
     status: int
     body: str
     body_hash: str
@@ -105,6 +265,10 @@ class ReceivedResponse(Record):
 
 
 class CallbackEntry(BaseEntry, tag="callback"):
+    """The delivery of a callback entered a new phase."""
+
+    text_fields = ("idempotency_key",)
+
     callback: CallbackRef
     delivery_id: str
     receiver_id: str
@@ -118,61 +282,173 @@ class CallbackEntry(BaseEntry, tag="callback"):
     error: Problem | None = None
     duration_ms: float | None = None
 
+    def subject(self) -> Hashable:
+        return CallbackEntry, self.callback.package_id, self.callback.callback_id
+
+    def trajectory_part(self) -> TrajectoryPart:
+        ending = (self.response.status if self.response else None, self.error.code if self.error else None)
+        return "callback", self.virtual_time_us, self.delivery_id, self.callback, self.phase, self.attempt, ending
+
+    def trajectory_stream(self) -> str:
+        return self.delivery_id
+
+    def is_trouble(self) -> bool:
+        return self.phase in ("failed", "retry_scheduled")
+
+    def describe(self) -> Description:
+        parts = [self.phase.replace("_", " ") + _wait_text(self), f"receiver {self.receiver_id}"]
+        if self.attempt:
+            parts.append(f"attempt {self.attempt}")
+        if self.request:
+            parts.append(f"{self.request.method} {self.request.path}")
+        if self.response:
+            parts.append(f"HTTP {self.response.status} {one_line(self.response.body, 120)}".strip())
+        if self.error:
+            parts.append(one_line(self.error.message))
+        tones: dict[str, Tone] = {"failed": "bad", "retry_scheduled": "warn"}
+        return Description("callback", str(self.callback), ", ".join(parts), tones.get(self.phase, ""))
+
 
 class FaultEntry(BaseEntry, tag="fault"):
+    """A fault fired on a call."""
+
+    text_fields = ()
+
     package_id: str
     fault_id: str
     operation: OperationRef
     timing: FaultTiming
     error_code: str
 
+    def subject(self) -> Hashable:
+        return FaultEntry, self.package_id, self.fault_id
+
+    def trajectory_part(self) -> TrajectoryPart:
+        return "fault", self.package_id, self.fault_id, self.timing
+
+    def describe(self) -> Description:
+        return Description("fault", f"{self.package_id}.{self.fault_id}", _FAULT_TIMINGS[self.timing], "warn")
+
 
 class FaultControlEntry(BaseEntry, tag="fault_control"):
+    """A harness switched a fault on or off."""
+
+    text_fields = ()
+
     package_id: str
     fault_id: str
     previously_active: bool
     active: bool
 
+    def trajectory_part(self) -> TrajectoryPart:
+        return "fault_control", self.package_id, self.fault_id, self.active
+
+    def describe(self) -> Description:
+        text = "switched on" if self.active else "switched off"
+        return Description("fault", f"{self.package_id}.{self.fault_id}", text)
+
 
 class RandomEntry(BaseEntry, tag="random"):
+    """A Tool drew a random number."""
+
+    text_fields = ()
+
     package_id: str
     draw: int
     value: str
 
+    def trajectory_part(self) -> TrajectoryPart:
+        return "random", self.package_id, self.value
+
+    def is_shown(self) -> bool:
+        return False
+
 
 class ClockEntry(BaseEntry, tag="clock"):
+    """Virtual time moved on."""
+
+    text_fields = ()
+
     from_us: int
     to_us: int
     reason: Literal["explicit", "scheduled_work"]
 
+    def trajectory_part(self) -> TrajectoryPart:
+        return "clock", self.to_us
+
+    def is_shown(self) -> bool:
+        return False
+
 
 class LifecycleEntry(BaseEntry, tag="lifecycle"):
+    """The world was created or reset."""
+
+    text_fields = ()
+
     action: Literal["world_created", "world_reset"]
     world_instance_id: str
     details: JsonObject
 
+    def is_shown(self) -> bool:
+        return self.action != "world_created"
+
+    def describe(self) -> Description:
+        return Description("world", text=self.action.removeprefix("world_"))
+
 
 class VerificationEntry(BaseEntry, tag="verification"):
+    """A check was evaluated. Timelines show only the invariants that did not hold."""
+
+    text_fields = ()
+
     checkpoint_id: str
     checkpoint_kind: CheckpointKind
     result: CheckResult
     interaction_id: str | None = None
 
+    def trajectory_part(self) -> TrajectoryPart:
+        return "check", self.checkpoint_id, self.result.assertion_id, self.result.status
+
+    def is_shown(self) -> bool:
+        return self.is_trouble() and self.checkpoint_kind != "final"
+
+    def is_trouble(self) -> bool:
+        return self.result.status != "passed"
+
+    def describe(self) -> Description:
+        check = self.result
+        return Description("invariant", check.assertion_id, f"{check.status}: {check.message}", "bad")
+
 
 class ListingEntry(BaseEntry, tag="listing"):
-    """The agent asked which operations there are, which shows that it reached this world."""
+    """The agent asked which operations there are."""
+
+    text_fields = ()
+    shows_contact = True
 
     actor_id: str
     protocol: str
 
+    def describe(self) -> Description:
+        return Description("listing", self.actor_id, f"asked which operations there are ({self.protocol})")
+
 
 class RejectedEntry(BaseEntry, tag="rejected"):
-    """A request that never became a call: an undeclared route, or a bad or late token."""
+    """A request never became a call, such as one to an undeclared route or with a bad or late token."""
+
+    text_fields = ("request", "reason")
 
     protocol: str
     request: str
     code: str
     reason: str
+    harmless: bool = False  # it cannot have been a write
+
+    def is_trouble(self) -> bool:
+        return True
+
+    def describe(self) -> Description:
+        return Description("rejected", one_line(self.request), f"{self.reason} ({self.protocol}, {self.code})", "bad")
 
 
 Entry: TypeAlias = (
@@ -196,3 +472,34 @@ encode_entries = msgspec.json.Encoder().encode_lines
 def decode_entries(lines: bytes) -> list[Entry]:
     entries: list[Entry] = msgspec.json.Decoder(Entry).decode_lines(lines)
     return entries
+
+
+def touched_rows(entries: Iterable[Entry]) -> dict[RowKey, tuple[JsonObject | None, JsonObject | None]]:
+    """Return each row that was written, as it was first and as it was left."""
+    rows: dict[RowKey, tuple[JsonObject | None, JsonObject | None]] = {}
+    for entry in entries:
+        if type(entry) is StateEntry:
+            key = (entry.package_id, entry.namespace, entry.row_id)
+            rows[key] = (rows[key][0] if key in rows else entry.before, entry.after)
+    return rows
+
+
+def trajectory_hash(interactions: Sequence[InteractionResult], entries: Sequence[Entry]) -> str:
+    """Hash what two identical runs have in common."""
+    streams: dict[str, list[TrajectoryPart]] = defaultdict(list)
+    for entry in entries:
+        if part := entry.trajectory_part():
+            streams[entry.trajectory_stream()].append(part)
+    main = streams.pop("", [])
+    racing = [part for name in sorted(streams) for part in streams[name]]
+    return digest(encode([list(map(_reply_part, interactions)), main, racing]))
+
+
+def _reply_part(interaction: InteractionResult) -> TrajectoryPart:
+    result = interaction.target_result
+    return interaction.interaction_id, result.status, result.error.code if result.error else None, result.get("output")
+
+
+def _wait_text(entry: EventEntry | CallbackEntry) -> str:
+    wait_us = (entry.scheduled_for_us or 0) - entry.virtual_time_us
+    return f" for {span_text(wait_us)} later" if wait_us > 0 else ""

@@ -125,7 +125,8 @@ class Secrets:
             return {self.mask_text(key): self._masked(item) for key, item in value.items()}
         if isinstance(value, Record):
             fields = ((name, getattr(value, name)) for name in value.__struct_fields__)
+            texts = getattr(value, "text_fields", _TEXT_FIELDS)
             return type(value)(
-                **{n: v if isinstance(v, str) and n not in _TEXT_FIELDS else self._masked(v) for n, v in fields}
+                **{n: v if isinstance(v, str) and n not in texts else self._masked(v) for n, v in fields}
             )
         return value

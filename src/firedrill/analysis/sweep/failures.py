@@ -15,7 +15,6 @@ from firedrill.model.names import OperationRef
 from firedrill.model.scenario import ActiveFault, Start
 from firedrill.model.signal import AbortSignal
 from firedrill.model.values import MAX_SAFE_INTEGER
-from firedrill.reports.attempt.steps import ending
 from firedrill.runner.context import RunContext
 
 # What needs no declaration. The last two are tried only on request: a hang lasts until the agent gives up.
@@ -87,7 +86,7 @@ def spots(context: RunContext, job: Job, tape: Tape, cancel: AbortSignal) -> Ite
         elif entry.tool_override:
             yield Spot(number, entry, None, f"it is answered by the override {entry.tool_override.id}")
         else:
-            yield Spot(number, entry, None, f"it never reaches the Tool ({ending(entry)})")
+            yield Spot(number, entry, None, f"it never reaches the Tool ({entry.ending()})")
 
 
 def _numbers_for_faults(context: RunContext, job: Job, tape: Tape, cancel: AbortSignal) -> dict[int, int]:

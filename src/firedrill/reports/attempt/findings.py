@@ -6,8 +6,9 @@ from itertools import islice
 from msgspec import UNSET, Struct
 
 from firedrill.model.attachments import Stderr
-from firedrill.model.changes import RowKey, touched_rows
+from firedrill.model.changes import RowKey
 from firedrill.model.errors import Problem
+from firedrill.model.evidence import touched_rows
 from firedrill.model.run import CheckResult, InteractionResult, Run
 from firedrill.model.text import printable
 from firedrill.model.wording import prose

@@ -8,8 +8,8 @@ from urllib.parse import quote
 from msgspec import UNSET, Struct
 
 from firedrill.model.attachments import FileAttachment
-from firedrill.model.changes import FieldChange, RowChange, RowKey, row_change, touched_rows
-from firedrill.model.evidence import Entry, OperationEntry, RejectedEntry
+from firedrill.model.changes import FieldChange, RowChange, RowKey, row_change
+from firedrill.model.evidence import Entry, RejectedEntry, touched_rows
 from firedrill.model.run import CheckResult, InteractionResult, Run
 from firedrill.model.text import printable
 from firedrill.model.wording import MAX_BLOCK, clipped, pretty
@@ -105,7 +105,7 @@ class RunPage:
         elif len(timeline) <= FIRST_STEPS + LAST_STEPS + ODD_STEPS:
             wanted = {*everything}
         else:
-            odd = islice((at for at, group in enumerate(timeline.groups) if _is_odd(group[0])), ODD_STEPS)
+            odd = islice((at for at, group in enumerate(timeline.groups) if group[0].is_trouble()), ODD_STEPS)
             wanted = {*everything[:FIRST_STEPS], *everything[-LAST_STEPS:], *odd}
         noted = timeline.positions(trouble.sequence for trouble in self.troubles if trouble.sequence)
         self.steps = timeline.steps(sorted(wanted.union(blamed, noted)))
@@ -134,19 +134,13 @@ class RunPage:
             n = max(0, min((first.virtual_time_us - start) * STRIP_BARS // length, STRIP_BARS - 1))
             bar = bars.get(n) or bars.setdefault(n, Bar(n + 1, length * n // STRIP_BARS))
             bar.count += 1
-            bar.odd = bar.odd or _is_odd(first)
+            bar.odd = bar.odd or first.is_trouble()
             if not bar.sequence and position in self._step_at:
                 bar.sequence = self._step_at[position].sequence
         tallest = max((bar.count for bar in bars.values()), default=1)
         for bar in bars.values():
             bar.height = 15 + 85 * bar.count // tallest
         return list(bars.values())
-
-
-def _is_odd(entry: Entry) -> bool:
-    if type(entry) is OperationEntry:
-        return entry.outcome.status != "ok"
-    return entry.kind in ("rejected", "verification") or getattr(entry, "phase", None) in ("failed", "retry_scheduled")
 
 
 def _ends(interactions: list[InteractionResult], limit: int) -> list[InteractionResult]:

@@ -8,7 +8,8 @@ from typing import Any, Literal, TypeAlias
 from msgspec import UNSET, Struct
 
 from firedrill.model import evidence as e
-from firedrill.model.changes import RowChange, row_change, touched_rows
+from firedrill.model.changes import RowChange, row_change
+from firedrill.model.evidence import touched_rows
 from firedrill.model.record import Record
 from firedrill.model.run import Run, Verdict, worst
 from firedrill.model.secrets import has_mask

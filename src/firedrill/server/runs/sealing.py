@@ -13,10 +13,8 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select
 
 from firedrill.model import run as r
-from firedrill.model.changes import touched_rows
 from firedrill.model.errors import Problem, problem
-from firedrill.model.evidence import Entry, OperationEntry, decode_entries
-from firedrill.model.trajectory import trajectory_hash
+from firedrill.model.evidence import Entry, OperationEntry, decode_entries, touched_rows, trajectory_hash
 from firedrill.model.values import digest, equal
 from firedrill.reports.bundles.attestation import ATTESTATION, Statement
 from firedrill.reports.bundles.manifest import MANIFEST, ReportError, read_manifest

@@ -12,7 +12,6 @@ from firedrill.model.errors import FiredrillError, Problem, problem
 from firedrill.model.evidence import FaultEntry, decode_entries
 from firedrill.model.run import Run, TargetResult
 from firedrill.model.secrets import Secrets
-from firedrill.model.trajectory import essence
 from firedrill.model.values import encode
 from firedrill.server import messages as m
 from firedrill.server.worker import protocol as p
@@ -177,4 +176,4 @@ class Play:
 
 
 def _course(lines: bytes) -> bytes:
-    return encode(list(map(essence, decode_entries(lines))))
+    return encode([entry.trajectory_part() for entry in decode_entries(lines)])
