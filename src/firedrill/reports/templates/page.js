@@ -33,9 +33,6 @@ async function copy(button) {
 for (const time of all("time")) time.textContent = localTime(time.dateTime);
 for (const button of all("[data-copy]")) button.onclick = () => copy(button);
 addEventListener("hashchange", reveal);
-addEventListener("input", () => {
-  for (const button of all("#compare button")) button.disabled = all("[name=run]:checked").length !== 2;
-});
 addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
   if (event.key === "/" && search && !event.target.matches("input, select, textarea")) {

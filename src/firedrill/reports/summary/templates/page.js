@@ -56,15 +56,6 @@ function filter(root) {
 }
 
 all("[data-filter]").forEach(filter);
-addEventListener("input", apply);
-  for (const link of all("[data-search]", root)) link.onclick = () => ((search.value = link.dataset.search), apply());
-  apply();
-}
-
-for (const time of all("time")) time.textContent = localTime(time.dateTime);
-for (const button of all("[data-copy]")) button.onclick = () => copy(button);
-all("[data-filter]").forEach(filter);
-addEventListener("hashchange", reveal);
 addEventListener("input", () => {
   for (const button of all("#compare button")) button.disabled = all("[name=run]:checked").length !== 2;
 });
