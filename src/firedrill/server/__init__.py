@@ -1,1 +1,1 @@
-"""The team server. `client/`, `messages` and `archives` need only the core install; the rest needs the extra."""
+"""This is the team server. `client/`, `messages` and `archives` need only the core install, and the rest its extra."""

@@ -1,4 +1,4 @@
-"""Builds, bundles and exports travel as ZIP files."""
+"""This module packs and unpacks the ZIP files in which builds, bundles and exports travel."""
 
 import re
 import zlib
@@ -14,7 +14,7 @@ MEDIA_TYPE = "application/zip"
 MAX_BYTES = 256 * 2**20
 MAX_UNPACKED_BYTES = 512 * 2**20
 MAX_FILES = 20_000
-MAX_EXPANSION = 200  # of an archive from outside; evidence shrinks to a twentieth or so
+MAX_EXPANSION = 200  # of an untrusted archive; evidence shrinks to a twentieth or so
 
 _SMALL_BYTES = 8 * 2**20
 _PLAIN_PATH = re.compile(r"(\w[\w.-]{0,127}/){0,3}\w[\w.-]{0,127}", re.ASCII)
@@ -29,25 +29,25 @@ def pack(files: Mapping[str, bytes], *, compress: bool = True) -> bytes:
 
 
 def pack_folder(folder: Path) -> bytes:
-    """Without the hidden files that file managers leave behind."""
+    """Pack a folder, without the hidden files that file managers leave behind."""
     paths = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
     return pack({path.relative_to(folder).as_posix(): path.read_bytes() for path in paths})
 
 
 def member(data: bytes, name: str) -> bytes:
-    """Raises KeyError."""
+    """Read one file of an archive. Raises KeyError."""
     with ZipFile(BytesIO(data)) as archive:
         return archive.read(name)
 
 
-def unpack(data: bytes, folder: Path, *, from_outside: bool = False) -> None:
-    """Writes only regular files, and only beneath `folder`. Raises ApiError."""
-    if from_outside and data.count(b"PK\x01\x02") > MAX_FILES:  # before the directory is read into memory
+def unpack(data: bytes, folder: Path, *, untrusted: bool = False) -> None:
+    """Write an archive's regular files beneath `folder`, within limits if it is untrusted. Raises ApiError."""
+    if untrusted and data.count(b"PK\x01\x02") > MAX_FILES:  # before the directory is read into memory
         raise ApiError(413, "ARCHIVE_TOO_LARGE", f"The archive has more than {MAX_FILES:,} files.")
-    limit = min(MAX_UNPACKED_BYTES, max(_SMALL_BYTES, len(data) * MAX_EXPANSION)) if from_outside else None
+    limit = min(MAX_UNPACKED_BYTES, max(_SMALL_BYTES, len(data) * MAX_EXPANSION)) if untrusted else None
     try:
         with ZipFile(BytesIO(data)) as archive:
-            for item in _checked([item for item in archive.infolist() if not item.is_dir()], limit):
+            for item in _validated([item for item in archive.infolist() if not item.is_dir()], limit):
                 (folder / item.filename).parent.mkdir(parents=True, exist_ok=True)
                 with archive.open(item) as source, (folder / item.filename).open("xb") as target:
                     while piece := source.read(2**20):  # which stops at the size that the archive declares
@@ -59,7 +59,7 @@ def unpack(data: bytes, folder: Path, *, from_outside: bool = False) -> None:
         raise ApiError(422, "ARCHIVE_INVALID", f"This is not a sound ZIP file: {cause}.") from None
 
 
-def _checked(items: list[ZipInfo], limit: int | None) -> list[ZipInfo]:
+def _validated(items: list[ZipInfo], limit: int | None) -> list[ZipInfo]:
     if limit and sum(item.file_size for item in items) > limit:
         raise ApiError(413, "ARCHIVE_TOO_LARGE", f"The archive expands to more than {limit // 2**20:,} MiB.")
     for item in items:

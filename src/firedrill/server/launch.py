@@ -1,4 +1,4 @@
-"""Starting a replica."""
+"""This module starts a replica and serves its routes."""
 
 import gc
 import logging
@@ -11,7 +11,7 @@ from starlette.routing import Route, Router
 from firedrill.bindings.http.asgi import listen, quiet_server
 from firedrill.server import api, pages
 from firedrill.server.pages.rendering import error_page
-from firedrill.server.people.bootstrap import StartupSecrets, found
+from firedrill.server.people.bootstrap import StartupSecrets, bootstrap
 from firedrill.server.replica import Replica
 from firedrill.server.runs.maintenance import Maintenance
 from firedrill.server.settings import Settings
@@ -25,16 +25,17 @@ SWITCH_INTERVAL_S = 0.0002  # so that a call does not wait long behind a run tha
 def serve(
     settings: Settings, announce: Callable[[str, StartupSecrets, Replica], None], *, link_for: str | None = None
 ) -> None:
-    """Until interrupted. `announce` is given the URL once connections to it are accepted."""
+    """Serve until interrupted. `announce` is given the URL once connections to it are accepted."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     with closing(Replica(settings)) as replica, listen(settings.host, settings.port) as listener:
         threads = HandlerThreads(remote_stores=replica.database.shared)
-        keys = found(replica, link_for=link_for)
+        secrets = bootstrap(replica, link_for=link_for)
         app = _app(replica, threads)
         server = quiet_server(app, server_header=False, timeout_keep_alive=75, timeout_graceful_shutdown=5)
         logging.getLogger("uvicorn.error").addFilter(lambda line: "without completing response" not in line.msg)
         host, port = listener.getsockname()[:2]
-        announce(settings.public_url or f"http://{f'[{host}]' if ':' in host else host}:{port}", keys, replica)
+        address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        announce(settings.public_url or f"http://{address}", secrets, replica)
         gc.freeze()  # a full collection over all that was imported would stall every call
         sys.setswitchinterval(SWITCH_INTERVAL_S)
         with closing(threads), closing(Maintenance(replica)):

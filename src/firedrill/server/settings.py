@@ -1,4 +1,4 @@
-"""How one replica is set up."""
+"""These are the settings of one replica, which the flags of `firedrill server` give."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The server's Ed25519 keys. They are in the database, which replicas share and workers cannot reach."""
+"""The server signs with Ed25519 keys. They are in the database, which replicas share and workers cannot reach."""
 
 import time
 from base64 import b64encode

@@ -1,5 +1,8 @@
-"""The HTTP API, a module for each subject. The first line of a handler's docstring goes into the OpenAPI document."""
+"""The HTTP API has a module for each subject. A handler's docstring goes into the OpenAPI document."""
 
+from functools import cache
+
+from firedrill.model.values import encode
 from firedrill.server.api import (
     builds,
     evidence,
@@ -14,6 +17,20 @@ from firedrill.server.api import (
     uploads,
     world,
 )
+from firedrill.server.web.context import RequestContext
+from firedrill.server.web.openapi import document
+
+
+@system.route("GET", "/openapi.json", "anyone")
+def get_openapi(ctx: RequestContext) -> bytes:
+    """This document."""
+    return _document()
+
+
+@cache
+def _document() -> bytes:
+    return encode(document(ROUTES))
+
 
 _MODULES = (world, steps, runs, evidence, sessions, builds, uploads, sharing, people, tokens, organization, system)
 

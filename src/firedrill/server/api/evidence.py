@@ -1,4 +1,4 @@
-"""Downloads, comparisons and exports. Whatever is read from the store is first held against its recorded hash."""
+"""These routes download, compare and export evidence, which is first checked against its recorded hash."""
 
 from datetime import UTC, datetime
 from typing import Annotated
@@ -49,7 +49,7 @@ class LeftOut(Record):
 
 
 class ExportManifest(Record):
-    """`export.json`"""
+    """Is written to an export as `export.json`."""
 
     format_version: int
     exported_at: datetime
@@ -59,13 +59,13 @@ class ExportManifest(Record):
     next: str | None  # older runs match too: pass this as `before`
 
 
-@route("GET", "/api/runs/{run_id}/bundle", "guest", gives=archives.MEDIA_TYPE)
+@route("GET", "/api/runs/{run_id}/bundle", "guest", media_type=archives.MEDIA_TYPE)
 def download_bundle(ctx: RequestContext) -> Response:
     """The run's report, with its signature unless it was uploaded."""
     return _download(ctx.run, bundle_of(ctx.replica, ctx.run), _file_name(ctx.run), archives.MEDIA_TYPE)
 
 
-@route("GET", "/api/runs/{run_id}/files/{path:path}", "guest", gives=OCTETS)
+@route("GET", "/api/runs/{run_id}/files/{path:path}", "guest", media_type=OCTETS)
 def download_file(ctx: RequestContext, path: str) -> Response:
     """One file of the bundle, such as manifest.json, attestation.json or an attachment."""
     bundle = bundle_of(ctx.replica, ctx.run)
@@ -78,7 +78,7 @@ def download_file(ctx: RequestContext, path: str) -> Response:
     return _download(ctx.run, content, path.rpartition("/")[2], kind)
 
 
-@route("GET", "/api/runs/{run_id}/world", "member", gives=OCTETS)
+@route("GET", "/api/runs/{run_id}/world", "member", media_type=OCTETS)
 def download_world(ctx: RequestContext) -> Response:
     """The retained world. Unlike the bundle, it is not masked by field name."""
     return _download(ctx.run, world_of(ctx.replica, ctx.run), f"{ctx.run.id}.sqlite", OCTETS)
@@ -96,7 +96,7 @@ def compared(ctx: RequestContext, pair: RunPair) -> tuple[list[HostedRun], Diffe
     return runs, Differences(*(side_of(bundle_of(ctx.replica, run)) for run in runs))
 
 
-@route("GET", "/api/projects/{project}/export", "viewer", gives=archives.MEDIA_TYPE)
+@route("GET", "/api/projects/{project}/export", "viewer", media_type=archives.MEDIA_TYPE)
 def export_runs(ctx: RequestContext, query: ExportFilter) -> Response:
     """The bundles of the newest `limit` runs, up to `maxBytes`, with an export.json that says what was left out."""
     (found, more), files, room = matching(ctx, query), {}, query.max_bytes
@@ -108,8 +108,8 @@ def export_runs(ctx: RequestContext, query: ExportFilter) -> Response:
             files[_file_name(run)] = bundle = bundle_of(ctx.replica, run)
             room -= len(bundle)
             export.included.append(run.view())
-        except ApiError as refusal:
-            export.left_out.append(LeftOut(run.id, refusal.message))
+        except ApiError as error:
+            export.left_out.append(LeftOut(run.id, error.message))
             export.complete = False
     ctx.audit("runs.exported", f"{len(files)} of {len(found)}")
     content = archives.pack({"export.json": msgspec.json.format(encode(export))} | files, compress=False)

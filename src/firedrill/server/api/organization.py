@@ -1,4 +1,4 @@
-"""Projects, environments, retention, signing keys and the audit log."""
+"""These routes manage projects, environments, retention, signing keys and the audit log."""
 
 from datetime import datetime
 from typing import Annotated

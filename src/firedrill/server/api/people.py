@@ -1,4 +1,4 @@
-"""People, and their roles in projects."""
+"""These routes manage people, and their roles in projects."""
 
 from sqlalchemy import select
 
@@ -8,8 +8,8 @@ from firedrill.runner.job import new_id
 from firedrill.server import messages as m
 from firedrill.server.messages import ApiError, Role
 from firedrill.server.people.passwords import Email, Password, hash_password, sign_in
-from firedrill.server.people.tokens import new_link, revoke_all
-from firedrill.server.store.schema import members, users
+from firedrill.server.people.tokens import new_link, revoke
+from firedrill.server.store.schema import members, tokens, users
 from firedrill.server.web.context import RequestContext, missing
 from firedrill.server.web.routes import RouteTable
 
@@ -86,8 +86,8 @@ def update_account(ctx: RequestContext, body: Account) -> m.Done:
     if stored:
         try:
             sign_in(ctx.replica.database, ctx.caller.email, body.current_password, ctx.address)
-        except ApiError as refusal:
-            if refusal.status != 401:
+        except ApiError as error:
+            if error.status != 401:
                 raise
             raise ApiError(403, "PASSWORD_WRONG", "The current password is wrong.") from None
     set_account(ctx, body.email, body.password)
@@ -101,7 +101,7 @@ def set_account(ctx: RequestContext, email: str, password: str) -> None:
         raise ApiError(403, "FORBIDDEN", "Your email is the one that you were invited by. Only an admin's can change.")
     changes = {"email": email.lower(), "password_hash": hash_password(password)}
     ctx.tx.write(users.update().filter_by(id=caller.user_id).values(changes))
-    revoke_all(ctx.tx, caller.user_id, "browser", but=caller.token_id)
+    revoke(ctx.tx, tokens.c.user_id == caller.user_id, tokens.c.kind == "browser", tokens.c.id != caller.token_id)
     ctx.audit("account.updated", email.lower())
 
 
@@ -122,7 +122,8 @@ def invite(ctx: RequestContext, body: Invitation) -> SignInLink:
     if body.project:
         ctx.require("manager", {"project": body.project})
         ctx.tx.insert(members, project=body.project, user_id=user_id, role=body.role)
-    ctx.audit("person.invited", f"{email} as {'admin' if body.admin else body.role if body.project else 'guest'}")
+    role = body.role if body.project else "guest"
+    ctx.audit("person.invited", f"{email} as {'admin' if body.admin else role}")
     return SignInLink(user_id, ctx.base_url + new_link(ctx.tx, user_id))
 
 

@@ -1,4 +1,4 @@
-"""Creating, listing and ending runs."""
+"""These routes create, list and cancel runs."""
 
 import time
 from typing import Annotated
@@ -13,7 +13,7 @@ from firedrill.server import messages as m
 from firedrill.server.api.builds import runnable_build
 from firedrill.server.api.sessions import create_session, leased_session, require_environment
 from firedrill.server.messages import ApiError
-from firedrill.server.people.callers import reaches
+from firedrill.server.people.callers import has_role
 from firedrill.server.runs.lifecycle import Lifecycle
 from firedrill.server.runs.record import RUNS, HostedRun
 from firedrill.server.runs.sealing import RunEnding
@@ -40,7 +40,7 @@ class RunList(Record):
 @route("POST", "/api/projects/{project}/runs", "member")
 def create_run(ctx: RequestContext, body: m.NewRun) -> m.RunView:
     """Start a run in a leased session. It plays until it needs an agent."""
-    run = _queued(ctx, leased_session(ctx, body.session_id), body)
+    run = _queue_run(ctx, leased_session(ctx, body.session_id), body)
     Lifecycle(ctx.replica, ctx.tx, run).begin()
     return run.view()
 
@@ -55,10 +55,10 @@ def rerun(ctx: RequestContext) -> m.RunView:
     session = create_session(ctx, m.NewSession(identity.build_hash, identity.drill_id, original.environment, lease_s))
     counts = {name: getattr(identity, name) for name in ("seed", "trial", "trial_count", "attempt", "attempt_limit")}
     again = m.NewRun(session.id, timeout_ms=pins.timeout_ms, capture=pins.capture, receivers=pins.receivers, **counts)
-    return _queued(ctx, session, again, rerun_of=original.id).view()
+    return _queue_run(ctx, session, again, rerun_of=original.id).view()
 
 
-def _queued(ctx: RequestContext, session: m.SessionView, asked: m.NewRun, rerun_of: str | None = None) -> HostedRun:
+def _queue_run(ctx: RequestContext, session: m.SessionView, asked: m.NewRun, rerun_of: str | None = None) -> HostedRun:
     run = HostedRun(
         id="",
         project=ctx.project,
@@ -108,7 +108,7 @@ def list_runs(ctx: RequestContext, query: RunFilter) -> RunList:
 
 
 def matching(ctx: RequestContext, wanted: RunFilter) -> tuple[list[HostedRun], bool]:
-    """A page of runs, and whether there are more."""
+    """Return a page of the runs that match a filter, and whether there are more."""
     given = {runs.c.drill_id: wanted.drill, runs.c.environment: wanted.environment, runs.c.status: wanted.status}
     query = RUNS.where(runs.c.project == ctx.project, *(column == value for column, value in given.items() if value))
     query = query.where(or_(runs.c.expires_at.is_(None), runs.c.expires_at > time.time()))
@@ -130,9 +130,10 @@ def get_run(ctx: RequestContext) -> m.RunView:
 
 
 def as_seen(ctx: RequestContext, run: HostedRun) -> m.RunView:
-    """A prompt is not masked by field name, as a bundle is, so only those who may run the agent see it."""
+    """Return the run as the caller may see it. Only members get the prompt, which is not masked by field name."""
     view = run.view()
-    view.prompt = view.prompt if reaches(ctx.role, "member") else None
+    if not has_role(ctx.role, "member"):
+        view.prompt = None
     return view
 
 

@@ -1,8 +1,9 @@
-"""Sessions: a build and a drill, leased for as long as someone keeps renewing them."""
+"""These routes manage sessions. A session leases a build and a drill for as long as it is renewed."""
 
 import time
 from types import SimpleNamespace
 
+from msgspec.structs import asdict
 from sqlalchemy import bindparam, select
 
 from firedrill.runner.job import new_id
@@ -25,8 +26,7 @@ def create_session(ctx: RequestContext, body: m.NewSession) -> m.SessionView:
     if body.drill_id not in runnable_build(ctx, body.build_hash).drills:
         raise missing("drill in that build")
     require_environment(ctx, body.environment)
-    fields = {name: getattr(body, name) for name in body.__struct_fields__}
-    fields |= {"id": new_id("session"), "project": ctx.project, "lease_until": time.time() + body.lease_s}
+    fields = asdict(body) | {"id": new_id("session"), "project": ctx.project, "lease_until": time.time() + body.lease_s}
     ctx.tx.insert(sessions, **fields)
     return record_of(m.SessionView, SimpleNamespace(**fields))
 

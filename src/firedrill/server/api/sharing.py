@@ -1,6 +1,5 @@
-"""Sharing one run. A link lets its holder ask; only an approval lets them read."""
+"""These routes share one run. A link lets its holder ask, and only an approval lets them read."""
 
-import time
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -30,7 +29,7 @@ class NewRequest(Spec):
 
 
 class RequestReceipt(Record):
-    """It does not name the run, which the caller may not yet see."""
+    """Acknowledges a request without naming the run, which the caller may not yet see."""
 
     id: str
     status: RequestStatus
@@ -86,13 +85,13 @@ def request_access(ctx: RequestContext, share_id: m.Name, body: NewRequest) -> R
     if earlier := own_request(ctx, run_id):
         return RequestReceipt(earlier.id, earlier.status)
     asked = {"id": new_id("request"), "run_id": run_id, "project": ctx.project, "user_id": ctx.caller.user_id}
-    ctx.tx.insert(access_requests, **asked, note=body.note, status="pending", created_at=time.time())
+    ctx.tx.insert(access_requests, **asked, note=body.note, status="pending")
     ctx.audit("access.requested", run_id)
     return RequestReceipt(asked["id"], "pending")
 
 
 def shared_run(ctx: RequestContext, share_id: str) -> tuple[str, str]:
-    """Its id and its project."""
+    """Return the id and the project of the run behind a link."""
     query = select(runs.c.id, runs.c.project).join(shares, shares.c.run_id == runs.c.id).where(shares.c.id == share_id)
     if not (row := ctx.tx.row(query)):
         raise missing("link")
@@ -114,12 +113,12 @@ def list_requests(ctx: RequestContext) -> AccessRequests:
 def decide_request(ctx: RequestContext, request_id: m.Name, body: Decision) -> m.Done:
     """Approve, deny or revoke one person's access to one run."""
     ctx.tx.lock(request_id)
-    it = (access_requests.c.id == request_id) & (access_requests.c.project == ctx.project)
-    if not (found := requests_where(ctx, it)):
+    this = (access_requests.c.id == request_id) & (access_requests.c.project == ctx.project)
+    if not (found := requests_where(ctx, this)):
         raise missing("request")
     if body.status == "revoked" and found[0].status not in ("approved", "revoked"):
         raise ApiError(409, "NOT_APPROVED", "Only an approval can be revoked. Deny the request instead.")
-    ctx.tx.write(access_requests.update().where(it).values(status=body.status))
+    ctx.tx.write(access_requests.update().where(this).values(status=body.status))
     ctx.audit(f"access.{body.status}", f"{found[0].email} to {found[0].run_id}")
     return m.Done()
 

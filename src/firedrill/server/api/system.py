@@ -1,17 +1,13 @@
-"""For load balancers, Prometheus and client generators."""
-
-from functools import cache
+"""These routes are for load balancers and Prometheus."""
 
 from prometheus_client import generate_latest
 from sqlalchemy import func, select
 
 from firedrill.model.record import Record
-from firedrill.model.values import encode
 from firedrill.model.version import __version__
 from firedrill.server.messages import ApiError
 from firedrill.server.store.schema import organizations, runs
 from firedrill.server.web.context import RequestContext
-from firedrill.server.web.openapi import document
 from firedrill.server.web.routes import RouteTable
 
 route = RouteTable()
@@ -31,7 +27,7 @@ def get_health(ctx: RequestContext) -> Health:
     return Health("ready", __version__, ctx.replica.why_no_sandbox is None)
 
 
-@route("GET", "/metrics", "user", gives="text/plain; version=0.0.4")
+@route("GET", "/metrics", "user", media_type="text/plain; version=0.0.4")
 def get_metrics(ctx: RequestContext) -> bytes:
     """Prometheus metrics. They name no project or run, so the narrowest token will do."""
     if not ctx.caller.roles(ctx.tx):
@@ -42,16 +38,3 @@ def get_metrics(ctx: RequestContext) -> bytes:
         metrics.open.labels(status).set(count)
     metrics.workers.set(len(ctx.replica.workers.alive()))
     return generate_latest(metrics.registry)
-
-
-@route("GET", "/openapi.json", "anyone")
-def get_openapi(ctx: RequestContext) -> bytes:
-    """This document."""
-    return _document()
-
-
-@cache
-def _document() -> bytes:
-    from firedrill.server.api import ROUTES
-
-    return encode(document(ROUTES))

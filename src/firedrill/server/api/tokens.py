@@ -1,4 +1,4 @@
-"""API tokens."""
+"""These routes manage API tokens."""
 
 from datetime import datetime
 
@@ -34,11 +34,11 @@ def create_token(ctx: RequestContext, body: m.NewToken) -> m.IssuedToken:
     """Make a token that acts as you, or within one project, or up to one role. It is shown only now."""
     if body.project:
         ctx.require("viewer", {"project": body.project})
-    token_id, secret = issue(
+    issued = issue(
         ctx.tx, "api", ctx.caller.user_id, days=body.days, name=body.name, project=body.project, role=body.role
     )
-    ctx.audit("token.created", token_id)
-    return m.IssuedToken(token_id, secret)
+    ctx.audit("token.created", issued.id)
+    return issued
 
 
 @route("GET", "/api/tokens", "person")
@@ -52,7 +52,7 @@ def revoke_token(ctx: RequestContext, token_id: m.Name) -> m.Done:
     """Stop a token at once, on every replica."""
     if not ctx.tx.row(_visible(ctx).where(tokens.c.id == token_id)):
         raise missing("token")
-    revoke(ctx.tx, token_id)
+    revoke(ctx.tx, tokens.c.id == token_id)
     ctx.audit("token.revoked", token_id)
     return m.Done()
 

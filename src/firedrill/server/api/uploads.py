@@ -1,4 +1,4 @@
-"""Local reports. They are kept as their author's word: never signed, and never shown through their own HTML."""
+"""This route keeps local reports. They are never signed, and never shown through their own HTML."""
 
 import time
 from pathlib import Path
@@ -20,14 +20,14 @@ from firedrill.server import archives
 from firedrill.server import messages as m
 from firedrill.server.messages import ApiError
 from firedrill.server.runs.captures import require_sound
-from firedrill.server.runs.evidence import keep, organization
+from firedrill.server.runs.evidence import organization, save_evidence
 from firedrill.server.runs.record import HostedRun
 from firedrill.server.web.context import RequestContext
 from firedrill.server.web.routes import RouteTable
 
 route = RouteTable()
 
-_labelling = Renderer(Path(__file__).parent.with_name("templates") / "uploaded")
+_renderer = Renderer(Path(__file__).parent.with_name("templates") / "uploaded")
 
 
 @route("POST", "/api/projects/{project}/uploads", "member", max_bytes=archives.MAX_BYTES)
@@ -35,8 +35,8 @@ def upload_report(ctx: RequestContext, body: bytes) -> m.RunView:
     """Keep a local bundle, given as a ZIP file, labelled user-produced and unattested."""
     with TemporaryDirectory(dir=ctx.replica.scratch) as scratch:
         folder, now = Path(scratch), time.time()
-        archives.unpack(body, folder, from_outside=True)
-        manifest, bundle = _made_again(folder)
+        archives.unpack(body, folder, untrusted=True)
+        manifest, bundle = _repack(folder)
         result = read_run(folder)
     run = HostedRun(
         id=new_id("upload"),
@@ -48,26 +48,24 @@ def upload_report(ctx: RequestContext, body: bytes) -> m.RunView:
         ended_at=now,
         expires_at=organization(ctx.tx, now)[1],
     )
-    keep(ctx.replica, run, manifest.summary, result.verdict, bundle, None)
+    save_evidence(ctx.replica, run, manifest.summary, result.verdict, bundle, None)
     run.insert(ctx.tx)
     ctx.run = run
     ctx.audit("report.uploaded", run.id)
     return run.view()
 
 
-def _made_again(folder: Path) -> tuple[BundleManifest, bytes]:
-    """The bundle with only the files that its manifest lists, and with its pages rendered here from its data."""
+def _repack(folder: Path) -> tuple[BundleManifest, bytes]:
+    """Verify a bundle, and pack it again with only its listed files and with pages rendered from its data."""
     try:
         verify_report(folder)
         run, manifest = read_run(folder), read_manifest(folder)
         require_sound(run.files)
         msgspec.convert(run.identity.drill_id, Id)
         files = {artifact.path: (folder / artifact.path).read_bytes() for artifact in manifest.artifacts}
-        files["index.html"] = _labelling.render("run.html", page=RunPage(run, read_entries(folder)))
-        files["junit.xml"], manifest.summary = (
-            attempt_junit(run) + b"<!-- user-produced, unattested -->\n",
-            summarize(run),
-        )
+        files["index.html"] = _renderer.render("run.html", page=RunPage(run, read_entries(folder)))
+        files["junit.xml"] = attempt_junit(run) + b"<!-- user-produced, unattested -->\n"
+        manifest.summary = summarize(run)
     except (ApiError, OSError):
         raise
     except Exception as error:  # data that no runner wrote may upset any of the code that words it

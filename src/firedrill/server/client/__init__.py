@@ -1,1 +1,1 @@
-"""The runner's side: the agent and its keys stay here, and its world is on a server."""
+"""This package is the runner's side of a server. It needs only the core install."""

@@ -1,4 +1,4 @@
-"""Tokens that `firedrill login` has saved, each for one server."""
+"""This module keeps the tokens that `firedrill login` saves, one for each server."""
 
 import os
 from pathlib import Path
@@ -11,7 +11,7 @@ from firedrill.model.values import encode
 from firedrill.reports.files import staged
 
 
-class _Saved(Record):
+class _SavedTokens(Record):
     format_version: int
     tokens: dict[str, str]
 
@@ -35,10 +35,10 @@ def save_token(url: str, token: str) -> None:
         draft.write_bytes(encode(saved))
 
 
-def _read() -> _Saved:
+def _read() -> _SavedTokens:
     path = credentials_file()
     try:
-        return msgspec.json.decode(path.read_bytes(), type=_Saved) if path.exists() else _Saved(1, {})
+        return msgspec.json.decode(path.read_bytes(), type=_SavedTokens) if path.exists() else _SavedTokens(1, {})
     except ValueError as error:
         message = f"{path} is damaged: {error}. Delete it, and run `firedrill login` again."
         raise FiredrillError("control.CREDENTIALS_INVALID", message) from None

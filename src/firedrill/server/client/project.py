@@ -1,4 +1,4 @@
-"""One project on one server, as a runner uses it."""
+"""This module publishes, uploads and downloads for a runner, in one project on one server."""
 
 import os
 from pathlib import Path
@@ -31,8 +31,8 @@ class RemoteProject:
         path = f"{self.path}/builds/{build.hash}"
         try:
             self.server.get(path, m.BuildView)
-        except m.ApiError as refusal:
-            if refusal.status != 404:
+        except m.ApiError as error:
+            if error.status != 404:
                 raise
             self.server.ask("PUT", path, _within_limit(archives.pack_folder(save_build(build))), m.BuildView)
 

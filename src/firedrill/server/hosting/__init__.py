@@ -1,1 +1,1 @@
-"""The server's side of its workers: their builds, their sandbox and their lives."""
+"""This package starts, sandboxes and stops the worker processes that run a build's Tools."""

@@ -1,4 +1,4 @@
-"""Published builds. The server reads their declarations, and leaves running their code to workers."""
+"""This module stores published builds. The server reads their declarations, and only workers run their code."""
 
 import shutil
 from functools import lru_cache
@@ -16,7 +16,7 @@ from firedrill.source.store import build_folder, open_build
 
 
 class BuildStore:
-    """`cache` holds an unpacked copy of each that this replica has needed."""
+    """Keeps builds in the object store, and in `cache` an unpacked copy of each that this replica has needed."""
 
     def __init__(self, cache: Path, objects: ObjectStore) -> None:
         self._cache = cache
@@ -31,8 +31,8 @@ class BuildStore:
     def publish(self, project: str, build_hash: str, archive: bytes) -> Build:
         with TemporaryDirectory(dir=self._cache) as root:
             folder = build_folder(Path(root), build_hash)
-            unpack(archive, folder, from_outside=True)
-            build = _checked(Path(root), build_hash)
+            unpack(archive, folder, untrusted=True)
+            build = _validated(Path(root), build_hash)
             self._objects.put(_key(project, build_hash), pack_folder(folder))
         return build
 
@@ -54,8 +54,8 @@ def _key(project: str, build_hash: str) -> str:
     return f"builds/{project}/{build_hash.removeprefix('sha256:')}.zip"
 
 
-def _checked(root: Path, build_hash: str) -> Build:
-    """It may not have come from the compiler, so try whatever the server itself will do with it."""
+def _validated(root: Path, build_hash: str) -> Build:
+    """Open a build, and try all that the server will do with it, since it may not come from the compiler."""
     try:
         build = open_build(root, build_hash)
         for page in (page for tables in build.tables.values() for page in tables.pages()):

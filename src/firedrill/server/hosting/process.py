@@ -1,13 +1,13 @@
-"""One worker process. Nothing that it says is taken on trust."""
+"""This module runs one worker process, and trusts nothing that it sends."""
 
 import os
 import socket
-import subprocess
 import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 from signal import SIGKILL
+from subprocess import DEVNULL, Popen
 from typing import NamedTuple
 
 import msgspec
@@ -27,7 +27,7 @@ _decode_progress = msgspec.json.Decoder(p.Progress).decode
 
 
 class ProcessLostError(Exception):
-    """It died, hung or spoke nonsense. `worth_retrying` unless it hung."""
+    """A worker died, hung or sent a malformed reply. It is `worth_retrying` unless it hung."""
 
     def __init__(self, cause: str, *, worth_retrying: bool) -> None:
         super().__init__(cause)
@@ -35,20 +35,21 @@ class ProcessLostError(Exception):
 
 
 class LogPosition(NamedTuple):
-    """How much of a run's log a worker has applied."""
+    """Says how much of a run's log a worker has applied."""
 
     inputs: int = 0
     bytes: int = 0
 
 
 class WorkerProcess:
+    """Runs one build's Tools. Its sandbox dies with the thread that starts it, so that thread must last."""
+
     def __init__(self, root: Path, build_hash: str, settings: Settings, sandbox: Sandbox | None) -> None:
-        """The sandbox dies with the thread that starts it, so that thread must last."""
         self.positions: dict[str, LogPosition] = {}
         self.users = 0
         self.used_at = time.monotonic()
         self._settings = settings
-        self._idle_links: list[socket.socket] = []
+        self._idle_sockets: list[socket.socket] = []
         self._stopping = threading.Lock()
         self._cause = ""
         self._control, theirs = socket.socketpair()
@@ -58,15 +59,14 @@ class WorkerProcess:
             given = (theirs.fileno(), seen_root, build_hash, *limits)
             command = [*PYTHON, "-m", "firedrill.server.worker", *map(str, given)]
             if sandbox:
-                command = sandbox.around(command, {build_folder(root, build_hash): build_folder(seen_root, build_hash)})
-            quiet = subprocess.DEVNULL
-            self._process = subprocess.Popen(
+                command = sandbox.wrap(command, {build_folder(root, build_hash): build_folder(seen_root, build_hash)})
+            self._process = Popen(
                 command,
                 env=environment(),
                 cwd="/",
-                stdin=quiet,
-                stdout=quiet,
-                stderr=None if os.environ.get("FIREDRILL_DEBUG") else quiet,
+                stdin=DEVNULL,
+                stdout=DEVNULL,
+                stderr=None if os.environ.get("FIREDRILL_DEBUG") else DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
@@ -76,23 +76,23 @@ class WorkerProcess:
         return bool(self._cause)
 
     def ask(self, order: p.Order) -> p.Progress:
-        link = None
+        connection = None
         try:
-            link = self._link()
-            p.send(link, order)
-            progress = _decode_progress(p.receive(link))
+            connection = self._socket()
+            p.send(connection, order)
+            progress = _decode_progress(p.receive(connection))
         except (OSError, ValueError, RecursionError) as error:
             hung = isinstance(error, TimeoutError)
             self.stop("it stopped answering" if hung else "it ended")
-            if link:
-                link.close()
+            if connection:
+                connection.close()
             raise ProcessLostError(self._cause, worth_retrying=not hung) from None
-        self._idle_links.append(link)
+        self._idle_sockets.append(connection)
         return progress
 
-    def _link(self) -> socket.socket:
+    def _socket(self) -> socket.socket:
         with suppress(IndexError):
-            return self._idle_links.pop()
+            return self._idle_sockets.pop()
         ours, theirs = socket.socketpair()
         with theirs:
             socket.send_fds(self._control, [b"."], [theirs.fileno()], socket.MSG_DONTWAIT)
@@ -100,13 +100,13 @@ class WorkerProcess:
         return ours
 
     def enforce_limits(self) -> None:
-        """The kernel caps each process. This caps them together, shared memory included."""
+        """Stop the worker if its processes together exceed a limit. The kernel caps only each one alone."""
         with suppress(psutil.Error):
             leader = psutil.Process(self._process.pid)
-            family = [leader, *leader.children(recursive=True)]
-            if len(family) > MAX_PROCESSES:
+            processes = [leader, *leader.children(recursive=True)]
+            if len(processes) > MAX_PROCESSES:
                 self.stop(f"it started more than {MAX_PROCESSES} processes")
-            elif sum(map(_resident_bytes, family)) > self._settings.worker_bytes:
+            elif sum(map(_resident_bytes, processes)) > self._settings.worker_bytes:
                 self.stop(f"it used more than {self._settings.worker_bytes // 2**20:,} MiB")
 
     def stop(self, cause: str = "it was stopped") -> None:
@@ -117,8 +117,8 @@ class WorkerProcess:
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, SIGKILL)  # not yet reaped, so the id is still its own
         self._process.wait()
-        for link in (self._control, *self._idle_links):
-            link.close()
+        for connection in (self._control, *self._idle_sockets):
+            connection.close()
 
 
 def _resident_bytes(process: psutil.Process) -> int:

@@ -1,4 +1,4 @@
-"""Bubblewrap around a worker: no network, no other process, nothing writable, no files but programs and its build."""
+"""The sandbox gives a worker no network, no other process, nothing writable, and only programs and its build."""
 
 import shutil
 import subprocess
@@ -13,43 +13,42 @@ PYTHON = [sys.executable, "-P"]
 
 _SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 _ISOLATION = "--unshare-all --unshare-user --uid 65534 --gid 65534 --cap-drop ALL --die-with-parent --new-session"
+_READ_ONLY = "--dev /dev --remount-ro /dev --remount-ro / --chdir /"
 
 
 class Sandbox:
-    """`hidden` stays out of sight even if it lies inside a folder of programs."""
+    """Wraps commands in bubblewrap. `hidden` stays out of sight even if it lies inside a folder of programs."""
 
-    def __init__(self, program: str, hidden: Path) -> None:
-        self._program = program
+    def __init__(self, hidden: Path) -> None:
+        self._program = shutil.which("bwrap") or ""
         self._hidden = hidden.resolve()
 
-    @classmethod
-    def find(cls, hidden: Path) -> "Sandbox | str":
-        """One that works here, or why there is none."""
-        program = shutil.which("bwrap")
-        if program is None:
+    def probe(self) -> str | None:
+        """Return why the sandbox does not work on this machine, if it does not."""
+        if not self._program:
             return "bubblewrap is not installed"
-        sandbox = cls(program, hidden)
-        trial = subprocess.run(sandbox.around([*PYTHON, "-Sc", ""], {}), env=environment(), capture_output=True)
-        return trial.stderr.decode(errors="replace").strip() or "bubblewrap failed" if trial.returncode else sandbox
+        trial = subprocess.run(self.wrap([*PYTHON, "-Sc", ""], {}), env=environment(), capture_output=True)
+        if trial.returncode:
+            return trial.stderr.decode(errors="replace").strip() or "bubblewrap failed"
+        return None
 
-    def around(self, command: list[str], folders: Mapping[Path, Path]) -> list[str]:
-        """`folders` are shown read-only, each at the path that it maps to."""
-        visible = [*map(Path, _SYSTEM), *_programs()]
-        mounts = [("--ro-bind-try", path, path) for path in dict.fromkeys(visible)]
-        hiding = [
-            ("--tmpfs", inside, "--remount-ro", inside)
-            for path in dict.fromkeys(visible)
-            if self._hidden.is_relative_to(path.resolve())
-            for inside in [path / self._hidden.relative_to(path.resolve())]
-        ]
-        own = [("--ro-bind", source, target) for source, target in folders.items()]
-        words = [str(word) for option in (*mounts, *hiding, *own) for word in option]
-        sealing = ["--dev", "/dev", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
-        return [self._program, *_ISOLATION.split(), *words, *sealing, "--", *command]
+    def wrap(self, command: list[str], folders: Mapping[Path, Path]) -> list[str]:
+        """Return the sandboxed command. It sees `folders` read-only, each at the path that it maps to."""
+        visible = dict.fromkeys([*map(Path, _SYSTEM), *_programs()])
+        mounts: list[object] = []
+        for path in visible:
+            mounts += ["--ro-bind-try", path, path]
+        for path in visible:
+            if self._hidden.is_relative_to(path.resolve()):
+                inside = path / self._hidden.relative_to(path.resolve())
+                mounts += ["--tmpfs", inside, "--remount-ro", inside]
+        for source, target in folders.items():
+            mounts += ["--ro-bind", source, target]
+        return [self._program, *_ISOLATION.split(), *map(str, mounts), *_READ_ONLY.split(), "--", *command]
 
 
 def environment() -> dict[str, str]:
-    """All that a worker is told, with or without a sandbox."""
+    """Return a worker's only environment variables, with or without a sandbox."""
     folders = [str(node.parent) for node in _node()] + ["/usr/bin", "/bin"]
     return {
         "PATH": ":".join(folders),

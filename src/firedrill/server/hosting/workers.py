@@ -1,4 +1,4 @@
-"""The workers of this replica. Each serves one build of one project, so a Tool meets only the runs that pin it."""
+"""This is a replica's pool of workers. Each serves one build of one project, so a Tool meets no other's runs."""
 
 import threading
 import time
@@ -37,12 +37,14 @@ class ToolWorkers:
             yield worker
         finally:
             with self._lock:
-                worker.users, worker.used_at = worker.users - 1, time.monotonic()
+                worker.users -= 1
+                worker.used_at = time.monotonic()
 
     def alive(self) -> list[WorkerProcess]:
         return [worker for worker in list(self._workers.values()) if not worker.stopped]
 
-    def tend(self) -> None:
+    def supervise(self) -> None:
+        """Enforce the limits, and stop idle workers."""
         for worker in self.alive():
             worker.enforce_limits()
             with self._lock:
@@ -54,7 +56,7 @@ class ToolWorkers:
             worker.stop()
 
     def _make_room(self) -> None:
-        """The runs of a worker that gives way are rebuilt from their logs when next they are needed."""
+        """Stop an idle worker if the pool is full. Its runs are rebuilt from their logs when next needed."""
         self._workers = {key: worker for key, worker in self._workers.items() if not worker.stopped}
         if len(self._workers) >= self._settings.max_workers:
             idle = [worker for worker in self._workers.values() if not worker.users]

@@ -1,4 +1,4 @@
-"""The web pages. They show what the API's handlers return, and their forms run those same handlers."""
+"""The web pages show what the API's handlers return, and their forms run those same handlers."""
 
 from firedrill.server.pages import account, forms, runs, team
 

@@ -1,4 +1,4 @@
-"""Signing in and out, and one's own account and tokens."""
+"""These pages sign people in and out, and show their own account and tokens."""
 
 from starlette.responses import Response
 
@@ -9,6 +9,7 @@ from firedrill.server.pages.rendering import go_to, page_routes, show
 from firedrill.server.people.callers import Caller, caller_of
 from firedrill.server.people.passwords import sign_in
 from firedrill.server.people.tokens import BROWSER_DAYS, hashed, issue, revoke
+from firedrill.server.store.schema import tokens
 from firedrill.server.web.context import COOKIE, RequestContext
 from firedrill.server.web.endpoint import from_text
 
@@ -22,28 +23,28 @@ def sign_in_page(ctx: RequestContext) -> Response:
 
 @page("POST", "/sign-in", "anyone")
 def sign_in_by_password(ctx: RequestContext, form: dict[str, str]) -> Response:
-    ctx.require_own_page()
+    ctx.require_same_origin()
     email, wanted = form.get("email", ""), form.get("next", "/")
     try:
         ctx.caller = sign_in(ctx.replica.database, email, form.get("password", ""), ctx.address)
-    except ApiError as refusal:
-        return show(ctx, "sign_in.html", status=refusal.status, error=refusal.message, email=email, next=wanted)
+    except ApiError as error:
+        return show(ctx, "sign_in.html", status=error.status, error=error.message, email=email, next=wanted)
     return _signed_in(ctx, wanted)
 
 
 @page("GET", "/welcome/{link}", "anyone")
 def welcome_page(ctx: RequestContext, link: str) -> Response:
-    """Opening a link does not use it up, since mail and chat programs open links by themselves."""
+    """Show a sign-in link's form. That does not use it up, since mail and chat programs open links by themselves."""
     person = _owner(ctx, link)
     return show(ctx, "welcome.html", email=person.email, may_rename=person.is_admin)
 
 
 @page("POST", "/welcome/{link}", "anyone")
 def sign_in_by_link(ctx: RequestContext, link: str, form: dict[str, str]) -> Response:
-    ctx.require_own_page()
+    ctx.require_same_origin()
     ctx.tx.lock(hashed(link))
     ctx.caller = _owner(ctx, link)
-    revoke(ctx.tx, ctx.caller.token_id)
+    revoke(ctx.tx, tokens.c.id == ctx.caller.token_id)
     if form.get("password"):
         account = from_text(form, Account)
         set_account(ctx, account.email, account.password)
@@ -57,7 +58,7 @@ def _owner(ctx: RequestContext, link: str) -> Caller:
 
 
 def _signed_in(ctx: RequestContext, wanted: str) -> Response:
-    _, secret = issue(ctx.tx, "browser", ctx.caller.user_id, days=BROWSER_DAYS)
+    secret = issue(ctx.tx, "browser", ctx.caller.user_id, days=BROWSER_DAYS).token
     ctx.audit("sign_in.succeeded", ctx.address)
     response, secure = go_to(wanted), ctx.base_url.startswith("https:")
     response.set_cookie(COOKIE, secret, BROWSER_DAYS * DAY_S, secure=secure, httponly=True, samesite="lax")
@@ -66,8 +67,8 @@ def _signed_in(ctx: RequestContext, wanted: str) -> Response:
 
 @page("POST", "/sign-out", "person")
 def sign_out(ctx: RequestContext, form: dict[str, str]) -> Response:
-    ctx.require_own_page(form.get("_form", ""))
-    revoke(ctx.tx, ctx.caller.token_id)
+    ctx.require_same_origin(form.get("_form", ""))
+    revoke(ctx.tx, tokens.c.id == ctx.caller.token_id)
     response = go_to("/sign-in")
     response.delete_cookie(COOKIE)
     return response

@@ -1,4 +1,4 @@
-"""A form names an API operation. Fields are its body, but for `path.*` and those that start with an underscore."""
+"""A form runs an API operation. Its fields are the body, except `path.*` and those that start with `_`."""
 
 from starlette.responses import Response
 
@@ -15,7 +15,7 @@ _OPERATIONS = {route.name: route for route in api.ROUTES if route.is_operation}
 
 @page("POST", "/forms/{operation}", "user")
 def submit_form(ctx: RequestContext, operation: str, form: dict[str, str]) -> Response:
-    ctx.require_own_page(form.get("_form", ""))
+    ctx.require_same_origin(form.get("_form", ""))
     if not (route := _OPERATIONS.get(operation)) or route.hints.get("body") is bytes:
         raise missing("form")
     path = {name: form.get(f"path.{name}", "") for name in route.parameters}

@@ -1,4 +1,4 @@
-"""From a template to a response."""
+"""This module turns templates into responses."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -30,7 +30,7 @@ def page_routes() -> RouteTable:
 
 
 def show(ctx: RequestContext, template: str, *, status: int = 200, **context: Any) -> Response:
-    """Pages of someone who is signed in also get `me`, `roles`, `project`, `role`, `here` and `form_token`."""
+    """Render a page. Someone signed in also gets `me`, `roles`, `project`, `role`, `here` and `form_token`."""
     if hasattr(ctx, "caller"):
         roles, project = ctx.caller.roles(ctx.tx), getattr(ctx, "project", None)
         context |= {
@@ -45,16 +45,12 @@ def show(ctx: RequestContext, template: str, *, status: int = 200, **context: An
 
 
 def go_to(path: str) -> Response:
-    """Only ever to a page of this server."""
+    """Redirect, and only ever to a page of this server."""
     return RedirectResponse("/" + quote(path.lstrip("/\\"), safe="/?&="), 303)
 
 
-def error_page(request: Request, refusal: ApiError) -> Response:
-    if refusal.status == 401:
-        wanted = (
-            f"{request.scope['path']}?{request.scope['query_string'].decode(errors='replace')}".rstrip("?")
-            if request.method == "GET"
-            else "/"
-        )
+def error_page(request: Request, error: ApiError) -> Response:
+    if error.status == 401:
+        wanted = f"{request.scope['path']}?{request.query_params}".rstrip("?") if request.method == "GET" else "/"
         return RedirectResponse(f"/sign-in?next={quote(wanted)}", 303)
-    return HTMLResponse(_renderer.render("error.html", message=refusal.message), refusal.status, _POLICY)
+    return HTMLResponse(_renderer.render("error.html", message=error.message), error.status, _POLICY)

@@ -1,4 +1,4 @@
-"""Runs, comparisons, and the links that lead to a run."""
+"""These pages show runs, comparisons, and the links that lead to a run."""
 
 from typing import Annotated, Any
 from urllib.parse import urlencode
@@ -38,7 +38,7 @@ def home(ctx: RequestContext) -> Response:
 @page("GET", "/projects/{project}", "viewer")
 def runs_page(ctx: RequestContext, query: RunFilter) -> Response:
     listed, kept = list_runs(ctx, query), {name: query[name] for name in ("drill", "status") if query[name]}
-    older = listed.next and urlencode(kept | {"before": listed.next})
+    older = urlencode(kept | {"before": listed.next}) if listed.next else None
     return show(ctx, "run_list.html", runs=listed.runs, query=query, older=older, url=ctx.base_url)
 
 
@@ -78,4 +78,4 @@ def shared_page(ctx: RequestContext, share_id: m.Name) -> Response:
     if ctx.caller.role_in(ctx.tx, project) or ctx.caller.is_guest_of(ctx.tx, run_id):
         return go_to(f"/runs/{run_id}")
     asked = own_request(ctx, run_id)
-    return show(ctx, "shared.html", share_id=share_id, standing=asked and asked.status)
+    return show(ctx, "shared.html", share_id=share_id, standing=asked.status if asked else None)

@@ -1,4 +1,4 @@
-"""Members, requests, and the organization."""
+"""These pages show members, access requests and the organization."""
 
 from starlette.responses import Response
 
@@ -28,7 +28,7 @@ def people_page(ctx: RequestContext) -> Response:
 @page("GET", "/organization/retention", "admin")
 def retention_page(ctx: RequestContext) -> Response:
     days, keys = organization.get_retention(ctx).days, organization.list_keys(ctx).public_keys
-    return show(ctx, "retention.html", days=days and f"{days:g}", signing_keys=keys)
+    return show(ctx, "retention.html", days=f"{days:g}" if days else None, signing_keys=keys)
 
 
 @page("GET", "/organization/audit", "admin")

@@ -1,1 +1,1 @@
-"""Who is calling, and what they may do."""
+"""This package decides who is calling, and what they may do."""

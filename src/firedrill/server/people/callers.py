@@ -1,4 +1,4 @@
-"""From a token to a person, and from a person to a role."""
+"""This module finds the person behind a token, and their role in a project."""
 
 import time
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ _MEMBERSHIP = _MEMBERSHIPS.where(projects.c.id == bindparam("project"))
 
 @dataclass(frozen=True)
 class Caller:
-    secret: str  # what they proved themselves with
+    secret: str  # the token, or the password's hash
     user_id: str
     email: str
     person_is_admin: bool
@@ -61,7 +61,7 @@ class Caller:
         role: Role | None = "manager" if self.person_is_admin else given
         if role is None or self.only_project not in (None, project):
             return None
-        return ROLES[min(ROLES.index(role), ROLES.index(self.highest_role or role))]
+        return min(role, self.highest_role or role, key=ROLES.index)
 
 
 def caller_of(tx: DatabaseTransaction, kind: Kind, secret: str) -> Caller | None:
@@ -69,5 +69,6 @@ def caller_of(tx: DatabaseTransaction, kind: Kind, secret: str) -> Caller | None
     return Caller(secret, *row) if row else None
 
 
-def reaches(role: Role | None, needed: Role) -> bool:
+def has_role(role: Role | None, needed: Role) -> bool:
+    """Say whether a role is at least the one that is needed."""
     return role is not None and ROLES.index(role) >= ROLES.index(needed)

@@ -1,4 +1,4 @@
-"""Passwords, and the limit on guessing them."""
+"""This module checks passwords, and limits guesses at them."""
 
 import threading
 import time
@@ -13,11 +13,10 @@ from sqlalchemy import func, select
 
 from firedrill.model.text import printable, shortened
 from firedrill.server.messages import ApiError
-from firedrill.server.people.audit import record
 from firedrill.server.people.callers import Caller
 from firedrill.server.people.tokens import hashed
 from firedrill.server.store.database import Database, DatabaseTransaction
-from firedrill.server.store.schema import sign_in_failures, users
+from firedrill.server.store.schema import audit, sign_in_failures, users
 
 WINDOW_S = 15 * 60
 FAILURES_FOR_AN_EMAIL = 5
@@ -36,8 +35,8 @@ def hash_password(password: str) -> str:
 
 
 def is_password(stored: str | None, password: str) -> bool:
-    """As slow for someone who has no account as for someone who has."""
-    stored = stored or _nobodys()
+    """Check a password, taking as long for someone who has no account as for someone who has."""
+    stored = stored or _dummy_hash()
     try:
         with _hashing:
             return _hasher.verify(stored, password)
@@ -46,12 +45,12 @@ def is_password(stored: str | None, password: str) -> bool:
 
 
 @cache
-def _nobodys() -> str:
+def _dummy_hash() -> str:
     return hash_password(token_urlsafe())
 
 
 def sign_in(database: Database, email: str, password: str, address: str) -> Caller:
-    """In a transaction of its own, since a failure must be counted although the request is refused."""
+    """Check a sign-in. It has its own transaction, since a failure must count although the request is refused."""
     email = shortened(printable(email.strip().lower()), 254)
     limits = {hashed(f"email {email}"): FAILURES_FOR_AN_EMAIL, hashed(f"address {address}"): FAILURES_FOR_AN_ADDRESS}
     with database.transaction() as tx:
@@ -62,8 +61,8 @@ def sign_in(database: Database, email: str, password: str, address: str) -> Call
         if is_password(user.password_hash if user else None, password) and user:
             return Caller(user.password_hash, user.id, user.email, user.admin)
         for subject in limits:
-            tx.insert(sign_in_failures, subject=subject, at=time.time())
-        record(tx, user.email if user else "unknown", "sign_in.failed", address)
+            tx.insert(sign_in_failures, subject=subject)
+        tx.insert(audit, actor=user.email if user else "unknown", action="sign_in.failed", subject=address)
     raise ApiError(401, "SIGN_IN_FAILED", "The email or the password is wrong.")
 
 

@@ -1,1 +1,1 @@
-"""A hosted run, from its creation to the deletion of its evidence."""
+"""This package manages a hosted run, from its creation to the deletion of its evidence."""

@@ -1,4 +1,4 @@
-"""Which of a runner's files a run admits."""
+"""This module decides which of a runner's files a run keeps."""
 
 import re
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ def attached(result: TargetResult) -> list[FileAttachment]:
 
 
 def require_sound(files: list[FileAttachment]) -> None:
-    """Their ids and names become paths."""
+    """Refuse too many files, or ids and names that are unsafe as paths."""
     named = all(_FILE_NAME.fullmatch(name) for file in files for name in (file.id, file.name))
     if not named or len({file.id for file in files}) < len(files) or not fit(files):
         raise _refused(f"A run keeps {MAX_FILES} files and 128 MiB, each with a plain name and an id of its own.")
@@ -32,7 +32,7 @@ def require_admitted(offered: CaptureUpload, policies: CapturePolicies | None, *
         policy = getattr(policies, OPTION_OF_KIND[item.kind])
         if policy == "off" or (passed and policy == "retain-on-failure") or item.policy != policy:
             raise _refused(f"The run's policy for a {item.kind} is {policy}, which does not admit this one.")
-        if not _is_there(item.attachment, offered.files):
+        if not _has_arrived(item.attachment, offered.files):
             raise _refused("A captured file is missing, or is not the one that is described.")
     require_sound([item.attachment for item in captured])
 
@@ -42,7 +42,7 @@ def attach(run: Run, capture: CaptureRecord | None, files: Mapping[str, bytes]) 
     kept = {item.attachment.id: item.attachment for item in capture.attachments} if capture else {}
     for result in (step.target_result for step in run.interactions):
         for file in attached(result):
-            if file.id not in kept and _is_there(file, files) and fit([*kept.values(), file]):
+            if file.id not in kept and _has_arrived(file, files) and fit([*kept.values(), file]):
                 kept[file.id] = file
             else:
                 result.attachments.remove(file)
@@ -50,7 +50,7 @@ def attach(run: Run, capture: CaptureRecord | None, files: Mapping[str, bytes]) 
     require_sound(run.files)
 
 
-def _is_there(file: FileAttachment, files: Mapping[str, bytes]) -> bool:
+def _has_arrived(file: FileAttachment, files: Mapping[str, bytes]) -> bool:
     return file.id in files and (len(files[file.id]), digest(files[file.id])) == (file.bytes, file.hash)
 
 

@@ -1,4 +1,4 @@
-"""The bundles of runs that have ended: keeping them, reading them back verified, and deleting them."""
+"""This module stores the bundles of ended runs, reads them back verified, and deletes them."""
 
 import msgspec
 from sqlalchemy import select
@@ -19,15 +19,15 @@ _ORGANIZATION = select(organizations)
 
 
 def organization(tx: DatabaseTransaction, now: float) -> tuple[str, float | None]:
-    """Its id, and when evidence that is made now expires."""
+    """Return the organization's id, and when evidence that is made now expires."""
     ((organization_id, days),) = tx.rows(_ORGANIZATION)
     return organization_id, None if days is None else now + days * DAY_S
 
 
-def keep(
+def save_evidence(
     replica: Replica, run: HostedRun, summary: RunSummary, verdict: Verdict | None, bundle: bytes, world: bytes | None
 ) -> None:
-    """Objects are named by their hashes, so a try that was never committed cannot replace one that was."""
+    """Store a run's bundle and world, named by their hashes so that a failed try cannot replace a committed one."""
     run.evidence = StoredEvidence(summary, verdict, digest(bundle), len(bundle), digest(world) if world else None)
     for data in filter(None, (bundle, world)):
         replica.objects.put(_key(run, digest(data)), data)
@@ -49,7 +49,7 @@ def side_of(bundle: bytes) -> Side:
 
 
 def delete(replica: Replica, tx: DatabaseTransaction, run: HostedRun) -> None:
-    """Objects go first: were the row to go first and the server to die, nothing would lead to them."""
+    """Delete a run. Objects go first, since nothing would lead to them if the server died after deleting the row."""
     replica.objects.delete_under(_key(run, ""))
     for table in (shares, access_requests, operations):
         tx.write(table.delete().where(table.c.run_id == run.id))

@@ -1,4 +1,4 @@
-"""A run as the database holds it."""
+"""This module reads and writes a run's row in the database."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -19,17 +19,19 @@ RUNS = select(runs, sessions.c.lease_until).outerjoin(sessions, sessions.c.id ==
 
 _ONE = RUNS.where(runs.c.id == bindparam("run_id"))
 _SAVE = runs.update().where(runs.c.id == bindparam("run_id"))
+_FIXED = ("id", "project", "environment", "session_id", "pins", "created_by", "created_at")
+_CHANGING = ("status", "revision", "holder", "turn", "due_at", "ended_at", "expires_at", "evidence")
 
 
 class WorldGrant(Record):
-    """Access to the run's world."""
+    """Lets one token call the run's world until a deadline."""
 
     token_hash: str
     until: float
 
 
 class TurnState(Record):
-    """What a run that has not ended is waiting for."""
+    """Says what an open run is waiting for."""
 
     prompt: Prompt | None = None
     claim_hash: str | None = None
@@ -39,7 +41,7 @@ class TurnState(Record):
 
 
 class StoredEvidence(Record):
-    """What a run that has ended left in the object store."""
+    """Describes what an ended run left in the object store."""
 
     summary: RunSummary
     verdict: Verdict | None
@@ -82,19 +84,13 @@ class HostedRun(msgspec.Struct, kw_only=True):
         return self.created_at + self.pins.timeout_ms / 1000
 
     def insert(self, tx: DatabaseTransaction) -> None:
-        fixed = {name: getattr(self, name) for name in ("id", "project", "environment", "session_id", "created_by")}
-        drill_id, pins = self.pins.identity.drill_id, encode(self.pins)
-        tx.insert(runs, **fixed, created_at=self.created_at, drill_id=drill_id, pins=pins, **self._changing())
+        tx.insert(runs, **self._columns(_FIXED + _CHANGING), drill_id=self.pins.identity.drill_id)
 
     def save(self, tx: DatabaseTransaction) -> None:
-        tx.write(_SAVE, run_id=self.id, **self._changing())
+        tx.write(_SAVE, run_id=self.id, **self._columns(_CHANGING))
 
-    def _changing(self) -> dict[str, Any]:
-        names = ("status", "revision", "holder", "due_at", "ended_at", "expires_at")
-        return {name: getattr(self, name) for name in names} | {
-            "turn": encode(self.turn),
-            "evidence": encode(self.evidence),
-        }
+    def _columns(self, names: tuple[str, ...]) -> dict[str, Any]:
+        return {name: encode(getattr(self, name)) if name in _DECODERS else getattr(self, name) for name in names}
 
     def view(self) -> RunView:
         uploaded, evidence = self.status == "uploaded", self.evidence

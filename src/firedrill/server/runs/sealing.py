@@ -1,4 +1,4 @@
-"""Ending a run: its result, its bundle and the signature on it.
+"""This module ends a run: it checks the result, writes the bundle and signs it.
 
 A worker proposes the result. The evidence is what the log committed call by call, the identity is what was pinned,
 and a result that disagrees with either is not signed.
@@ -25,7 +25,7 @@ from firedrill.server.archives import pack_folder
 from firedrill.server.messages import ApiError, CaptureUpload, Status
 from firedrill.server.replica import Replica
 from firedrill.server.runs import captures
-from firedrill.server.runs.evidence import keep, organization
+from firedrill.server.runs.evidence import organization, save_evidence
 from firedrill.server.runs.log import InputLog, RunBrokenError
 from firedrill.server.runs.record import HostedRun, TurnState, moment
 from firedrill.server.store.database import DatabaseTransaction
@@ -55,36 +55,36 @@ class Sealer:
         run = self._run
         with TemporaryDirectory(dir=self._replica.scratch) as scratch:
             try:
-                result, world, folder = self._proposed(ending, offered, Path(scratch, "proposed"))
+                result, world, folder = self._write_from_worker(ending, offered, Path(scratch, "proposed"))
             except RunBrokenError as error:
-                bare = self._bare(ending.cause or error.as_problem())
-                result, world, folder = self._written(bare, CaptureUpload(0), Path(scratch, "bare"))
+                bare = self._result_from_log(ending.cause or error.as_problem())
+                result, world, folder = self._write(bare, CaptureUpload(0), Path(scratch, "bare"))
             run.status = ending.status if ending.cause else result.status
             run.revision, run.turn, run.due_at, run.ended_at = run.revision + 1, TurnState(), None, time.time()
             organization_id, run.expires_at = organization(self._tx, run.ended_at)
             statement = self._statement(organization_id, result, world, folder)
             (folder / ATTESTATION).write_bytes(self._replica.signer.sign(self._tx, statement))
-            keep(self._replica, run, read_manifest(folder).summary, result.verdict, pack_folder(folder), world)
+            save_evidence(self._replica, run, read_manifest(folder).summary, result.verdict, pack_folder(folder), world)
         run.save(self._tx)
         self._log.erase()
         self._replica.metrics.ended.labels(run.status, result.outcome).inc()
 
-    def _proposed(self, ending: RunEnding, offered: CaptureUpload, scratch: Path) -> tuple[r.Run, bytes, Path]:
+    def _write_from_worker(self, ending: RunEnding, offered: CaptureUpload, scratch: Path) -> tuple[r.Run, bytes, Path]:
         if self._run.status == "queued" and ending.cause:
             raise RunBrokenError("control.NOT_STARTED", "The run never started.")
         result = self._log.apply(p.Seal(ending.cause)).run
         try:
             if result is None or (ending.cause and result.status == "sealed"):
                 raise ValueError("it has a verdict for a run that did not finish")
-            written = self._written(result, offered, scratch)
+            written = self._write(result, offered, scratch)
             verify_report(written[2])
         except (ReportError, ApiError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             cause = "; ".join(error.details["problems"]) if isinstance(error, ReportError) else error
             raise RunBrokenError("control.RESULT_REFUSED", f"The worker's result was refused: {cause}") from None
         return written
 
-    def _written(self, result: r.Run, offered: CaptureUpload, scratch: Path) -> tuple[r.Run, bytes, Path]:
-        """The result as it is signed, its retained world, and its bundle's folder."""
+    def _write(self, result: r.Run, offered: CaptureUpload, scratch: Path) -> tuple[r.Run, bytes, Path]:
+        """Write the bundle, and return the result as it is signed, its retained world and the bundle's folder."""
         evidence = self._log.evidence()
         entries = decode_entries(evidence)
         self._pin(result, entries, evidence)
@@ -100,7 +100,7 @@ class Sealer:
         return result, world, Path(report.directory)
 
     def _pin(self, result: r.Run, entries: list[Entry], evidence: bytes) -> None:
-        """What the server knows for itself is not taken from the worker."""
+        """Overwrite the worker's result with what the server knows for itself."""
         run, started = self._run, datetime.fromtimestamp(self._run.created_at, UTC)
         result.identity, result.reproduce, result.setup = run.pins.identity, run.pins.reproduce, self._build.setup
         result.started_at = started.isoformat(timespec="milliseconds").replace("+00:00", "Z")
@@ -109,8 +109,8 @@ class Sealer:
             result.evidence_hash = digest(evidence)
             result.trajectory_hash = trajectory_hash(result.interactions, entries)
 
-    def _bare(self, cause: Problem | str) -> r.Run:
-        """A result from the log alone, when no worker can give one. It has no verdict."""
+    def _result_from_log(self, cause: Problem | str) -> r.Run:
+        """Build a result with no verdict from the log alone, when no worker can give one."""
         identity, entries = self._run.pins.identity, decode_entries(self._log.evidence())
         drill, start = self._build.drills[identity.drill_id], self._build.start(drill_id=identity.drill_id)
         calls, timeline = sum(isinstance(entry, OperationEntry) for entry in entries), drill.full_timeline()

@@ -1,1 +1,1 @@
-"""What lasts: the database, and the object store."""
+"""This package holds the server's lasting data: the database and the object store."""

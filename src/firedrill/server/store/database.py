@@ -1,7 +1,4 @@
-"""SQLite or PostgreSQL, behind one kind of transaction: take named locks, read, and write everything at the end.
-
-Writes wait for the end so that SQLite's one writer is never held while a Tool's code runs.
-"""
+"""This module puts SQLite and PostgreSQL behind one kind of transaction."""
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -37,7 +34,7 @@ class Database:
         self.engine = _postgresql(url) if url else _sqlite(file)
         self.writing = nullcontext() if self.shared else threading.Lock()  # SQLite would wait by sleeping
         self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
-        self._naming = threading.Lock()
+        self._locks_lock = threading.Lock()
 
     def migrate(self) -> None:
         config = Config()
@@ -70,23 +67,28 @@ class Database:
             raise ApiError(503, "BUSY", "The database is busy or out of reach. Try again shortly.") from error
 
     def local_lock(self, name: str) -> threading.RLock:
-        with self._naming:
+        with self._locks_lock:
             return self._locks.setdefault(name, threading.RLock())
 
-    def flush(self) -> None:
-        """Do SQLite's slow checkpoints here, beside the writers, and not in the commit of some agent's call."""
+    def checkpoint(self) -> None:
+        """Run SQLite's slow checkpoint now, so that it does not fall in the commit of an agent's call."""
         if not self.shared:
             with self.engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
 
-    def erase_leftovers(self) -> None:
-        """Deleted rows linger in SQLite's write-ahead log."""
+    def truncate_wal(self) -> None:
+        """Empty SQLite's write-ahead log, in which deleted rows linger."""
         if not self.shared:
             with self.writing, self.engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 class DatabaseTransaction:
+    """Takes named locks and reads at once, but holds its writes back until it commits.
+
+    That way SQLite's one writer is never held while a Tool's code runs.
+    """
+
     def __init__(self, database: Database, exits: ExitStack) -> None:
         self._database = database
         self._exits = exits
@@ -98,7 +100,7 @@ class DatabaseTransaction:
         return self._exits.enter_context(self._database.engine.connect())
 
     def lock(self, name: str) -> None:
-        """Held against every replica until the end. Read what it guards only afterwards."""
+        """Lock a name against every replica until the transaction ends. Read what it guards only afterwards."""
         if not self._take(name, LOCK_WAIT_S, _LOCK):
             raise ApiError(503, "BUSY", "Another request is still working on this. Try again shortly.")
 
@@ -133,7 +135,7 @@ class DatabaseTransaction:
         self.write(table.insert(), **values)
 
     def unless_committed(self, undo: Callable[[], object]) -> None:
-        """Called before the locks that are held now are released."""
+        """Call `undo` if the transaction fails, before the locks that it now holds are released."""
         self._exits.callback(lambda: self._committed or undo())
 
     def commit(self) -> None:
@@ -151,7 +153,7 @@ class DatabaseTransaction:
 
 
 def record_of(shape: type[T], row: object) -> T:
-    """From anything with the record's fields as attributes. Seconds become datetimes."""
+    """Build a record from anything with its fields as attributes. Seconds become datetimes."""
     return msgspec.convert(row, shape, from_attributes=True, strict=False)
 
 
@@ -181,6 +183,6 @@ def _sqlite(file: Path) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
         connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
-        connection.execute("PRAGMA wal_autocheckpoint = 10000")  # for when `flush` never finds a pause
+        connection.execute("PRAGMA wal_autocheckpoint = 10000")  # for when `checkpoint` never finds a pause
 
     return engine

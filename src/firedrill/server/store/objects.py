@@ -1,4 +1,4 @@
-"""Builds and evidence, in a folder or in an S3 bucket."""
+"""The object store keeps builds and evidence, in a folder or in an S3 bucket."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,25 +24,25 @@ class ObjectStore:
             raise UsageError("--storage takes s3://BUCKET or s3://BUCKET/PREFIX.")
 
     def put(self, key: str, data: bytes) -> None:
-        with _reaching():
+        with _wrap_errors():
             self._store.put(key, data)
 
     def get(self, key: str) -> bytes:
-        with _reaching():
+        with _wrap_errors():
             return bytes(self._store.get(key).bytes())
 
     def delete_under(self, prefix: str) -> None:
-        with _reaching():
+        with _wrap_errors():
             for item in self._store.list(prefix).collect():
                 self._store.delete(item["path"])
 
     def probe(self) -> None:
-        with _reaching():
+        with _wrap_errors():
             self._store.list("probe").collect()
 
 
 @contextmanager
-def _reaching() -> Iterator[None]:
+def _wrap_errors() -> Iterator[None]:
     try:
         yield
     except (BaseError, OSError) as error:

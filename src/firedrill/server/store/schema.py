@@ -1,5 +1,6 @@
-"""The tables. A change here needs a migration. Times are seconds since 1970."""
+"""These are the database's tables. A change here needs a migration. Times are seconds since 1970."""
 
+import time
 from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
@@ -11,7 +12,7 @@ def _key(name: str, kind: Any = Text) -> Column[Any]:
     return Column(name, kind, primary_key=True, autoincrement=False)
 
 
-def _given(name: str, kind: Any = Text, **options: Any) -> Column[Any]:
+def _required(name: str, kind: Any = Text, **options: Any) -> Column[Any]:
     return Column(name, kind, nullable=False, **options)
 
 
@@ -20,46 +21,48 @@ signing_keys = Table(
     "signing_keys",
     metadata,
     _key("id"),
-    _given("public_key"),
+    _required("public_key"),
     Column("private_key", LargeBinary),  # erased when the key is retired
-    _given("created_at", Double),
+    _required("created_at", Double, default=time.time),
     Column("retired_at", Double),
 )
 users = Table(
     "users",
     metadata,
     _key("id"),
-    _given("email", unique=True),
+    _required("email", unique=True),
     Column("password_hash", Text),
-    _given("admin", Boolean),
-    _given("disabled", Boolean),
+    _required("admin", Boolean),
+    _required("disabled", Boolean),
 )
 projects = Table("projects", metadata, _key("id"))
 environments = Table("environments", metadata, _key("project"), _key("id"))
-members = Table("members", metadata, _key("project"), _key("user_id"), _given("role"))
+members = Table("members", metadata, _key("project"), _key("user_id"), _required("role"))
 tokens = Table(
     "tokens",
     metadata,
     _key("id"),
-    _given("hash", unique=True),
-    _given("kind"),  # api, browser or link
-    _given("user_id", index=True),
-    _given("name"),
+    _required("hash", unique=True),
+    _required("kind"),  # api, browser or link
+    _required("user_id", index=True),
+    _required("name"),
     Column("project", Text),
     Column("role", Text),
-    _given("created_at", Double),
+    _required("created_at", Double, default=time.time),
     Column("expires_at", Double),
     Column("revoked_at", Double),
 )
-sign_in_failures = Table("sign_in_failures", metadata, _given("subject", index=True), _given("at", Double))
+sign_in_failures = Table(
+    "sign_in_failures", metadata, _required("subject", index=True), _required("at", Double, default=time.time)
+)
 audit = Table(
     "audit",
     metadata,
     Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
-    _given("at", Double),
-    _given("actor"),
-    _given("action"),
-    _given("subject"),
+    _required("at", Double, default=time.time),
+    _required("actor"),
+    _required("action"),
+    _required("subject"),
     Column("project", Text),
     Column("correlation_id", Text),
 )
@@ -67,43 +70,43 @@ operations = Table(
     "operations",
     metadata,
     _key("id"),
-    _given("sealed_reply", LargeBinary),
+    _required("sealed_reply", LargeBinary),
     Column("run_id", Text, index=True),  # so that a reply expires with the evidence that it tells of
-    _given("created_at", Double, index=True),
+    _required("created_at", Double, default=time.time, index=True),
 )
 builds = Table(
     "builds",
     metadata,
     _key("project"),
     _key("hash"),
-    _given("published_by"),
-    _given("by_admin", Boolean),
-    _given("created_at", Double),
+    _required("published_by"),
+    _required("by_admin", Boolean),
+    _required("created_at", Double, default=time.time),
 )
 sessions = Table(
     "sessions",
     metadata,
     _key("id"),
-    _given("project"),
-    _given("environment"),
-    _given("build_hash"),
-    _given("drill_id"),
-    _given("lease_s", Integer),
-    _given("lease_until", Double),
+    _required("project"),
+    _required("environment"),
+    _required("build_hash"),
+    _required("drill_id"),
+    _required("lease_s", Integer),
+    _required("lease_until", Double),
 )
 runs = Table(
     "runs",
     metadata,
     _key("id"),
-    _given("project"),
+    _required("project"),
     Column("environment", Text),
     Column("session_id", Text),
-    _given("drill_id"),
-    _given("pins", LargeBinary),
-    _given("created_by"),
-    _given("created_at", Double),
-    _given("status"),
-    _given("revision", Integer),
+    _required("drill_id"),
+    _required("pins", LargeBinary),
+    _required("created_by"),
+    _required("created_at", Double, default=time.time),
+    _required("status"),
+    _required("revision", Integer),
     Column("holder", Text),
     Column("turn", LargeBinary),
     Column("due_at", Double, index=True),  # set for as long as the run has not ended
@@ -118,21 +121,21 @@ inputs = Table(
     metadata,
     _key("run_id"),
     _key("number", Integer),
-    _given("at_ms", Double),
-    _given("input", LargeBinary),
-    _given("lines", LargeBinary),
+    _required("at_ms", Double),
+    _required("input", LargeBinary),
+    _required("lines", LargeBinary),
     Column("operation_id", Text, index=True),
     Column("answer", LargeBinary),
 )
-shares = Table("shares", metadata, _key("id"), _given("run_id", index=True), _given("created_by"))
+shares = Table("shares", metadata, _key("id"), _required("run_id", index=True), _required("created_by"))
 access_requests = Table(
     "access_requests",
     metadata,
     _key("id"),
-    _given("run_id", index=True),
-    _given("project", index=True),
-    _given("user_id"),
-    _given("note"),
-    _given("status"),
-    _given("created_at", Double),
+    _required("run_id", index=True),
+    _required("project", index=True),
+    _required("user_id"),
+    _required("note"),
+    _required("status"),
+    _required("created_at", Double, default=time.time),
 )

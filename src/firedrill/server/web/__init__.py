@@ -1,1 +1,1 @@
-"""From an HTTP request to a handler, and back."""
+"""This package takes an HTTP request to its handler, and the reply back."""

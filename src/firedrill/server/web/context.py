@@ -1,4 +1,4 @@
-"""One request inside its transaction, and whether its caller may make it."""
+"""This module holds one request with its transaction, and decides whether its caller may make it."""
 
 import time
 from base64 import b64decode
@@ -11,14 +11,14 @@ from starlette.requests import Request
 
 from firedrill.model.text import shortened
 from firedrill.server.messages import ApiError, Role
-from firedrill.server.people import audit
-from firedrill.server.people.callers import Caller, caller_of, reaches
+from firedrill.server.people.callers import Caller, caller_of, has_role
 from firedrill.server.people.passwords import sign_in
 from firedrill.server.people.tokens import hashed
 from firedrill.server.replica import Replica
 from firedrill.server.runs.lifecycle import Lifecycle
 from firedrill.server.runs.record import HostedRun
 from firedrill.server.store.database import DatabaseTransaction
+from firedrill.server.store.schema import audit
 from firedrill.server.web.routes import Need, ServerRoute
 
 COOKIE = "firedrill"
@@ -46,15 +46,16 @@ class RequestContext:
 
     @property
     def form_token(self) -> str:
-        """A page puts this in its forms. Another site cannot read it."""
+        """Return the value that pages put in their forms, which another site cannot read."""
         return hashed(f"form {self.caller.secret}")
 
     def audit(self, action: str, subject: str) -> None:
-        project, correlation_id = getattr(self, "project", None), self.request.state.correlation_id
-        audit.record(self.tx, self.caller.email, action, subject, project, correlation_id)
+        project = getattr(self, "project", None)
+        entry = {"actor": self.caller.email, "action": action, "subject": subject, "project": project}
+        self.tx.insert(audit, **entry, correlation_id=self.request.state.correlation_id)
 
     def lifecycle(self) -> Lifecycle:
-        """The path's run, locked and read afresh."""
+        """Lock the run that the path names, and read it afresh."""
         self.tx.lock(self.run.id)
         self.run = self._run(self.run.id)
         return Lifecycle(self.replica, self.tx, self.run)
@@ -82,7 +83,7 @@ class RequestContext:
         return sign_in(self.replica.database, email, password, self.address) if email else None
 
     def require(self, need: Need, path: Mapping[str, str]) -> None:
-        """What a caller may not see does not exist for them."""
+        """Refuse a caller who lacks what a route needs. What they may not see is 404, as if it did not exist."""
         match need:
             case "admin" if not self.caller.is_admin:
                 raise ApiError(403, "FORBIDDEN", "Only an admin may do this, with a token that is not narrowed.")
@@ -92,11 +93,11 @@ class RequestContext:
                 message = "A token cannot make credentials that outlive it. Use the web pages, or `firedrill login`."
                 raise ApiError(403, "FORBIDDEN", message)
             case "guest" | "viewer" | "member" | "manager":
-                self._enter(path)
-                if need != "guest" and not reaches(self.role, need):
+                self._load_project(path)
+                if need != "guest" and not has_role(self.role, need):
                     raise ApiError(403, "FORBIDDEN", f"This needs the role {need} in the project.")
 
-    def _enter(self, path: Mapping[str, str]) -> None:
+    def _load_project(self, path: Mapping[str, str]) -> None:
         if "run_id" in path:
             self.run = self.visible_run(path["run_id"])
             self.project = self.run.project
@@ -119,7 +120,7 @@ class RequestContext:
             raise missing("run")
         return run
 
-    def require_own_page(self, form_token: str | None = None) -> None:
+    def require_same_origin(self, form_token: str | None = None) -> None:
         """Refuse a form that another site made the browser send."""
         headers = self.request.headers
         ours = (headers.get("host"), urlsplit(self.base_url).netloc)

@@ -1,4 +1,4 @@
-"""The one way in: read a bounded body, check the caller, run the handler on a thread, and answer."""
+"""Every request comes through here: read a bounded body, check the caller, run the handler on a thread, answer."""
 
 import re
 import time
@@ -31,7 +31,7 @@ ErrorPage = Callable[[Request, ApiError], Response]
 
 
 class PathEndpoint:
-    """The ASGI app of one path. `routes` are by method, where `*` stands for any."""
+    """Serves one path, as an ASGI app. `routes` are by method, where `*` stands for any."""
 
     def __init__(
         self, replica: Replica, threads: HandlerThreads, routes: Mapping[str, ServerRoute], error_page: ErrorPage
@@ -50,13 +50,13 @@ class PathEndpoint:
             response = await self._respond(route, request)
         except ClientDisconnect:
             return
-        except ApiError as refusal:
-            response = self._refuse(route, request, refusal)
+        except ApiError as error:
+            response = self._refuse(route, request, error)
         except Exception:
             getLogger("firedrill.server").exception("Request %s failed.", request.state.correlation_id)
             response = self._refuse(route, request, ApiError(500, "INTERNAL_ERROR", "The server broke. See its log."))
-        ours = FIXED_HEADERS | {"x-correlation-id": request.state.correlation_id}
-        response.raw_headers += [(name.encode(), value.encode()) for name, value in ours.items()]
+        added = FIXED_HEADERS | {"x-correlation-id": request.state.correlation_id}
+        response.raw_headers += [(name.encode(), value.encode()) for name, value in added.items()]
         timings = self._replica.metrics.requests.labels(route.name if route else "none", response.status_code)
         timings.observe(time.monotonic() - started)
         await response(scope, receive, send)
@@ -68,11 +68,11 @@ class PathEndpoint:
             raise missing("address")
         length, at_once = request.headers.get("content-length"), route.need == "world"
         if route.max_bytes > SMALL_BODY_BYTES and not (length and int(length) <= SMALL_BODY_BYTES):
-            await self._threads.run(lambda: self._admit(route, request), at_once=at_once)  # never read a stranger's
+            await self._threads.run(lambda: self._authorize(route, request), at_once=at_once)  # never read a stranger's
         body = await _read(request, route.max_bytes)
         return await self._threads.run(lambda: self._serve(route, request, body), at_once=at_once)
 
-    def _admit(self, route: ServerRoute, request: Request) -> None:
+    def _authorize(self, route: ServerRoute, request: Request) -> None:
         with self._replica.database.transaction() as tx:
             ctx = RequestContext(self._replica, tx, request)
             ctx.identify(route)
@@ -83,21 +83,21 @@ class PathEndpoint:
             ctx = RequestContext(self._replica, tx, request)
             ctx.identify(route)
             reply = perform(ctx, route, request.path_params, body, request.headers.get("idempotency-key"))
-        return reply if isinstance(reply, Response) else Response(reply, media_type=route.gives)
+        return reply if isinstance(reply, Response) else Response(reply, media_type=route.media_type)
 
-    def _refuse(self, route: ServerRoute | None, request: Request, refusal: ApiError) -> Response:
+    def _refuse(self, route: ServerRoute | None, request: Request, error: ApiError) -> Response:
         if not (route.is_api if route else request.scope["path"].startswith("/api/")):
-            response = self._error_page(request, refusal)
+            response = self._error_page(request, error)
         else:
-            failure = ErrorReply(refusal.code, refusal.message, request.state.correlation_id)
-            response = Response(encode(failure), refusal.status, media_type=JSON)
-        advice = {
+            failure = ErrorReply(error.code, error.message, request.state.correlation_id)
+            response = Response(encode(failure), error.status, media_type=JSON)
+        extra_headers = {
             401: ("www-authenticate", "Bearer"),
             405: ("allow", ", ".join(self._routes)),
             503: ("retry-after", "1"),
         }
-        if refusal.status in advice:
-            response.headers.append(*advice[refusal.status])
+        if error.status in extra_headers:
+            response.headers.append(*extra_headers[error.status])
         return response
 
 
@@ -133,7 +133,7 @@ def _arguments(request: Request, route: ServerRoute, path: Mapping[str, str], bo
 
 
 def from_text(fields: Mapping[str, str], shape: Any) -> Any:
-    """From a query or a form, where every value is text and an empty one is absent."""
+    """Convert a query or a form, where every value is text and an empty one is absent."""
     try:
         return msgspec.convert({name: value for name, value in fields.items() if value}, shape, strict=False)
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""The OpenAPI document, from the same hints that validate requests."""
+"""This module derives the OpenAPI document from the same hints that validate requests."""
 
 from collections.abc import Sequence
 from inspect import getdoc
@@ -24,7 +24,7 @@ _SECURITY = {"anyone": [], "world": ["world"], "password": ["token", "password"]
 
 
 class OperationIds(Record):
-    """Every mutation's reply has these too."""
+    """Every mutation's reply has these fields too."""
 
     operation_id: str
     correlation_id: str
@@ -62,22 +62,23 @@ def _operation(route: ServerRoute, schema_of: dict[Any, JsonObject], components:
             {"name": name, "in": "query", "required": name in query["required"], "schema": schema}
             for name, schema in query["properties"].items()
         ]
-    reply = schema_of.get(hints["return"], {} if route.gives == "application/json" else _BINARY)
-    reply = {"allOf": [reply, schema_of[OperationIds]]} if route.is_operation else reply
+    reply = schema_of.get(hints["return"], {} if route.media_type == "application/json" else _BINARY)
+    if route.is_operation:
+        reply = {"allOf": [reply, schema_of[OperationIds]]}
     refused = {"description": "Refused", "content": {"application/json": {"schema": schema_of[ErrorReply]}}}
-    described = {
+    described: JsonObject = {
         "operationId": route.name,
         "description": getdoc(route.handler) or "",
         "x-needs": route.need,
         "security": [{scheme: []} for scheme in _SECURITY.get(route.need, ["token"])],
-        "parameters": parameters + [_KEY] * (route.method != "GET"),
-        "responses": {"200": {"description": "Done", "content": {route.gives: {"schema": reply}}}, "default": refused},
+        "parameters": parameters if route.method == "GET" else [*parameters, _KEY],
+        "responses": {
+            "200": {"description": "Done", "content": {route.media_type: {"schema": reply}}},
+            "default": refused,
+        },
     }
     if "body" in hints:
-        kind, schema = (
-            ("application/octet-stream", _BINARY)
-            if hints["body"] is bytes
-            else ("application/json", schema_of[hints["body"]])
-        )
+        kind = "application/octet-stream" if hints["body"] is bytes else "application/json"
+        schema = schema_of.get(hints["body"], _BINARY)
         described["requestBody"] = {"required": True, "content": {kind: {"schema": schema}}}
     return described

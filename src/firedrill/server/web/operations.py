@@ -1,8 +1,7 @@
-"""Doing a mutation once, however often it is asked for."""
+"""This module applies a mutation once, however often its idempotency key is sent."""
 
 import hmac
 import os
-import time
 from collections.abc import Callable
 
 from cryptography.exceptions import InvalidTag
@@ -24,7 +23,7 @@ _STORE = operations.insert()
 
 
 def operation_id(secret: str, key: str | None) -> str:
-    """Each credential has keys of its own."""
+    """Derive an operation's id from its key, so that each credential has keys of its own."""
     if key is None:
         return new_id("op")
     if not 1 <= len(key) <= MAX_KEY_LENGTH:
@@ -32,8 +31,8 @@ def operation_id(secret: str, key: str | None) -> str:
     return f"op_{_derived(secret, 'id', key).hex()[:32]}"
 
 
-def once(ctx: RequestContext, key: str | None, asked: bytes, work: Callable[[], Record]) -> bytes:
-    """The reply of `work` as JSON, which commits with its changes; or the reply that this key was given before.
+def once(ctx: RequestContext, key: str | None, fingerprint: bytes, work: Callable[[], Record]) -> bytes:
+    """Run `work` and store its reply with its changes, or return the reply that this key was given before.
 
     Replies hold tokens and tasks, so each is encrypted with the caller's credential, which the server does not keep.
     """
@@ -44,13 +43,13 @@ def once(ctx: RequestContext, key: str | None, asked: bytes, work: Callable[[], 
     cipher = AESGCM(_derived(ctx.caller.secret, "reply", key))
     if stored := ctx.tx.value(_STORED, id=ctx.operation_id):
         try:
-            return cipher.decrypt(stored[:NONCE_BYTES], stored[NONCE_BYTES:], asked)
+            return cipher.decrypt(stored[:NONCE_BYTES], stored[NONCE_BYTES:], fingerprint)
         except InvalidTag:
             raise ApiError(409, "IDEMPOTENCY_CONFLICT", "That Idempotency-Key was used for another request.") from None
     reply, nonce = with_ids(ctx, encode(work())), os.urandom(NONCE_BYTES)
-    sealed = nonce + cipher.encrypt(nonce, reply, asked)
+    sealed = nonce + cipher.encrypt(nonce, reply, fingerprint)
     run_id = ctx.run.id if hasattr(ctx, "run") else None
-    ctx.tx.write(_STORE, id=ctx.operation_id, sealed_reply=sealed, run_id=run_id, created_at=time.time())
+    ctx.tx.write(_STORE, id=ctx.operation_id, sealed_reply=sealed, run_id=run_id)
     return reply
 
 

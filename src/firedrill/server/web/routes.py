@@ -1,4 +1,4 @@
-"""A route: its address, who may call it, and the shapes that its handler's hints declare."""
+"""A route has an address, a rule for who may call it, and a handler whose hints give its input and output."""
 
 import re
 from collections.abc import Callable
@@ -20,14 +20,14 @@ SMALL_BODY_BYTES = 2**20
 
 @dataclass(frozen=True)
 class ServerRoute:
-    """The handler takes a Call, then any of the path's parameters, `query` and `body`."""
+    """Describes one route. Its handler takes the context, then any of the path's parameters, `query` and `body`."""
 
     method: str
     path: str
     need: Need
     handler: Callable[..., Any]
     max_bytes: int
-    gives: str
+    media_type: str
 
     @property
     def name(self) -> str:
@@ -43,24 +43,24 @@ class ServerRoute:
 
     @cached_property
     def is_api(self) -> bool:
-        return self.gives != "text/html"
+        return self.media_type != "text/html"
 
     @cached_property
     def is_operation(self) -> bool:
-        """A mutation whose reply is kept under its idempotency key. A world's log keeps its own."""
+        """Say whether the reply is kept under an idempotency key. A run's log keeps those of world calls."""
         return self.is_api and self.method != "GET" and self.need != "world"
 
 
 @dataclass
 class RouteTable:
-    gives: str = "application/json"
+    media_type: str = "application/json"
     all: list[ServerRoute] = field(default_factory=list)
 
     def __call__(
-        self, method: str, path: str, need: Need, *, max_bytes: int = SMALL_BODY_BYTES, gives: str = ""
+        self, method: str, path: str, need: Need, *, max_bytes: int = SMALL_BODY_BYTES, media_type: str = ""
     ) -> Callable[[F], F]:
         def register(handler: F) -> F:
-            self.all.append(ServerRoute(method, path, need, handler, max_bytes, gives or self.gives))
+            self.all.append(ServerRoute(method, path, need, handler, max_bytes, media_type or self.media_type))
             return handler
 
         return register

@@ -1,4 +1,4 @@
-"""Handlers block, so they run on threads. An agent's calls go first: everything else takes turns."""
+"""Handlers block, so they run on threads. An agent's calls go first, and other requests take turns."""
 
 import asyncio
 from collections.abc import Callable
@@ -13,7 +13,7 @@ TURN_S = 0.1  # one that takes longer is waiting for something, so the next may 
 
 
 class HandlerThreads:
-    """They last as long as the server, which the sandboxes that they start rely on."""
+    """Runs handlers. Its threads last as long as the server, since a sandbox dies with the thread that started it."""
 
     def __init__(self, *, remote_stores: bool) -> None:
         self._pool = ThreadPoolExecutor(THREADS)

@@ -1,171 +1,126 @@
-"""The first schema."""
+"""Create the first schema."""
 
-import sqlalchemy as sa
-from alembic import op
+from functools import partial
+
+from alembic.op import create_table
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Text
 
 revision = "0001"
 down_revision = None
 
+key = partial(Column, primary_key=True, autoincrement=False)
+required = partial(Column, nullable=False)
+
 
 def upgrade() -> None:
-    op.create_table(
-        "access_requests",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("run_id", sa.Text(), nullable=False),
-        sa.Column("project", sa.Text(), nullable=False),
-        sa.Column("user_id", sa.Text(), nullable=False),
-        sa.Column("note", sa.Text(), nullable=False),
-        sa.Column("status", sa.Text(), nullable=False),
-        sa.Column("created_at", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("id"),
-    )
-    op.create_index(op.f("ix_access_requests_project"), "access_requests", ["project"], unique=False)
-    op.create_index(op.f("ix_access_requests_run_id"), "access_requests", ["run_id"], unique=False)
-    op.create_table(
-        "audit",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.Column("at", sa.Double(), nullable=False),
-        sa.Column("actor", sa.Text(), nullable=False),
-        sa.Column("action", sa.Text(), nullable=False),
-        sa.Column("subject", sa.Text(), nullable=False),
-        sa.Column("project", sa.Text(), nullable=True),
-        sa.Column("correlation_id", sa.Text(), nullable=True),
-        sa.PrimaryKeyConstraint("id"),
-    )
-    op.create_table(
-        "builds",
-        sa.Column("project", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("hash", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("published_by", sa.Text(), nullable=False),
-        sa.Column("by_admin", sa.Boolean(), nullable=False),
-        sa.Column("created_at", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("project", "hash"),
-    )
-    op.create_table(
-        "environments",
-        sa.Column("project", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.PrimaryKeyConstraint("project", "id"),
-    )
-    op.create_table(
-        "inputs",
-        sa.Column("run_id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
-        sa.Column("at_ms", sa.Double(), nullable=False),
-        sa.Column("input", sa.LargeBinary(), nullable=False),
-        sa.Column("lines", sa.LargeBinary(), nullable=False),
-        sa.Column("operation_id", sa.Text(), nullable=True),
-        sa.Column("answer", sa.LargeBinary(), nullable=True),
-        sa.PrimaryKeyConstraint("run_id", "number"),
-    )
-    op.create_index(op.f("ix_inputs_operation_id"), "inputs", ["operation_id"], unique=False)
-    op.create_table(
-        "members",
-        sa.Column("project", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("user_id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("role", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("project", "user_id"),
-    )
-    op.create_table(
-        "operations",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("sealed_reply", sa.LargeBinary(), nullable=False),
-        sa.Column("run_id", sa.Text(), nullable=True),
-        sa.Column("created_at", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("id"),
-    )
-    op.create_index(op.f("ix_operations_run_id"), "operations", ["run_id"], unique=False)
-    op.create_index(op.f("ix_operations_created_at"), "operations", ["created_at"], unique=False)
-    op.create_table(
-        "organizations",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("retention_days", sa.Double(), nullable=True),
-        sa.PrimaryKeyConstraint("id"),
-    )
-    op.create_table(
-        "projects", sa.Column("id", sa.Text(), autoincrement=False, nullable=False), sa.PrimaryKeyConstraint("id")
-    )
-    op.create_table(
-        "runs",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("project", sa.Text(), nullable=False),
-        sa.Column("environment", sa.Text(), nullable=True),
-        sa.Column("session_id", sa.Text(), nullable=True),
-        sa.Column("drill_id", sa.Text(), nullable=False),
-        sa.Column("pins", sa.LargeBinary(), nullable=False),
-        sa.Column("created_by", sa.Text(), nullable=False),
-        sa.Column("created_at", sa.Double(), nullable=False),
-        sa.Column("status", sa.Text(), nullable=False),
-        sa.Column("revision", sa.Integer(), nullable=False),
-        sa.Column("holder", sa.Text(), nullable=True),
-        sa.Column("turn", sa.LargeBinary(), nullable=True),
-        sa.Column("due_at", sa.Double(), nullable=True),
-        sa.Column("ended_at", sa.Double(), nullable=True),
-        sa.Column("expires_at", sa.Double(), nullable=True),
-        sa.Column("evidence", sa.LargeBinary(), nullable=True),
-        sa.PrimaryKeyConstraint("id"),
-    )
-    op.create_index("ix_runs_waiting", "runs", ["project", "holder", "due_at"], unique=False)
-    op.create_index("ix_runs_by_age", "runs", ["project", "created_at"], unique=False)
-    op.create_index(op.f("ix_runs_due_at"), "runs", ["due_at"], unique=False)
-    op.create_index(op.f("ix_runs_expires_at"), "runs", ["expires_at"], unique=False)
-    op.create_table(
-        "sessions",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("project", sa.Text(), nullable=False),
-        sa.Column("environment", sa.Text(), nullable=False),
-        sa.Column("build_hash", sa.Text(), nullable=False),
-        sa.Column("drill_id", sa.Text(), nullable=False),
-        sa.Column("lease_s", sa.Integer(), nullable=False),
-        sa.Column("lease_until", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("id"),
-    )
-    op.create_table(
-        "shares",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("run_id", sa.Text(), nullable=False),
-        sa.Column("created_by", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("id"),
-    )
-    op.create_index(op.f("ix_shares_run_id"), "shares", ["run_id"], unique=False)
-    op.create_table(
-        "sign_in_failures",
-        sa.Column("subject", sa.Text(), nullable=False),
-        sa.Column("at", sa.Double(), nullable=False),
-    )
-    op.create_index(op.f("ix_sign_in_failures_subject"), "sign_in_failures", ["subject"], unique=False)
-    op.create_table(
+    create_table("organizations", key("id", Text), Column("retention_days", Double))
+    create_table(
         "signing_keys",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("public_key", sa.Text(), nullable=False),
-        sa.Column("private_key", sa.LargeBinary(), nullable=True),
-        sa.Column("created_at", sa.Double(), nullable=False),
-        sa.Column("retired_at", sa.Double(), nullable=True),
-        sa.PrimaryKeyConstraint("id"),
+        key("id", Text),
+        required("public_key", Text),
+        Column("private_key", LargeBinary),
+        required("created_at", Double),
+        Column("retired_at", Double),
     )
-    op.create_table(
-        "tokens",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("hash", sa.Text(), nullable=False),
-        sa.Column("kind", sa.Text(), nullable=False),
-        sa.Column("user_id", sa.Text(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("project", sa.Text(), nullable=True),
-        sa.Column("role", sa.Text(), nullable=True),
-        sa.Column("created_at", sa.Double(), nullable=False),
-        sa.Column("expires_at", sa.Double(), nullable=True),
-        sa.Column("revoked_at", sa.Double(), nullable=True),
-        sa.PrimaryKeyConstraint("id"),
-        sa.UniqueConstraint("hash"),
-    )
-    op.create_index(op.f("ix_tokens_user_id"), "tokens", ["user_id"], unique=False)
-    op.create_table(
+    create_table(
         "users",
-        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("email", sa.Text(), nullable=False),
-        sa.Column("password_hash", sa.Text(), nullable=True),
-        sa.Column("admin", sa.Boolean(), nullable=False),
-        sa.Column("disabled", sa.Boolean(), nullable=False),
-        sa.PrimaryKeyConstraint("id"),
-        sa.UniqueConstraint("email"),
+        key("id", Text),
+        required("email", Text, unique=True),
+        Column("password_hash", Text),
+        required("admin", Boolean),
+        required("disabled", Boolean),
+    )
+    create_table("projects", key("id", Text))
+    create_table("environments", key("project", Text), key("id", Text))
+    create_table("members", key("project", Text), key("user_id", Text), required("role", Text))
+    create_table(
+        "tokens",
+        key("id", Text),
+        required("hash", Text, unique=True),
+        required("kind", Text),
+        required("user_id", Text, index=True),
+        required("name", Text),
+        Column("project", Text),
+        Column("role", Text),
+        required("created_at", Double),
+        Column("expires_at", Double),
+        Column("revoked_at", Double),
+    )
+    create_table("sign_in_failures", required("subject", Text, index=True), required("at", Double))
+    create_table(
+        "audit",
+        Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        required("at", Double),
+        required("actor", Text),
+        required("action", Text),
+        required("subject", Text),
+        Column("project", Text),
+        Column("correlation_id", Text),
+    )
+    create_table(
+        "operations",
+        key("id", Text),
+        required("sealed_reply", LargeBinary),
+        Column("run_id", Text, index=True),
+        required("created_at", Double, index=True),
+    )
+    create_table(
+        "builds",
+        key("project", Text),
+        key("hash", Text),
+        required("published_by", Text),
+        required("by_admin", Boolean),
+        required("created_at", Double),
+    )
+    create_table(
+        "sessions",
+        key("id", Text),
+        required("project", Text),
+        required("environment", Text),
+        required("build_hash", Text),
+        required("drill_id", Text),
+        required("lease_s", Integer),
+        required("lease_until", Double),
+    )
+    create_table(
+        "runs",
+        key("id", Text),
+        required("project", Text),
+        Column("environment", Text),
+        Column("session_id", Text),
+        required("drill_id", Text),
+        required("pins", LargeBinary),
+        required("created_by", Text),
+        required("created_at", Double),
+        required("status", Text),
+        required("revision", Integer),
+        Column("holder", Text),
+        Column("turn", LargeBinary),
+        Column("due_at", Double, index=True),
+        Column("ended_at", Double),
+        Column("expires_at", Double, index=True),
+        Column("evidence", LargeBinary),
+        Index("ix_runs_by_age", "project", "created_at"),
+        Index("ix_runs_waiting", "project", "holder", "due_at"),
+    )
+    create_table(
+        "inputs",
+        key("run_id", Text),
+        key("number", Integer),
+        required("at_ms", Double),
+        required("input", LargeBinary),
+        required("lines", LargeBinary),
+        Column("operation_id", Text, index=True),
+        Column("answer", LargeBinary),
+    )
+    create_table("shares", key("id", Text), required("run_id", Text, index=True), required("created_by", Text))
+    create_table(
+        "access_requests",
+        key("id", Text),
+        required("run_id", Text, index=True),
+        required("project", Text, index=True),
+        required("user_id", Text),
+        required("note", Text),
+        required("status", Text),
+        required("created_at", Double),
     )
