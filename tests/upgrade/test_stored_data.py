@@ -1,0 +1,116 @@
+"""What commit 1171874 stored opens whole. record.py made the archive."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import httpx
+import pytest
+from hosting import Api, Server
+from support import cli, write
+
+from firedrill import compare_runs, replay, run_drills, start_inspector, verify_report
+
+VERDICTS = {"drill": "passed", "kinds": "passed", "twice": "failed", "stripe": "passed"}
+
+
+@pytest.fixture
+def stored(tmp_path):
+    with tarfile.open(Path(__file__).with_name("1171874.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    for journal in tmp_path.glob("project/.firedrill/runs/.live/*"):
+        journal.write_text(journal.read_text().replace("@TOP@", str(tmp_path)))
+    return tmp_path
+
+
+@pytest.fixture
+def facts(stored):
+    return json.loads((stored / "facts.json").read_text())
+
+
+@pytest.fixture
+def project(stored):
+    return stored / "project"
+
+
+@pytest.fixture
+def reports(project, facts):
+    return {drill: project / ".firedrill/reports" / run_id for drill, run_id in facts["runs"].items()}
+
+
+def test_every_bundle_verifies_and_an_edited_one_does_not(project, reports):
+    assert {drill: verify_report(folder).result.verdict for drill, folder in reports.items()} == VERDICTS
+    kinds = {json.loads(line)["kind"] for line in (reports["kinds"] / "evidence.jsonl").read_text().splitlines()}
+    assert {entry.kind for entry in verify_report(reports["kinds"]).evidence} == kinds
+    assert cli(project, "report", "verify", reports["drill"].name).returncode == 0
+    next(reports["drill"].glob("attachments/*/note.txt")).write_text("Edited.")
+    assert cli(project, "report", "verify", reports["drill"].name).returncode == 1
+
+
+@pytest.mark.parametrize("drill", VERDICTS)
+def test_the_build_runs_without_its_source_as_it_did(project, reports, drill):
+    shutil.rmtree(project / "firedrill")
+    old = verify_report(reports[drill]).result
+    new = run_drills(project, drill=drill, build_hash=old.identity.build_hash).drills[0].trials[0]
+    assert (new.result.verdict, new.result.state_hash) == (old.verdict, old.state_hash)
+    assert new.result.trajectory_hash == old.trajectory_hash
+    assert [check.status for check in new.result.assertion_results] == [check.status for check in old.assertion_results]
+    assert compare_runs(reports[drill], new.report).compatibility.status == "exact_inputs"
+
+
+@pytest.mark.parametrize("retained", [True, False])
+def test_runs_replay_from_their_retained_worlds_or_their_bundles(project, reports, retained):
+    if not retained:
+        shutil.rmtree(project / ".firedrill/runs")
+    assert {drill: replay(folder, root=project).verdict for drill, folder in reports.items()} == VERDICTS
+
+
+def test_the_history_keeps_its_runs_and_analyses_when_a_command_is_added(project, reports):
+    (sweep,) = project.glob(".firedrill/reports/analyses/*")
+    assert cli(project, "run", "drill").returncode == 0
+    index = (project / ".firedrill/reports/index.html").read_text()
+    assert all(path.name in index for path in (*reports.values(), sweep))
+    assert json.loads(cli(project, "audit", "stripe", "--json").stdout)["drills"][0]["runId"] == reports["stripe"].name
+
+
+def test_the_inspector_shows_a_run_its_rows_and_a_comparison(project, reports):
+    with start_inspector(project) as inspector, httpx.Client(trust_env=False, follow_redirects=True) as browser:
+        origin = str(browser.get(inspector.url).url.join("/")).rstrip("/")
+
+        def text(path):
+            return browser.get(origin + path).raise_for_status().text
+
+        once, twice = reports["drill"].name, reports["twice"].name
+        assert twice in text("/results")
+        assert "committed, reply lost" in text(f"/runs/{twice}")
+        assert "bob" in text(f"/runs/{twice}/state?table=shop.orders")
+        assert "check-1" in text(f"/compare?run={once}&run={twice}")
+
+
+def test_the_journal_of_a_killed_runner_is_reported(project):
+    before = set(project.glob(".firedrill/reports/run_*"))
+    assert cli(project, "clean", "--keep", 100).returncode == 0
+    (folder,) = set(project.glob(".firedrill/reports/run_*")) - before
+    run = verify_report(folder).result
+    assert (run.identity.drill_id, run.verdict, run.budget_usage.tool_calls.attempted) == ("killed", None, 2)
+
+
+def test_a_server_starts_on_the_database_and_serves_its_runs_and_builds(stored, facts):
+    known = facts["server"]
+    with Server(stored / "server", "--no-sandbox") as server:
+        admin = Api(server.ready(), known["token"])
+        unfinished = admin.ended({"id": known["runs"]["open"]})  # its claim ran out long ago
+        assert unfinished["verdict"] != "passed"
+        assert len(admin.evidence(unfinished, "operation")) == 1
+        listed = admin("GET", "/api/projects/default/runs")["runs"]
+        assert sorted(run["status"] for run in listed) == sorted(["sealed", "sealed", "uploaded", unfinished["status"]])
+        for verdict in ("passed", "failed"):
+            run = admin("GET", f"/api/runs/{known['runs'][verdict]}")
+            assert run["verdict"] == verdict
+            manifest = json.loads(admin.file(run, "manifest.json"))
+            names = ["manifest.json", "attestation.json", *(file["path"] for file in manifest["artifacts"])]
+            folder = write(stored / verdict, {name: admin.file(run, name) for name in names})
+            done = cli(stored, "report", "verify", folder, "--server", server.url, env={"FIREDRILL_TOKEN": admin.token})
+            assert done.returncode == 0, done.stdout + done.stderr
+        assert admin.sealed(known["buildHash"])["verdict"] == "passed"
