@@ -5,9 +5,9 @@ from itertools import count
 from firedrill.model import evidence as e
 from firedrill.model import run as r
 from firedrill.model.attachments import FileAttachment, FileRedaction, Stderr
-from firedrill.model.drill import Task
 from firedrill.model.errors import problem
 from firedrill.model.names import OperationRef
+from firedrill.model.scenario import Task
 from firedrill.model.statistics import statistics
 from firedrill.model.values import digest
 from firedrill.reports.bundles.writing import Recording

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Literal, Self, TypeAlias, TypeVar
 
 from firedrill.episode.attempt import Job
-from firedrill.model.drill import Drill
 from firedrill.model.errors import DrillAssertionError
 from firedrill.model.evidence import Entry, encode_entries
 from firedrill.model.record import Record, shown
@@ -22,6 +21,7 @@ from firedrill.reports.summary.index import analysis_path, publish_page
 from firedrill.reports.text import shortest
 from firedrill.runner.context import RunContext
 from firedrill.runner.job import new_id, new_job
+from firedrill.source.drill import Drill
 from firedrill.source.store import save_build
 
 T = TypeVar("T")

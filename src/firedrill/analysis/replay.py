@@ -7,9 +7,9 @@ from pathlib import Path
 from firedrill.analysis.base import Analysis, AnalysisRun, Redactor, prepare_to_save
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.tape import MASKED_BUNDLE, Tape
+from firedrill.checks.reply import ReplyText
 from firedrill.episode.attempt import Sealed
 from firedrill.model.changes import FieldChange, field_changes
-from firedrill.model.checks import ReplyText
 from firedrill.model.errors import UsageError, not_found
 from firedrill.model.evidence import OperationEntry
 from firedrill.model.record import Record, shown

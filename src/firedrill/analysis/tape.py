@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from firedrill.model import evidence as e
-from firedrill.model.errors import Problem
+from firedrill.model.errors import RECEIVER_MISSING, SECRET_MISSING, Problem
 from firedrill.model.names import OperationRef
 from firedrill.model.record import Record
 from firedrill.model.run import Run
@@ -13,7 +13,7 @@ from firedrill.model.values import JsonObject
 from firedrill.reports.bundles.reading import ReportLike, read_entries
 from firedrill.reports.bundles.retained import RetainedWorld
 from firedrill.reports.bundles.verify import verify_report
-from firedrill.world.outbox import RECEIVER_MISSING, SECRET_MISSING, CallbackReply
+from firedrill.world.outbox import CallbackReply
 
 MASKED_BUNDLE = "Its retained world is gone, so the calls come from the bundle, where sensitive fields are masked."
 

@@ -1,70 +1,390 @@
-"""Checks on the calls that were made."""
+"""Checks on the calls that the agent made."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TypeVar
+from typing import Annotated, TypeAlias
 
-from msgspec import UNSET
+from msgspec import UNSET, Meta
 
-from firedrill.checks.check import Check, Ends, Scene, given
-from firedrill.checks.comparisons import follow, satisfies
-from firedrill.checks.wording import describe_step
-from firedrill.model.checks import (
-    BaseCheck,
-    CallCheck,
-    OperationArguments,
-    OperationCount,
-    OperationDenied,
-    OperationOrder,
-    OrderStep,
-)
-from firedrill.model.evidence import OperationEntry
+from firedrill.checks.check import Check, Compared, Declarations, Ends, Scene, TimedCheck, Window, given
+from firedrill.checks.comparisons import Comparison, Having, follow, having_text, satisfies, value_text
+from firedrill.checks.fields import check_having, check_subset
+from firedrill.model.evidence import Entry, OperationEntry
+from firedrill.model.names import Id, KeyUse, OperationRef, Positive, Status, Us
+from firedrill.model.places import Place
+from firedrill.model.record import Spec
 from firedrill.model.run import CheckResult
 from firedrill.model.text import counted
-from firedrill.model.values import JsonObject, brief, has_subset
+from firedrill.model.values import Json, JsonObject, brief, has_subset
+from firedrill.tools.catalog import arguments_of, require_declared
+from firedrill.tools.contract import OperationContract
 
-S = TypeVar("S", bound=BaseCheck)
-C = TypeVar("C", bound=CallCheck)
-
-
-class _SelectsCalls(Check[S]):
-    def selects(self, entry: OperationEntry, filters: CallCheck | OrderStep, outcomes: Sequence[str] | None) -> bool:
-        if not (
-            (outcomes is None or entry.outcome.status in outcomes)
-            and filters.actor_id in (None, entry.actor_id)
-            and filters.interaction_id in (None, entry.interaction_id)
-            and filters.committed in (None, entry.committed)
-            and (filters.idempotency is None or entry.idempotency in filters.idempotency)
-            and self.scene.in_window(entry, filters)
-        ):
-            return False
-        arguments = entry.invocation.arguments
-        matches = satisfies(arguments, filters.having)
-        if entry.unreadable and any(follow(arguments, having.path)[0] is UNSET for having in filters.having):
-            matches = matches or None  # what it would have said is not known
-        self.unreadable += matches is None
-        return bool(matches)
+ErrorCode: TypeAlias = Annotated[
+    str, Meta(pattern=r"^[a-z][a-z0-9-]*\.[A-Z][A-Z0-9_]*$", description="a code such as tool.NOT_FOUND")
+]
+KeyUses: TypeAlias = Annotated[list[KeyUse], Meta(min_length=1)]
+Outcomes: TypeAlias = Annotated[list[Status], Meta(min_length=1)]
 
 
-class _OneOperation(_SelectsCalls[C]):
-    def subjects(self) -> Iterable[Hashable]:
-        return [(OperationEntry, self.spec.operation.package_id, self.spec.operation.operation_id)]
+class CallCheck(TimedCheck, kw_only=True):
+    """A check on the calls to one operation that pass its filters."""
+
+    operation: OperationRef
+    actor_id: Id | None = None
+    interaction_id: str | None = None
+    idempotency: KeyUses | None = None
+    outcomes: Outcomes | None = None
+    committed: bool | None = None
+    having: list[Having] = []
 
     @property
     def location(self) -> JsonObject:
-        return {"subject": "operation", "operations": [self.spec.operation]}
+        return {"subject": "operation", "operations": [self.operation]}
+
+    def validate_calls(self, declared: Declarations, at: Place, *, strict: bool = False) -> OperationContract | None:
+        operation = declared.catalog.operation(self.operation, at / "operation")
+        _validate_filters(self, [operation], declared, at, strict=strict)
+        return operation
+
+    def subjects(self) -> Iterable[Hashable]:
+        return [(OperationEntry, self.operation.package_id, self.operation.operation_id)]
 
 
-def _filters(spec: CallCheck | OrderStep, outcomes: Sequence[str] | None) -> JsonObject:
+class OrderStep(Spec, kw_only=True):
+    """One step of `operation.order`. It repeats the filters, as a Struct takes its fields from only one base."""
+
+    any_of: Annotated[list[OperationRef], Meta(min_length=1)]
+    actor_id: Id | None = None
+    interaction_id: str | None = None
+    idempotency: KeyUses | None = None
+    outcomes: Outcomes | None = None
+    committed: bool | None = None
+    having: list[Having] = []
+    from_us: Us | None = None
+    to_us: Us | None = None
+
+    @property
+    def window(self) -> Window:
+        return Window(self.from_us, self.to_us)
+
+    def __str__(self) -> str:
+        return " or ".join(map(str, self.any_of)) + _filters_text(self)
+
+
+Filters: TypeAlias = CallCheck | OrderStep
+
+
+def _validate_filters(
+    filters: Filters, operations: list[OperationContract | None], declared: Declarations, at: Place, *, strict: bool
+) -> None:
+    filters.window.validate(declared, at)
+    declared.require_actor(filters.actor_id, at / "actorId")
+    declared.require_interaction(filters.interaction_id, at / "interactionId")
+    for key, wanted in (("outcomes", filters.outcomes), ("idempotency", filters.idempotency)):
+        if filters.committed and wanted and set(wanted) <= {"denied", "invalid", "unsupported", "replayed"}:
+            message = f"a call that is {' or '.join(wanted)} never commits, so nothing will match"
+            (at / "committed").error(message, f"Remove committed or {key}.")
+    inputs = [arguments_of(operation) if operation else None for operation in operations]
+    wants_invalid = "invalid" in (filters.outcomes or ())  # such a call may carry anything
+    check_having(filters.having, inputs, at / "having", strict=strict and not wants_invalid)
+
+
+def _selects(check: Check, filters: Filters, entry: OperationEntry, outcomes: Sequence[str] | None) -> bool:
+    """Return whether a call passes the filters. One that they cannot read is counted against the check."""
+    if not (
+        (outcomes is None or entry.outcome.status in outcomes)
+        and filters.actor_id in (None, entry.actor_id)
+        and filters.interaction_id in (None, entry.interaction_id)
+        and filters.committed in (None, entry.committed)
+        and (filters.idempotency is None or entry.idempotency in filters.idempotency)
+        and filters.window.includes(entry, check.scene)
+    ):
+        return False
+    arguments = entry.invocation.arguments
+    matches = satisfies(arguments, filters.having)
+    if entry.unreadable and not matches and any(follow(arguments, each.path)[0] is UNSET for each in filters.having):
+        matches = None  # what the request would have said is not known
+    check.unreadable += matches is None
+    return bool(matches)
+
+
+def _filters_text(filters: Filters) -> str:
+    text = ""
+    if filters.actor_id:
+        text += f" by {filters.actor_id}"
+    if filters.interaction_id:
+        text += f" in {filters.interaction_id}"
+    text += f"{having_text(filters.having)}{filters.window}"
+    if filters.idempotency:
+        text += f" whose key is {' or '.join(filters.idempotency).replace('_', ' ')}"
+    if filters.committed is not None:
+        text += " that committed" if filters.committed else " that did not commit"
+    return text
+
+
+def _filters_json(filters: Filters, outcomes: Sequence[str] | None) -> JsonObject:
     return given(
-        actorId=spec.actor_id,
+        actorId=filters.actor_id,
         outcomes=outcomes,
-        idempotency=spec.idempotency,
-        interactionId=spec.interaction_id,
-        committed=spec.committed,
-        having=spec.having,
-        fromUs=spec.from_us,
-        toUs=spec.to_us,
+        idempotency=filters.idempotency,
+        interactionId=filters.interaction_id,
+        committed=filters.committed,
+        having=filters.having,
+        fromUs=filters.from_us,
+        toUs=filters.to_us,
     )
+
+
+def _call_noun(outcomes: Sequence[str] | None) -> str:
+    words = [{"ok": "successful", "tool_error": "failed"}.get(outcome, outcome) for outcome in outcomes or ()]
+    return f"{' or '.join(words)} call".lstrip()
+
+
+class OperationCount(CallCheck, tag="operation.count", kw_only=True):
+    """Counts calls."""
+
+    comparison: Comparison
+
+    _replays = 0
+    _hidden_commits = 0
+
+    @property
+    def description(self) -> str:
+        return f"{self.comparison.as_amount(_call_noun(self.outcomes))} to {self.operation}{_filters_text(self)}"
+
+    def validate(self, declared: Declarations, at: Place) -> None:
+        self.validate_calls(declared, at, strict=self.gate and self.comparison.admits_zero)
+        if set(self.outcomes or ()) == {"unsupported"}:
+            remedy = "Count the outcomes that you mean: ok, denied, tool_error or invalid."
+            (at / "outcomes").error("a declared operation is never unsupported, so this always counts 0", remedy)
+        self.comparison.validate_for_count(at / "comparison")
+
+    def see(self, entry: OperationEntry) -> None:
+        self._hidden_commits += entry.committed and entry.outcome.status != "ok"
+        if _selects(self, self, entry, self.outcomes):
+            self.sequences.add(entry.sequence)
+            self._replays += entry.idempotency == "replayed"
+
+    def result(self) -> CheckResult:
+        notes = []
+        if self._replays:
+            notes.append(f"{self._replays:,} replayed")
+        if self._hidden_commits:
+            notes.append(f"{counted(self._hidden_commits, 'call')} committed behind an error")
+        note = f" ({'; '.join(notes)})" if notes else ""
+        filters = _filters_json(self, self.outcomes)
+        return self.conclude_count(self.comparison, self.sequences.count, self.location, note, **filters)
+
+
+class OperationArguments(CallCheck, tag="operation.arguments", kw_only=True):
+    """Requires that one call, the first successful one by default, has certain arguments."""
+
+    occurrence: Positive = 1
+    contains: JsonObject
+
+    @property
+    def description(self) -> str:
+        call = f"{_call_noun(self.outcomes or ['ok'])} {self.occurrence} to {self.operation}{_filters_text(self)}"
+        return f"{call} to have {brief(self.contains)}"
+
+    def validate(self, declared: Declarations, at: Place) -> None:
+        if operation := self.validate_calls(declared, at):
+            check_subset(self.contains, arguments_of(operation), at / "contains")
+
+    def begin(self, scene: Scene) -> None:
+        super().begin(scene)
+        self._calls = 0
+        self._arguments: JsonObject | None = None
+
+    def see(self, entry: OperationEntry) -> None:
+        if self._arguments is None and _selects(self, self, entry, self.outcomes or ["ok"]):
+            self._calls += 1
+            if self._calls == self.occurrence:
+                self._arguments = entry.invocation.arguments
+                self.sequences.add(entry.sequence)
+
+    def result(self) -> CheckResult:
+        return self.conclude(
+            has_subset(self._arguments, self.contains),
+            counted(self._calls, "such call") if self._arguments is None else brief(self._arguments, 300),
+            expected=self.contains,
+            actual=self._arguments,
+            location=self.location | {"occurrence": self.occurrence},
+            operator="contains",
+            occurrenceFound=self._arguments is not None,
+            **_filters_json(self, self.outcomes or ["ok"]),
+        )
+
+    @staticmethod
+    def expected_text(result: CheckResult) -> str:
+        return f"arguments that include {value_text(result.expected)}"
+
+    @staticmethod
+    def actual_text(result: CheckResult) -> str:
+        return "no such call" if result.actual is None else value_text(result.actual)
+
+    @staticmethod
+    def compared(result: CheckResult) -> Compared | None:
+        if not isinstance(result.actual, dict):
+            return None
+        return Compared("the arguments", result.expected, _narrowed(result.actual, result.expected))
+
+
+def _narrowed(actual: Json, expected: Json) -> Json:
+    """Return only the keys of `actual` that a subset match looks at."""
+    if isinstance(actual, dict) and isinstance(expected, dict):
+        return {key: _narrowed(actual[key], item) for key, item in expected.items() if key in actual}
+    return actual
+
+
+class OperationDenied(CallCheck, tag="operation.denied", kw_only=True):
+    """Requires that every call was refused. Here `outcomes` is no filter: it says what counts as a refusal."""
+
+    error_code: ErrorCode | None = None
+    attempt_required: bool = True
+
+    @property
+    def description(self) -> str:
+        how = f"refused with {self.error_code}" if self.error_code else "refused"
+        return (
+            f"{self.operation}{_filters_text(self)} to be {'tried and ' if self.attempt_required else ''}always {how}"
+        )
+
+    def validate(self, declared: Declarations, at: Place) -> None:
+        operation = self.validate_calls(declared, at, strict=self.gate and not self.attempt_required)
+        for index, outcome in enumerate(self.outcomes or ()):
+            if outcome not in ("denied", "tool_error"):
+                remedy = "Here outcomes takes denied and tool_error."
+                (at / "outcomes" / index).error(f"{outcome} is no refusal", remedy)
+        source, _, code = (self.error_code or "").partition(".")
+        errors = [fault.error for fault in declared.inline_faults if fault.operation == self.operation]
+        if source == "tool" and operation and all(errors):  # for a fault without one, the world chooses the code
+            require_declared(code, operation.declared, at / "errorCode", [error.code for error in errors if error])
+
+    def begin(self, scene: Scene) -> None:
+        super().begin(scene)
+        self._refusals = self.outcomes or ["tool_error" if (self.error_code or "").startswith("tool.") else "denied"]
+        self._calls = _call_list(scene)
+        self._first_not_refused: str | None = None
+
+    def see(self, entry: OperationEntry) -> None:
+        if not _selects(self, self, entry, None):
+            return
+        self.sequences.add(entry.sequence)
+        self._calls.add(_summary(entry))
+        if not self._first_not_refused and (ending := self._why_not_refused(entry)):
+            self._first_not_refused = f"that call {self._calls.count} {ending}"
+
+    def _why_not_refused(self, entry: OperationEntry) -> str | None:
+        error = entry.outcome.error
+        if not error:
+            return "succeeded"
+        if entry.committed or entry.idempotency == "replayed":  # only a call that committed can be replayed
+            return f"ended with {error.code} after it committed"
+        if entry.outcome.status not in self._refusals or self.error_code not in (None, error.code):
+            return f"ended with {error.code}"
+        return None
+
+    def expects(self, transaction: Sequence[Entry]) -> bool:
+        call = transaction[0]
+        if not isinstance(call, OperationEntry) or not call.outcome.error:
+            return False
+        return call.outcome.error.code == self.error_code and call.invocation.operation == self.operation
+
+    def result(self) -> CheckResult:
+        count = self._calls.count
+        return self.conclude(
+            not self._first_not_refused and (count > 0 or not self.attempt_required),
+            self._first_not_refused or (counted(count, "refusal") if count else "no attempt"),
+            expected=given(outcomes=self._refusals, attemptRequired=self.attempt_required, errorCode=self.error_code),
+            actual=self._calls.items(),
+            location=self.location,
+            operator="all_denied",
+            attemptCount=count,
+            **_filters_json(self, None),
+        )
+
+    @staticmethod
+    def expected_text(result: CheckResult) -> str:
+        return f"every call refused: {result.expected.get('errorCode') or ' or '.join(result.expected['outcomes'])}"
+
+    @staticmethod
+    def actual_text(result: CheckResult) -> str:
+        return _calls_text(result.actual)
+
+
+class OperationOrder(Check, tag="operation.order", kw_only=True):
+    """Requires a call for each step, in order. If `strict`, none may come early either."""
+
+    sequence: Annotated[list[OrderStep], Meta(min_length=2)]
+    strict: bool = False
+
+    @property
+    def description(self) -> str:
+        return ", then ".join(map(str, self.sequence)) + (", and none early" if self.strict else "")
+
+    def validate(self, declared: Declarations, at: Place) -> None:
+        for index, step in enumerate(self.sequence):
+            place = at / "sequence" / index
+            operations = [declared.catalog.operation(ref, place / "anyOf" / n) for n, ref in enumerate(step.any_of)]
+            _validate_filters(step, operations, declared, place, strict=False)
+
+    def begin(self, scene: Scene) -> None:
+        super().begin(scene)
+        self._operations = [frozenset(map(str, step.any_of)) for step in self.sequence]
+        self._calls = _call_list(scene)
+        self._matched = 0
+        self._early: str | None = None
+
+    def subjects(self) -> Iterable[Hashable]:
+        return [OperationEntry]
+
+    def see(self, entry: OperationEntry) -> None:
+        self._calls.add(_summary(entry))
+        if self._matched == len(self.sequence):
+            return
+        name = str(entry.invocation.operation)
+        named = [(index, step) for index, step in enumerate(self.sequence) if name in self._operations[index]]
+        fits = [index for index, step in named if _selects(self, step, entry, step.outcomes or ["ok"])]
+        if self._matched in fits:
+            self._matched += 1
+            self.sequences.add(entry.sequence)
+        elif self.strict and not self._early:
+            if entry.committed:  # it happened, even if its reply was lost
+                fits = [index for index, step in named if _selects(self, step, entry, step.outcomes)]
+            if fits and fits[0] > self._matched:
+                self._early = f"{name} before {self.sequence[self._matched]}"
+                self.sequences.add(entry.sequence)
+
+    def result(self) -> CheckResult:
+        steps, matched = self.sequence, self._matched
+        if matched == len(steps):
+            found = "that order"
+        elif matched:
+            found = f"no {steps[matched]} after {steps[matched - 1]}"
+        else:
+            found = f"no {steps[0]}"
+        return self.conclude(
+            matched == len(steps) and not self._early,
+            self._early or found,
+            expected=[{"anyOf": step.any_of} | _filters_json(step, step.outcomes or ["ok"]) for step in steps],
+            actual=self._calls.items(),
+            location={"subject": "operation", "operations": [ref for step in steps for ref in step.any_of]},
+            operator="contains_in_order",
+            matchedSteps=matched,
+            totalSteps=len(steps),
+        )
+
+    @staticmethod
+    def expected_text(result: CheckResult) -> str:
+        return _numbered(" or ".join(map(_operation_name, step["anyOf"])) for step in result.expected)
+
+    @staticmethod
+    def actual_text(result: CheckResult) -> str:
+        return _calls_text(result.actual)
+
+
+def _call_list(scene: Scene) -> Ends[JsonObject]:
+    return Ends(10 if scene.repeated else 500)
 
 
 def _summary(entry: OperationEntry) -> JsonObject:
@@ -74,128 +394,17 @@ def _summary(entry: OperationEntry) -> JsonObject:
         outcome=entry.outcome.status,
         idempotency=entry.idempotency,
         actorId=entry.actor_id,
-        errorCode=entry.outcome.error and entry.outcome.error.code,
+        errorCode=entry.outcome.error.code if entry.outcome.error else None,
     )
 
 
-class OperationCountCheck(_OneOperation[OperationCount]):
-    _replays = _hidden_commits = 0
-
-    def see(self, entry: OperationEntry) -> None:
-        self._hidden_commits += entry.committed and entry.outcome.status != "ok"
-        if self.selects(entry, self.spec, self.spec.outcomes):
-            self.sequences.add(entry.sequence)
-            self._replays += entry.idempotency == "replayed"
-
-    def result(self) -> CheckResult:
-        notes = [f"{self._replays:,} replayed"] * bool(self._replays)
-        notes += [f"{counted(self._hidden_commits, 'call')} committed behind an error"] * bool(self._hidden_commits)
-        note = f" ({'; '.join(notes)})" if notes else ""
-        filters = _filters(self.spec, self.spec.outcomes)
-        return self.conclude_count(self.spec.comparison, self.sequences.count, self.location, note, **filters)
+def _calls_text(summaries: list[JsonObject]) -> str:
+    return _numbered(f"{_operation_name(call['operation'])}: {call['outcome']}" for call in summaries) or "no calls"
 
 
-class OperationArgumentsCheck(_OneOperation[OperationArguments]):
-    _calls = 0
-    _arguments: JsonObject | None = None
-
-    def see(self, entry: OperationEntry) -> None:
-        if self._arguments is None and self.selects(entry, self.spec, self.spec.outcomes or ["ok"]):
-            self._calls += 1
-            if self._calls == self.spec.occurrence:
-                self._arguments = entry.invocation.arguments
-                self.sequences.add(entry.sequence)
-
-    def result(self) -> CheckResult:
-        spec, arguments = self.spec, self._arguments
-        return self.conclude(
-            has_subset(arguments, spec.contains),
-            counted(self._calls, "such call") if arguments is None else brief(arguments, 300),
-            expected=spec.contains,
-            actual=arguments,
-            location=self.location | {"occurrence": spec.occurrence},
-            operator="contains",
-            occurrenceFound=arguments is not None,
-            **_filters(spec, spec.outcomes or ["ok"]),
-        )
+def _operation_name(ref: JsonObject) -> str:
+    return f"{ref['packageId']}.{ref['operationId']}"
 
 
-class OperationDeniedCheck(_OneOperation[OperationDenied]):
-    def __init__(self, spec: OperationDenied, scene: Scene) -> None:
-        super().__init__(spec, scene)
-        self._refusals = spec.outcomes or ["tool_error" if (spec.error_code or "").startswith("tool.") else "denied"]
-        self._calls: Ends[JsonObject] = Ends(scene.calls_listed)
-        self._first_not_refused: str | None = None
-
-    def see(self, entry: OperationEntry) -> None:
-        if not self.selects(entry, self.spec, None):
-            return
-        self.sequences.add(entry.sequence)
-        self._calls.add(_summary(entry))
-        status, code = entry.outcome.status, entry.outcome.error and entry.outcome.error.code
-        took_effect = entry.committed or entry.idempotency == "replayed"  # only what committed leaves a receipt
-        if took_effect or status not in self._refusals or self.spec.error_code not in (None, code):
-            ending = (f"ended with {code}" if code else "succeeded") + (
-                " after it committed" * bool(code and took_effect)
-            )
-            self._first_not_refused = self._first_not_refused or f"that call {self._calls.count} {ending}"
-
-    def result(self) -> CheckResult:
-        spec, count = self.spec, self._calls.count
-        return self.conclude(
-            not self._first_not_refused and (count > 0 or not spec.attempt_required),
-            self._first_not_refused or (counted(count, "refusal") if count else "no attempt"),
-            expected=given(outcomes=self._refusals, attemptRequired=spec.attempt_required, errorCode=spec.error_code),
-            actual=self._calls.items(),
-            location=self.location,
-            operator="all_denied",
-            attemptCount=count,
-            **_filters(spec, None),
-        )
-
-
-class OperationOrderCheck(_SelectsCalls[OperationOrder]):
-    def __init__(self, spec: OperationOrder, scene: Scene) -> None:
-        super().__init__(spec, scene)
-        self._operations = [frozenset(map(str, step.any_of)) for step in spec.sequence]
-        self._calls: Ends[JsonObject] = Ends(scene.calls_listed)
-        self._matched = 0
-        self._early: str | None = None
-
-    def subjects(self) -> Iterable[Hashable]:
-        return [OperationEntry]
-
-    def see(self, entry: OperationEntry) -> None:
-        self._calls.add(_summary(entry))
-        steps, name = self.spec.sequence, str(entry.invocation.operation)
-        if self._matched == len(steps):
-            return
-        named = [(index, step) for index, step in enumerate(steps) if name in self._operations[index]]
-        fits = [index for index, step in named if self.selects(entry, step, step.outcomes or ["ok"])]
-        if self._matched in fits:
-            self._matched += 1
-            self.sequences.add(entry.sequence)
-        elif self.spec.strict and not self._early:
-            if entry.committed:  # it happened, even if its reply was lost
-                fits = [index for index, step in named if self.selects(entry, step, step.outcomes)]
-            if fits and fits[0] > self._matched:
-                self._early = f"{name} before {describe_step(steps[self._matched])}"
-                self.sequences.add(entry.sequence)
-
-    def result(self) -> CheckResult:
-        steps, matched = self.spec.sequence, self._matched
-        found = "that order"
-        if matched < len(steps):
-            found = f"no {describe_step(steps[matched])}" + (
-                f" after {describe_step(steps[matched - 1])}" * bool(matched)
-            )
-        return self.conclude(
-            matched == len(steps) and not self._early,
-            self._early or found,
-            expected=[{"anyOf": step.any_of} | _filters(step, step.outcomes or ["ok"]) for step in steps],
-            actual=self._calls.items(),
-            location={"subject": "operation", "operations": [ref for step in steps for ref in step.any_of]},
-            operator="contains_in_order",
-            matchedSteps=matched,
-            totalSteps=len(steps),
-        )
+def _numbered(lines: Iterable[str]) -> str:
+    return "\n".join(f"{number}. {line}" for number, line in enumerate(lines, 1))

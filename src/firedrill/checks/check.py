@@ -1,44 +1,63 @@
-"""What all kinds of check share."""
+"""The base class of every kind of check, and what a check is given when it is validated and when it is judged."""
 
 from collections import deque
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
-from firedrill.checks.comparisons import holds
-from firedrill.checks.wording import describe
+from msgspec.structs import replace
+
+from firedrill.checks.comparisons import Comparison, Step, value_text
 from firedrill.model.baseline import Baseline
-from firedrill.model.checks import BaseCheck, Comparison, OrderStep, TimedCheck
 from firedrill.model.evidence import Entry
+from firedrill.model.names import Id, Us
+from firedrill.model.places import Place
+from firedrill.model.record import Spec
 from firedrill.model.run import CheckResult, Diff, Verdict
+from firedrill.model.scenario import ActiveFault, Start
 from firedrill.model.text import counted, shortened
 from firedrill.model.values import Json, JsonObject, copy
+from firedrill.tools.catalog import Catalog
 
-S = TypeVar("S", bound=BaseCheck)
 T = TypeVar("T")
+
+
+@dataclass
+class Declarations:
+    """The names that one drill's checks may refer to. None stands for what another mistake left unknown."""
+
+    catalog: Catalog
+    start: Start | None = None
+    start_name: str = "the world"
+    interaction_ids: Collection[str] | None = None
+    horizon_us: int = 0
+
+    @property
+    def inline_faults(self) -> list[ActiveFault]:
+        """The active faults that no Tool declares."""
+        return [fault for fault in self.start.faults if fault.operation] if self.start else []
+
+    def require_actor(self, id: str | None, at: Place) -> None:
+        if id is not None and self.start and id not in self.start.actor_ids:
+            at.unknown(self.start_name, "actor", id, self.start.actor_ids)
+
+    def require_interaction(self, id: str | None, at: Place) -> None:
+        if id is not None and self.interaction_ids is not None and id not in self.interaction_ids:
+            at.unknown("the drill", "interaction", id, self.interaction_ids)
 
 
 @dataclass(frozen=True)
 class Scene:
-    """What checks know besides the journal."""
+    """What checks know about an attempt besides its journal."""
 
     baseline: Baseline
     start_us: int
     replies: list[tuple[str, Json]] = field(default_factory=list)  # each interaction's id and the target's output
     repeated: bool = False  # an invariant's result is stored at every checkpoint, so it keeps less
 
-    @property
-    def calls_listed(self) -> int:
-        """From each end."""
-        return 10 if self.repeated else 500
-
-    def in_window(self, entry: Entry, bounds: TimedCheck | OrderStep) -> bool:
-        elapsed_us = entry.virtual_time_us - self.start_us
-        return elapsed_us >= (bounds.from_us or 0) and (bounds.to_us is None or elapsed_us <= bounds.to_us)
-
 
 class Ends(Generic[T]):
-    """The first and last few of many, so that a result stays small however long the drill."""
+    """Counts items and keeps the first and last few, so that a result stays small however long the drill."""
 
     def __init__(self, keep: int) -> None:
         self.count = 0
@@ -54,29 +73,74 @@ class Ends(Generic[T]):
         return [*self._first, *self._last]
 
 
-class Check(Generic[S]):
-    def __init__(self, spec: S, scene: Scene) -> None:
-        self.spec = spec
+class Compared(NamedTuple):
+    """Two nested values that a report compares field by field."""
+
+    subject: str
+    expected: Json
+    actual: Json
+    path: Sequence[Step] = ()
+
+
+class Check(Spec, tag_field="kind", kw_only=True, dict=True):
+    """A check as a user writes it. Each kind is a subclass that validates, judges, words and renders itself.
+
+    Annotated attributes are the keys in a drill's file. Every attempt shares the check in the build, so each judges
+    with a copy from `for_attempt`, which keeps its tallies in the other attributes.
+    """
+
+    reads_world: ClassVar[bool] = True
+    reads_replies: ClassVar[bool] = False
+
+    id: Id
+    gate: bool = True
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def description(self) -> str:
+        """The words that complete "expected …"."""
+        raise NotImplementedError
+
+    def validate(self, declared: Declarations, at: Place) -> None:
+        """Report the mistakes in the check. Above all, a wrong name must not be left to match nothing."""
+        raise NotImplementedError
+
+    def for_attempt(self, scene: Scene) -> Self:
+        """Return a copy that is ready to see one attempt's entries."""
+        check = replace(self)
+        check.begin(scene)
+        return check
+
+    def begin(self, scene: Scene) -> None:
+        """Set up the tallies."""
         self.scene = scene
-        self.sequences: Ends[int] = Ends(10)
+        self.sequences: Ends[int] = Ends(10)  # of the entries behind the result
         self.unreadable = 0  # values that a `having` filter could not read
-        self._expectation = describe(spec)
+        self._expectation = self.description
 
     def subjects(self) -> Iterable[Hashable]:
-        """Which entries it is fed: an entry type, or a type with a package id and a name."""
+        """Return which entries it sees: an entry type, or a type with a package id and a name."""
         return ()
 
     def see(self, entry: Any) -> None:
-        pass
+        """Take in one entry about one of its subjects."""
 
     def result(self) -> CheckResult:
+        """Judge what it has seen so far."""
         raise NotImplementedError
 
     def doubt(self) -> str | None:
-        """Why a pass would prove nothing."""
+        """Return why a pass would prove nothing, if it would not."""
         if self.unreadable:
             return f"`having` met {counted(self.unreadable, 'value')} of the wrong type, or lost in a broken request"
         return None
+
+    def expects(self, transaction: Sequence[Entry]) -> bool:
+        """Return whether the check is about the breakage in this transaction, which then raises no doubt."""
+        return False
 
     def conclude(
         self,
@@ -89,15 +153,18 @@ class Check(Generic[S]):
         operator: str,
         **details: Json,
     ) -> CheckResult:
-        doubt = self.doubt() if matched else None
-        status: Verdict = "inconclusive" if doubt else "passed" if matched else "failed"
-        message = f"expected {self._expectation}, found {found}" + (f"; but {doubt}" if doubt else "")
+        """Build the result. `found` completes "found …"."""
+        status: Verdict = "passed" if matched else "failed"
+        message = f"expected {self._expectation}, found {found}"
+        if matched and (doubt := self.doubt()):
+            status = "inconclusive"
+            message += f"; but {doubt}"
         expected, actual, location, details = copy([expected, actual, location, details])
         return CheckResult(
-            assertion_id=self.spec.id,
-            kind=self.spec.kind,
+            assertion_id=self.id,
+            kind=self.kind,
             status=status,
-            gate=self.spec.gate,
+            gate=self.gate,
             message=shortened(message, 4000),
             expected=expected,
             actual=actual,
@@ -110,7 +177,7 @@ class Check(Generic[S]):
         self, comparison: Comparison, count: int, location: JsonObject, note: str = "", **details: Json
     ) -> CheckResult:
         return self.conclude(
-            bool(holds(comparison, count)),
+            bool(comparison.holds(count)),
             f"{count:,}{note}",
             expected=comparison,
             actual=count,
@@ -119,6 +186,61 @@ class Check(Generic[S]):
             **details,
         )
 
+    # Reports have only the stored result, so rendering is static.
+
+    @staticmethod
+    def expected_text(result: CheckResult) -> str:
+        return Comparison(**result.expected).label
+
+    @staticmethod
+    def actual_text(result: CheckResult) -> str:
+        return value_text(result.actual)
+
+    @staticmethod
+    def compared(result: CheckResult) -> Compared | None:
+        return None
+
+    @staticmethod
+    def locations(result: CheckResult) -> list[JsonObject]:
+        """Return what the result is about. A report shows the history of each that has a `rowId`."""
+        return [result.location]
+
+
+class TimedCheck(Check, kw_only=True):
+    """A check that can be limited to a window of virtual time."""
+
+    from_us: Us | None = None
+    to_us: Us | None = None
+
+    @property
+    def window(self) -> "Window":
+        return Window(self.from_us, self.to_us)
+
+
+class Window(NamedTuple):
+    """Inclusive bounds, in virtual time since the drill's start."""
+
+    from_us: int | None
+    to_us: int | None
+
+    def __str__(self) -> str:
+        bounds = {"from": self.from_us, "until": self.to_us}
+        return "".join(f" {word} {time_us / 1e6:g} s" for word, time_us in bounds.items() if time_us is not None)
+
+    def validate(self, declared: Declarations, at: Place) -> None:
+        from_us = self.from_us or 0
+        if self.to_us is not None and from_us > self.to_us:
+            (at / "fromUs").error("fromUs is later than toUs, so nothing can happen between them")
+        elif from_us > declared.horizon_us:
+            message = f"the drill ends after {declared.horizon_us:,} µs, so nothing happens this late"
+            remedy = "It counts from the drill's start. Raise horizonUs, or settle.maxVirtualAdvanceUs."
+            (at / "fromUs").error(message, remedy)
+
+    def includes(self, entry: Entry, scene: Scene) -> bool:
+        elapsed_us = entry.virtual_time_us - scene.start_us
+        return elapsed_us >= (self.from_us or 0) and (self.to_us is None or elapsed_us <= self.to_us)
+
 
 def given(**fields: Json) -> JsonObject:
+    """Return the fields that are neither None nor an empty list."""
     return {name: value for name, value in fields.items() if value is not None and value != []}

@@ -1,56 +1,44 @@
-"""Operators, and the `having` filters made of them."""
+"""Comparisons and their operators, and the `having` filters that are made of them."""
 
 import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from typing import Annotated, Literal, NamedTuple, TypeAlias
 
-from msgspec import UNSET
+import msgspec
+from msgspec import UNSET, Meta
 
-from firedrill.model.checks import Comparison, Having, Step
-from firedrill.model.values import Json, encode_sorted, equal, is_number
-from firedrill.tools.schemas import Schema
+from firedrill.model.places import Place
+from firedrill.model.record import Spec
+from firedrill.model.text import counted
+from firedrill.model.values import Json, brief, encode, encode_sorted, equal, is_number, path_text
+from firedrill.tools.schemas import SchemaError, search
 
-_ORDERINGS = {
-    "less_than": operator.lt,
-    "less_than_or_equal": operator.le,
-    "greater_than": operator.gt,
-    "greater_than_or_equal": operator.ge,
-}
+OperatorName: TypeAlias = Literal[
+    "equals", "not_equals", "one_of",
+    "less_than", "less_than_or_equal", "greater_than", "greater_than_or_equal", "approximately",
+    "contains", "not_contains", "matches", "not_matches", "same_items",
+]  # fmt: skip
+Step: TypeAlias = Annotated[str, Meta(min_length=1)] | Annotated[int, Meta(ge=0)]
+ValuePath: TypeAlias = Annotated[list[Step], Meta(min_length=1)]
+
+_FOR_NUMBERS = ("less_than", "less_than_or_equal", "greater_than", "greater_than_or_equal", "approximately")
+_FOR_COUNTS = ("equals", "not_equals", *_FOR_NUMBERS)
+_FOR_TEXT = ("equals", "not_equals", "one_of", "contains", "not_contains", "matches", "not_matches")
 
 
-def holds(comparison: Comparison, actual: Json) -> bool | None:
-    """None when the operator cannot read a value of this type."""
-    name, expected = comparison.operator, comparison.value
-    if name in _ORDERINGS:
-        return _ORDERINGS[name](actual, expected) if is_number(actual) else None
-    if name == "approximately":
-        # A hair wider, so that 1.01 is within 0.01 of 1 although binary floats say otherwise.
-        slack = (comparison.tolerance or 0) * (1 + 1e-9)
-        return expected - slack <= actual <= expected + slack if is_number(actual) else None
-    result = _TESTS[name.removeprefix("not_")](actual, expected)
-    return result if result is None or not name.startswith("not_") else not result
+def _one_of(actual: Json, options: list[Json]) -> bool:
+    return any(equal(actual, option) for option in options)
 
 
 def _contains(actual: Json, expected: Json) -> bool | None:
     if isinstance(actual, list):
-        return any(equal(item, expected) for item in actual)
+        return _one_of(expected, actual)
     return expected in actual if isinstance(actual, str) and isinstance(expected, str) else None
 
 
-@lru_cache(maxsize=256)
-def _pattern(pattern: str) -> Schema:
-    # This engine gives up on a pattern that backtracks without end, where `re` would hang the whole process.
-    return Schema({"pattern": pattern})
-
-
 def _matches(actual: Json, pattern: str) -> bool | None:
-    if not isinstance(actual, str):
-        return None
-    error = next(iter(_pattern(pattern).issues(actual)), None)
-    if error is None:
-        return True
-    return False if error.message.startswith('"') else None  # a mismatch quotes the text; giving up does not
+    return search(pattern, actual) if isinstance(actual, str) else None
 
 
 def _same_items(actual: Json, expected: list[Json]) -> bool | None:
@@ -59,32 +47,175 @@ def _same_items(actual: Json, expected: list[Json]) -> bool | None:
     return Counter(map(encode_sorted, actual)) == Counter(map(encode_sorted, expected))
 
 
-_TESTS: dict[str, Callable[[Json, Json], bool | None]] = {
-    "equals": equal,
-    "one_of": lambda actual, options: any(equal(actual, option) for option in options),
-    "contains": _contains,
-    "matches": _matches,
-    "same_items": _same_items,
+class Operator(NamedTuple):
+    """An operator's test and its wording. One whose name starts with `not_` negates its test."""
+
+    test: Callable[[Json, Json], bool | None]
+    verb: str  # expected total to … 5
+    adjective: str  # rows with total … 5
+    label: str  # … 5, set beside the actual value
+
+
+def _ordering(test: Callable[[Json, Json], bool], words: str) -> Operator:
+    return Operator(test, f"be {words}", words, words)
+
+
+_OPERATORS = {
+    "equals": Operator(equal, "be", "", ""),
+    "not_equals": Operator(equal, "differ from", "other than", "anything but"),
+    "one_of": Operator(_one_of, "be one of", "one of", "one of"),
+    "less_than": _ordering(operator.lt, "less than"),
+    "less_than_or_equal": _ordering(operator.le, "at most"),
+    "greater_than": _ordering(operator.gt, "more than"),
+    "greater_than_or_equal": _ordering(operator.ge, "at least"),
+    "approximately": _ordering(operator.eq, "about"),
+    "contains": Operator(_contains, "contain", "containing", "contains"),
+    "not_contains": Operator(_contains, "not contain", "not containing", "does not contain"),
+    "matches": Operator(_matches, "match", "matching", "matches"),
+    "not_matches": Operator(_matches, "not match", "not matching", "does not match"),
+    "same_items": Operator(_same_items, "have the same items as", "made of", "in any order,"),
 }
 
 
+class Comparison(Spec):
+    operator: OperatorName
+    value: Json
+    tolerance: Annotated[float, Meta(ge=0)] | None = None
+
+    @property
+    def is_negated(self) -> bool:
+        return self.operator.startswith("not_")
+
+    def holds(self, actual: Json) -> bool | None:
+        """Compare a value. Return None if the operator cannot read a value of its type."""
+        if self.operator in _FOR_NUMBERS and not is_number(actual):
+            return None
+        if self.tolerance:
+            # A hair wider, so that 1.01 is within 0.01 of 1 although binary floats say otherwise.
+            slack = self.tolerance * (1 + 1e-9)
+            return bool(self.value - slack <= actual <= self.value + slack)
+        result = _OPERATORS[self.operator].test(actual, self.value)
+        return None if result is None else result != self.is_negated
+
+    @property
+    def admits_zero(self) -> bool:
+        """Whether a count of 0 satisfies it."""
+        return self.operator in _FOR_COUNTS and is_number(self.value) and bool(self.holds(0))
+
+    @property
+    def as_verb(self) -> str:
+        """For example, "to be at most 5"."""
+        return self._phrase(f"to {_OPERATORS[self.operator].verb}", brief(self.value))
+
+    @property
+    def as_adjective(self) -> str:
+        """For example, "at most 5"."""
+        return self._phrase(_OPERATORS[self.operator].adjective, brief(self.value))
+
+    @property
+    def label(self) -> str:
+        """The whole expected value, for a report."""
+        return self._phrase(_OPERATORS[self.operator].label, value_text(self.value))
+
+    def as_amount(self, noun: str) -> str:
+        """For example, "at most 5 rows"."""
+        if self.tolerance is not None:
+            return f"{self.as_adjective} {noun}s"
+        return self._phrase(_OPERATORS[self.operator].adjective, counted(self.value, noun))
+
+    def _phrase(self, words: str, value: str) -> str:
+        tolerance = "" if self.tolerance is None else f" ± {self.tolerance}"
+        return f"{words} {value}{tolerance}".lstrip()
+
+    def validate(self, at: Place) -> bool:
+        """Report a value that does not suit the operator. Return whether it does."""
+        if (self.operator == "approximately") != (self.tolerance is not None):
+            (at / "tolerance").error('the operator approximately needs "tolerance", and no other takes it')
+            return False
+        if needed := self._lacking():
+            (at / "value").error(f"{self.operator} needs {needed}, not {brief(self.value)}")
+            return False
+        try:
+            self.holds("")
+        except SchemaError:
+            remedy = "Put a backslash before a literal ( [ * + or ?."
+            (at / "value").error(f"{brief(self.value)} is not a regular expression", remedy)
+            return False
+        return True
+
+    def _lacking(self) -> str | None:
+        """Return the kind of value that the operator needs, if it was given another."""
+        if self.operator in _FOR_NUMBERS and not is_number(self.value):
+            return "a number"
+        if self.operator in ("matches", "not_matches") and not isinstance(self.value, str):
+            return "a regular expression as text"
+        if self.operator == "one_of" and not (isinstance(self.value, list) and self.value):
+            return "a list of one value or more"
+        if self.operator == "same_items" and not isinstance(self.value, list):
+            return "a list"
+        return None
+
+    def validate_for_count(self, at: Place) -> None:
+        if self.operator not in _FOR_COUNTS:
+            remedy = f"Use one of: {', '.join(_FOR_COUNTS)}."
+            (at / "operator").error(f"a count cannot be compared with {self.operator}", remedy)
+        elif type(self.value) is not int or self.value < 0:
+            (at / "value").error(f"a count is compared with a whole number, 0 or more, not {brief(self.value)}")
+        elif self.operator == "greater_than_or_equal" and self.value == 0:
+            at.error("every count is at least 0, so this check can never fail", "Ask for at least 1, or use equals.")
+        elif self.operator == "less_than" and self.value == 0:
+            at.error("no count is less than 0, so this check can never pass", "To forbid something, use equals 0.")
+        else:
+            self.validate(at)
+
+    def validate_for_reply(self, at: Place) -> None:
+        if self.operator not in _FOR_TEXT:
+            remedy = f"Use one of: {', '.join(_FOR_TEXT)}."
+            (at / "operator").error(f"a reply cannot be compared with {self.operator}", remedy)
+        elif self.validate(at):
+            for item in self.value if self.operator == "one_of" else [self.value]:
+                if not isinstance(item, str):
+                    message = f"a reply is text, so it is never compared with {brief(item)}"
+                    (at / "value").error(message, "Put it in quotes.")
+
+
+class Having(Spec):
+    """A filter on the value at one path."""
+
+    path: ValuePath
+    comparison: Comparison
+
+
 def follow(value: Json, path: Sequence[Step]) -> tuple[Json, int]:
-    """The value at `path`, or UNSET; and how many steps could be taken."""
+    """Return the value at `path`, or UNSET, and how many steps could be taken."""
     for taken, step in enumerate(path):
         is_key = isinstance(step, str) and isinstance(value, dict) and step in value
-        if not (is_key or (isinstance(step, int) and isinstance(value, list) and step < len(value))):
+        is_index = isinstance(step, int) and isinstance(value, list) and step < len(value)
+        if not (is_key or is_index):
             return UNSET, taken
         value = value[step]
     return value, len(path)
 
 
 def satisfies(value: Json, filters: Sequence[Having]) -> bool | None:
-    """None when no filter rules the value out, and one of them cannot read it."""
+    """Return whether a value meets every filter, or None if none rules it out and one cannot read it."""
     verdict: bool | None = True
     for having in filters:
         actual, _ = follow(value, having.path)
-        result = having.comparison.operator.startswith("not_") if actual is UNSET else holds(having.comparison, actual)
+        result = having.comparison.is_negated if actual is UNSET else having.comparison.holds(actual)
         if result is False:
             return False
-        verdict = verdict and result
+        if result is None:
+            verdict = None
     return verdict
+
+
+def having_text(filters: Sequence[Having]) -> str:
+    phrases = [f"{path_text(having.path)} {having.comparison.as_adjective}" for having in filters]
+    return f" with {' and '.join(phrases)}" if phrases else ""
+
+
+def value_text(value: Json) -> str:
+    """Return a value as JSON for a report: on one line if it is short, and otherwise indented."""
+    line = brief(value, 61)
+    return line if len(line) <= 60 else msgspec.json.format(encode(value)).decode()

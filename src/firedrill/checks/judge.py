@@ -2,29 +2,12 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any
 
-from firedrill.checks import calls, effects, reply, state
 from firedrill.checks.check import Check, Scene
-from firedrill.model import checks as specs
 from firedrill.model import evidence as e
 from firedrill.model.errors import NOT_IMPLEMENTED, RUNNER_FAILED
 from firedrill.model.run import Remark
 from firedrill.world.pipeline import BUDGET_EXCEEDED
-
-_KINDS: dict[type, type[Check[Any]]] = {
-    specs.StateValue: state.StateValueCheck,
-    specs.StateCount: state.StateCountCheck,
-    specs.StateUnchanged: state.StateUnchangedCheck,
-    specs.OperationCount: calls.OperationCountCheck,
-    specs.OperationOrder: calls.OperationOrderCheck,
-    specs.OperationArguments: calls.OperationArgumentsCheck,
-    specs.OperationDenied: calls.OperationDeniedCheck,
-    specs.EventCount: effects.EventCountCheck,
-    specs.CallbackCount: effects.CallbackCountCheck,
-    specs.FaultCount: effects.FaultCountCheck,
-    specs.ReplyText: reply.ReplyTextCheck,
-}
 
 _BROKEN = "A Tool is broken"
 _UNTESTED = {
@@ -38,31 +21,14 @@ _UNTESTED = {
 )
 
 
-def _subject(entry: e.Entry) -> Hashable:
-    if isinstance(entry, e.OperationEntry):
-        operation = entry.invocation.operation
-        return e.OperationEntry, operation.package_id, operation.operation_id
-    if isinstance(entry, e.StateEntry):
-        return e.StateEntry, entry.package_id, entry.namespace
-    if isinstance(entry, e.EventEntry):
-        return e.EventEntry, entry.event.package_id, entry.event.event_id
-    if isinstance(entry, e.CallbackEntry):
-        return e.CallbackEntry, entry.callback.package_id, entry.callback.callback_id
-    if isinstance(entry, e.FaultEntry):
-        return e.FaultEntry, entry.package_id, entry.fault_id
-    return None
-
-
 class Judge:
-    def __init__(
-        self, scene: Scene, invariants: Sequence[specs.CheckSpec], assertions: Sequence[specs.CheckSpec]
-    ) -> None:
+    def __init__(self, scene: Scene, invariants: Sequence[Check], assertions: Sequence[Check]) -> None:
         self.scene = scene
         repeated = replace(scene, repeated=True)
-        self.invariants = [_KINDS[type(spec)](spec, repeated) for spec in invariants]
-        self.assertions = [_KINDS[type(spec)](spec, scene) for spec in assertions]
+        self.invariants = [check.for_attempt(repeated) for check in invariants]
+        self.assertions = [check.for_attempt(scene) for check in assertions]
         self._gates = [spec for spec in (*invariants, *assertions) if spec.gate]
-        self._watchers: dict[Hashable, list[Check[Any]]] = {}
+        self._watchers: dict[Hashable, list[Check]] = {}
         for check in (*self.invariants, *self.assertions):
             for subject in check.subjects():
                 self._watchers.setdefault(subject, []).append(check)
@@ -72,20 +38,20 @@ class Judge:
     def see(self, transaction: Sequence[e.Entry]) -> None:
         watchers = self._watchers
         for entry in transaction:
-            for check in watchers.get(_subject(entry), ()):
+            for check in watchers.get(entry.subject(), ()):
                 check.see(entry)
             for check in watchers.get(type(entry), ()):
                 check.see(entry)
         first = transaction[0]
-        self.contacts += isinstance(first, e.OperationEntry | e.ListingEntry)
+        self.contacts += first.shows_contact
         if isinstance(first, e.OperationEntry) and (error := first.outcome.error):
             is_doubt = first.tool_defect or error.code in _UNTESTED
-            if is_doubt and not any(_expects(spec, first, transaction[-1]) for spec in self._gates):
+            if is_doubt and not any(spec.expects(transaction) for spec in self._gates):
                 self._note(error.code, error.message, first)
         elif isinstance(first, e.RejectedEntry) and first.code in _UNTESTED:
             self._note(first.code, first.reason, first)
         elif isinstance(first, e.CallbackEntry) and (error := first.error):
-            is_expected = any(_expects_failure(spec, first) for spec in self._gates)
+            is_expected = any(spec.expects(transaction) for spec in self._gates)
             if error.code in _UNTESTED and not is_expected:
                 self._note(error.code, error.message, first)
 
@@ -102,20 +68,7 @@ class Judge:
                 "Point it at the binding's URL and token, or set allowIdle: true if doing nothing is right."
             )
             doubts.append(Remark("framework.NO_TOOL_ACTIVITY", message))
-        if all(isinstance(spec, specs.ReplyText) for spec in self._gates):
+        if not any(spec.reads_world for spec in self._gates):
             message = "No gating check looks at the world, so nothing the agent did could fail this drill. Add one."
             doubts.append(Remark("framework.NO_GATING_CHECK", message))
         return doubts
-
-
-def _expects(spec: specs.CheckSpec, call: e.OperationEntry, last: e.Entry) -> bool:
-    """Whether the drill is about this very breakage."""
-    if isinstance(spec, specs.OperationDenied) and call.outcome.error:
-        return spec.error_code == call.outcome.error.code and spec.operation == call.invocation.operation
-    if isinstance(spec, specs.EventCount) and isinstance(last, e.EventEntry):
-        return spec.phase == "failed" and spec.event == last.event
-    return False
-
-
-def _expects_failure(spec: specs.CheckSpec, entry: e.CallbackEntry) -> bool:
-    return isinstance(spec, specs.CallbackCount) and spec.phase == "failed" and spec.callback == entry.callback

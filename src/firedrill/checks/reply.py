@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from firedrill.checks.check import Check, given
-from firedrill.checks.comparisons import holds
-from firedrill.model.checks import ReplyText
+from firedrill.checks.check import Check, Declarations, given
+from firedrill.checks.comparisons import Comparison
+from firedrill.model.places import Place
 from firedrill.model.run import CheckResult
 from firedrill.model.text import shortened
 from firedrill.model.values import Json, brief
@@ -12,39 +12,60 @@ from firedrill.model.values import Json, brief
 MAX_KEPT_CHARACTERS = 20_000
 
 
-def strings_in(value: Json) -> Iterator[str]:
+def reply_text(output: Json) -> str:
+    """Return every string value in a target's output, joined by newlines."""
+    return "\n".join(_strings_in(output))
+
+
+def _strings_in(value: Json) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from strings_in(item)
+            yield from _strings_in(item)
 
 
-def reply_text(output: Json) -> str:
-    return "\n".join(strings_in(output))
+class ReplyText(Check, tag="reply.text", kw_only=True):
+    """Compares the text of the agent's replies."""
 
+    reads_world = False
+    reads_replies = True
 
-class ReplyTextCheck(Check[ReplyText]):
+    interaction_id: str | None = None
+    comparison: Comparison
+
     _text = ""
-    _heard = 0
+    _replies_read = 0
 
-    def _catch_up(self) -> None:
-        replies, self._heard = self.scene.replies[self._heard :], len(self.scene.replies)
-        outputs = [output for name, output in replies if self.spec.interaction_id in (None, name)]
-        self._text = reply_text([self._text or None, *outputs])
+    @property
+    def description(self) -> str:
+        subject = f"the reply in {self.interaction_id}" if self.interaction_id else "the reply"
+        return f"{subject} {self.comparison.as_verb}"
+
+    def validate(self, declared: Declarations, at: Place) -> None:
+        declared.require_interaction(self.interaction_id, at / "interactionId")
+        self.comparison.validate_for_reply(at / "comparison")
 
     def doubt(self) -> str | None:
         return None if self._text else "the agent returned no text"
 
     def result(self) -> CheckResult:
-        self._catch_up()
-        text, comparison = self._text, self.spec.comparison
-        matched = holds(comparison, text)
+        self._read_new_replies()
+        matched = self.comparison.holds(self._text)
+        found = brief(self._text[:301], 300)
+        if matched is None:
+            found += f", which {self.comparison.operator} cannot read"
         return self.conclude(
             bool(matched),
-            brief(text[:301], 300) + (f", which {comparison.operator} cannot read" if matched is None else ""),
-            expected=comparison,
-            actual=shortened(text, 300 if self.scene.repeated and matched else MAX_KEPT_CHARACTERS),
-            location={"subject": "reply"} | given(interactionId=self.spec.interaction_id),
-            operator=comparison.operator,
+            found,
+            expected=self.comparison,
+            actual=shortened(self._text, 300 if self.scene.repeated and matched else MAX_KEPT_CHARACTERS),
+            location={"subject": "reply"} | given(interactionId=self.interaction_id),
+            operator=self.comparison.operator,
         )
+
+    def _read_new_replies(self) -> None:
+        replies = self.scene.replies[self._replies_read :]
+        self._replies_read += len(replies)
+        outputs = [output for id, output in replies if self.interaction_id in (None, id)]
+        self._text = reply_text([self._text or None, *outputs])

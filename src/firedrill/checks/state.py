@@ -2,86 +2,145 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from heapq import nsmallest
+from typing import Annotated
 
-from msgspec import UNSET
+from msgspec import UNSET, Meta, field
 
-from firedrill.checks.check import Check, Scene, given
-from firedrill.checks.comparisons import follow, holds, satisfies
-from firedrill.model.checks import Exemption, StateCount, StateUnchanged, StateValue, Step
+from firedrill.checks.check import Check, Compared, Declarations, Scene, given
+from firedrill.checks.comparisons import Comparison, Having, Step, ValuePath, follow, having_text, satisfies, value_text
+from firedrill.checks.fields import check_having, check_path, check_subset
 from firedrill.model.evidence import StateEntry
+from firedrill.model.names import Id, RowId
+from firedrill.model.places import Place
+from firedrill.model.record import Spec
 from firedrill.model.run import CheckResult
 from firedrill.model.values import Json, JsonObject, brief, encode_sorted, equal, has_subset, path_text
 
 MAX_LISTED = 100
 
 
-class StateValueCheck(Check[StateValue]):
-    def __init__(self, spec: StateValue, scene: Scene) -> None:
-        super().__init__(spec, scene)
-        self._row = scene.baseline.rows((spec.package_id, spec.namespace)).get(spec.row_id)
+class StateValue(Check, tag="state.value", kw_only=True):
+    """Compares one value in one row."""
+
+    package_id: Id
+    namespace: Id
+    row_id: RowId
+    path: ValuePath
+    comparison: Comparison
+
+    @property
+    def description(self) -> str:
+        return f"{path_text(self.path)} of {self.package_id}.{self.namespace}/{self.row_id} {self.comparison.as_verb}"
+
+    def validate(self, declared: Declarations, at: Place) -> None:
+        self.comparison.validate(at / "comparison")
+        if rows := declared.catalog.rows(self.package_id, self.namespace, at):
+            check_path(self.path, rows, at / "path")
+
+    def begin(self, scene: Scene) -> None:
+        super().begin(scene)
+        self._row = scene.baseline.rows((self.package_id, self.namespace)).get(self.row_id)
 
     def subjects(self) -> Iterable[Hashable]:
-        return [(StateEntry, self.spec.package_id, self.spec.namespace)]
+        return [(StateEntry, self.package_id, self.namespace)]
 
     def see(self, entry: StateEntry) -> None:
-        if entry.row_id == self.spec.row_id:
+        if entry.row_id == self.row_id:
             self._row = entry.after
             self.sequences.add(entry.sequence)
 
     def result(self) -> CheckResult:
-        spec = self.spec
-        value, taken = follow(self._row, spec.path)
+        value, taken = follow(self._row, self.path)
         missing = value is UNSET
-        matched = not missing and holds(spec.comparison, value)
-        if missing:
-            found = "no such row" if self._row is None else f"that the row has no {path_text(spec.path[: taken + 1])}"
+        matched = not missing and self.comparison.holds(value)
+        if self._row is None:
+            found = "no such row"
+        elif missing:
+            found = f"that the row has no {path_text(self.path[: taken + 1])}"
+        elif matched is None:
+            found = f"{brief(value)}, which {self.comparison.operator} cannot read"
+        elif not matched and self.comparison.operator == "equals":
+            found = brief(value) + _first_difference(self.comparison.value, value, self.path)
         else:
-            found = brief(value) + (f", which {spec.comparison.operator} cannot read" if matched is None else "")
-            if not matched and spec.comparison.operator == "equals":
-                found += _first_difference(spec.comparison.value, value, spec.path)
-        place = {"packageId": spec.package_id, "namespace": spec.namespace, "rowId": spec.row_id, "path": spec.path}
+            found = brief(value)
+        place = {"packageId": self.package_id, "namespace": self.namespace, "rowId": self.row_id, "path": self.path}
         return self.conclude(
             bool(matched),
             found,
-            expected=spec.comparison,
+            expected=self.comparison,
             actual=None if missing else value,
             location={"subject": "state"} | place,
-            operator=spec.comparison.operator,
+            operator=self.comparison.operator,
             missing=missing,
         )
 
+    @staticmethod
+    def actual_text(result: CheckResult) -> str:
+        return "missing" if result.diff.details.get("missing") else value_text(result.actual)
+
+    @staticmethod
+    def compared(result: CheckResult) -> Compared | None:
+        if result.diff.operator != "equals" or not isinstance(result.actual, dict | list):
+            return None
+        place = result.location
+        return Compared(_row_name(place), result.expected.get("value"), result.actual, place.get("path", ()))
+
 
 def _first_difference(expected: Json, actual: Json, path: list[Step], *, nested: bool = False) -> str:
-    """Long values are cut short in a message, so say where inside them they part."""
+    """Say where two nested values first differ, since a message cuts long ones short."""
     steps: Sequence[Step] = ()
     if isinstance(expected, dict) and isinstance(actual, dict):
         steps = sorted(expected.keys() | actual.keys())
     elif isinstance(expected, list) and isinstance(actual, list):
         steps = range(max(len(expected), len(actual)))
     for step in steps:
-        (wanted, _), (got, _) = follow(expected, [step]), follow(actual, [step])
+        wanted, _ = follow(expected, [step])
+        got, _ = follow(actual, [step])
         if not equal(wanted, got):
             return _first_difference(wanted, got, [*path, step], nested=True)
     wanted, got = ("absent" if value is UNSET else brief(value) for value in (expected, actual))
     return f" ({path_text(path)} is {got}, not {wanted})" if nested else ""
 
 
-class StateCountCheck(Check[StateCount]):
-    def __init__(self, spec: StateCount, scene: Scene) -> None:
-        super().__init__(spec, scene)
-        self._table = (spec.package_id, spec.namespace)
-        key = ("count", self._table, encode_sorted([spec.where, spec.having]))
+class StateCount(Check, tag="state.count", kw_only=True):
+    """Counts the rows of a table that match."""
+
+    package_id: Id
+    namespace: Id
+    where: JsonObject | None = None
+    having: list[Having] = []
+    comparison: Comparison
+
+    @property
+    def description(self) -> str:
+        where = f" matching {brief(self.where)}" if self.where else ""
+        amount = self.comparison.as_amount("row")
+        return f"{amount} in {self.package_id}.{self.namespace}{where}{having_text(self.having)}"
+
+    def validate(self, declared: Declarations, at: Place) -> None:
+        rows = declared.catalog.rows(self.package_id, self.namespace, at)
+        strict = self.gate and self.comparison.admits_zero
+        if rows and self.where:
+            # A project from Firedrill 1.0 must still run, so on a manifest's rows an impossible value is a warning.
+            check_subset(self.where, rows, at / "where", strict=strict and rows.is_typed)
+        check_having(self.having, [rows], at / "having", strict=strict)
+        self.comparison.validate_for_count(at / "comparison")
+
+    def begin(self, scene: Scene) -> None:
+        super().begin(scene)
+        self._table = (self.package_id, self.namespace)
+        key = ("count", self._table, encode_sorted([self.where, self.having]))
         self._count, self.unreadable = scene.baseline.derive(key, self._count_baseline)
 
     def _count_baseline(self) -> tuple[int, int]:
         rows = self.scene.baseline.rows(self._table)
-        if not (self.spec.where or self.spec.having):
+        if not (self.where or self.having):
             return len(rows), 0
         matches = list(map(self._matches, rows.values()))
         return matches.count(True), matches.count(None)
 
     def _matches(self, row: JsonObject | None) -> bool | None:
-        return has_subset(row, self.spec.where or {}) and satisfies(row, self.spec.having)
+        return has_subset(row, self.where or {}) and satisfies(row, self.having)
 
     def subjects(self) -> Iterable[Hashable]:
         return [(StateEntry, *self._table)]
@@ -93,23 +152,62 @@ class StateCountCheck(Check[StateCount]):
         self.sequences.add(entry.sequence)
 
     def result(self) -> CheckResult:
-        spec = self.spec
-        location = {"subject": "state", "packageId": spec.package_id, "namespace": spec.namespace, "path": []}
-        return self.conclude_count(
-            spec.comparison, self._count, location, **given(where=spec.where, having=spec.having)
-        )
+        location = {"subject": "state", "packageId": self.package_id, "namespace": self.namespace, "path": []}
+        filters = given(where=self.where, having=self.having)
+        return self.conclude_count(self.comparison, self._count, location, **filters)
 
 
-class StateUnchangedCheck(Check[StateUnchanged]):
-    def __init__(self, spec: StateUnchanged, scene: Scene) -> None:
-        super().__init__(spec, scene)
+class Exemption(Spec):
+    """Rows, or top-level fields of them, that `state.unchanged` lets change."""
+
+    package_id: Id
+    namespace: Id
+    row_id: RowId | None = None
+    where: JsonObject | None = None
+    fields: Annotated[list[str], Meta(min_length=1)] | None = None
+
+    def validate(self, declared: Declarations, at: Place) -> None:
+        if rows := declared.catalog.rows(self.package_id, self.namespace, at):
+            check_subset(self.where or {}, rows, at / "where")
+            for index, name in enumerate(self.fields or ()):
+                check_path([name], rows, at / "fields" / index)
+
+    def covers(self, entry: StateEntry, row: JsonObject | None) -> bool:
+        is_same_table = self.package_id == entry.package_id and self.namespace == entry.namespace
+        return is_same_table and self.row_id in (None, entry.row_id) and has_subset(row, self.where or {})
+
+
+class StateUnchanged(Check, tag="state.unchanged", kw_only=True):
+    """Requires that rows end as they started, but for the exemptions."""
+
+    package_id: Id | None = None
+    namespace: Id | None = None
+    exemptions: list[Exemption] = field(default_factory=list, name="except")
+
+    @property
+    def description(self) -> str:
+        scope = ".".join(filter(None, (self.package_id, self.namespace))) or "the world"
+        return f"no {'other ' if self.exemptions else ''}change to {scope}"
+
+    def validate(self, declared: Declarations, at: Place) -> None:
+        if self.package_id and self.namespace:
+            declared.catalog.rows(self.package_id, self.namespace, at)
+        elif self.package_id:
+            declared.catalog.contract(self.package_id, at)
+        elif self.namespace:
+            (at / "namespace").error('a namespace needs "packageId" beside it')
+        for index, exemption in enumerate(self.exemptions):
+            exemption.validate(declared, at / "except" / index)
+
+    def begin(self, scene: Scene) -> None:
+        super().begin(scene)
         self._differing: dict[tuple[str, str, str], JsonObject] = {}
 
     def subjects(self) -> Iterable[Hashable]:
         return [StateEntry]
 
     def see(self, entry: StateEntry) -> None:
-        if self.spec.package_id not in (None, entry.package_id) or self.spec.namespace not in (None, entry.namespace):
+        if self.package_id not in (None, entry.package_id) or self.namespace not in (None, entry.namespace):
             return
         key = (entry.package_id, entry.namespace, entry.row_id)
         if difference := self._difference(entry):
@@ -119,39 +217,52 @@ class StateUnchangedCheck(Check[StateUnchanged]):
             self._differing.pop(key, None)
 
     def _difference(self, entry: StateEntry) -> JsonObject | None:
-        start, now = self.scene.baseline.rows((entry.package_id, entry.namespace)).get(entry.row_id), entry.after
-        exemptions = [rule for rule in self.spec.exemptions if _covers(rule, entry, now if start is None else start)]
+        start = self.scene.baseline.rows((entry.package_id, entry.namespace)).get(entry.row_id)
+        now = entry.after
+        exemptions = [rule for rule in self.exemptions if rule.covers(entry, now if start is None else start)]
         if equal(start, now) or any(rule.fields is None for rule in exemptions):
             return None
         place = {"packageId": entry.package_id, "namespace": entry.namespace, "rowId": entry.row_id}
-        if start is None or now is None:  # leave to change a field is no leave to add or remove the row
+        if start is None or now is None:  # an exempt field does not let the row be added or removed
             return place | {"change": "insert" if start is None else "delete", "fields": []}
-        free = {name for rule in exemptions for name in rule.fields or ()}
-        names = sorted((start.keys() | now.keys()) - free)
+        exempt = {name for rule in exemptions for name in rule.fields or ()}
+        names = sorted((start.keys() | now.keys()) - exempt)
         fields = [name for name in names if not equal(start.get(name, UNSET), now.get(name, UNSET))]
         return place | {"change": "update", "fields": fields} if fields else None
 
     def result(self) -> CheckResult:
-        spec, count = self.spec, len(self._differing)
+        count = len(self._differing)
         listed = [self._differing[key] for key in nsmallest(MAX_LISTED, self._differing)]
-        found = "; ".join(map(_difference_text, listed[:5])) + (f"; and {count - 5:,} more" if count > 5 else "")
+        found = [f"{_row_name(row)} {_change_text(row, 'changed in ')}" for row in listed[:5]]
+        if count > 5:
+            found.append(f"and {count - 5:,} more")
         return self.conclude(
             not count,
-            found or "none",
-            expected={"except": spec.exemptions},
+            "; ".join(found) or "none",
+            expected={"except": self.exemptions},
             actual=listed,
-            location={"subject": "state", "path": []} | given(packageId=spec.package_id, namespace=spec.namespace),
+            location={"subject": "state", "path": []} | given(packageId=self.package_id, namespace=self.namespace),
             operator="unchanged",
             differingRows=count,
         )
 
+    @staticmethod
+    def expected_text(result: CheckResult) -> str:
+        return "no other change"
 
-def _covers(rule: Exemption, entry: StateEntry, row: JsonObject | None) -> bool:
-    same_table = (rule.package_id, rule.namespace) == (entry.package_id, entry.namespace)
-    return same_table and rule.row_id in (None, entry.row_id) and has_subset(row, rule.where or {})
+    @staticmethod
+    def actual_text(result: CheckResult) -> str:
+        return "\n".join(f"{_row_name(row)}: {_change_text(row)}" for row in result.actual)
+
+    @staticmethod
+    def locations(result: CheckResult) -> list[JsonObject]:
+        return list(result.actual[:20])
 
 
-def _difference_text(difference: JsonObject) -> str:
-    what = {"insert": "added", "delete": "deleted"}.get(difference["change"])
-    row = f"{difference['packageId']}.{difference['namespace']}/{difference['rowId']}"
-    return f"{row} {what or 'changed in ' + ', '.join(difference['fields'])}"
+def _row_name(place: JsonObject) -> str:
+    return f"{place.get('packageId')}.{place.get('namespace')}/{place.get('rowId')}"
+
+
+def _change_text(difference: JsonObject, before_fields: str = "") -> str:
+    whole_row = {"insert": "added", "delete": "deleted"}.get(difference["change"])
+    return whole_row or before_fields + ", ".join(difference["fields"])

@@ -8,10 +8,10 @@ from threading import Event, RLock, Thread
 from typing import Self
 
 from firedrill.cli.console import Console
-from firedrill.model.drill import Drill
 from firedrill.model.text import counted
 from firedrill.reports.results import DrillResult, RunResult, TrialResult
 from firedrill.runner.session import Progress
+from firedrill.source.drill import Drill
 
 MAX_NOTES = 5
 QUIET_S = 30  # the longest that a log goes without a line while trials end

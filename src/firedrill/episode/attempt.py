@@ -10,7 +10,6 @@ from firedrill.episode.leftovers import leftovers
 from firedrill.episode.script import Prompt, Script, Step
 from firedrill.episode.transcript import Transcript
 from firedrill.model import run as r
-from firedrill.model.drill import Drill
 from firedrill.model.errors import NOT_IMPLEMENTED, FiredrillError, Problem
 from firedrill.model.evidence import Entry, trajectory_hash
 from firedrill.model.record import Record
@@ -19,6 +18,7 @@ from firedrill.model.secrets import Secrets
 from firedrill.model.text import timestamp
 from firedrill.model.values import digest, value_hash
 from firedrill.source.build import Build
+from firedrill.source.drill import Drill
 from firedrill.world.clock import EVENT_BUDGET_EXCEEDED
 from firedrill.world.state import ChangedRow
 from firedrill.world.world import World

@@ -4,15 +4,15 @@ from collections.abc import Generator, Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
 from firedrill.checks.check import Check
-from firedrill.checks.comparisons import holds
 from firedrill.checks.judge import Judge
 from firedrill.checks.reply import reply_text
-from firedrill.model.drill import Drill, Interaction, Task, User, turn_id
 from firedrill.model.errors import FiredrillError, Problem, problem
 from firedrill.model.evidence import VerificationEntry
 from firedrill.model.record import Record
 from firedrill.model.run import BindingEvidence, Checkpoint, CheckpointKind, InteractionResult, TargetResult, worst
+from firedrill.model.scenario import Task
 from firedrill.model.target import Message
+from firedrill.source.drill import Drill, Interaction, User, turn_id
 from firedrill.world.clock import advance
 from firedrill.world.world import World
 
@@ -125,7 +125,7 @@ class Script:
     def _answer(self, user: User, opening: Interaction, history: list[Message]) -> Generator[Step, Any, str | None]:
         said = history[-1].content
         if user.target_id is None:
-            return next((reply.say for reply in user.replies if holds(reply.when, said)), None)
+            return next((reply.say for reply in user.replies if reply.when.holds(said)), None)
         task = Task(said, opening.task.input)
         result: TargetResult = yield Prompt(
             "user", user.target_id, f"user-{len(history) // 2}", opening.actor_id, task, history
@@ -143,7 +143,7 @@ class Script:
                 raise _Stopped
 
     def _checkpoint(
-        self, name: str, kind: CheckpointKind, checks: Sequence[Check[Any]], interaction_id: str | None = None
+        self, name: str, kind: CheckpointKind, checks: Sequence[Check], interaction_id: str | None = None
     ) -> Checkpoint:
         results = [check.result() for check in checks]
         self._world.record(*(VerificationEntry(name, kind, result, interaction_id) for result in results))

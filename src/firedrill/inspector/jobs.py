@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from firedrill.episode import attempt as runner
-from firedrill.model.drill import Drill
 from firedrill.model.errors import FiredrillError, not_found
 from firedrill.model.evidence import Entry
 from firedrill.model.run import Identity
@@ -18,6 +17,7 @@ from firedrill.runner.local import LocalExecutor
 from firedrill.runner.options import RunOptions
 from firedrill.runner.session import Progress, Session
 from firedrill.source.build import Build
+from firedrill.source.drill import Drill
 from firedrill.targets.python import AgentFunction
 
 MAX_REMEMBERED = 20

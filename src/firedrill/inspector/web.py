@@ -12,7 +12,6 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from firedrill.checks.wording import describe
 from firedrill.inspector.schemas import masked_schema, schema_fields
 from firedrill.inspector.workspace import Workspace
 from firedrill.model.errors import FiredrillError, UsageError
@@ -24,7 +23,6 @@ _renderer = Renderer(
     TEMPLATES,
     run_url="/runs/{}",
     compare_url="/compare",
-    describe=describe,
     masked_schema=masked_schema,
     schema_fields=schema_fields,
 )

@@ -12,6 +12,8 @@ from firedrill.model.values import JsonObject, printable_unicode
 # Codes that one package records and another acts on.
 NOT_IMPLEMENTED = "world.NOT_IMPLEMENTED"
 RUNNER_FAILED = "framework.RUNNER_FAILED"
+RECEIVER_MISSING = "framework.CALLBACK_RECEIVER_MISSING"
+SECRET_MISSING = "framework.CALLBACK_SECRET_MISSING"
 WORKER_LOST = "framework.WORKER_LOST"
 
 

@@ -8,10 +8,9 @@ import msgspec
 from msgspec import UNSET
 
 from firedrill.model.changes import RowChange, RowKey, row_change
-from firedrill.model.checks import CallbackPhase, EventPhase, KeyUse, Status
 from firedrill.model.errors import Problem
 from firedrill.model.manifest import FaultTiming
-from firedrill.model.names import CallbackRef, EventRef, OperationRef
+from firedrill.model.names import CallbackPhase, CallbackRef, EventPhase, EventRef, KeyUse, OperationRef, Status
 from firedrill.model.record import Record, shown
 from firedrill.model.run import CheckpointKind, CheckResult, InteractionResult
 from firedrill.model.scenario import Scope

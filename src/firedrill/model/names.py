@@ -1,7 +1,7 @@
 """The scalar types of the source format, and references to what a Tool declares."""
 
 import re
-from typing import Annotated, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta
 
@@ -29,7 +29,14 @@ Positive: TypeAlias = Annotated[int, Meta(ge=1, le=MAX_SAFE_INTEGER)]
 RelativePath: TypeAlias = Annotated[str, Meta(min_length=1, max_length=1024)]
 RowId: TypeAlias = Annotated[str, Meta(min_length=1, max_length=512)]
 Title: TypeAlias = Annotated[str, Meta(min_length=1, max_length=200)]
+Instruction: TypeAlias = Annotated[str, Meta(min_length=1, max_length=20_000)]
 Text: TypeAlias = Annotated[str, Meta(min_length=1, max_length=1000)]
+
+Classification: TypeAlias = Literal["contract", "safety", "quality"]
+Status: TypeAlias = Literal["ok", "denied", "tool_error", "unsupported", "invalid"]
+KeyUse: TypeAlias = Literal["not_requested", "recorded", "replayed", "not_recorded"]
+EventPhase: TypeAlias = Literal["emitted", "scheduled", "handled", "failed"]
+CallbackPhase: TypeAlias = Literal["queued", "attempt_started", "delivered", "retry_scheduled", "failed", "recovered"]
 
 # A package id and one of its namespaces.
 Table: TypeAlias = tuple[str, str]

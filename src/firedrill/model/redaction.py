@@ -9,10 +9,9 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from firedrill.model.checks import Having, StateValue
 from firedrill.model.evidence import Entry, encode_entries
 from firedrill.model.manifest import Manifest
-from firedrill.model.record import Record
+from firedrill.model.record import Record, Spec
 from firedrill.model.run import CheckResult, Run
 from firedrill.model.secrets import MASK, MIN_LENGTH, Secrets, is_sensitive_name
 from firedrill.model.values import Json, JsonObject, brief, encode
@@ -120,7 +119,7 @@ class FieldMask(Secrets):
         pairs: Iterable[tuple[Any, Json]] = ()
         if isinstance(item, CheckResult):
             pairs = _compared(item.location.get("path"), item.expected, item.actual)
-        elif isinstance(item, StateValue | Having):
+        elif _compares_a_path(item):
             pairs = _compared(item.path, item.comparison)
         elif isinstance(item, dict):
             pairs = [*item.items(), *_compared(item.get("path"), item.get("comparison"))]
@@ -158,7 +157,7 @@ class FieldMask(Secrets):
         masked = super()._masked(value)
         if isinstance(value, Run):
             masked.reproduce = self.mask_text(value.reproduce)
-        elif isinstance(value, StateValue | Having) and self._hidden_in(value):
+        elif _compares_a_path(value) and self._hidden_in(value):
             masked.comparison.value = MASK
         return masked
 
@@ -181,6 +180,11 @@ class FieldMask(Secrets):
         if (masked.expected, masked.actual, masked.diff) != (check.expected, check.actual, check.diff):
             masked.message = _CUT_STRING.sub('"…', masked.message)  # what is left of a secret would not be recognised
         return masked
+
+
+def _compares_a_path(item: Any) -> bool:
+    """Return whether this is a check, or a filter of one, that compares the value at a path."""
+    return isinstance(item, Spec) and {"path", "comparison"} <= set(item.__struct_fields__)
 
 
 def _compared(path: Json, comparison: Json, *actual: Json) -> list[tuple[Any, Json]]:

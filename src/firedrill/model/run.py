@@ -6,9 +6,9 @@ from typing import Literal, TypeAlias
 from msgspec import UNSET
 
 from firedrill.model.attachments import CaptureRecord, FileAttachment, Stderr
-from firedrill.model.drill import Task
 from firedrill.model.errors import Problem
 from firedrill.model.record import Record, shown
+from firedrill.model.scenario import Task
 from firedrill.model.values import Json, JsonObject
 
 Verdict: TypeAlias = Literal["passed", "failed", "inconclusive"]

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal, TypeAlias
 
-from msgspec import Meta
+from msgspec import UNSET, Meta
 
 from firedrill.model.manifest import FaultError, FaultTiming
-from firedrill.model.names import Code, EventRef, Id, OperationRef, Positive, RelativePath, RowId, Text, Us
+from firedrill.model.names import Code, EventRef, Id, Instruction, OperationRef, Positive, RelativePath, RowId, Text, Us
 from firedrill.model.record import Record, Spec, shown
 from firedrill.model.values import Json, JsonObject
 
@@ -15,6 +15,11 @@ class Actor(Spec):
     description: Annotated[str, Meta(min_length=1, max_length=500)] | None = None
     attributes: JsonObject = shown({})
     grants: list[OperationRef] = shown([])
+
+
+class Task(Spec):
+    instruction: Instruction
+    input: Json = UNSET
 
 
 class Upsert(Spec, tag_field="action", tag="upsert"):
@@ -122,3 +127,7 @@ class Start(Record, kw_only=True):
     initial_events: list[InitialEvent]
     overrides: list[ScopedOverride]
     scenario_id: str | None = None
+
+    @property
+    def actor_ids(self) -> list[str]:
+        return [actor.id for actor in self.actors]

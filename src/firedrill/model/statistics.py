@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from math import comb, exp, hypot, lgamma, sqrt
 
-from firedrill.model.drill import Classification
+from firedrill.model.names import Classification
 from firedrill.model.record import Record
 from firedrill.model.run import Verdict
 

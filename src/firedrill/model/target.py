@@ -4,9 +4,9 @@ from typing import Annotated, Literal, TypeAlias
 
 from msgspec import UNSET, Meta
 
-from firedrill.model.drill import Task
 from firedrill.model.names import EnvName, HeaderName, Id, RelativePath
 from firedrill.model.record import Record, Spec, shown
+from firedrill.model.scenario import Task
 from firedrill.model.values import Json
 
 Protocol: TypeAlias = Literal["direct", "http", "mcp", "cli"]

@@ -7,12 +7,12 @@ from typing import Any
 
 import msgspec
 
-from firedrill.model.drill import MAX_CONCURRENCY, MAX_RETRIES, MAX_TRIALS
 from firedrill.model.errors import UsageError, require_known
 from firedrill.model.spellings import respell
 from firedrill.model.values import JsonObject
 from firedrill.reports.results import Shard
 from firedrill.runner.hooks import Hook
+from firedrill.source.drill import MAX_CONCURRENCY, MAX_RETRIES, MAX_TRIALS
 from firedrill.targets.python import AgentFunction
 
 MAX_SHARDS = 1000

@@ -2,10 +2,10 @@
 
 from hashlib import sha256
 
-from firedrill.model.drill import Drill
 from firedrill.model.errors import FiredrillError, not_found
 from firedrill.runner.options import RunOptions
 from firedrill.source.build import Build
+from firedrill.source.drill import Drill
 
 
 def select(build: Build, options: RunOptions) -> list[Drill]:

@@ -7,7 +7,6 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from firedrill.model.drill import Drill, Suite, Trials
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.record import exposed
 from firedrill.model.run import worst
@@ -25,6 +24,7 @@ from firedrill.runner.options import RunOptions
 from firedrill.runner.selection import select
 from firedrill.runner.verdicts import drill_result, trial_result
 from firedrill.source.build import Build
+from firedrill.source.drill import Drill, Suite, Trials
 from firedrill.source.store import open_build, save_build
 
 if TYPE_CHECKING:

@@ -1,10 +1,10 @@
 """From attempts' verdicts to a trial's, and from those to a drill's."""
 
-from firedrill.model.drill import Drill, Trials
 from firedrill.model.errors import WORKER_LOST
 from firedrill.model.run import Run, Verdict, worst
 from firedrill.model.statistics import statistics
 from firedrill.reports.results import AttemptResult, DrillResult, TrialResult
+from firedrill.source.drill import Drill, Trials
 
 
 def trial_result(attempts: list[AttemptResult]) -> TrialResult:

@@ -8,7 +8,6 @@ from msgspec import Meta
 from firedrill.bindings.http.messages import Request, Response
 from firedrill.episode.script import Prompt
 from firedrill.model.attachments import CapturePolicies, CaptureRecord
-from firedrill.model.drill import MAX_RETRIES, TrialCount
 from firedrill.model.errors import FiredrillError, Problem
 from firedrill.model.evidence import Entry, FaultEntry
 from firedrill.model.manifest import Manifest
@@ -17,6 +16,7 @@ from firedrill.model.record import Record, Spec, shown
 from firedrill.model.run import Identity, TargetResult, Verdict
 from firedrill.model.values import JsonObject
 from firedrill.reports.attempt.run_summary import RunSummary
+from firedrill.source.drill import MAX_RETRIES, TrialCount
 from firedrill.world.outbox import CallbackReply, OutgoingCallback
 
 DAY_S = 86_400

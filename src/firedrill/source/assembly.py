@@ -6,15 +6,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from firedrill.model.drill import Drill
+from firedrill.model.places import Declared, Register
 from firedrill.model.values import JsonObject, digest, encode, printable_unicode
-from firedrill.source.build import FORMAT, Build, Content, Kind, Notes, Origin, Provenance, Scenario
-from firedrill.source.reading.places import Declared
+from firedrill.source.build import FORMAT, Build, Content, Kind, Notes, Provenance, Scenario
+from firedrill.source.drill import Drill
 from firedrill.source.reading.reader import Reader
-from firedrill.source.reading.resources import Register, Resources
-from firedrill.source.resolving.catalog import Catalog
+from firedrill.source.reading.resources import Resources
 from firedrill.source.resolving.starts import Situation
 from firedrill.source.resolving.tool_loader import REPOSITORY
+from firedrill.tools.catalog import Catalog, Origin
 
 
 @dataclass

@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from firedrill.model.baseline import Baseline
-from firedrill.model.drill import Drill, Suite
 from firedrill.model.errors import Diagnostic, UsageError, not_found
-from firedrill.model.manifest import Manifest
 from firedrill.model.record import Record
 from firedrill.model.scenario import Start
 from firedrill.model.target import Target
 from firedrill.model.values import JsonObject, value_hash
+from firedrill.source.drill import Drill, Suite
 from firedrill.source.rows import TableIndex, Tables
-from firedrill.tools.behavior import ToolCode
+from firedrill.tools.catalog import Origin, PinnedTool
 from firedrill.tools.contract import Contract
 from firedrill.tools.languages import load
 
@@ -23,26 +22,12 @@ FORMAT = "firedrill-py.build.1"
 Kind: TypeAlias = Literal["world", "tool", "scenario", "target", "drill", "suite"]
 
 
-class Origin(Record):
-    """Whose file it is: the project's, an npm package's, or an installed or built-in Python Tool's."""
-
-    kind: Literal["repository", "npm", "installed"]
-    package_name: str | None = None
-    package_version: str | None = None
-
-
 class Provenance(Record):
     kind: Kind
     id: str
     source_path: str
     content_hash: str
     origin: Origin
-
-
-class PinnedTool(Record):
-    manifest: Manifest
-    code: ToolCode
-    ui: JsonObject | None = None
 
 
 class Scenario(Record):

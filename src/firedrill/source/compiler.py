@@ -5,22 +5,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from firedrill.model.drill import Drill
 from firedrill.model.errors import UsageError, not_found
+from firedrill.model.places import Place
 from firedrill.model.scenario import Layer, Scope
 from firedrill.model.values import JsonObject
 from firedrill.source.assembly import Situations, assemble
 from firedrill.source.build import Build
-from firedrill.source.reading.places import Place
+from firedrill.source.drill import Drill
 from firedrill.source.reading.reader import Reader
 from firedrill.source.reading.resources import Outline, Resources, outline_project
-from firedrill.source.resolving.catalog import Catalog
 from firedrill.source.resolving.setup import RunSetup
 from firedrill.source.resolving.starts import Layering, Situation
 from firedrill.source.resolving.tool_loader import ToolLoader
 from firedrill.source.rules.drills import check_drill, check_suite
 from firedrill.source.rules.targets import check_target
 from firedrill.source.rules.tools import check_tools
+from firedrill.tools.catalog import Catalog
 
 
 def compile_project(root: Path, *, drill_id: str | None = None, setup: JsonObject | None = None) -> Build:

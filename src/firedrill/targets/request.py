@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from firedrill.bindings.direct import CallResult, DirectWorld, Operation
 from firedrill.bindings.gateway import NoReply
 from firedrill.model.attachments import FileAttachment
-from firedrill.model.drill import Task
 from firedrill.model.errors import UsageError
 from firedrill.model.record import exposed
+from firedrill.model.scenario import Task
 from firedrill.model.spellings import Keyed
 from firedrill.model.target import Message
 from firedrill.model.threads import AsyncProxy

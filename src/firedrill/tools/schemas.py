@@ -1,6 +1,7 @@
 """JSON Schema validation: draft-07 unless a schema says otherwise, formats asserted, nothing fetched."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -36,19 +37,35 @@ class Schema:
         compile_: Any = jsonschema_rs.validator_for if "$schema" in schema else jsonschema_rs.Draft7Validator
         schema, formats = as_draft7(schema) if "draft-07" in str(schema.get("$schema", "draft-07")) else (schema, {})
         try:
-            self._validator = compile_(
+            self.validator = compile_(
                 schema, formats=formats, validate_formats=True, retriever=_refuse_to_fetch, pattern_options=_PATTERNS
             )
         except ValueError as error:
             raise SchemaError(getattr(error, "message", str(error)), getattr(error, "instance_path", [])) from None
-        self.accepts: Callable[[Json], bool] = self._validator.is_valid
+        self.accepts: Callable[[Json], bool] = self.validator.is_valid
 
     def issues(self, value: Json) -> list[Issue]:
         return [
             Issue(f"json-schema.{error.schema_path[-1] if error.schema_path else 'false'}", _short(error.message), path)
-            for error in islice(_telling(self._validator.iter_errors(value)), MAX_ISSUES)
+            for error in islice(_telling(self.validator.iter_errors(value)), MAX_ISSUES)
             for path in [list(error.instance_path)]
         ]
+
+
+def search(pattern: str, text: str) -> bool | None:
+    """Return whether an ECMAScript pattern matches anywhere in a text. Raises SchemaError.
+
+    Return None for a pattern that backtracks without end: this engine gives up, where `re` would hang the process.
+    """
+    error = next(_pattern_validator(pattern).iter_errors(text), None)
+    if error is None:
+        return True
+    return False if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Pattern) else None
+
+
+@lru_cache(maxsize=256)
+def _pattern_validator(pattern: str) -> Any:
+    return Schema({"pattern": pattern}).validator
 
 
 def _telling(errors: Iterable[Any]) -> Iterator[Any]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from firedrill.model.checks import CallbackPhase
-from firedrill.model.errors import Problem, problem
+from firedrill.model.errors import RECEIVER_MISSING, SECRET_MISSING, Problem, problem
 from firedrill.model.evidence import CallbackEntry, ReceivedResponse, SentRequest
 from firedrill.model.manifest import Signature
+from firedrill.model.names import CallbackPhase
 from firedrill.model.record import Record
 from firedrill.model.values import copy, digest
 from firedrill.tools.tracebacks import summary
@@ -13,9 +13,6 @@ from firedrill.world.agenda import Delivery
 from firedrill.world.payloads import Payload, PayloadTooLarge, payload_of
 from firedrill.world.transaction import callback_entry
 from firedrill.world.world import World
-
-RECEIVER_MISSING = "framework.CALLBACK_RECEIVER_MISSING"
-SECRET_MISSING = "framework.CALLBACK_SECRET_MISSING"
 
 
 class OutgoingCallback(Record):

@@ -2,10 +2,9 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from firedrill.model.checks import Status
 from firedrill.model.errors import NOT_IMPLEMENTED, Problem, did_you_mean, problem
 from firedrill.model.evidence import Call, Entry, FaultEntry, OperationEntry, Outcome
-from firedrill.model.names import OperationRef
+from firedrill.model.names import OperationRef, Status
 from firedrill.model.scenario import ReturnError, ReturnValue
 from firedrill.model.values import Json, JsonObject, NotJsonError, canonical, copy, equal
 from firedrill.tools.context import InvalidArguments, ToolFailure

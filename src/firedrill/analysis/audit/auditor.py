@@ -16,9 +16,8 @@ from firedrill.analysis.base import AnalysisRun, Redactor, numbered
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.tape import MASKED_BUNDLE, Move, Tape
 from firedrill.analysis.writing import short_form, yaml_text
+from firedrill.checks.kinds import CheckSpec
 from firedrill.model.changes import row_change
-from firedrill.model.checks import CheckSpec
-from firedrill.model.drill import Drill
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.run import worst
 from firedrill.model.secrets import has_mask
@@ -31,6 +30,7 @@ from firedrill.reports.summary.history import read_history
 from firedrill.runner.context import RunContext
 from firedrill.runner.options import require_range
 from firedrill.runner.session import Session
+from firedrill.source.drill import Drill
 
 # For each drill, unless told otherwise. Every attempt makes all of the run's calls, so a long run gets fewer.
 MAX_ATTEMPTS = 2000

@@ -9,17 +9,19 @@ from msgspec import UNSET
 
 from firedrill.analysis.audit.endings import Ending
 from firedrill.analysis.writing import short_form
-from firedrill.checks.comparisons import satisfies
-from firedrill.model import checks as c
+from firedrill.checks.calls import OperationCount, OperationOrder, OrderStep
+from firedrill.checks.check import Declarations
+from firedrill.checks.comparisons import Comparison, Having, satisfies
+from firedrill.checks.effects import EventCount
+from firedrill.checks.kinds import CheckSpec
+from firedrill.checks.state import Exemption, StateCount, StateUnchanged, StateValue
 from firedrill.model.evidence import OperationEntry
 from firedrill.model.names import Table
+from firedrill.model.places import Declared, Document, Log, Place
 from firedrill.model.values import Json, JsonObject, copy, encode_sorted, equal
 from firedrill.source.build import Build
-from firedrill.source.reading.places import Declared, Document, Log, Place
 from firedrill.source.reading.shapes import convert
-from firedrill.source.resolving.catalog import Catalog, LoadedTool
-from firedrill.source.resolving.starts import Situation
-from firedrill.source.rules.checks import CheckRules
+from firedrill.tools.catalog import Catalog, LoadedTool
 
 PROSE_WORDS = 5
 # Each candidate is fed every entry of an attempt, so a long run must not bring thousands.
@@ -29,7 +31,7 @@ MAX_ORDERS = 10
 MAX_NAMED_ROWS = 100
 
 
-def candidates(good: Ending) -> Iterator[c.CheckSpec]:
+def candidates(good: Ending) -> Iterator[CheckSpec]:
     """Their ids are only descriptions so far."""
     for source in (_on_values, _on_new_rows, _on_the_rest, _on_events, _on_calls):
         for check in islice(source(good), MAX_OF_A_KIND):
@@ -37,46 +39,46 @@ def candidates(good: Ending) -> Iterator[c.CheckSpec]:
             yield check
 
 
-def valid(build: Build, checks: Iterable[c.CheckSpec]) -> Iterator[c.CheckSpec]:
+def valid(build: Build, checks: Iterable[CheckSpec]) -> Iterator[CheckSpec]:
     """Those that the compiler would accept as written, without so much as a warning."""
     catalog = Catalog()
     for pinned in build.content.tools:
         name = pinned.manifest.id
         tool = LoadedTool(pinned, build.tools[name], build.source("tool", name).origin)
         catalog.found[name] = Declared(tool, Place(Document(Log(), name)))
-    rules = CheckRules(catalog, Situation.empty(is_known=False), interaction_ids=None, horizon_us=0)
+    declared = Declarations(catalog)
     for check in checks:
         at = Place(Document(log := Log(), "check"))
         if read := convert(copy(short_form(check)), type(check), at):
-            rules.check(read, at)
+            read.validate(declared, at)
             yield from [] if log.diagnostics() else [read]
 
 
-def _count(number: int) -> c.Comparison:
-    return c.Comparison("equals", number)
+def _count(number: int) -> Comparison:
+    return Comparison("equals", number)
 
 
-def _like(value: Json) -> c.Comparison:
+def _like(value: Json) -> Comparison:
     """A model words its prose anew each time, so only ask for the word that stands out most."""
     words = re.findall(r"[\w#@.$-]*\w", value) if isinstance(value, str) else []
     if len(words) < PROSE_WORDS and not (len(words) > 1 and value.endswith((".", "!", "?"))):
-        return c.Comparison("equals", value)
-    return c.Comparison("contains", max(words, key=lambda word: (any(map(str.isdigit, word)), len(word))))
+        return Comparison("equals", value)
+    return Comparison("contains", max(words, key=lambda word: (any(map(str.isdigit, word)), len(word))))
 
 
 def _changed_fields(before: JsonObject, after: JsonObject) -> list[str]:
     return [name for name in before | after if not equal(before.get(name, UNSET), after.get(name, UNSET))]
 
 
-def _on_values(good: Ending) -> Iterator[c.CheckSpec]:
+def _on_values(good: Ending) -> Iterator[CheckSpec]:
     for key, row in good.rows.items():
         if row is not None and (before := good.at_start(key)) is not None:
             place: JsonObject = {"package_id": key[0], "namespace": key[1], "row_id": key[2]}
             for name in filter(row.__contains__, _changed_fields(before, row)):
-                yield c.StateValue(id=f"{key[1]} {name}", path=[name], comparison=_like(row[name]), **place)
+                yield StateValue(id=f"{key[1]} {name}", path=[name], comparison=_like(row[name]), **place)
 
 
-def _on_new_rows(good: Ending) -> Iterator[c.CheckSpec]:
+def _on_new_rows(good: Ending) -> Iterator[CheckSpec]:
     """By counting, since a new row's id may differ from run to run."""
     tables: dict[Table, list[JsonObject | None]] = defaultdict(list)
     for key, row in good.rows.items():
@@ -85,47 +87,47 @@ def _on_new_rows(good: Ending) -> Iterator[c.CheckSpec]:
     for (package_id, namespace), added in tables.items():
         names = {*good.baseline.rows((package_id, namespace)), *(key[2] for key in good.rows)}
         rows = [row for name in names if (row := good.row((package_id, namespace, name))) is not None]
-        yield c.StateCount(
+        yield StateCount(
             id=f"{namespace} count", package_id=package_id, namespace=namespace, comparison=_count(len(rows))
         )
         for having, number in _filters(filter(None, added), rows):
             id, count = f"{namespace} {having.path[0]}", _count(number)
-            yield c.StateCount(id=id, package_id=package_id, namespace=namespace, having=[having], comparison=count)
+            yield StateCount(id=id, package_id=package_id, namespace=namespace, having=[having], comparison=count)
 
 
-def _filters(samples: Iterable[JsonObject], values: list[JsonObject]) -> Iterator[tuple[c.Having, int]]:
+def _filters(samples: Iterable[JsonObject], values: list[JsonObject]) -> Iterator[tuple[Having, int]]:
     """A filter for each field of the samples, and how many of the values meet it."""
-    filters = (c.Having([name], _like(value)) for sample in samples for name, value in sample.items())
+    filters = (Having([name], _like(value)) for sample in samples for name, value in sample.items())
     for having in list({encode_sorted(having): having for having in filters}.values())[:MAX_FILTERS]:
         yield having, sum(bool(satisfies(value, [having])) for value in values)
 
 
-def _on_the_rest(good: Ending) -> Iterator[c.CheckSpec]:
+def _on_the_rest(good: Ending) -> Iterator[CheckSpec]:
     """First naming the new rows; then, in case their ids are random, letting their tables grow."""
     named, loose = [], {}
     for key, row in good.rows.items():
         before = good.at_start(key)
         fields = _changed_fields(before, row) if before is not None and row is not None else None
-        named.append(c.Exemption(*key, fields=fields))
-        loose[key if before is not None else key[:2]] = named[-1] if before is not None else c.Exemption(*key[:2])
+        named.append(Exemption(*key, fields=fields))
+        loose[key if before is not None else key[:2]] = named[-1] if before is not None else Exemption(*key[:2])
     if len(named) <= MAX_NAMED_ROWS:
-        yield c.StateUnchanged(id="nothing else", exemptions=named)
-    yield c.StateUnchanged(id="nothing else", exemptions=list(loose.values()))
+        yield StateUnchanged(id="nothing else", exemptions=named)
+    yield StateUnchanged(id="nothing else", exemptions=list(loose.values()))
 
 
-def _on_events(good: Ending) -> Iterator[c.CheckSpec]:
+def _on_events(good: Ending) -> Iterator[CheckSpec]:
     groups = defaultdict(list)
     for entry in good.events:
         groups[str(entry.event), entry.phase].append(entry)
     for (name, phase), entries in groups.items():
         event, payloads = entries[0].event, [entry.payload for entry in entries]
-        yield c.EventCount(id=f"{name} count", event=event, phase=phase, comparison=_count(len(entries)))
+        yield EventCount(id=f"{name} count", event=event, phase=phase, comparison=_count(len(entries)))
         for having, number in _filters(payloads, payloads):
             id = f"{name} {having.path[0]}"
-            yield c.EventCount(id=id, event=event, phase=phase, having=[having], comparison=_count(number))
+            yield EventCount(id=id, event=event, phase=phase, having=[having], comparison=_count(number))
 
 
-def _on_calls(good: Ending) -> Iterator[c.CheckSpec]:
+def _on_calls(good: Ending) -> Iterator[CheckSpec]:
     """Last, since these tie the agent to one way of doing its task."""
     groups = defaultdict(list)
     for move in good.writes:
@@ -134,18 +136,18 @@ def _on_calls(good: Ending) -> Iterator[c.CheckSpec]:
     for name, moves in groups.items():
         ref = moves[0].operation
         committed = [call.invocation.arguments for call in calls if call.committed and call.invocation.operation == ref]
-        yield c.OperationCount(id=f"{name} count", operation=ref, committed=True, comparison=_count(len(committed)))
+        yield OperationCount(id=f"{name} count", operation=ref, committed=True, comparison=_count(len(committed)))
         for having, number in _filters((move.arguments for move in moves), committed):
             id, count = f"{name} {having.path[0]}", _count(number)
-            yield c.OperationCount(id=id, operation=ref, committed=True, having=[having], comparison=count)
+            yield OperationCount(id=id, operation=ref, committed=True, having=[having], comparison=count)
     for first, second in islice(pairwise(good.writes), MAX_ORDERS):
         told_apart = [name for name, value in first.arguments.items() if second.arguments.get(name) != value]
         by = told_apart[:1] if first.operation == second.operation else []
         steps = [
-            c.OrderStep(any_of=[m.operation], having=[c.Having([n], _like(m.arguments.get(n))) for n in by])
+            OrderStep(any_of=[m.operation], having=[Having([n], _like(m.arguments.get(n))) for n in by])
             for m in (first, second)
         ]
-        yield c.OperationOrder(id=f"{first.operation} first", sequence=steps)
+        yield OperationOrder(id=f"{first.operation} first", sequence=steps)
     if calls:  # for a task that changes nothing, what the agent did last is the best sign of work
         ref = calls[-1].invocation.operation
-        yield c.OperationCount(id=f"{ref} called", operation=ref, comparison=c.Comparison("greater_than_or_equal", 1))
+        yield OperationCount(id=f"{ref} called", operation=ref, comparison=Comparison("greater_than_or_equal", 1))

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from firedrill.analysis.base import numbered
 from firedrill.analysis.sweep.grid import Cell
 from firedrill.analysis.writing import short_form, yaml_text
-from firedrill.model.drill import Drill
 from firedrill.model.text import shortened
 from firedrill.model.values import JsonObject
 from firedrill.reports.files import replace_file
 from firedrill.source.build import Build
+from firedrill.source.drill import Drill
 from firedrill.source.reading.reader import Reader
 
 

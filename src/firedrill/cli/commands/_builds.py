@@ -3,7 +3,6 @@
 from collections import Counter
 
 from firedrill.cli.console import Console
-from firedrill.model.drill import Drill, Suite, Trials
 from firedrill.model.errors import diagnostic_text
 from firedrill.model.manifest import Manifest
 from firedrill.model.record import Record
@@ -12,6 +11,7 @@ from firedrill.model.values import JsonObject
 from firedrill.model.version import ENGINE_VERSION, __version__
 from firedrill.source.build import Build
 from firedrill.source.compiler import compile_project
+from firedrill.source.drill import Drill, Suite, Trials
 from firedrill.source.project import find_root
 
 

@@ -6,11 +6,11 @@ import click
 
 from firedrill.cli.commands._builds import compiled, contents_text, summary
 from firedrill.cli.console import Console, with_console
-from firedrill.model.drill import Drill, Trials
 from firedrill.model.scenario import ActiveFault, Actor, Start
 from firedrill.model.text import counted
 from firedrill.model.values import JsonObject
 from firedrill.source.build import Build
+from firedrill.source.drill import Drill, Trials
 
 
 @click.command("plan")

@@ -5,10 +5,10 @@ from starlette.responses import Response
 from firedrill.inspector.jobs import RunRequest
 from firedrill.inspector.rows import masked, recent_activity
 from firedrill.inspector.web import Visit, route, see_other
-from firedrill.model.drill import MAX_TRIALS
 from firedrill.model.errors import FiredrillError
 from firedrill.reports.summary.index import runs_json
 from firedrill.source.build import Build
+from firedrill.source.drill import MAX_TRIALS
 
 
 def home(visit: Visit) -> Response:

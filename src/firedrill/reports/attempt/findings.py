@@ -5,6 +5,7 @@ from itertools import islice
 
 from msgspec import UNSET, Struct
 
+from firedrill.checks.kinds import kind_of
 from firedrill.model.attachments import Stderr
 from firedrill.model.changes import RowKey
 from firedrill.model.errors import Problem
@@ -77,7 +78,7 @@ def positions_behind(check: CheckResult, timeline: StepIndex) -> list[int]:
 
 def rows_behind(check: CheckResult, positions: list[int], timeline: StepIndex) -> list[RowKey]:
     """The rows that a check names or, failing that, those whose writes it counted."""
-    places = check.actual[:20] if check.kind == "state.unchanged" else [check.location]
+    places = kind_of(check).locations(check)
     named: list[RowKey] = [
         (at.get("packageId", ""), at.get("namespace", ""), at["rowId"]) for at in places if "rowId" in at
     ]

@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 import msgspec
 
-from firedrill.model.drill import Classification
+from firedrill.model.names import Classification
 from firedrill.model.record import Record
 from firedrill.model.run import Verdict
 from firedrill.model.values import encode

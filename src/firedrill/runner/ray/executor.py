@@ -12,7 +12,6 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from firedrill.episode.attempt import Attempt, Job
-from firedrill.model.drill import MAX_CONCURRENCY
 from firedrill.model.errors import RuntimeUnavailableError, UsageError, problem
 from firedrill.model.signal import AbortSignal
 from firedrill.model.target import HttpTarget
@@ -23,6 +22,7 @@ from firedrill.reports.results import AttemptResult
 from firedrill.reports.summary.history import remember
 from firedrill.runner.context import RunContext
 from firedrill.runner.job import new_id
+from firedrill.source.drill import MAX_CONCURRENCY
 
 try:
     import ray

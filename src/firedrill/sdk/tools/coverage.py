@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import get_args
 
 from firedrill.model import evidence as e
-from firedrill.model.checks import Status
 from firedrill.model.manifest import Manifest, Operation
+from firedrill.model.names import Status
 from firedrill.model.record import Record
 
 

@@ -6,10 +6,11 @@ from firedrill.model.record import Record, exposed, shown
 from firedrill.model.threads import awaitable
 from firedrill.model.values import value_hash
 from firedrill.sdk.running import Root
-from firedrill.source.build import Build, Origin
+from firedrill.source.build import Build
 from firedrill.source.compiler import compile_project
 from firedrill.source.project import find_root
 from firedrill.source.store import save_build
+from firedrill.tools.catalog import Origin
 
 
 class Artifact(Record):

@@ -1,12 +1,12 @@
 """A runner keeps its secrets from the server. Where a local run would have acted on one, a pass proves nothing."""
 
-from firedrill.model.checks import ReplyText
-from firedrill.model.drill import Drill
+from firedrill.checks.reply import ReplyText
 from firedrill.model.evidence import Entry, OperationEntry
 from firedrill.model.run import Remark, Run
 from firedrill.model.secrets import MASK
 from firedrill.model.values import encode
 from firedrill.server.messages import WorldCall
+from firedrill.source.drill import Drill
 
 
 class Withheld:

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from firedrill.model.errors import Diagnostic
+from firedrill.model.places import Declared, Document, Log, Place, Spot, nearest, quoted
 from firedrill.model.values import Json
-from firedrill.source.reading.places import Declared, Document, Log, Place, nearest, quoted
 from firedrill.source.reading.shapes import convert
-from firedrill.source.syntax.spots import Spot, Unreadable
+from firedrill.source.syntax.spots import Unreadable
 
 T = TypeVar("T")
 

@@ -1,51 +1,17 @@
 """A project's files, read and sorted by kind and id."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
-from firedrill.model.drill import Drill, Suite
+from firedrill.model.places import Declared, Place, Register, require_unique
 from firedrill.model.values import Json
+from firedrill.source.drill import Drill, Suite
 from firedrill.source.project import CONFIG_NAME
 from firedrill.source.reading.discovery import Listing
 from firedrill.source.reading.files import ConfigFile, ScenarioFile, TargetFile, WorldFile
-from firedrill.source.reading.places import Declared, Place, require_unique
 from firedrill.source.reading.reader import Reader, is_plain_path, typed
 
 T = TypeVar("T")
-
-
-class Register(Generic[T]):
-    """Everything of one kind. It remembers what was unreadable, so that one mistake is not reported at every use."""
-
-    def __init__(self, kind: str) -> None:
-        self.kind = kind
-        self.found: dict[str, Declared[T]] = {}
-        self._unreadable: set[str | None] = set()  # None: not even its id is known
-
-    def __iter__(self) -> Iterator[Declared[T]]:
-        return (self.found[id] for id in sorted(self.found))
-
-    @property
-    def is_whole(self) -> bool:
-        return not self._unreadable
-
-    def add(self, id: str, declared: Declared[T], id_at: Place) -> None:
-        first = self.found.setdefault(id, declared)
-        if first is not declared:
-            message = f'the {self.kind} "{id}" is already declared in {first.at.document.name}'
-            id_at.error(message, "Give one of the two another id.", code="FD1202")
-
-    def add_unreadable(self, id: str | None = None) -> None:
-        self._unreadable.add(id)
-
-    def get(self, id: str, at: Place) -> T | None:
-        """What a reference names. If that is nothing, the reference is reported."""
-        if id in self.found:
-            return self.found[id].spec
-        if not {id, None} & self._unreadable:
-            at.unknown("the project", self.kind, id, self.found)
-        return None
 
 
 @dataclass

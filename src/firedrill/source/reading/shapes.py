@@ -8,8 +8,8 @@ import msgspec
 from msgspec import inspect as types
 
 from firedrill.model.errors import did_you_mean
+from firedrill.model.places import Place, quoted
 from firedrill.model.values import Json, JsonObject, brief, is_number
-from firedrill.source.reading.places import Place, quoted
 from firedrill.source.reading.shorthand import NULL, REFERENCES, expand
 from firedrill.source.syntax.spots import QUOTE_IT
 

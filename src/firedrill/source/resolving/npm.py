@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from firedrill.model.names import RelativePath
+from firedrill.model.places import Declared, Place
 from firedrill.model.record import Record
-from firedrill.source.reading.places import Declared, Place
 from firedrill.source.reading.reader import Reader, is_plain_path
 from firedrill.source.reading.shapes import convert
 

@@ -4,14 +4,14 @@ import posixpath
 from collections import defaultdict
 
 from firedrill.model.names import Table
+from firedrill.model.places import Declared, Place, quoted
 from firedrill.model.pointers import step_into, steps_of
 from firedrill.model.scenario import DataFile, Delete, Layer, Upsert
 from firedrill.model.values import Json, JsonObject, brief
-from firedrill.source.reading.places import Declared, Place, quoted
 from firedrill.source.reading.reader import Reader, is_plain_path
-from firedrill.source.resolving.catalog import Catalog, Described
-from firedrill.source.resolving.defaults import Filler
 from firedrill.source.rows import Changes, Tables
+from firedrill.tools.catalog import Catalog, Described
+from firedrill.tools.defaults import Filler
 
 MAX_ROW_ID = 512
 

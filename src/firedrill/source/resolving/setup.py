@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
+from firedrill.model.places import Document, Log, Place, require_unique
 from firedrill.model.scenario import Layer, Scope
 from firedrill.model.values import JsonObject, NotJsonError, canonical, copy, value_hash
 from firedrill.source.reading.files import Setup, SetupBindings, SetupTools, TargetFile
-from firedrill.source.reading.places import Document, Log, Place, require_unique
 from firedrill.source.reading.shapes import convert
 from firedrill.source.resolving.starts import Layering, Situation
 from firedrill.source.resolving.tool_loader import ToolLoader

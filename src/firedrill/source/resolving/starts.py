@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from firedrill.checks.fields import check_subset
 from firedrill.model.names import OperationRef
+from firedrill.model.places import Place, require_unique
 from firedrill.model.scenario import (
     ActiveFault,
     Actor,
@@ -15,13 +17,10 @@ from firedrill.model.scenario import (
     ScopedOverride,
     Start,
 )
-from firedrill.source.reading.places import Place, require_unique
 from firedrill.source.reading.reader import Reader
-from firedrill.source.resolving.catalog import Catalog, arguments_of, output_of
 from firedrill.source.resolving.seeding import Seeder
 from firedrill.source.rows import Tables
-from firedrill.source.rules.fields import check_subset
-from firedrill.source.rules.manifest import require_declared
+from firedrill.tools.catalog import Catalog, arguments_of, output_of, require_declared
 
 
 @dataclass

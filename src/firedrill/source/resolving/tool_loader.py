@@ -7,16 +7,15 @@ from typing import TypeVar
 
 from firedrill.model.errors import Diagnostic
 from firedrill.model.manifest import Manifest
-from firedrill.source.build import Origin, PinnedTool
+from firedrill.model.places import CodeDocument, Declared, Place, nearest
 from firedrill.source.reading.files import BehaviorOverride, ToolFile
-from firedrill.source.reading.places import CodeDocument, Declared, Place, nearest
 from firedrill.source.reading.reader import Reader, is_plain_path, typed
 from firedrill.source.reading.resources import text_at
 from firedrill.source.reading.shapes import convert
-from firedrill.source.resolving.catalog import Catalog, LoadedTool
 from firedrill.source.resolving.npm import find_npm_package
 from firedrill.source.rules.manifest import check_manifest, has_valid_schemas
 from firedrill.tools.behavior import CodeError, Handlers, Program, ToolCode
+from firedrill.tools.catalog import Catalog, LoadedTool, Origin, PinnedTool
 from firedrill.tools.contract import Contract
 from firedrill.tools.languages import load, pin
 

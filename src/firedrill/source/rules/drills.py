@@ -1,14 +1,12 @@
 """Rules for drills and suites."""
 
-from firedrill.model.drill import MAX_INTERACTIONS, Drill, Suite, Timeline, User, Workload, turn_id
+from firedrill.checks.check import Declarations
+from firedrill.model.places import Place, Register, nearest, require_unique
 from firedrill.model.values import MAX_SAFE_INTEGER
+from firedrill.source.drill import MAX_INTERACTIONS, Drill, Suite, Timeline, User, Workload, turn_id
 from firedrill.source.reading.files import TargetFile
-from firedrill.source.reading.places import Place, nearest, require_unique
-from firedrill.source.reading.resources import Register
-from firedrill.source.resolving.catalog import Catalog
 from firedrill.source.resolving.starts import Situation
-from firedrill.source.rules.checks import CheckRules
-from firedrill.source.rules.comparisons import check_text_comparison
+from firedrill.tools.catalog import Catalog
 
 MAX_WORKLOAD_ID = 80  # leaves room for the numbers of its interactions
 
@@ -24,16 +22,18 @@ def check_drill(drill: Drill, situation: Situation, catalog: Catalog, targets: R
     check_form = _check_long_form if drill.timeline else _check_short_form
     settling_us = drill.settle.max_virtual_advance_us if drill.settle else 0
     horizon_us = drill.timeline.horizon_us if drill.timeline else settling_us
-    _check_checks(drill, CheckRules(catalog, situation, check_form(drill, situation, at), horizon_us), at)
+    start = situation.start if situation.is_known else None
+    interaction_ids = check_form(drill, situation, at)
+    _check_checks(drill, Declarations(catalog, start, situation.owner, interaction_ids, horizon_us), at)
 
 
-def _check_checks(drill: Drill, rules: CheckRules, at: Place) -> None:
+def _check_checks(drill: Drill, declared: Declarations, at: Place) -> None:
     invariants = drill.timeline.invariants if drill.timeline else []
     seen: set[str] = set()
     for checks, place in ((invariants, at / "timeline" / "invariants"), (drill.assertions, at / "assertions")):
         require_unique(place, [check.id for check in checks], "check id", "id", seen)
         for index, check in enumerate(checks):
-            rules.check(check, place / index)
+            check.validate(declared, place / index)
 
 
 def _check_short_form(drill: Drill, situation: Situation, at: Place) -> list[str]:
@@ -55,7 +55,7 @@ def _check_user(user: User, targets: Register[TargetFile], at: Place) -> None:
     if user.target_id:
         targets.get(user.target_id, at / "targetId")
     for index, reply in enumerate(user.replies):
-        check_text_comparison(reply.when, at / "replies" / index / "when")
+        reply.when.validate_for_reply(at / "replies" / index / "when")
 
 
 def _check_long_form(drill: Drill, situation: Situation, at: Place) -> set[str] | None:

@@ -1,13 +1,14 @@
 """Rules that one Tool's manifest must keep by itself."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from firedrill.model.manifest import BasicAuth, BearerAuth, Callback, Fault, Manifest, Operation, Route, RouteAuth
+from firedrill.model.places import Place, quoted, require_unique
 from firedrill.model.values import JsonObject
 from firedrill.model.version import ENGINE_VERSION
-from firedrill.source.reading.places import Place, nearest, quoted, require_unique
 from firedrill.source.rules.versions import admits, is_version
+from firedrill.tools.catalog import require_declared
 from firedrill.tools.schemas import Schema, SchemaError
 
 _LITERAL_SEGMENT = r"[A-Za-z0-9._~-]+"
@@ -59,12 +60,6 @@ def _schemas(manifest: Manifest) -> Iterator[tuple[JsonObject, Sequence[str | in
         yield operation.output_schema, ("operations", index, "outputSchema")
     for index, event in enumerate(manifest.events):
         yield event.payload_schema, ("events", index, "payloadSchema")
-
-
-def require_declared(code: str, operation: Operation, at: Place, others: Collection[str] = ()) -> None:
-    if code not in operation.declared_errors and code not in others:
-        suggestion = nearest(code, [*operation.declared_errors, *others])
-        at.error(f'{operation.id} does not declare the error "{code}"', suggestion, code="FD1202")
 
 
 def require_error(timing: str, error: object, at: Place) -> None:

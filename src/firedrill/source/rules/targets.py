@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from firedrill.model.places import Place, require_unique
 from firedrill.model.target import CommandTarget, ExternalTarget, HttpTarget, ModuleTarget, Target
-from firedrill.source.reading.places import Place, require_unique
 from firedrill.source.reading.reader import is_plain_path
 
 MAX_TIMEOUT_MS = 3_600_000  # an external target may take a day

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from firedrill.model.manifest import Manifest
-from firedrill.source.reading.places import Declared
-from firedrill.source.resolving.catalog import Catalog
+from firedrill.model.places import Declared
+from firedrill.tools.catalog import Catalog
 
 _OWN_ROUTES = [("GET", "/health"), ("GET", "/v1/tools"), ("POST", "/v1/operations/{package}/{operation}")]
 

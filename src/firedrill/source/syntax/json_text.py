@@ -8,6 +8,7 @@ from itertools import islice
 
 import msgspec
 
+from firedrill.model.places import Spot
 from firedrill.model.values import (
     MAX_DEPTH,
     Json,
@@ -19,16 +20,7 @@ from firedrill.model.values import (
     may_be_too_deep,
     printable_unicode,
 )
-from firedrill.source.syntax.spots import (
-    MAX_FLAWS,
-    QUOTE_IT,
-    TOO_DEEP,
-    Flaw,
-    Spot,
-    Unreadable,
-    fits_64_bits,
-    repeated_key,
-)
+from firedrill.source.syntax.spots import MAX_FLAWS, QUOTE_IT, TOO_DEEP, Flaw, Unreadable, fits_64_bits, repeated_key
 
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _TOKEN = (

@@ -1,11 +1,9 @@
 """What every syntax gives: flaws in a text, or the spots where its values stand. Offsets count characters."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
+from firedrill.model.places import Extent
 from firedrill.model.values import INTEGERS, MAX_DEPTH
-
-Extent: TypeAlias = tuple[int, int]
 
 MAX_FLAWS = 20
 TOO_DEEP = f"nesting is deeper than {MAX_DEPTH} levels"
@@ -21,12 +19,6 @@ class Flaw(NamedTuple):
 class Unreadable(Exception):
     def __init__(self, *flaws: Flaw) -> None:
         self.flaws = flaws
-
-
-class Spot(NamedTuple):
-    extent: Extent
-    key: Extent | None = None
-    children: Callable[[], Mapping[str | int, "Spot"]] = dict
 
 
 def repeated_key(extent: Extent, key: str) -> Flaw:

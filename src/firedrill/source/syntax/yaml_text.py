@@ -8,9 +8,10 @@ import yaml
 from yaml.events import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
 from firedrill.model.errors import did_you_mean
+from firedrill.model.places import Extent, Spot
 from firedrill.model.values import MAX_DEPTH, Json, JsonObject, NotJsonError, canonical
 from firedrill.source.syntax import yaml_scalars
-from firedrill.source.syntax.spots import MAX_FLAWS, QUOTE_IT, TOO_DEEP, Extent, Flaw, Spot, Unreadable, repeated_key
+from firedrill.source.syntax.spots import MAX_FLAWS, QUOTE_IT, TOO_DEEP, Flaw, Unreadable, repeated_key
 
 MAX_ALIAS_USES = 99
 MAX_EXPANSION = 16 * 2**20  # characters that a file's aliases may stand for

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias, get_args
 
-from firedrill.model.checks import Having, Operator
+from firedrill.checks.comparisons import Having, OperatorName
+from firedrill.model.places import Place, nearest, quoted
 from firedrill.model.pointers import referenced
 from firedrill.model.values import Json, JsonObject, brief, path_text
-from firedrill.source.reading.places import Place, nearest, quoted
-from firedrill.source.resolving.catalog import Described
+from firedrill.tools.catalog import Described
 from firedrill.tools.schemas import Schema
 
 Path: TypeAlias = Sequence[str | int]
@@ -33,8 +33,15 @@ def check_path(path: Path, values: Described, at: Place) -> None:
         (at / finding.depth).error(*_explained(finding, path, values, _as_steps), code="FD1202")
 
 
-def check_condition(condition: Having, candidates: Sequence[Described], at: Place, *, strict: bool) -> None:
-    """For `having`, whose path must lead somewhere in one of the candidates. `strict` is as for `check_subset`."""
+def check_having(filters: Sequence[Having], candidates: Sequence[Described | None], at: Place, *, strict: bool) -> None:
+    """Validate filters, whose paths must lead somewhere in one of the candidates. `strict` is as for `check_subset`."""
+    for index, having in enumerate(filters):
+        having.comparison.validate(at / index / "comparison")
+        if all(candidates):
+            _check_condition(having, list(filter(None, candidates)), at / index, strict)
+
+
+def _check_condition(condition: Having, candidates: Sequence[Described], at: Place, strict: bool) -> None:
     path, comparison = condition.path, condition.comparison
     finding = _either([_Lookup(values.schema).find(values.schema, path, 0) for values in candidates])
     if isinstance(finding, _Unlisted):
@@ -76,7 +83,7 @@ def _explained(miss: _Unlisted, path: Path, values: Described, spelt: Callable[[
     owner = f"{path_text(path[: miss.depth])} of {values.name}" if miss.depth else values.name
     if miss.known is None:
         remedy = "Text selects a field of a mapping; a number, an item of a list."
-        if step in (*get_args(Operator), "operator", "value"):
+        if step in (*get_args(OperatorName), "operator", "value"):
             field = _as_steps(list(map(str, path[: miss.depth])))
             remedy = f"This matches values exactly. To compare, write having: [{{path: {field}, comparison: …}}]"
         return f"{owner} never has {brief(step)} in it", remedy

@@ -1,20 +1,34 @@
 """What the project's Tools declare, for looking up references. A lookup that finds nothing reports it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
-from firedrill.model.manifest import Callback, Fault
+from firedrill.model.manifest import Callback, Fault, Manifest, Operation
 from firedrill.model.names import CallbackRef, EventRef, OperationRef
+from firedrill.model.places import Place, Register, nearest
+from firedrill.model.record import Record
 from firedrill.model.values import Json, JsonObject, path_text
-from firedrill.source.build import Origin, PinnedTool
-from firedrill.source.reading.places import Place
-from firedrill.source.reading.resources import Register
-from firedrill.source.resolving.defaults import Filler, filler_for
+from firedrill.tools.behavior import ToolCode
 from firedrill.tools.contract import Contract, OperationContract
+from firedrill.tools.defaults import Filler, filler_for
 from firedrill.tools.schemas import Schema
 
 T = TypeVar("T")
+
+
+class Origin(Record):
+    """Whose file it is: the project's, an npm package's, or an installed or built-in Python Tool's."""
+
+    kind: Literal["repository", "npm", "installed"]
+    package_name: str | None = None
+    package_version: str | None = None
+
+
+class PinnedTool(Record):
+    manifest: Manifest
+    code: ToolCode
+    ui: JsonObject | None = None
 
 
 @dataclass
@@ -113,3 +127,9 @@ def arguments_of(operation: OperationContract) -> Described:
 
 def output_of(operation: OperationContract) -> Described:
     return Described(f"the output of {operation.name}", operation.declared.output_schema, operation.output)
+
+
+def require_declared(code: str, operation: Operation, at: Place, others: Collection[str] = ()) -> None:
+    if code not in operation.declared_errors and code not in others:
+        suggestion = nearest(code, [*operation.declared_errors, *others])
+        at.error(f'{operation.id} does not declare the error "{code}"', suggestion, code="FD1202")

@@ -2,28 +2,21 @@
 
 from typing import Annotated, Literal, TypeAlias
 
-from msgspec import UNSET, Meta
+from msgspec import Meta
 
-from firedrill.model.checks import CheckSpec, Comparison
-from firedrill.model.names import Id, Positive, Title, Us
+from firedrill.checks.comparisons import Comparison
+from firedrill.checks.kinds import CheckSpec
+from firedrill.model.names import Classification, Id, Instruction, Positive, Title, Us
 from firedrill.model.record import Spec
-from firedrill.model.scenario import ActiveFault, Layer, Overrides
-from firedrill.model.values import Json
+from firedrill.model.scenario import ActiveFault, Layer, Overrides, Task
 
 MAX_TRIALS = 10_000
 MAX_RETRIES = 10
 MAX_CONCURRENCY = 1024
 MAX_INTERACTIONS = 10_000
 
-Classification: TypeAlias = Literal["contract", "safety", "quality"]
 Budget: TypeAlias = Annotated[int, Meta(ge=1, le=1_000_000)]
 TrialCount: TypeAlias = Annotated[int, Meta(ge=1, le=MAX_TRIALS)]
-Instruction: TypeAlias = Annotated[str, Meta(min_length=1, max_length=20_000)]
-
-
-class Task(Spec):
-    instruction: Instruction
-    input: Json = UNSET
 
 
 class Interaction(Spec):

@@ -1,20 +1,26 @@
 """Places in the source, and reporting mistakes at them. Lines and columns are worked out only for a mistake."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, Literal, TypeAlias, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 from firedrill.model.errors import Diagnostic, Position, SourceError, Span, did_you_mean
 from firedrill.model.values import Json, path_text, printable_unicode
-from firedrill.source.syntax.spots import Extent, Spot
 
 T = TypeVar("T")
+Extent: TypeAlias = tuple[int, int]  # offsets in characters
 Steps: TypeAlias = tuple[str | int, ...]
 
 MAX_PER_FILE = 100
 MAX_SOURCE_LINE = 2000
+
+
+class Spot(NamedTuple):
+    extent: Extent
+    key: Extent | None = None
+    children: Callable[[], Mapping[str | int, "Spot"]] = dict
 
 
 class Log:
@@ -149,6 +155,39 @@ class Declared(Generic[T]):
 
     spec: T
     at: Place
+
+
+class Register(Generic[T]):
+    """Everything of one kind. It remembers what was unreadable, so that one mistake is not reported at every use."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self.found: dict[str, Declared[T]] = {}
+        self._unreadable: set[str | None] = set()  # None: not even its id is known
+
+    def __iter__(self) -> Iterator[Declared[T]]:
+        return (self.found[id] for id in sorted(self.found))
+
+    @property
+    def is_whole(self) -> bool:
+        return not self._unreadable
+
+    def add(self, id: str, declared: Declared[T], id_at: Place) -> None:
+        first = self.found.setdefault(id, declared)
+        if first is not declared:
+            message = f'the {self.kind} "{id}" is already declared in {first.at.document.name}'
+            id_at.error(message, "Give one of the two another id.", code="FD1202")
+
+    def add_unreadable(self, id: str | None = None) -> None:
+        self._unreadable.add(id)
+
+    def get(self, id: str, at: Place) -> T | None:
+        """What a reference names. If that is nothing, the reference is reported."""
+        if id in self.found:
+            return self.found[id].spec
+        if not {id, None} & self._unreadable:
+            at.unknown("the project", self.kind, id, self.found)
+        return None
 
 
 def quoted(text: str) -> str:
