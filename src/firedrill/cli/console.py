@@ -41,8 +41,8 @@ class Console:
 
         It is never undone, since an agent that was abandoned may print at any time. Returns the secrets to add to.
         """
-        from firedrill.cli.stray_output import StrayOutput
         from firedrill.model.secrets import Secrets
+        from firedrill.runner.stray_output import StrayOutput
 
         if self._secrets is None:
             self._secrets = Secrets.of_environment(os.environ)
