@@ -9,9 +9,10 @@ from support import write
 
 from firedrill import run_drills
 from firedrill.inspector.launch import start_inspector
-from firedrill.inspector.live import LiveWorld
 from firedrill.inspector.schemas import masked_schema
+from firedrill.inspector.workspace import LiveWorld
 from firedrill.model.names import OperationRef
+from firedrill.model.secrets import Secrets
 from firedrill.source.compiler import compile_project
 from firedrill.world.world import World
 
@@ -221,7 +222,7 @@ def test_every_step_of_a_long_run_can_be_reached(inspector, page, project):
 def test_a_live_world_is_followed(page, project):
     build = compile_project(project)
     world = World("world_1", build.tools, build.start(), build.baseline(build.start()), seed=1, max_tool_calls=10)
-    with start_inspector(project, live=LiveWorld(build, world)) as inspector:
+    with start_inspector(project, live=LiveWorld(build, world, {}, Secrets())) as inspector:
         page.goto(inspector.url)
         shows(page, "#view", "Nothing has called this world yet")
         with world.lock:

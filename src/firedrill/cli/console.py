@@ -3,9 +3,11 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
+from threading import Event, Thread
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
@@ -19,8 +21,11 @@ if TYPE_CHECKING:
     from firedrill.model.secrets import Secrets
 
 
+_COLOURS = {"PASSED": "green", "FAILED": "red", "TIMED": "magenta", "INCONCLUSIVE": "yellow", "CANCELLED": "cyan"}
+
+
 class Terminated(KeyboardInterrupt):
-    """SIGTERM, which ends a command as Ctrl-C does."""
+    """Raised on SIGTERM, which ends a command as Ctrl-C does."""
 
 
 def interrupted_status(interrupt: BaseException | None) -> int:
@@ -29,6 +34,8 @@ def interrupted_status(interrupt: BaseException | None) -> int:
 
 @dataclass
 class Console:
+    """Prints a command's results and errors, as text or as JSON."""
+
     command: str = "run"  # dotted, as JSON output names it
     root: Path | None = None  # None: the nearest project from the working directory
     json: bool = False
@@ -66,7 +73,13 @@ class Console:
             text = click.style(text, fg=colour, bold=True)
         click.echo(text, self.stderr if err or self.json else self.stdout)
 
+    def say_verdicts(self, text: str) -> None:
+        """Print for people, in colour where a line starts with a verdict."""
+        for line in text.split("\n"):
+            self.say(line, colour=_COLOURS.get(line.partition(" ")[0]))
+
     def fail(self, error: FiredrillError) -> int:
+        """Print the error, and return its exit code."""
         if self.json:
             details, diagnostics = error.details or None, error.diagnostics or None
             self.result("failed", code=error.code, message=error.message, details=details, diagnostics=diagnostics)
@@ -77,6 +90,28 @@ class Console:
         else:
             self.say(f"error: {error.message} [{error.code}]", err=True)
         return error.exit_code
+
+    def reports_folder(self) -> Path:
+        """Return the project's reports folder or, outside a project, the working directory's."""
+        from firedrill.source.project import find_root
+
+        root = self.root or Path()
+        with suppress(FiredrillError):
+            root = find_root(root)
+        return root / ".firedrill" / "reports"
+
+    def find_report(self, name: Path) -> Path:
+        """Return a path as it was typed or, if there is nothing there, the run of that id."""
+        by_id = self.reports_folder() / name
+        return by_id if not name.exists() and by_id.exists() else name
+
+    def wait_until_stopped(self, url: str, *, browse: bool) -> None:
+        """Block until Ctrl-C. On a terminal, first open `url` in a browser if asked."""
+        import webbrowser
+
+        if browse and self.interactive:
+            Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        Event().wait()
 
     @property
     def interactive(self) -> bool:

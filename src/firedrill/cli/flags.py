@@ -1,4 +1,4 @@
-"""Flags that several commands take, and their meaning as run options."""
+"""Declare the flags that several commands take, and turn them into run options."""
 
 import os
 import re
@@ -13,17 +13,15 @@ from firedrill.model.errors import UsageError
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+def flag_group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Join several of click's decorators into one."""
+
     def decorate(function: F) -> F:
         for option in reversed(options):
             function = option(function)
         return function
 
     return decorate
-
-
-def _absolute(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
-    return path and path.absolute()  # flags start at the working directory, the SDK's options at the root
 
 
 def _shard(context: click.Context, parameter: click.Parameter, text: str | None) -> dict[str, int] | None:
@@ -35,30 +33,31 @@ def _shard(context: click.Context, parameter: click.Parameter, text: str | None)
     return {"index": int(match[1]) - 1, "total": int(match[2])}
 
 
-_FOLDER = click.Path(path_type=Path, file_okay=False)
+# Flags start at the working directory, but the SDK's options at the root.
+_FOLDER = click.Path(path_type=Path, file_okay=False, resolve_path=True)
 
-selection_flags = _together(
+selection_flags = flag_group(
     click.option("--suite", metavar="ID", help="Run this suite's drills."),
     click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only drills with any of these tags."),
     click.option("--filter", metavar="TEXT", help="Only drills with this in their id or title."),
     click.option("--shard", metavar="N/TOTAL", callback=_shard, help="Only this share of the drills."),
 )
-directory_flags = _together(
-    click.option("--run-dir", "run_directory", type=_FOLDER, callback=_absolute, help="Where to keep worlds."),
-    click.option("--report-dir", "report_directory", type=_FOLDER, callback=_absolute, help="Where to write reports."),
+directory_flags = flag_group(
+    click.option("--run-dir", "run_directory", type=_FOLDER, help="Where to keep worlds."),
+    click.option("--report-dir", "report_directory", type=_FOLDER, help="Where to write reports."),
 )
-callback_flags = _together(
+callback_flags = flag_group(
     click.option("--callback-receiver", metavar="ID=ORIGIN", multiple=True, help="Where a receiver listens."),
     click.option("--callback-secret-env", metavar="ID=VAR", multiple=True, help="The variable with its secret."),
 )
-engine_flags = _together(
+engine_flags = flag_group(
     click.option("--engine", type=click.Choice(["local", "ray"]), help="Spread attempts with Ray."),
     click.option("--ray-address", metavar="ADDRESS", help="A Ray cluster. Default: this machine's cores."),
 )
 
 
 def with_receivers(flags: dict[str, Any]) -> dict[str, Any]:
-    """The same flags, with those of `callback_flags` turned into the option `callback_receivers`."""
+    """Return the flags, with those of `callback_flags` turned into the option `callback_receivers`."""
     options = dict(flags)
     origins = _pairs("--callback-receiver", options.pop("callback_receiver"))
     receivers = {name: {"base_url": origin} for name, origin in origins.items()}

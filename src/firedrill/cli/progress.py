@@ -1,4 +1,4 @@
-"""Telling people how a run is going: a live line on a terminal, and plain lines anywhere."""
+"""Show how a run is going, with a live line on a terminal, and plain lines anywhere."""
 
 import os
 import time
@@ -15,10 +15,11 @@ from firedrill.source.drill import Drill
 
 MAX_NOTES = 5
 QUIET_S = 30  # the longest that a log goes without a line while trials end
-_COLOURS = {"PASSED": "green", "FAILED": "red", "TIMED": "magenta", "INCONCLUSIVE": "yellow", "CANCELLED": "cyan"}
 
 
 class ConsoleProgress(Progress):
+    """Prints each drill as it ends, and a summary of them all."""
+
     def __init__(self, console: Console, trial_count: int) -> None:
         self._console = console
         self._trial_count = trial_count
@@ -28,7 +29,6 @@ class ConsoleProgress(Progress):
         self._lock = RLock()
         self._over = Event()
         self._live = console.interactive
-        self._columns = (os.get_terminal_size(console.stdout.fileno()).columns if self._live else 0) or 80
 
     def __enter__(self) -> Self:
         if self._live:
@@ -52,7 +52,7 @@ class ConsoleProgress(Progress):
             self._say(_drill_text(drill))
 
     def summarise(self, result: RunResult) -> None:
-        """The last line agrees with the exit code."""
+        """Print the drills that were cut short, and a last line that agrees with the exit code."""
         for drill in result.drills:
             if drill.trials and drill.drill_id not in self._reported:
                 self.drill_ended(drill)
@@ -72,8 +72,7 @@ class ConsoleProgress(Progress):
         with self._lock:
             self._draw("")
             self._last_line = time.monotonic()
-            for line in text.split("\n"):
-                self._console.say(line, colour=_COLOURS.get(line.partition(" ")[0]))
+            self._console.say_verdicts(text)
 
     def _status(self) -> str:
         unpassed = "".join(f", {count} {verdict}" for verdict, count in self._verdicts.items() if verdict != "passed")
@@ -88,7 +87,8 @@ class ConsoleProgress(Progress):
 
     def _draw(self, line: str) -> None:
         if self._live:
-            self._console.stdout.write(f"\r\x1b[K{line[: self._columns - 1]}\r")
+            columns = os.get_terminal_size(self._console.stdout.fileno()).columns or 80
+            self._console.stdout.write(f"\r\x1b[K{line[: columns - 1]}\r")
             self._console.stdout.flush()
 
 
@@ -102,8 +102,9 @@ def _drill_text(drill: DrillResult) -> str:
         notes = dict.fromkeys(note.message for trial in drill.trials for note in trial.attempts[-1].run.leftovers)
         lines += [f"PASSED  {drill.drill_id}", *(f"  Note: {note}" for note in list(notes)[:MAX_NOTES])]
     if rates.requested > 1:
-        low, high, k = rates.interval95.lower, rates.interval95.upper, min(rates.requested, 3)
-        chances = f"; flaky: pass@{k} {rates.pass_at_k[str(k)]:.2f}, pass^{k} {rates.pass_hat_k[str(k)]:.2f}"
-        share = f"{drill.passed} of {rates.requested} trials passed (95% interval {low:.0%} to {high:.0%})"
-        lines.append(f"  {share}{chances * rates.flaky}")
+        interval = f"95% interval {rates.interval95.lower:.0%} to {rates.interval95.upper:.0%}"
+        lines.append(f"  {drill.passed} of {rates.requested} trials passed ({interval})")
+        if rates.flaky:
+            k = str(min(rates.requested, 3))
+            lines[-1] += f"; flaky: pass@{k} {rates.pass_at_k[k]:.2f}, pass^{k} {rates.pass_hat_k[k]:.2f}"
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""Who may use the inspector. It can run code, so being on this machine is not enough."""
+"""Decide who may use the inspector. It can run code, so being on this machine is not enough."""
 
 from hmac import compare_digest
 
@@ -17,7 +17,7 @@ _HEADERS = {
 
 
 class Guard:
-    """The launch URL carries the token. From then on a browser holds it in a cookie that scripts cannot read."""
+    """Refuses requests without the token, which comes in the launch URL and then in an HttpOnly cookie."""
 
     def __init__(self, app: ASGIApp, token: str, port: int) -> None:
         self._app, self._token = app, token

@@ -1,4 +1,4 @@
-"""Starting and stopping the inspector."""
+"""Start and stop the inspector."""
 
 import secrets
 import threading
@@ -11,11 +11,10 @@ from starlette.responses import FileResponse
 from firedrill.bindings.http.asgi import listen, quiet_server
 from firedrill.inspector.guard import Guard
 from firedrill.inspector.jobs import Jobs
-from firedrill.inspector.live import LiveWorld
 from firedrill.inspector.pages import drills, live, results, world
-from firedrill.inspector.saved import Saved
+from firedrill.inspector.saved import SavedResults
 from firedrill.inspector.web import TEMPLATES, Visit, route
-from firedrill.inspector.workspace import Workspace
+from firedrill.inspector.workspace import LiveWorld, Workspace
 from firedrill.model.errors import FiredrillError
 from firedrill.reports.summary.index import write_index
 from firedrill.runner.options import require_range
@@ -65,11 +64,11 @@ def start_inspector(
 ) -> Inspector:
     """Serve a project's inspector on loopback. `agent` plays its external targets; port 0 takes a free one."""
     require_range("port", port, 0, 65535)
-    project = find_root(str(root))
+    project = find_root(root)
     runs, reports = project / run_directory, project / report_directory
     if Storage(runs, reports).recover(project):
         write_index(reports)
-    return Inspector(Workspace(project, Saved(project, reports), Jobs(runs, reports, agent), live), port or 0)
+    return Inspector(Workspace(project, SavedResults(project, reports), Jobs(runs, reports, agent), live), port or 0)
 
 
 def _application(workspace: Workspace) -> Starlette:

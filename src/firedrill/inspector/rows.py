@@ -1,6 +1,7 @@
-"""Browsing the rows of a world at one moment: a table at a time, searched and paged."""
+"""Page through the rows of a world at one moment, and search them."""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import TypeVar
 
 from msgspec import Struct
@@ -23,7 +24,7 @@ PAGE_SIZE = 50
 MAX_COLUMNS = 6
 
 
-class Row(Struct):
+class SheetRow(Struct):
     id: str
     value: JsonObject
     cells: list[str]
@@ -46,11 +47,11 @@ class Sheet:
         declared = [(tool.id, table.namespace) for tool in _tools(build) for table in tool.state]
         tables = {".".join(table): table for table in [*declared, *state.baseline.tables, *changes]}
         self.tabs = [TableTab(text, state.count(table), len(changes.get(table, ()))) for text, table in tables.items()]
-        telling = max(self.tabs, key=lambda tab: (tab.changed > 0, tab.count > 0), default=TableTab("", 0, 0))
-        self.name = name if name in tables else telling.name
+        fullest = max(self.tabs, key=lambda tab: (tab.changed > 0, tab.count > 0), default=TableTab("", 0, 0))
+        self.name = name if name in tables else fullest.name
         table = tables.get(self.name, ("", ""))
         ids = _matching(state.baseline, table, changes.get(table, {}), search)
-        self.total, self.pages = len(ids), max(1, -(-len(ids) // PAGE_SIZE))
+        self.total, self.pages = len(ids), max(1, ceil(len(ids) / PAGE_SIZE))
         self.page = min(page, self.pages)
         shown = ids[(self.page - 1) * PAGE_SIZE : self.page * PAGE_SIZE]
         pairs = masked([[state.baseline.rows(table).get(id), state.get(table, id)] for id in shown], build)
@@ -60,14 +61,16 @@ class Sheet:
             for id, (before, after) in zip(shown, pairs, strict=True)
         ]
 
-    def _row(self, table: Table, id: str, before: JsonObject | None, after: JsonObject | None, changed: bool) -> Row:
+    def _row(
+        self, table: Table, id: str, before: JsonObject | None, after: JsonObject | None, changed: bool
+    ) -> SheetRow:
         value = (before or {}) if after is None else after
         cells = [_cell(value[column]) if column in value else "" for column in self.columns]
-        return Row(id, value, cells, row_change((*table, id), before, after) if changed else None)
+        return SheetRow(id, value, cells, row_change((*table, id), before, after) if changed else None)
 
 
 def masked(value: T, build: Build | None) -> T:
-    """What is on a screen is masked by field name, as a report is."""
+    """Mask a value by field name, as a report is masked."""
     mask = FieldMask(declared_names(_tools(build)))
     mask.learn(value, encode(value))
     return mask.mask(value)
@@ -78,7 +81,7 @@ def _tools(build: Build | None) -> list[Manifest]:
 
 
 def recent_activity(entries: Sequence[Entry], build: Build) -> list[Step]:
-    """The last steps of a journal that is still growing."""
+    """Describe the last steps of a journal that is still growing."""
     timeline = StepIndex(entries)
     return masked_steps(timeline, range(len(timeline))[-PAGE_SIZE:], build)
 
@@ -89,7 +92,7 @@ def masked_steps(timeline: StepIndex, positions: range, build: Build | None) -> 
 
 
 def search_texts(baseline: Baseline, table: Table) -> list[str]:
-    """What a search reads for each row, in the order of their ids."""
+    """Return what a search reads for each row, in the order of their ids."""
     rows = baseline.rows(table)
     return baseline.derive(("search", table), lambda: [_text(id, rows[id]) for id in baseline.ordered_ids(table)])
 
@@ -110,7 +113,7 @@ def _matching(baseline: Baseline, table: Table, changed: dict[str, JsonObject | 
 
 
 def _columns(rows: list[JsonObject]) -> list[str]:
-    """Plain values make better columns than nested ones."""
+    """Choose the fields to show as columns, with plain values before nested ones."""
     nested = {name: isinstance(value, dict | list) for row in rows for name, value in row.items()}
     return sorted(nested, key=nested.__getitem__)[:MAX_COLUMNS]
 

@@ -1,4 +1,4 @@
-"""The results on disk, read again only when they change."""
+"""Read the saved results, and again only when they change."""
 
 import re
 from contextlib import suppress
@@ -20,7 +20,7 @@ from firedrill.source.store import open_build
 
 
 class SavedRun:
-    """A bundle that verified."""
+    """Holds the contents of a bundle that verified."""
 
     def __init__(self, directory: Path) -> None:
         report = verify_report(directory)
@@ -34,7 +34,7 @@ class SavedRun:
 
     @cached_property
     def own_baseline(self) -> Baseline:
-        """The starting rows that the bundle itself holds: those that the attempt went on to change."""
+        """Return the starting rows that the bundle itself holds: those that the attempt went on to change."""
         tables: dict[Table, dict[str, JsonObject]] = {}
         for (package_id, namespace, row_id), (before, _) in touched_rows(self.entries).items():
             if before is not None:
@@ -42,7 +42,7 @@ class SavedRun:
         return Baseline(self.run.baseline_hash, tables)
 
 
-class Saved:
+class SavedResults:
     def __init__(self, root: Path, reports: Path) -> None:
         self.reports = reports
         self._overview = lru_cache(1)(lambda stamp: Overview(read_history(reports)))
@@ -58,7 +58,7 @@ class Saved:
         return self._run(self.reports / run_id, _stamp(*(self.reports / run_id).rglob("*")))
 
     def start_of(self, saved: SavedRun, current: Build | None) -> tuple[Baseline, Build] | None:
-        """The rows that a run began with and its build, unless that is gone."""
+        """Return the rows that a run began with and its build, unless that is gone."""
         build_hash = saved.run.identity.build_hash
         with suppress(FiredrillError):
             build = current if current and current.hash == build_hash else self.build(build_hash)

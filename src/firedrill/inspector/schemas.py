@@ -1,4 +1,4 @@
-"""A JSON Schema as a table of fields."""
+"""Lay out a JSON Schema as a table of fields."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -21,7 +21,7 @@ _RULES = (
 )  # fmt: skip
 
 
-class Field(Struct):
+class SchemaField(Struct):
     path: str
     type: str
     required: bool
@@ -30,37 +30,32 @@ class Field(Struct):
 
 
 def masked_schema(schema: Json, sensitive: bool = False) -> Json:
-    """Without the values that it gives for sensitive fields, such as a default password."""
+    """Mask the values that a schema gives for sensitive fields, such as a default password."""
     if isinstance(schema, list):
         return [masked_schema(item, sensitive) for item in schema]
     if not isinstance(schema, dict):
         return schema
     sensitive = sensitive or is_marked(schema)
-    return {
-        key: MASK
-        if sensitive and key in _VALUES and value
-        else masked_schema(value, sensitive or is_sensitive_name(key))
-        for key, value in schema.items()
-    }
+    masked = {key: masked_schema(value, sensitive or is_sensitive_name(key)) for key, value in schema.items()}
+    return masked | {key: MASK for key in _VALUES if sensitive and schema.get(key)}
 
 
-def schema_fields(schema: JsonObject) -> list[Field]:
-    return list(islice(_Reader(schema).fields(schema, "", 0), MAX_FIELDS))
+def schema_fields(schema: JsonObject) -> list[SchemaField]:
+    return list(islice(_SchemaReader(schema).fields(schema, "", 0), MAX_FIELDS))
 
 
-class _Reader(NamedTuple):
+class _SchemaReader(NamedTuple):
     root: JsonObject
 
-    def fields(self, schema: Json, prefix: str, depth: int) -> Iterator[Field]:
+    def fields(self, schema: Json, prefix: str, depth: int) -> Iterator[SchemaField]:
         if depth > MAX_DEPTH:
             return
         schema = self._resolved(schema)
         for name, declared in schema.get("properties", {}).items():
             field, path = self._resolved(declared), f"{prefix}.{name}" if prefix else name
             rules = ", ".join(f"{rule} {brief(field[rule], 60)}" for rule in _RULES if rule in field)
-            yield Field(
-                path, self._type(field), name in schema.get("required", ()), field.get("description", ""), rules
-            )
+            required = name in schema.get("required", ())
+            yield SchemaField(path, self._type(field), required, field.get("description", ""), rules)
             yield from self.fields(field, path, depth + 1)
         inner = [(schema.get("items"), f"{prefix}[]"), (schema.get("additionalProperties"), f"{prefix}.*")]
         for part, path in [*inner, *((branch, prefix) for branch in _branches(schema))]:
@@ -79,7 +74,7 @@ class _Reader(NamedTuple):
         return named if isinstance(named, str) else " | ".join(named)
 
     def _resolved(self, schema: Json) -> JsonObject:
-        """With what a local `$ref` names. The schemas `true` and `false` have nothing to show."""
+        """Return a schema with what its local `$ref` names. The schemas `true` and `false` have nothing to show."""
         if not isinstance(schema, dict):
             return {}
         target = referenced(schema.get("$ref"), self.root)

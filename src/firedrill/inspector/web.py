@@ -1,4 +1,4 @@
-"""From a request to a page function, and from what it returns or raises to a response."""
+"""Pass a request to a page's function, and turn what that returns or raises into a response."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,6 +30,8 @@ _renderer = Renderer(
 
 @dataclass
 class Visit:
+    """Holds one request, as a page's function sees it."""
+
     workspace: Workspace
     path: str
     query: QueryParams  # with the fields of a posted form
@@ -45,9 +47,15 @@ class Visit:
         return int(text) if text else default
 
     def link(self, **changes: Any) -> str:
-        """This page, with some of its query changed."""
+        """Return this page's URL, with some of its query changed."""
         fields = {**self.query, "token": None, **changes}
         return f"{self.path}?{urlencode({name: value for name, value in fields.items() if value not in (None, '')})}"
+
+
+def _status(error: FiredrillError) -> int:
+    if error.code.endswith("NOT_FOUND"):
+        return 404
+    return 400 if isinstance(error, UsageError) else 409
 
 
 def see_other(path: str) -> Response:
@@ -55,14 +63,13 @@ def see_other(path: str) -> Response:
 
 
 def route(path: str, handler: Callable[..., Response], method: str = "GET") -> Route:
-    """`handler` takes the Visit and the path's parameters. It runs on a thread, so it may block."""
+    """Make a route whose `handler` takes the Visit and the path's parameters. It runs on a thread, so it may block."""
 
     def answer(visit: Visit, parameters: dict[str, Any]) -> Response:
         try:
             return handler(visit, **parameters)
         except FiredrillError as error:
-            status = 404 if error.code.endswith("NOT_FOUND") else 400 if isinstance(error, UsageError) else 409
-            return visit.page("error.html", status, message=error.message)
+            return visit.page("error.html", _status(error), message=error.message)
         except OSError as error:
             return visit.page("error.html", 500, message=str(error))
 

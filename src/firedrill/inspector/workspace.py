@@ -1,20 +1,38 @@
-"""What one inspector looks at: the project's latest build, its saved results, and the drills that it is running."""
+"""Hold what one inspector shows: the latest build, saved results, running drills and a live world."""
 
 import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from firedrill.inspector.jobs import Jobs
-from firedrill.inspector.live import LiveWorld
 from firedrill.inspector.rows import search_texts
-from firedrill.inspector.saved import Saved
+from firedrill.inspector.saved import SavedResults
 from firedrill.model.errors import FiredrillError
+from firedrill.model.evidence import Entry
+from firedrill.model.secrets import Secrets
 from firedrill.source.build import Build
 from firedrill.source.compiler import compile_project
+from firedrill.world.world import World
+
+
+@dataclass(frozen=True)
+class LiveWorld:
+    """A standalone world that the inspector shows while it runs."""
+
+    build: Build
+    world: World
+    endpoints: Mapping[str, str]  # a URL for each protocol, without its token
+    secrets: Secrets  # its tokens, which an agent may have sent as arguments
+
+    def entries(self) -> list[Entry]:
+        """Copy the journal. Transactions are appended whole, so this need not wait for a Tool that is stuck."""
+        return self.secrets.mask(self.world.journal.entries.copy())
 
 
 class Workspace:
-    def __init__(self, root: Path, saved: Saved, jobs: Jobs, live: LiveWorld | None) -> None:
+    def __init__(self, root: Path, saved: SavedResults, jobs: Jobs, live: LiveWorld | None) -> None:
         self.root, self.saved, self.jobs, self.live = root, saved, jobs, live
         self.build: Build | None = None  # the last that compiled
         self.error = self.compiled_at = ""
@@ -25,7 +43,7 @@ class Workspace:
             self.refresh()
 
     def refresh(self) -> None:
-        """Mistakes in the source are shown on every page, and results stay readable meanwhile."""
+        """Compile the source again. If it has mistakes, keep the last build and note them for every page to show."""
         with self._compiling:
             try:
                 self._adopt(compile_project(self.root))
@@ -41,11 +59,12 @@ class Workspace:
         if self.build is None or (self.build.hash, self.build.provenance) != (build.hash, build.provenance):
             threading.Thread(target=_prepare_searches, args=(build,), daemon=True).start()
             self.build = build
-        self.error, self.compiled_at = "", datetime.now(UTC).isoformat(timespec="milliseconds")
+        self.error = ""
+        self.compiled_at = datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def _prepare_searches(build: Build) -> None:
-    """So that the first search of a big table is as quick as the next."""
+    """Index the starting rows, so that the first search of a big table is as quick as the next."""
     baseline = build.baseline(build.start())
     for table in baseline.tables:
         search_texts(baseline, table)

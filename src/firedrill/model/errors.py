@@ -1,4 +1,4 @@
-"""The one error tree, and errors as they are recorded."""
+"""Define the one tree of exceptions, and the records that errors are stored as."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -190,7 +190,7 @@ def require_known(kind: str, given: Iterable[object], known: Collection[str]) ->
 
 
 def not_found(kind: str, name: str, available: Iterable[str]) -> UsageError:
-    """The error for a drill, suite, scenario or Tool that the caller named and the project lacks."""
+    """Return the error for a drill, suite, scenario or Tool that the caller named and the project lacks."""
     names = sorted(available)
     listing = f"There are: {', '.join(names[:20])}{', …' if len(names) > 20 else ''}." if names else "There are none."
     return UsageError(

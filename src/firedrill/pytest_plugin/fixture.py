@@ -1,4 +1,4 @@
-"""What the `firedrill` fixture gives a test."""
+"""The `firedrill` fixture runs drills and makes a standalone world for a test."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def project_root(config: pytest.Config, near: Path, named: str | Path | None = None) -> Path:
-    """The one that is named, else the option's, else the nearest upward."""
+    """Return the project that is named, else the option's, else the nearest upward."""
     from firedrill.source.project import find_root
 
     named = named or config.getoption("firedrill_root")
@@ -47,7 +47,7 @@ class FiredrillFixture:
         return self.world.listen(**{"actor_id": self._actor_id, **options})
 
     def run(self, drill: str | None = None, **options: Any) -> "RunResult":
-        """`run_drills` on the project. Each attempt has a world of its own, which is not `world`."""
+        """Call `run_drills` on the project. Each attempt has a world of its own, which is not `world`."""
         return firedrill.run_drills(self.root, **self._run_options(drill, options))
 
     async def run_async(self, drill: str | None = None, **options: Any) -> "RunResult":

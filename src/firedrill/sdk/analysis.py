@@ -1,4 +1,4 @@
-"""`sweep`, `audit` and `replay`."""
+"""Check the options of `sweep`, `audit` and `replay`, and start them."""
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -74,7 +74,8 @@ def open_sweep(
 
 def run_audit(root: Root | None, given: Mapping[str, Any], signal: AbortSignal) -> AuditResult:
     options = {name: value for name, value in given.items() if value is not None}
-    reports, max_attempts = _listed(options.pop("reports", [])), options.pop("max_attempts", None)
+    reports = _listed(options.pop("reports", []))
+    max_attempts = options.pop("max_attempts", None)
     _require_only("option", options, [*_SELECTION, *_FOLDERS, "build_hash", "setup"])
     return auditor.audit(_session(root, options, signal), reports, max_attempts)
 
@@ -87,7 +88,7 @@ def run_replay(root: Root | None, reports: Reports, given: Mapping[str, Any], si
 def _session(
     root: Root | None, given: Mapping[str, Any], signal: AbortSignal, loop: "AbstractEventLoop | None" = None
 ) -> Session:
-    """It is never run as a command, so the last command's `junit.xml` stays."""
+    """Open a session for an analysis. It is never run as a command, so the last command's `junit.xml` stays."""
     options = RunOptions.of(given)
     return Session(build_for(find_root(root), options), options, signal, loop)
 

@@ -1,4 +1,4 @@
-"""The async twins of the helpers for reports."""
+"""These are the async forms of the functions that verify and compare reports."""
 
 from firedrill.model.threads import awaitable
 from firedrill.reports.bundles.verify import verify_report

@@ -1,1 +1,4 @@
-"""One module for each command; it defines `command`. A package here is a group of such modules."""
+"""Each module here is the command of its name, and defines `command`, whose help says what it does.
+
+A package is a group of such modules.
+"""

@@ -1,4 +1,4 @@
-"""What `validate`, `plan` and `build` share."""
+"""Compile a project and describe its build, for `validate`, `plan` and `build`."""
 
 from collections import Counter
 
@@ -18,8 +18,9 @@ from firedrill.source.project import find_root
 def compiled(console: Console) -> Build:
     console.divert_stray_output()
     build = compile_project(find_root(console.root))
-    for warning in () if console.json else build.diagnostics:
-        console.say(diagnostic_text(warning), err=True)
+    if not console.json:
+        for warning in build.diagnostics:
+            console.say(diagnostic_text(warning), err=True)
     return build
 
 
@@ -30,6 +31,7 @@ def contents_text(build: Build) -> str:
 
 
 def summary(build: Build) -> JsonObject:
+    """Return the fields that `--json` prints."""
     return {
         "diagnostics": build.diagnostics,
         "buildHash": build.hash,

@@ -1,5 +1,3 @@
-"""`firedrill audit`"""
-
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +6,9 @@ import click
 from firedrill.cli.commands._analyses import analyse
 from firedrill.cli.console import Console, with_console
 from firedrill.cli.flags import directory_flags, selection_flags
-from firedrill.cli.places import named_report
 
 
-@click.command("audit")
+@click.command()
 @click.argument("drill", required=False)
 @selection_flags
 @click.option(
@@ -29,5 +26,5 @@ def command(console: Console, reports: tuple[Path, ...], **flags: Any) -> int:
     """Test the checks: list the wrong behaviours that still pass. No agent runs."""
     from firedrill.sdk.analysis import run_audit
 
-    options = flags | {"reports": [named_report(console, name) for name in reports]}
+    options = flags | {"reports": [console.find_report(name) for name in reports]}
     return analyse(console, lambda signal: run_audit(console.root, options, signal))

@@ -1,5 +1,3 @@
-"""`firedrill build`"""
-
 import click
 
 from firedrill.cli.commands._builds import compiled, contents_text, summary
@@ -7,7 +5,7 @@ from firedrill.cli.console import Console, with_console
 from firedrill.source.store import save_build
 
 
-@click.command("build")
+@click.command()
 @with_console
 def command(console: Console) -> None:
     """Save a build, which `run --build-hash` can run whatever becomes of the source."""

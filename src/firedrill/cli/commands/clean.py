@@ -1,5 +1,3 @@
-"""`firedrill clean`"""
-
 import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -7,51 +5,43 @@ from pathlib import Path
 import click
 
 from firedrill.cli.console import Console, with_console
-from firedrill.cli.places import with_folders
+from firedrill.cli.flags import directory_flags
 from firedrill.model.errors import UsageError
 from firedrill.model.text import counted
 from firedrill.model.wording import size_text
 from firedrill.reports.summary.clean import Retention, clean
 from firedrill.reports.summary.index import write_index
+from firedrill.runner.options import RunOptions
 from firedrill.runner.storage import Storage
 from firedrill.source.project import find_root
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
-@click.command("clean")
+@click.command()
 @click.option("--keep", type=click.IntRange(0), help="Keep this many of the newest runs.")
 @click.option("--older-than", metavar="AGE", help="Remove runs older than this, such as 12h or 30d.")
 @click.option("--dry-run", is_flag=True, help="Say what would be removed.")
-@with_folders
+@directory_flags
 @with_console
-def command(
-    console: Console,
-    keep: int | None,
-    older_than: str | None,
-    dry_run: bool,
-    run_dir: Path | None,
-    report_dir: Path | None,
-) -> None:
+def command(console: Console, keep: int | None, older_than: str | None, dry_run: bool, **folders: Path) -> None:
     """Remove old runs and worlds, and the builds that only they needed."""
     if keep is None and older_than is None:
         raise UsageError("Say what to keep: --keep 200, --older-than 30d, or both. --keep 0 removes every run.")
-    root, retention = find_root(console.root), Retention(keep, None if older_than is None else _ago(older_than))
-    storage = Storage(run_dir or root / ".firedrill/runs", report_dir or root / ".firedrill/reports")
+    retention = Retention(keep, None if older_than is None else _ago(older_than))
+    root, options = find_root(console.root), RunOptions.of(folders)
+    storage = Storage(root / options.run_directory, root / options.report_directory)
     if not dry_run and storage.recover(root):
         write_index(storage.reports)
     cleaned = clean(root, storage.runs, storage.reports, retention, dry_run=dry_run)
     worlds = f", {counted(len(cleaned.worlds), 'standalone world')}" if cleaned.worlds else ""
     removed = f"{counted(len(cleaned.runs), 'run')}{worlds} and {counted(len(cleaned.builds), 'build')}"
     text = f"{'Would remove' if dry_run else 'Removed'} {removed} ({size_text(cleaned.bytes)})"
-    console.result(
-        "success", f"{text}, keeping {counted(cleaned.kept_runs, 'run')}.", dryRun=dry_run, **cleaned.to_dict()
-    )
+    text += f", keeping {counted(cleaned.kept_runs, 'run')}."
+    console.result("success", text, dryRun=dry_run, **cleaned.to_dict())
 
 
 def _ago(age: str) -> datetime:
     if not (match := re.fullmatch(r"([0-9]{1,4})([smhdw])", age)):
-        raise UsageError(
-            f'--older-than takes up to four digits and a unit (s, m, h, d or w), such as 30d; not "{age}".'
-        )
+        raise UsageError(f'--older-than takes up to 4 digits and a unit (s, m, h, d or w), such as 30d; not "{age}".')
     return datetime.now(UTC) - timedelta(**{_UNITS[match[2]]: int(match[1])})

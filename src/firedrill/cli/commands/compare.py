@@ -1,13 +1,11 @@
-"""`firedrill compare`"""
-
 import os
 from pathlib import Path
 
 import click
 
 from firedrill.cli.console import Console, with_console
-from firedrill.cli.places import named_report, reports_folder
 from firedrill.model.errors import UsageError
+from firedrill.model.run import Verdict
 from firedrill.model.text import timestamp
 from firedrill.reports.comparison.api import ComparedReports
 from firedrill.reports.comparison.page import ComparePage
@@ -18,7 +16,7 @@ from firedrill.reports.summary.index import analysis_path, publish_page
 from firedrill.reports.summary.rates import CommandComparison, compare_commands, names_a_command
 
 
-@click.command("compare")
+@click.command()
 @click.argument("baseline", type=click.Path(path_type=Path))
 @click.argument("candidate", type=click.Path(path_type=Path))
 @click.option("--fail-on-change", is_flag=True, help="Exit 1 if a verdict, a check's status or a pass rate differs.")
@@ -30,16 +28,17 @@ def command(console: Console, baseline: Path, candidate: Path, fail_on_change: b
     A run is its folder or its id. A command is `latest`, `previous`, its id, a reports folder, or a file of
     `firedrill run --json`.
     """
-    baseline, candidate = named_report(console, baseline), named_report(console, candidate)
+    baseline, candidate = console.find_report(baseline), console.find_report(candidate)
     # A name that is neither is a slip, and gets the error of the other's kind.
     kinds = {names_a_command(path) for path in (baseline, candidate) if path.exists() or names_a_command(path)}
     if len(kinds) == 2:
         raise UsageError("Compare two runs or two whole commands, not one of each.")
-    changed = (_commands if any(kinds) else _runs)(console, baseline, candidate, html)
-    return 1 if fail_on_change and changed else 0
+    compare = _compare_commands if any(kinds) else _compare_runs
+    changed = compare(console, baseline, candidate, html)
+    return int(fail_on_change and changed)
 
 
-def _runs(console: Console, baseline: Path, candidate: Path, html: Path | None) -> bool:
+def _compare_runs(console: Console, baseline: Path, candidate: Path, html: Path | None) -> bool:
     compared = ComparedReports(baseline, candidate)
     page, summary = ComparePage(compared), compared.summary()
     if html:
@@ -51,8 +50,8 @@ def _runs(console: Console, baseline: Path, candidate: Path, html: Path | None) 
     return compared.judged_differently
 
 
-def _commands(console: Console, baseline: Path, candidate: Path, html: Path | None) -> bool:
-    reports = reports_folder(console)
+def _compare_commands(console: Console, baseline: Path, candidate: Path, html: Path | None) -> bool:
+    reports = console.reports_folder()
     comparison = compare_commands(baseline, candidate, report_directory=reports)
     if html:
         replace_file(html, offline().render("rates.html", comparison=comparison))
@@ -64,11 +63,12 @@ def _commands(console: Console, baseline: Path, candidate: Path, html: Path | No
 
 def _list_in_the_index(reports: Path, comparison: CommandComparison, title: str) -> None:
     found = {row.conclusion for row in comparison.rows}
+    verdict: Verdict = "passed" if found <= {"better", "about_the_same"} else "inconclusive"
     listing = PageSummary(
         path=analysis_path("compare", os.urandom(16).hex()),
         kind="compare",
         title=title,
-        verdict="failed" if "worse" in found else "passed" if found <= {"better", "about_the_same"} else "inconclusive",
+        verdict="failed" if "worse" in found else verdict,
         summary=comparison.summary,
         started_at=timestamp(),
     )

@@ -1,5 +1,3 @@
-"""`firedrill init`"""
-
 from pathlib import Path
 
 import click
@@ -11,7 +9,7 @@ from firedrill.source.authoring.scaffold import scaffold
 _NEXT = ["Run the drill: firedrill", "Then change the amount in firedrill/example_agent.py, and watch it fail."]
 
 
-@click.command("init")
+@click.command()
 @click.option("--path", type=click.Choice(["template"]), default="template", help="What to start from.")
 @with_console
 def command(console: Console, path: str) -> None:

@@ -1,5 +1,3 @@
-"""`firedrill login`"""
-
 import socket
 import sys
 from base64 import b64encode
@@ -17,7 +15,7 @@ class _Me(Record):
     email: str
 
 
-@click.command("login")
+@click.command()
 @click.argument("url")
 @click.option("--email", help="Default: ask.")
 @click.option("--with-token", is_flag=True, help="Read a token from stdin, instead of asking for a password.")

@@ -1,5 +1,3 @@
-"""`firedrill plan`"""
-
 from collections.abc import Iterator
 
 import click
@@ -13,7 +11,7 @@ from firedrill.source.build import Build
 from firedrill.source.drill import Drill, Trials
 
 
-@click.command("plan")
+@click.command()
 @with_console
 def command(console: Console) -> None:
     """Show what would run, and how each drill's world would start."""
@@ -73,9 +71,11 @@ def _grants(build: Build, actor: Actor) -> str:
 
 
 def _fault(fault: ActiveFault) -> str:
-    details = [
-        fault.operation and f"{fault.timing} on {fault.operation}",
-        fault.on_call and f"on call {fault.on_call}",
-        fault.times and counted(fault.times, "time"),
-    ]
-    return ", ".join([f"{fault.package_id}.{fault.fault_id}", *map(str, filter(None, details))])
+    details = [f"{fault.package_id}.{fault.fault_id}"]
+    if fault.operation:
+        details.append(f"{fault.timing} on {fault.operation}")
+    if fault.on_call:
+        details.append(f"on call {fault.on_call}")
+    if fault.times:
+        details.append(counted(fault.times, "time"))
+    return ", ".join(details)

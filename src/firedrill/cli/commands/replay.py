@@ -1,5 +1,3 @@
-"""`firedrill replay`"""
-
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +6,9 @@ import click
 from firedrill.cli.commands._analyses import analyse
 from firedrill.cli.console import Console, with_console
 from firedrill.cli.flags import directory_flags
-from firedrill.cli.places import named_report
 
 
-@click.command("replay")
+@click.command()
 @click.argument("reports", metavar="REPORT...", type=click.Path(path_type=Path), nargs=-1, required=True)
 @directory_flags
 @with_console
@@ -22,5 +19,5 @@ def command(console: Console, reports: tuple[Path, ...], **flags: Any) -> int:
     """
     from firedrill.sdk.analysis import run_replay
 
-    named = [named_report(console, name) for name in reports]
+    named = [console.find_report(name) for name in reports]
     return analyse(console, lambda signal: run_replay(console.root, named, flags, signal))

@@ -1,5 +1,3 @@
-"""`firedrill runner`"""
-
 from collections import Counter
 from contextlib import closing
 from typing import Any
@@ -20,7 +18,7 @@ from firedrill.server.client.queue import work_through_queue
 from firedrill.source.project import find_root
 
 
-@click.command("runner")
+@click.command()
 @click.option("--server", metavar="URL", required=True, help="The team server.")
 @click.option("--once", is_flag=True, help="Stop when the queue is empty; exit 1 if a run did not pass.")
 @click.option("--concurrency", type=int, metavar="N", help="How many runs to work on at once.")
@@ -29,7 +27,8 @@ from firedrill.source.project import find_root
 @with_console
 def command(console: Console, once: bool, **flags: Any) -> int:
     """Work through a server's queued runs, with the targets of this checkout."""
-    secrets, options = console.divert_stray_output(), RunOptions.of(with_receivers(flags))
+    secrets = console.divert_stray_output()
+    options = RunOptions.of(with_receivers(flags))
     outcomes: Counter[str] = Counter()
 
     def report(attempt: AttemptResult) -> None:
@@ -41,7 +40,7 @@ def command(console: Console, once: bool, **flags: Any) -> int:
 
     with closing(RunContext(build_for(find_root(console.root), options), options)) as context:
         secrets.add(*context.secrets.values)
-        console.say(f"Taking runs from {options.server}" + "; Ctrl-C stops" * (not once), err=True)
+        console.say(f"Taking runs from {options.server}{'' if once else '; Ctrl-C stops'}", err=True)
         stop = AbortSignal()
         _, interrupt = interruptibly(lambda: work_through_queue(context, stop, report, once=once), stop)
     total, passed = outcomes.total(), outcomes["passed"]

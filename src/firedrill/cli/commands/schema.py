@@ -1,5 +1,3 @@
-"""`firedrill schema`"""
-
 from pathlib import Path
 
 import click
@@ -12,7 +10,7 @@ from firedrill.source.project import find_root
 from firedrill.source.reading.files import SHAPES
 
 
-@click.command("schema")
+@click.command()
 @click.argument("kind", type=click.Choice(list(SHAPES)), required=False)
 @click.option("--output", type=click.Path(file_okay=False, path_type=Path), help=f"Default: the project's {FOLDER}.")
 @with_console

@@ -1,7 +1,3 @@
-"""`firedrill serve`"""
-
-import threading
-import webbrowser
 from typing import Any
 
 import click
@@ -12,7 +8,7 @@ from firedrill.cli.flags import callback_flags, with_receivers
 _PORT = click.IntRange(0, 65535)
 
 
-@click.command("serve")
+@click.command()
 @click.option("--scenario", metavar="ID", help="Start from this scenario. Default: the world file.")
 @click.option("--actor", metavar="ID", help="Whom calls are made as. Needed if there are several.")
 @click.option("--seed", metavar="N", help="Default: the world's.")
@@ -33,13 +29,12 @@ def command(
     with World.from_project(console.root or ".", **with_receivers(flags)) as world:
         binding = world.listen(actor_id=actor, http_port=port, mcp_port=mcp_port, cli_port=cli_port)
         url = world.inspect(binding=binding).url
-        exports = [f"export {name}='{value}'" for name, value in binding.environment.items()]
+        lines = [f"export {name}='{value}'" for name, value in binding.environment.items()]
+        lines += [f"# Inspector  {url}", f"# Calls are made as {binding.actor_id}. Ctrl-C stops it."]
         try:
             console.result(
                 "ready",
-                "\n".join(
-                    [*exports, f"# Inspector  {url}", f"# Calls are made as {binding.actor_id}. Ctrl-C stops it."]
-                ),
+                "\n".join(lines),
                 compact=True,
                 **{key: binding[key] for key in binding if key not in binding.endpoints},
                 buildHash=world.metadata().build_hash,
@@ -49,9 +44,7 @@ def command(
                 url=url,
                 testsExecuted=False,
             )
-            if console.interactive and not no_open:
-                threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
-            threading.Event().wait()
+            console.wait_until_stopped(url, browse=not no_open)
         finally:
             world.close()
             console.result("stopped", compact=True)

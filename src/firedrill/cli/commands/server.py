@@ -1,5 +1,3 @@
-"""`firedrill server`"""
-
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +13,7 @@ if TYPE_CHECKING:
     from firedrill.server.replica import Replica
 
 
-@click.command("server")
+@click.command()
 @click.option("--data", required=True, type=click.Path(path_type=Path, file_okay=False), help="This replica's folder.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8470, help="Default: 8470. With 0, a free one.")
 @click.option("--host", default="127.0.0.1", help="The address to listen on. Default: loopback.")
@@ -35,25 +33,26 @@ def command(
     try:
         from firedrill.server.launch import serve
     except ModuleNotFoundError as error:
-        raise RuntimeUnavailableError(
-            f"The server needs {error.name}: pip install '.[server]' in Firedrill's checkout"
-        ) from None
+        message = f"The server needs {error.name}: pip install '.[server]' in Firedrill's checkout"
+        raise RuntimeUnavailableError(message) from None
 
     def announce(url: str, keys: "StartupSecrets", service: "Replica") -> None:
         if link_for and not keys.link:
             raise UsageError(f"Nobody here has the email {link_for}.")
         if cause := service.why_no_sandbox:
             console.say(f"warning: there is no sandbox ({cause}), so only admins can publish builds.", err=True)
-        link = keys.link and url + keys.link
+        link = url + keys.link if keys.link else None
         lines = {"Server": url, "Sign in": link, "API token": keys.token}
         text = "".join(f"{name:<11}{value}\n" for name, value in lines.items() if value)
-        text += "These are shown only now. " * bool(link) + "Ctrl-C stops the server."
+        text += "These are shown only now. Ctrl-C stops the server." if link else "Ctrl-C stops the server."
         console.result("ready", text, compact=True, url=url, token=keys.token, signInUrl=link, sandboxed=not cause)
 
-    if flags["public_url"] and not ORIGIN.fullmatch(flags["public_url"].rstrip("/")):
+    public_url = flags.pop("public_url")
+    if public_url and not ORIGIN.fullmatch(public_url.rstrip("/")):
         raise UsageError("--public-url takes an origin, with no path, such as https://firedrill.example.com.")
     settings = Settings(
-        **flags | {"public_url": flags["public_url"] and flags["public_url"].rstrip("/")},
+        **flags,
+        public_url=public_url.rstrip("/") if public_url else None,
         key_passphrase=os.environ.get("FIREDRILL_KEY_PASSPHRASE"),
         sandbox=not no_sandbox,
         worker_bytes=worker_memory * 2**20,

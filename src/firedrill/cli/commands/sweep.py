@@ -1,5 +1,3 @@
-"""`firedrill sweep`"""
-
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,7 +11,7 @@ if TYPE_CHECKING:
     from firedrill.analysis.base import Analysis
 
 
-@click.command("sweep")
+@click.command()
 @click.argument("drill")
 @click.option(
     "--fault",

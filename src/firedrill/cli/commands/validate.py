@@ -1,14 +1,12 @@
-"""`firedrill validate`"""
-
 import click
 
 from firedrill.cli.commands._builds import compiled, contents_text, summary
 from firedrill.cli.console import Console, with_console
 
 
-@click.command("validate")
+@click.command()
 @with_console
 def command(console: Console) -> None:
     """Check the source and the Tools' code. Runs no drill and writes nothing."""
     build = compiled(console)
-    console.result("success", f"Valid: {contents_text(build)}", **summary(build) if console.json else {})
+    console.result("success", f"Valid: {contents_text(build)}", **summary(build))

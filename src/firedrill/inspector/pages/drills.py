@@ -1,4 +1,4 @@
-"""Drills, and running them."""
+"""These pages show drills, and run them."""
 
 from starlette.responses import Response
 
@@ -12,8 +12,9 @@ from firedrill.source.drill import MAX_TRIALS
 
 
 def home(visit: Visit) -> Response:
-    workspace = visit.workspace
-    return see_other("/live" if workspace.live else "/drills" if workspace.build else "/results")
+    if visit.workspace.live:
+        return see_other("/live")
+    return see_other("/drills" if visit.workspace.build else "/results")
 
 
 def drills(visit: Visit) -> Response:

@@ -1,11 +1,11 @@
-"""A standalone world, as it is now."""
+"""These pages show a standalone world as it is now."""
 
 from starlette.responses import Response
 
-from firedrill.inspector.live import LiveWorld
 from firedrill.inspector.pages.results import at_step
 from firedrill.inspector.rows import recent_activity
 from firedrill.inspector.web import Visit, route
+from firedrill.inspector.workspace import LiveWorld
 from firedrill.model.errors import UsageError
 from firedrill.reports.attempt.steps import StepIndex
 

@@ -1,4 +1,4 @@
-"""Saved results: the index, a run, its state at any step, its files, and two runs side by side."""
+"""These pages show saved results: the index, a run, its state at any step, its files, and two runs side by side."""
 
 from typing import Any
 
@@ -58,7 +58,7 @@ def state(visit: Visit, run_id: str) -> Response:
 
 
 def at_step(visit: Visit, timeline: StepIndex, baseline: Baseline, build: Build | None) -> dict[str, Any]:
-    """What `state.html` shows of the world after the step that the query names, or after the last."""
+    """Return what `state.html` shows of the world after the step that the query names, or after the last."""
     count = min(visit.number("step", len(timeline)), len(timeline))
     entries: list[Entry] = [entry for group in timeline.groups[:count] for entry in group]
     return {
@@ -93,7 +93,7 @@ def compare(visit: Visit) -> Response:
 
 
 def report_folder(visit: Visit, path: str) -> Response:
-    """The pages of analyses, and where their links to their neighbours lead here."""
+    """Show the page of an analysis, or follow one of its links to a run or to the index."""
     saved = visit.workspace.saved
     if listing := next((page for page in saved.overview().pages if page.path == path), None):
         return _analysis(visit, listing)
@@ -102,7 +102,7 @@ def report_folder(visit: Visit, path: str) -> Response:
 
 
 def _analysis(visit: Visit, listing: PageSummary) -> Response:
-    """The saved page's content in our layout. The file may have come from elsewhere, so only our one script runs."""
+    """Show a saved page in our layout. The file may have come from elsewhere, so only our one script runs."""
     saved = (visit.workspace.saved.reports / listing.path).read_text(encoding="utf-8", errors="replace")
     content = saved.partition('<main id="main">')[2].rpartition("</main>")[0]
     response = visit.page("saved_analysis.html", listing=listing, content=content)

@@ -1,4 +1,4 @@
-"""What the world is made of: schemas, data, identities, scenarios and Tools."""
+"""These pages show what the world is made of: schemas, data, identities, scenarios and Tools."""
 
 from starlette.responses import Response
 
@@ -41,7 +41,7 @@ def scenarios(visit: Visit) -> Response:
 
 
 def scenario(visit: Visit, name: str) -> Response:
-    """Its runs go by the scenario that each result recorded, whatever the source says now."""
+    """Show a scenario, with the runs that recorded it, whatever the source says now."""
     build, overview = visit.workspace.compiled(), visit.workspace.saved.overview()
     if name not in build.scenarios and not any(run.scenario_id == name for run in overview.runs):
         raise not_found("scenario", name, build.scenarios)

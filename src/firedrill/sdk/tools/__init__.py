@@ -1,1 +1,1 @@
-"""Looking at a Tool, and testing that it does what its manifest says."""
+"""Describe a Tool, and test that it does what its manifest says."""

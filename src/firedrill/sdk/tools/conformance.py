@@ -1,4 +1,4 @@
-"""`test_tool`: run a Tool's suite twice, and hold what happened against its manifest."""
+"""`test_tool` runs a Tool's suite twice, and compares what happened with its manifest."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from firedrill.model.record import Record, exposed, shown
 from firedrill.model.signal import AbortSignal
+from firedrill.model.spellings import respell
 from firedrill.model.threads import awaitable, run_cancellable
 from firedrill.reports.results import AttemptResult, RunResult
 from firedrill.runner.options import RunOptions
@@ -36,7 +37,7 @@ class ToolTest(Record, kw_only=True):
 
 
 def test_tool(tool_id: str, *, root: Root = ".", signal: AbortSignal | None = None, **options: Any) -> ToolTest:
-    """Options are `suite`, `test_directory`, and those of `run_drills` such as `agent` and `seed`."""
+    """Test a Tool with its suite. Options are `suite`, `test_directory`, and those of `run_drills`."""
     return run_cancellable(lambda own, loop: _test(tool_id, root, options, own, loop), signal)
 
 
@@ -47,11 +48,12 @@ vars(test_tool)["__test__"] = vars(test_tool_async)["__test__"] = False
 
 
 def _test(
-    tool_id: str, root: Root, given: Mapping[str, Any], signal: AbortSignal, loop: "AbstractEventLoop | None" = None
+    tool_id: str, root: Root, given: Mapping[str, Any], signal: AbortSignal, loop: "AbstractEventLoop | None"
 ) -> ToolTest:
-    rest, home = dict(given), project_or_folder(Path(root))
-    named = rest.pop("test_directory", None) or rest.pop("testDirectory", None)
-    folder, options = home / (named or f".firedrill/tool-tests/{tool_id}"), RunOptions.of(rest)
+    home = project_or_folder(Path(root))
+    given = respell(given, ["test_directory"])
+    folder = home / given.pop("test_directory", f".firedrill/tool-tests/{tool_id}")
+    options = RunOptions.of(given)
     suite = find_suite(home, tool_id, options.suite, folder)
     with accepting_receiver() as receiver:
         declared = {

@@ -1,4 +1,4 @@
-"""How much of a Tool's manifest some evidence exercises."""
+"""Count how much of a Tool's manifest some evidence exercises."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -8,6 +8,9 @@ from firedrill.model import evidence as e
 from firedrill.model.manifest import Manifest, Operation
 from firedrill.model.names import Status
 from firedrill.model.record import Record
+
+_EVENT_PHASES = ("emitted", "scheduled", "handled", "failed")
+_CALLBACK_PHASES = ("queued", "delivered", "retry_scheduled", "failed")
 
 
 class Violation(Record):
@@ -78,17 +81,15 @@ class Coverage(Record):
 
         return cls(
             list(map(operation, tool.operations)),
-            [EventCoverage(x.id, *counts("event", x.id, *EventCoverage.__struct_fields__[1:])) for x in tool.events],
+            [EventCoverage(x.id, *counts("event", x.id, *_EVENT_PHASES)) for x in tool.events],
             [FaultCoverage(x.id, *counts("fault", x.id, "fired")) for x in tool.faults],
             [SubscriptionCoverage(x.id, *counts("handler", x.id, "handled", "failed")) for x in tool.subscriptions],
-            [
-                CallbackCoverage(x.id, *counts("callback", x.id, *CallbackCoverage.__struct_fields__[1:]))
-                for x in tool.callbacks
-            ],
+            [CallbackCoverage(x.id, *counts("callback", x.id, *_CALLBACK_PHASES)) for x in tool.callbacks],
             sorted(table.namespace for table in tool.state if seen["state", table.namespace, "changed"]),
         )
 
     def gaps(self) -> Iterator[Violation]:
+        """Yield a violation for each thing that the Tool declares and the evidence never reached."""
         for call in self.operations:
             if not call.attempts:
                 yield _gap("OPERATION", call.operation_id, "was never called")
@@ -110,7 +111,7 @@ def _gap(kind: str, subject: str, lack: str) -> Violation:
 
 
 def _facts(entry: e.Entry) -> Iterator[tuple[str | None, ...]]:
-    """Each is a Tool, a kind of thing, its id, and what became of it."""
+    """Yield what an entry exercised, each as a Tool, a kind of thing, its id, and what became of it."""
     match entry:
         case e.OperationEntry(invocation=call, outcome=outcome) if _is_the_tools_own(entry):
             yield call.operation.package_id, "operation", call.operation.operation_id, outcome.status
@@ -128,5 +129,5 @@ def _facts(entry: e.Entry) -> Iterator[tuple[str | None, ...]]:
 
 
 def _is_the_tools_own(call: e.OperationEntry) -> bool:
-    """An answer that an override made up shows nothing about the Tool."""
+    """Tell whether the Tool itself answered. What an override made up shows nothing about it."""
     return call.tool_override is None or call.tool_override.outcome == "original"

@@ -1,4 +1,4 @@
-"""`inspect_tool` and `validate_tool`."""
+"""Describe a project's Tool, for `inspect_tool` and `validate_tool`."""
 
 from firedrill.model.errors import Diagnostic, not_found
 from firedrill.model.manifest import Manifest
@@ -13,7 +13,7 @@ from firedrill.source.store import save_build
 from firedrill.tools.catalog import Origin
 
 
-class Artifact(Record):
+class ToolArtifact(Record):
     manifest_hash: str
     artifact_hash: str
     language: str
@@ -30,19 +30,19 @@ class ToolReport(Record, kw_only=True):
     origin: Origin
     build_hash: str
     package_lock_hash: str
-    artifact: Artifact
+    artifact: ToolArtifact
     manifest: Manifest
     executable: bool | None = None
     build_directory: str | None = None
 
 
 def inspect_tool(tool_id: str, *, root: Root = ".") -> ToolReport:
-    """A project's Tool: its manifest, its files and their hashes. Writes nothing."""
+    """Describe a project's Tool: its manifest, its files and their hashes. Writes nothing."""
     return described(compile_project(find_root(root)), tool_id)
 
 
 def validate_tool(tool_id: str, *, root: Root = ".") -> ToolReport:
-    """`inspect_tool`, and save the build that its code was loaded for."""
+    """Describe a Tool as `inspect_tool` does, and save the build that its code was loaded for."""
     return validated(compile_project(find_root(root)), tool_id)
 
 
@@ -64,14 +64,15 @@ def described(build: Build, tool_id: str) -> ToolReport:
         origin=source.origin,
         build_hash=build.hash,
         package_lock_hash=build.package_lock_hash,
-        artifact=Artifact(value_hash(manifest), value_hash(code), code.language, code.export or "default"),
+        artifact=ToolArtifact(value_hash(manifest), value_hash(code), code.language, code.export or "default"),
         manifest=manifest,
     )
     return exposed(report)
 
 
 def validated(build: Build, tool_id: str) -> ToolReport:
-    """Compiling has loaded the code and matched its handlers with the manifest, or there would be no build."""
+    """Describe a Tool as executable. Compiling has already matched its handlers with its manifest."""
     report = described(build, tool_id)
-    report.executable, report.build_directory = True, str(save_build(build))
+    report.executable = True
+    report.build_directory = str(save_build(build))
     return report

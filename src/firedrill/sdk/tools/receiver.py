@@ -1,4 +1,4 @@
-"""Somewhere for a Tool's callbacks to go while it is tested."""
+"""Accept a Tool's callbacks on loopback while it is tested."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Which suite tests a Tool."""
+"""Find the suite that tests a Tool."""
 
 import shutil
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class ChosenSuite:
 
 
 def find_suite(root: Path, tool_id: str, named: str | None, folder: Path) -> ChosenSuite:
-    """The project's own, else the package's. An installed Tool needs no project."""
+    """Return the project's own suite, else the package's. An installed Tool needs no project."""
     build = compile_project(root) if (root / CONFIG_NAME).is_file() else None
     if not (build and tool_id in build.manifests) and tool_id in installed_names() and not named:
         return _packaged_suite(find_package(root, tool_id), folder, None)
@@ -43,7 +43,7 @@ def find_suite(root: Path, tool_id: str, named: str | None, folder: Path) -> Cho
 
 
 def _packaged_suite(package: ToolPackage, folder: Path, tool: ToolReport | None) -> ChosenSuite:
-    """From a copy, since a run writes beside its project and an installed package is not ours to write in."""
+    """Compile a package's suite from a copy, since a run writes beside its project."""
     tool_id = package.manifest.id
     if package.conformance_project is None:
         raise _suite_required(tool_id, [])
@@ -53,17 +53,14 @@ def _packaged_suite(package: ToolPackage, folder: Path, tool: ToolReport | None)
     shutil.copytree(package.conformance_project, copy, ignore=unwanted, copy_function=shutil.copyfile)
     build = compile_project(copy)
     if build.manifests.get(tool_id) != package.manifest or _texts(build.code[tool_id]) != _texts(package.code):
-        message = (
-            f"The conformance project of {package.name} tests another Tool than the package holds. Tell its author."
-        )
+        message = f"The conformance project of {package.name} tests another Tool than it holds. Tell its author."
         raise FiredrillError("framework.TOOL_CONFORMANCE_INVALID", message)
-    return ChosenSuite(
-        build, package.conformance_suite or f"{tool_id}-conformance", "package", tool or validated(build, tool_id)
-    )
+    suite_id = package.conformance_suite or f"{tool_id}-conformance"
+    return ChosenSuite(build, suite_id, "package", tool or validated(build, tool_id))
 
 
 def _texts(code: ToolCode) -> list[str]:
-    """As written, and wherever they lie. A suite that passes on a stale copy says nothing of the package."""
+    """Return the text of a Tool's files, wherever they lie, to tell a stale copy from the package's own."""
     return sorted(text for path, text in code.files.items() if not path.endswith(".compiled"))
 
 

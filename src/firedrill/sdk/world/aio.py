@@ -1,4 +1,4 @@
-"""`World` and the inspector for async code: the same objects, called off the loop."""
+"""Wrap `World` and the inspector for async code, so that each method runs on a thread."""
 
 import asyncio
 from typing import TYPE_CHECKING, Any, Self
@@ -33,6 +33,8 @@ class AsyncInspector(_Closing):
 
 
 class AsyncWorld(_Closing):
+    """A `World` whose methods are awaited."""
+
     blocking: World
 
     def __init__(self, world: World) -> None:

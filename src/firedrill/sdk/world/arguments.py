@@ -1,10 +1,37 @@
-"""Holding the names that a caller gives against what a world has."""
+"""Validate the options, and the Tool and actor names, passed to `World`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from inspect import signature
+from typing import Any, ParamSpec, TypeVar
 
-from firedrill.model.errors import UsageError, not_found
+from firedrill.model.errors import UsageError, not_found, require_known
+from firedrill.model.spellings import respell
 from firedrill.runner.options import require_range
 from firedrill.world.world import World
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+
+def keyword_options(function: Callable[P, T]) -> Callable[P, T]:
+    """Let a function take its keywords in either case, with None for unset. An unknown one raises UsageError."""
+    names = list(signature(function).parameters)[1:]
+
+    @wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
+        options: Any = respell(kwargs, names)
+        require_known("option", options, names)
+        return function(*args, **options)
+
+    return wrapper
+
+
+def merged(options: Mapping[str, Any], **keywords: Any) -> dict[str, Any]:
+    """Lay the keywords that are set over options that were given as one mapping."""
+    if not hasattr(options, "keys"):
+        raise UsageError(f"Pass keywords, or one dict of them, and not {options!r}.")
+    return {**options, **respell(keywords, keywords)}
 
 
 def known_actor(world: World, actor_id: str | None) -> str:

@@ -1,4 +1,4 @@
-"""A standalone world on loopback ports, for one actor."""
+"""Serve a standalone world on loopback ports, as one actor."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -14,16 +14,16 @@ from firedrill.model.record import Data, Record
 from firedrill.model.values import JsonObject
 
 
-class Endpoint(Record):
+class ProtocolAddress(Record):
     url: str
     token: str
 
     def __repr__(self) -> str:
-        return f"Endpoint({self.url})"
+        return f"ProtocolAddress({self.url})"
 
 
 class ConnectionHint(Record, kw_only=True):
-    """A Tool's own names for the address and the token, filled in."""
+    """Gives the address and the token under the variable names that a Tool's clients read."""
 
     package_id: str
     id: str
@@ -33,23 +33,25 @@ class ConnectionHint(Record, kw_only=True):
     instructions: str | None = None
 
 
-class Address(Record, kw_only=True, dict=True):
+class BindingFields(Record, kw_only=True, dict=True):
+    """Holds what `Binding` and `AsyncBinding` share: where the world is served, and as whom."""
+
     world_instance_id: str
     actor_id: str
     environment: Mapping[str, str]
     apps: list[JsonObject]
-    http: Endpoint | None = None
-    mcp: Endpoint | None = None
-    cli: Endpoint | None = None
+    http: ProtocolAddress | None = None
+    mcp: ProtocolAddress | None = None
+    cli: ProtocolAddress | None = None
     connections: list[ConnectionHint] | None = None
 
     @property
-    def endpoints(self) -> dict[str, Endpoint]:
+    def endpoints(self) -> dict[str, ProtocolAddress]:
         return {protocol: self[protocol] for protocol in ("http", "mcp", "cli") if protocol in self}
 
     @property
     def _listeners(self) -> ExitStack:
-        """Beside the fields, so that it is neither compared nor written out."""
+        """Return what must be closed. It is no field, so that it is neither compared nor written out."""
         stack: ExitStack = vars(self).setdefault("stack", ExitStack())
         return stack
 
@@ -57,12 +59,12 @@ class Address(Record, kw_only=True, dict=True):
         return f"{type(self).__name__}(actor_id={self.actor_id!r}, {', '.join(self.endpoints)})"
 
 
-class Binding(Address):
-    """Its token works until it is closed, whatever resets come between."""
+class Binding(BindingFields):
+    """Serves a world on loopback. Its token works until it is closed, whatever resets come between."""
 
     @classmethod
     def open(cls, gateway: Gateway, actor_id: str, ports: Mapping[str, int]) -> Self:
-        """Protocols that are given the same port share a listener, as do all that may take any."""
+        """Start listening. Protocols that are given the same port share a listener, as do all that may take any."""
         with ExitStack() as stack:
             hold = gateway.open(actor_id)
             stack.callback(hold.release)
@@ -78,7 +80,7 @@ class Binding(Address):
                 environment=environment,
                 apps=[],
                 connections=_hints(gateway, ports, environment) or None,
-                **{p: Endpoint(environment[f"FIREDRILL_{p.upper()}_URL"], hold.access.token) for p in ports},
+                **{p: ProtocolAddress(environment[f"FIREDRILL_{p.upper()}_URL"], hold.access.token) for p in ports},
             )
             binding._listeners.push(stack.pop_all())
         return binding
@@ -93,12 +95,14 @@ class Binding(Address):
         self.close()
 
 
-class AsyncBinding(Address):
+class AsyncBinding(BindingFields):
+    """A `Binding` for async code."""
+
     @classmethod
     def of(cls, binding: Binding) -> Self:
-        twin = cls(**msgspec.structs.asdict(binding))
-        twin._listeners.push(binding)
-        return twin
+        copy = cls(**msgspec.structs.asdict(binding))
+        copy._listeners.push(binding)
+        return copy
 
     async def close(self) -> None:
         self._listeners.close()

@@ -1,4 +1,4 @@
-"""`World`: what a test can do to a world outside any drill."""
+"""`World` lets a test drive a world by hand, outside any drill."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -14,11 +14,10 @@ from firedrill.model.values import MAX_SAFE_INTEGER
 from firedrill.runner.options import RunOptions, require_range
 from firedrill.runner.session import build_for
 from firedrill.sdk.running import Root
-from firedrill.sdk.spelling import either_case, merged
 from firedrill.sdk.world import scenarios
 from firedrill.sdk.world import views as v
-from firedrill.sdk.world.arguments import chosen_ports, known_actor, known_packages
-from firedrill.sdk.world.binding import Address, Binding
+from firedrill.sdk.world.arguments import chosen_ports, keyword_options, known_actor, known_packages, merged
+from firedrill.sdk.world.binding import Binding, BindingFields
 from firedrill.sdk.world.lifetime import Lifetime, new_world
 from firedrill.sdk.world.timekeeping import advance_to
 from firedrill.source.project import find_root
@@ -40,11 +39,13 @@ class World:
         self.world_file_path = str(life.world_file)
         self.baseline_file_path = str(life.baseline_file)
         self.diagnostics = life.build.diagnostics
-        self._life, self._build, self._drill_id = life, life.build, drill_id
+        self._life = life
+        self._build = life.build
+        self._drill_id = drill_id
         self._generation = 0
 
     @classmethod
-    @either_case
+    @keyword_options
     def from_project(
         cls,
         root: Root = ".",
@@ -74,7 +75,7 @@ class World:
         with self._life.held() as world:
             return v.Metadata.of(self._build, world)
 
-    @either_case
+    @keyword_options
     def call(
         self,
         call: Mapping[str, Any] | None = None,
@@ -96,7 +97,7 @@ class World:
         with self._life.held() as world:
             return CallResult(world.call(known_actor(world, actor_id), operation_ref(names), values, key))  # type: ignore[arg-type]
 
-    @either_case
+    @keyword_options
     def state(
         self,
         query: Mapping[str, Any] | None = None,
@@ -105,8 +106,8 @@ class World:
         namespace: str | None = None,
         after_row_id: str | None = None,
         limit: int | None = None,
-    ) -> list[v.Row]:
-        """A table's rows by id: all of them, unless `limit` is given."""
+    ) -> list[v.StateRow]:
+        """Return a table's rows by id: all of them, unless `limit` is given."""
         if query is not None:
             named = merged(query, package_id=package_id, namespace=namespace, after_row_id=after_row_id, limit=limit)
             return self.state(**named)
@@ -117,22 +118,22 @@ class World:
             if package_id not in world.tools or namespace not in world.tools[package_id].rows:
                 warnings.warn(f"No Tool declares {package_id}.{namespace}, so it is always empty.", stacklevel=3)
             rows = islice(world.state.rows((package_id, namespace), after_row_id), limit)
-            return [v.Row(package_id, namespace, id, exposed(value)) for id, value in rows]
+            return [v.StateRow(package_id, namespace, id, exposed(value)) for id, value in rows]
 
-    @either_case
+    @keyword_options
     def evidence(self, *, from_sequence: int = 1, limit: int | None = None) -> list[Entry]:
         require_range("from_sequence", from_sequence, 1, MAX_SAFE_INTEGER)
         require_range("limit", limit, 1, MAX_PAGE)
         with self._life.held() as world:
-            return exposed(world.journal.entries[from_sequence - 1 : limit and from_sequence - 1 + limit])
+            return exposed(world.journal.entries[from_sequence - 1 :][:limit])
 
     def scheduled_events(self, status: str | None = None) -> list[v.EventView]:
         with self._life.held() as world:
-            return exposed(list(map(v.EventView.of, v.in_order(world.events, status))))
+            return exposed([v.EventView.of(event) for event in v.in_order(world.events, status)])
 
     def callbacks(self, status: str | None = None) -> list[v.CallbackView]:
         with self._life.held() as world:
-            return exposed(list(map(v.CallbackView.of, v.in_order(world.deliveries, status))))
+            return exposed([v.CallbackView.of(delivery) for delivery in v.in_order(world.deliveries, status)])
 
     def deliver_callbacks(self) -> None:
         """Wait until every callback that is due has been sent and answered."""
@@ -141,13 +142,13 @@ class World:
             raise UsageError("This world sends no callbacks. Make it with callback_receivers={id: {'base_url': ...}}.")
         self._life.courier.drain()
 
-    @either_case
+    @keyword_options
     def faults(self, package_id: str | None = None) -> list[v.FaultView]:
-        """Those that are switched on."""
+        """Return the faults that are switched on."""
         with self._life.held() as world:
             return [v.FaultView(*key) for key in world.faults.armed if package_id in (None, key[0])]
 
-    @either_case
+    @keyword_options
     def set_fault(self, package_id: str, fault_id: str, *, active: bool = True) -> v.FaultChange:
         if not isinstance(active, bool):
             raise UsageError(f"active must be True or False, not {active!r}.")
@@ -160,11 +161,12 @@ class World:
         was = entry.previously_active
         return v.FaultChange(package_id, fault_id, active, was, was != active, [exposed(entry)])
 
-    @either_case
+    @keyword_options
     def advance_time(self, to_us: float, *, max_events: int = 10_000) -> v.Advance:
         """Move the clock to an absolute time. An event that fails stops it there: see `failures`."""
-        is_whole = isinstance(to_us, float) and to_us.is_integer()  # as `now + 3600e6` is
-        require_range("to_us", int(to_us) if is_whole else to_us, 0, MAX_SAFE_INTEGER)
+        if isinstance(to_us, float) and to_us.is_integer():  # as `now + 3600e6` is
+            to_us = int(to_us)
+        require_range("to_us", to_us, 0, MAX_SAFE_INTEGER)
         require_range("max_events", max_events, 1, MAX_BUDGET)
         self._life.require_open()
         courier = self._life.courier
@@ -184,12 +186,12 @@ class World:
     def export_scenario(
         self, id: str, *, title: str | None = None, packages: Sequence[str] | None = None
     ) -> scenarios.Export:
-        """The rows as they are now, as a scenario. Nothing is written."""
+        """Return the rows as they are now, as a scenario. Nothing is written."""
         with self._life.held() as world:
             chosen = sorted(world.tools) if packages is None else known_packages(world, packages, "INVALID_ARGUMENT")
             return exposed(scenarios.export(self._build, world, self._generation, id, title, chosen))
 
-    @either_case
+    @keyword_options
     def save_scenario(
         self,
         id: str,
@@ -199,7 +201,7 @@ class World:
         expected_source_hash: str | None = None,
         expected_generation: int | None = None,
     ) -> scenarios.SavedScenario:
-        """Write that scenario into the source. Pass what an export said, to save only what you have reviewed."""
+        """Write the rows as a scenario file. Pass what an export said, to save only what you have reviewed."""
         found = self.export_scenario(id, title=title, packages=packages)
         if expected_source_hash not in (None, found.source_hash) or expected_generation not in (None, found.generation):
             message = "The world has changed since that export. Export it again, and review it."
@@ -207,7 +209,7 @@ class World:
         with wrap_os_errors():
             return scenarios.save(self._build.root, found)
 
-    @either_case
+    @keyword_options
     def listen(
         self,
         *,
@@ -226,11 +228,11 @@ class World:
             return self._life.opened.enter_context(binding)
 
     def inspect(
-        self, *, binding: Address | None = None, agent: AgentFunction | None = None, port: int = 0
+        self, *, binding: BindingFields | None = None, agent: AgentFunction | None = None, port: int = 0
     ) -> "Inspector":
         """Show this world in the inspector as it changes."""
         from firedrill.inspector.launch import start_inspector
-        from firedrill.inspector.live import LiveWorld
+        from firedrill.inspector.workspace import LiveWorld
 
         self._life.require_open()
         urls = {protocol: endpoint.url for protocol, endpoint in binding.endpoints.items()} if binding else {}

@@ -1,4 +1,4 @@
-"""Turning a world's rows into a scenario file."""
+"""Turn a world's rows into a scenario file."""
 
 import posixpath
 from collections.abc import Iterator
@@ -23,7 +23,6 @@ _OMITTED = [
 
 class Export(Record, kw_only=True):
     schema_version: int = shown(1)
-    scope: str = shown("tool-state")
     world_instance_id: str
     build_hash: str
     generation: int
@@ -41,8 +40,6 @@ class SavedScenario(Record):
     source_hash: str
     record_count: int
     deletion_count: int
-    scope: str = shown("tool-state")
-    runtime_changed: bool = shown(False)
 
 
 def export(build: Build, world: World, generation: int, id: str, title: str | None, packages: list[str]) -> Export:
@@ -50,9 +47,8 @@ def export(build: Build, world: World, generation: int, id: str, title: str | No
     try:
         msgspec.convert(heading, ScenarioFile)
     except msgspec.ValidationError:
-        raise UsageError(
-            "Give an id in lower case, such as after-refund, and a title of 1 to 200 characters."
-        ) from None
+        message = "Give an id in lower case, such as after-refund, and a title of 1 to 200 characters."
+        raise UsageError(message) from None
     deletions, rows = list(_deletions(build, world, packages)), list(_rows(world, packages))
     text = encode(heading | {"actors": [], "state": [*deletions, *rows], "faults": [], "initialEvents": []})
     return Export(
@@ -68,7 +64,7 @@ def export(build: Build, world: World, generation: int, id: str, title: str | No
 
 
 def _deletions(build: Build, world: World, packages: list[str]) -> Iterator[Delete]:
-    """A scenario is laid over the world file, whatever this world started from."""
+    """Yield the world file's rows that are gone. A scenario is laid over that, whatever this world started from."""
     below = build.baseline(build.start())
     for table in (table for table in below.tables if table[0] in packages):
         yield from (Delete(*table, id) for id in below.ordered_ids(table) if world.state.get(table, id) is None)
@@ -80,8 +76,9 @@ def _rows(world: World, packages: list[str]) -> Iterator[Upsert]:
 
 
 def save(root: Path, exported: Export) -> SavedScenario:
-    """Never overwrites. The source is read again, since it may have changed since the world was built."""
-    reader, id = Reader(root), exported.scenario["id"]
+    """Write the scenario file, unless the source, as it is now, has a scenario of that id."""
+    id = exported.scenario["id"]
+    reader = Reader(root)
     outline = outline_project(reader)
     name = posixpath.normpath(f"{outline.source_root}/scenarios/{id}.scenario.json")
     if id in Resources(reader, outline).scenarios.found or (root / name).exists():

@@ -1,10 +1,10 @@
-"""What a `World` tells its caller."""
+"""These are the records that the methods of `World` return."""
 
 from typing import Literal
 
 from firedrill.model.errors import Problem
 from firedrill.model.evidence import Entry
-from firedrill.model.manifest import Connection, Manifest, Namespace, Operation
+from firedrill.model.manifest import Manifest, Namespace, Operation
 from firedrill.model.names import CallbackRef, EventRef, OperationRef
 from firedrill.model.record import Record, shown
 from firedrill.model.values import JsonObject
@@ -15,6 +15,7 @@ from firedrill.world.world import World
 
 
 def in_order(agenda: Agenda[P], status: str | None) -> list[P]:
+    """Return the items with this status, or all of them, in the order that they fall due."""
     wanted = (item for item in agenda.items.values() if status in (None, item.status))
     return sorted(wanted, key=lambda item: (item.due_us, item.number))
 
@@ -34,7 +35,6 @@ class ToolView(Record, kw_only=True):
     state_contracts: list[Namespace]
     events: list[str]
     faults: list[str]
-    connections: list[Connection] | None = None
 
     @classmethod
     def of(cls, tool: Manifest) -> "ToolView":
@@ -47,7 +47,6 @@ class ToolView(Record, kw_only=True):
             state_contracts=sorted(tool.state, key=lambda table: table.namespace),
             events=sorted(event.id for event in tool.events),
             faults=sorted(fault.id for fault in tool.faults),
-            connections=tool.connections or None,
         )
 
 
@@ -99,7 +98,7 @@ class Metadata(Record, kw_only=True):
         )
 
 
-class Row(Record):
+class StateRow(Record):
     package_id: str
     namespace: str
     row_id: str
@@ -111,40 +110,27 @@ class EventView(Record):
     event: EventRef
     payload: JsonObject
     due_us: int
-    cause_sequence: int
     status: str
 
     @classmethod
     def of(cls, item: ScheduledEvent) -> "EventView":
-        return cls(item.id, item.event, item.payload, item.due_us, item.cause_sequence, item.status)
+        return cls(item.id, item.event, item.payload, item.due_us, item.status)
 
 
-class CallbackView(Record, kw_only=True):
+class CallbackView(Record):
     id: str
     callback: CallbackRef
     receiver_id: str
     event: EventRef
     payload: JsonObject
-    event_sequence: int
     due_us: int
     status: str
     attempt_count: int
-    retry_delays_us: list[int]
 
     @classmethod
     def of(cls, item: Delivery) -> "CallbackView":
-        return cls(
-            id=item.id,
-            callback=item.ref,
-            receiver_id=item.callback.receiver_id,
-            event=item.event,
-            payload=item.payload,
-            event_sequence=item.cause_sequence,
-            due_us=item.due_us,
-            status=item.status,
-            attempt_count=item.attempts,
-            retry_delays_us=item.callback.retry.delays_us,
-        )
+        receiver_id = item.callback.receiver_id
+        return cls(item.id, item.ref, receiver_id, item.event, item.payload, item.due_us, item.status, item.attempts)
 
 
 class FaultView(Record):

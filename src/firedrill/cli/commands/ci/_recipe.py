@@ -1,20 +1,21 @@
-"""What a CI job should install and run for a project, on any service."""
+"""Work out what a CI job should install and run for a project, on any service."""
 
 import shlex
-from collections.abc import Callable
+from importlib.metadata import distributions
 from pathlib import Path
-from typing import Literal, TypeVar
 
 import click
 
-from firedrill.cli.commands.ci._origin import install_command
+from firedrill.cli.flags import flag_group
 from firedrill.model.errors import UsageError, not_found
 from firedrill.model.record import Record, shown
+from firedrill.model.values import decode
 from firedrill.source.reading.reader import Reader
 from firedrill.source.reading.resources import Resources, outline_project
 
-F = TypeVar("F", bound=Callable[..., object])
-
+VARIABLE = "FIREDRILL_REQUIREMENT"
+REMEDY = f"Set {VARIABLE} to where pip finds Firedrill, such as a git+https URL, or add that to your requirements."
+_NAME = "firedrill-py"
 REPORTS = ".firedrill/reports"
 _NODE_INSTALLS = {
     "pnpm-lock.yaml": "corepack enable && pnpm install --frozen-lockfile",
@@ -25,7 +26,7 @@ _NODE_INSTALLS = {
 
 
 class Recipe(Record, kw_only=True):
-    ecosystem: Literal["node", "python", "standalone"]
+    ecosystem: str  # node, python or standalone
     install: list[str]
     run: str
     detected_from: str
@@ -38,10 +39,11 @@ def invalid(message: str) -> UsageError:
     return UsageError(message, code="framework.CI_CONFIGURATION_INVALID")
 
 
-def recipe_flags(command: F) -> F:
-    click.option("--from", "origin", metavar="REQUIREMENT", help="Where pip finds Firedrill.")(command)
-    click.option("--suite", metavar="ID", help="Run only this suite.")(command)
-    return click.option("--run", metavar="COMMAND", help="Run this instead of what is detected.")(command)
+recipe_flags = flag_group(
+    click.option("--run", metavar="COMMAND", help="Run this instead of what is detected."),
+    click.option("--suite", metavar="ID", help="Run only this suite."),
+    click.option("--from", "origin", metavar="REQUIREMENT", help="Where pip finds Firedrill."),
+)
 
 
 def recipe_for(root: Path, run: str | None, suite: str | None, origin: str | None) -> Recipe:
@@ -50,18 +52,42 @@ def recipe_for(root: Path, run: str | None, suite: str | None, origin: str | Non
     python = _python_installs(root)
     node = [line for file, line in _NODE_INSTALLS.items() if (root / file).is_file()][:1]
     detected, reason = _command(root, run, suite)
-    tools = [install_command(origin), *["python -m pip install pytest"] * ("pytest" in detected)]
-    ecosystem: Literal["node", "python", "standalone"] = "node" if node else "python" if python else "standalone"
-    return Recipe(ecosystem=ecosystem, install=[*python, *tools, *node], run=detected, detected_from=reason)
+    tools = [_install_firedrill(origin)]
+    if "pytest" in detected:
+        tools.append("python -m pip install pytest")
+    ecosystem = "python" if python else "standalone"
+    return Recipe(
+        ecosystem="node" if node else ecosystem, install=[*python, *tools, *node], run=detected, detected_from=reason
+    )
+
+
+def _install_firedrill(requirement: str | None) -> str:
+    """Return the command that installs Firedrill. Never by its bare name, which anyone could take on an index."""
+    if requirement := requirement or _remote_origin():
+        return f"python -m pip install {shlex.quote(requirement)}"
+    return f'python -m pip show -q {_NAME} || python -m pip install "${{{VARIABLE}:?{REMEDY}}}"'
+
+
+def _remote_origin() -> str | None:
+    """Return where this copy was installed from, as PEP 610 records it, unless that is on this machine."""
+    text = next((found.read_text("direct_url.json") for found in distributions(name=_NAME)), None)
+    origin = decode(text or "{}")
+    url, vcs = origin.get("url", "file:"), origin.get("vcs_info")
+    if url.startswith("file:"):
+        return None
+    folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
+    return (f"{vcs['vcs']}+{url}@{vcs['commit_id']}" if vcs else url) + folder
 
 
 def _command(root: Path, run: str | None, suite: str | None) -> tuple[str, str]:
+    """Return the command to run, and what it was detected from."""
     if run is not None:
         if suite is not None or not run.strip() or not run.isprintable():
             raise invalid("--run takes one line, and replaces --suite: put the suite in the command.")
         return run, "--run"
     if suite is not None:
-        _require_suite(root, suite)
+        if suite not in (suites := _resources(root).suites.found):
+            raise invalid(not_found("suite", suite, suites).message)
         return f"firedrill run --suite {shlex.quote(suite)}", "--suite"
     if not _has_python_tests(root):
         return "firedrill run", "no Python tests"
@@ -79,8 +105,9 @@ def _python_installs(root: Path) -> list[str]:
     lists = [name for name in ("requirements.txt", "requirements-dev.txt") if (root / name).is_file()]
     installs = [f"python -m pip install -r {name}" for name in lists]
     project = root / "pyproject.toml"
-    is_package = (root / "setup.py").is_file() or (project.is_file() and b"[project]" in project.read_bytes())
-    return installs + ["python -m pip install -e ."] * is_package
+    if (root / "setup.py").is_file() or (project.is_file() and b"[project]" in project.read_bytes()):
+        installs.append("python -m pip install -e .")
+    return installs
 
 
 def _has_python_tests(root: Path) -> bool:
@@ -88,14 +115,9 @@ def _has_python_tests(root: Path) -> bool:
 
 
 def _resources(root: Path) -> Resources:
-    """Read without running any Tool's code."""
+    """Read the source files, without running any Tool's code."""
     reader = Reader(root)
     return Resources(reader, outline_project(reader))
-
-
-def _require_suite(root: Path, suite: str) -> None:
-    if suite not in (suites := _resources(root).suites.found):
-        raise invalid(not_found("suite", suite, suites).message)
 
 
 def _target_kinds(root: Path) -> set[str]:

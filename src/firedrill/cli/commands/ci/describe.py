@@ -1,5 +1,3 @@
-"""`firedrill ci describe`"""
-
 import click
 
 from firedrill.cli.commands.ci._recipe import recipe_flags, recipe_for
@@ -7,7 +5,7 @@ from firedrill.cli.console import Console, with_console
 from firedrill.source.project import find_root
 
 
-@click.command("describe")
+@click.command()
 @recipe_flags
 @with_console
 def command(console: Console, run: str | None, suite: str | None, origin: str | None) -> None:

@@ -1,5 +1,3 @@
-"""`firedrill report`"""
+from firedrill.cli.dispatch import CommandGroup
 
-from firedrill.cli.dispatch import Commands
-
-command = Commands(__name__, help="Verify, merge and upload saved reports.")
+command = CommandGroup(__name__, help="Verify, merge and upload saved reports.")

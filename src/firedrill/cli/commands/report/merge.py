@@ -1,16 +1,13 @@
-"""`firedrill report merge`"""
-
 from pathlib import Path
 
 import click
 
 from firedrill.cli.console import Console, with_console
-from firedrill.cli.places import reports_folder
 from firedrill.model.text import counted
 from firedrill.reports.summary.merge import merge_reports
 
 
-@click.command("merge")
+@click.command()
 @click.argument("folders", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--output", type=click.Path(path_type=Path), help="Where to put them. Default: .firedrill/reports.")
 @with_console
@@ -19,7 +16,7 @@ def command(console: Console, folders: tuple[Path, ...], output: Path | None) ->
 
     Exits 0 only if every shard is there and passed.
     """
-    merged = merge_reports(folders, output or reports_folder(console))
+    merged = merge_reports(folders, output or console.reports_folder())
     passed = sum(drill.verdict == "passed" for drill in merged.drills)
     lines = [
         *(f"{drill.verdict.upper()}  {drill.drill_id}" for drill in merged.drills if drill.verdict != "passed"),

@@ -1,15 +1,12 @@
-"""`firedrill report upload`"""
-
 from pathlib import Path
 
 import click
 
 from firedrill.cli.console import Console, with_console
-from firedrill.cli.places import named_report
 from firedrill.server.client.project import RemoteProject
 
 
-@click.command("upload")
+@click.command()
 @click.argument("report", type=click.Path(path_type=Path))
 @click.option("--server", metavar="URL", required=True, help="The team server.")
 @with_console
@@ -19,7 +16,7 @@ def command(console: Console, report: Path, server: str) -> None:
     REPORT is a run's folder, or its id.
     """
     project = RemoteProject(server)
-    run = project.upload(named_report(console, report))
+    run = project.upload(console.find_report(report))
     url = f"{project.server.url}/runs/{run.id}"
     text = f"UPLOADED  {url}\n  It is labelled user-produced and unattested: the server did not run or judge it."
     console.result("uploaded", text, id=run.id, url=url, origin=run.origin, attested=run.attested)

@@ -1,12 +1,9 @@
-"""`firedrill report verify`"""
-
 import re
 from pathlib import Path
 
 import click
 
 from firedrill.cli.console import Console, with_console
-from firedrill.cli.places import named_report
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.text import counted
 from firedrill.reports.attempt.causes import label
@@ -15,7 +12,7 @@ from firedrill.reports.bundles.reading import bundle_directory
 from firedrill.reports.bundles.verify import UNCHECKED, UNSIGNED, verify_report
 
 
-@click.command("verify")
+@click.command()
 @click.argument("report", type=click.Path(path_type=Path))
 @click.option("--server", metavar="URL", help="Require a signature by one of this server's keys.")
 @click.option(
@@ -29,7 +26,7 @@ def command(console: Console, report: Path, server: str | None, key: Path | None
 
     REPORT is a run's folder, or its id.
     """
-    directory = bundle_directory(named_report(console, report))
+    directory = bundle_directory(console.find_report(report))
     trusted = _trusted_keys(server, key, directory)
     try:
         verified = verify_report(directory)
@@ -40,7 +37,10 @@ def command(console: Console, report: Path, server: str | None, key: Path | None
         console.result("failed", code=error.code, message=error.message, details=error.details or None, attested=False)
         return error.exit_code
     run, manifest, signed = verified.result, verified.manifest, (directory / ATTESTATION).is_file()
-    identity, note = run.identity, _attested(statement) if statement else UNCHECKED if signed else UNSIGNED
+    identity = run.identity
+    note = UNCHECKED if signed else UNSIGNED
+    if statement:
+        note = _attested(statement)
     purpose = f", part of a {identity.purpose}" if identity.purpose else ""
     console.result(
         "verified",
@@ -83,6 +83,6 @@ def _trusted_keys(server: str | None, key: Path | None, directory: Path) -> list
 
 def _attested(statement: Statement) -> str:
     where = f"the project {statement.project}, environment {statement.environment}"
-    unboxed = "" if statement.sandboxed else " Its Tools ran without a sandbox."
+    caveat = "" if statement.sandboxed else " Its Tools ran without a sandbox."
     ending = "sealed it" if statement.verdict else f"ended it as {statement.status}, with no verdict,"
-    return f"Attested: the server {ending} in {where}, on build {statement.build_hash}.{unboxed}"
+    return f"Attested: the server {ending} in {where}, on build {statement.build_hash}.{caveat}"

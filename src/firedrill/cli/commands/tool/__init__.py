@@ -1,3 +1,3 @@
-from firedrill.cli.dispatch import Commands
+from firedrill.cli.dispatch import CommandGroup
 
-command = Commands(__name__, help="Find, add, write and test Tools.")
+command = CommandGroup(__name__, help="Find, add, write and test Tools.")

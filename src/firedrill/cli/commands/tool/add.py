@@ -1,14 +1,11 @@
-"""`firedrill tool add`"""
-
 import click
 
-from firedrill.cli.commands.tool._setup import report
 from firedrill.cli.console import Console, with_console
 from firedrill.model.errors import UsageError
 from firedrill.source.authoring.tool_setup import add_tools, project_or_folder
 
 
-@click.command("add")
+@click.command()
 @click.argument("names", nargs=-1, required=True)
 @click.option("--install", is_flag=True, hidden=True)
 @with_console
@@ -17,4 +14,5 @@ def command(console: Console, names: tuple[str, ...], install: bool) -> None:
     console.divert_stray_output()
     if install:
         raise UsageError("Firedrill installs nothing. Install the package with pip or npm, then leave --install out.")
-    report(console, add_tools(project_or_folder(console.root), names))
+    setup = add_tools(project_or_folder(console.root), names)
+    console.result("success", "\n".join([*setup.lines(), "", *setup.grant_guidance]), setup=setup)

@@ -1,5 +1,3 @@
-"""`firedrill tool import`"""
-
 import os
 import re
 import shlex
@@ -22,7 +20,7 @@ if TYPE_CHECKING:
 MAX_LINES = 60
 
 
-@click.command("import")
+@click.command()
 @click.option("--openapi", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="An OpenAPI 3 document.")
 @click.option("--path", "paths", multiple=True, metavar="PATTERN", help="Only these paths, as in '/pets*'. Repeatable.")
 @click.option("--mcp", "url", metavar="URL", help="A running MCP server's Streamable HTTP endpoint.")
@@ -50,8 +48,10 @@ def command(
         raise UsageError("--path goes with --openapi, and --header-from-env with --mcp.")
     if openapi:
         service = _from_openapi(openapi, paths)
+    elif url:
+        service = _from_url(url, headers, timeout)
     else:
-        service = _from_url(url, headers, timeout) if url else _from_command(mcp_command or "", timeout)
+        service = _from_command(mcp_command or "", timeout)
     imported = write_tool(project_or_folder(console.root), service, tool_id)
     console.result("success", "\n".join(_summary(imported)), **imported.to_dict())
 
@@ -102,8 +102,9 @@ def _summary(imported: "Imported") -> Iterator[str]:
     yield f"Wrote {imported.file}: {counted(len(operations), 'operation')}, {stateful} stateful.\n"
     width = max(len(operation.id) for operation in operations[:MAX_LINES])
     for operation in operations[:MAX_LINES]:
-        lacking = ", ".join(operation.unimplemented_arguments)
-        does = f"{operation.does} {operation.table or ''}".strip() + f"; unimplemented: {lacking}" * bool(lacking)
+        does = f"{operation.does} {operation.table or ''}".strip()
+        if operation.unimplemented_arguments:
+            does += f"; unimplemented: {', '.join(operation.unimplemented_arguments)}"
         yield f"  {operation.id:{width}}  {does}"
     if len(operations) > MAX_LINES:
         yield f"  and {len(operations) - MAX_LINES:,} more, which --json lists"

@@ -1,5 +1,3 @@
-"""`firedrill tool inspect`"""
-
 import click
 
 from firedrill.cli.console import Console, with_console
@@ -8,7 +6,7 @@ from firedrill.model.text import shortened
 from firedrill.sdk.tools.inspection import inspect_tool
 
 
-@click.command("inspect")
+@click.command()
 @click.argument("tool_id")
 @with_console
 def command(console: Console, tool_id: str) -> None:

@@ -1,5 +1,3 @@
-"""`firedrill tool list`"""
-
 import sys
 from pathlib import Path
 
@@ -13,7 +11,7 @@ from firedrill.source.authoring.packages import find_package, installed_names
 from firedrill.tools.installed import find_installed
 
 
-@click.command("list")
+@click.command()
 @click.argument("text", default="")
 @click.option("--limit", type=click.IntRange(1, 100), default=25, help="Show this many.")
 @click.option("--offset", type=click.IntRange(0), default=0, help="Skip this many.")
@@ -30,22 +28,19 @@ def command(console: Console, text: str, limit: int, offset: int) -> None:
 
 
 def _described(name: str) -> JsonObject:
-    """One broken package must not hide the others."""
+    """Describe an installed Tool. One that cannot be loaded is listed as such, so that it hides no other."""
     facts = {"id": name, "title": name, "packageName": name, "installed": True, "installSource": name}
+    facts |= {"version": "", "operations": []}
     try:
         manifest = find_package(Path.cwd(), name).manifest
     except FiredrillError as error:
-        return facts | {
-            "version": "",
-            "description": "Cannot be loaded.",
-            "operations": [],
-            "limitations": [str(error)],
-        }
+        return facts | {"description": "Cannot be loaded.", "limitations": [str(error)]}
     code = find_installed(name)
+    docstring = sys.modules[code.entry].__doc__ if code else None
     return facts | {
         "id": manifest.id,
         "version": manifest.version,
-        "description": ((code and sys.modules[code.entry].__doc__) or "").strip().partition("\n")[0],
+        "description": (docstring or "").strip().partition("\n")[0],
         "operations": [{"id": operation.id, "fidelity": operation.fidelity} for operation in manifest.operations],
         "limitations": [limit for claim in manifest.compatibility for limit in claim.get("limitations", ())],
     }

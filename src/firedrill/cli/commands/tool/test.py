@@ -1,5 +1,3 @@
-"""`firedrill tool test`"""
-
 from typing import Any
 
 import click
@@ -12,7 +10,7 @@ from firedrill.reports.results import RunResult, TrialResult, failures_text
 from firedrill.sdk.tools.conformance import ToolTest, test_tool
 
 
-@click.command("test")
+@click.command()
 @click.argument("tool_id")
 @click.option("--suite", metavar="ID", help="Default: TOOL_ID-conformance, or the package's own.")
 @click.option("--seed", metavar="N", help="Default: the world's.")

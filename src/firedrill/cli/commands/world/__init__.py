@@ -1,3 +1,3 @@
-from firedrill.cli.dispatch import Commands
+from firedrill.cli.dispatch import CommandGroup
 
-command = Commands(__name__, help="Reach the world from inside a drill, over the `cli` binding.")
+command = CommandGroup(__name__, help="Reach the world from inside a drill, over the `cli` binding.")
