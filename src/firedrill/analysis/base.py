@@ -10,11 +10,10 @@ from firedrill.episode.attempt import Job
 from firedrill.model.errors import DrillAssertionError
 from firedrill.model.evidence import Entry, encode_entries
 from firedrill.model.record import Record, shown
-from firedrill.model.redaction import FieldMask, declared_names
+from firedrill.model.redaction import Redactor, declared_names
 from firedrill.model.run import Verdict
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import printable, timestamp
-from firedrill.model.values import encode
 from firedrill.reports.render import Renderer
 from firedrill.reports.summary.history import PageSummary
 from firedrill.reports.summary.index import analysis_path, publish_page
@@ -24,7 +23,6 @@ from firedrill.runner.job import new_id, new_job
 from firedrill.source.drill import Drill
 from firedrill.source.store import save_build
 
-T = TypeVar("T")
 R = TypeVar("R", bound="Analysis")
 Purpose: TypeAlias = Literal["replay", "audit", "sweep"]
 
@@ -100,15 +98,9 @@ def prepare_to_save(context: RunContext) -> None:
     save_build(context.build)
 
 
-class Redactor:
-    """Masks what an analysis shows as a bundle of these journals would."""
-
-    def __init__(self, context: RunContext, *journals: Sequence[Entry]) -> None:
-        self._secrets = context.secrets
-        self._mask = FieldMask(declared_names(context.tools))
-        for entries in journals:
-            self._mask.learn_evidence(entries, encode_entries(entries))
-
-    def __call__(self, value: T) -> T:
-        self._mask.learn(value, encode(value))
-        return self._mask.mask(self._secrets.mask(value))
+def redactor_for(context: RunContext, *journals: Sequence[Entry]) -> Redactor:
+    """Return what masks an analysis's output as a bundle of these journals would."""
+    redactor = Redactor(declared_names(context.tools), context.secrets)
+    for entries in journals:
+        redactor.learn_evidence(entries, encode_entries(entries))
+    return redactor

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from firedrill.analysis.base import Analysis, AnalysisRun, Redactor, prepare_to_save
+from firedrill.analysis.base import Analysis, AnalysisRun, prepare_to_save, redactor_for
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.tape import MASKED_BUNDLE, Tape
 from firedrill.checks.reply import ReplyText
@@ -154,7 +154,7 @@ def _replayed(analysis: AnalysisRun, context: RunContext, tape: Tape, directory:
 
 
 def _differences(context: RunContext, tape: Tape, playback: Playback, sealed: Sealed) -> list[Difference]:
-    redact, found = Redactor(context, tape.entries, sealed.entries), []
+    redact, found = redactor_for(context, tape.entries, sealed.entries).redact, []
     today = {move.number: entries[0] for move, entries in playback.transactions(sealed)}
     for number, call in enumerate(tape.calls, 1):
         entry = today.get(number)

@@ -11,7 +11,7 @@ from firedrill.model.changes import RowChange, row_change
 from firedrill.model.evidence import Entry
 from firedrill.model.manifest import Manifest
 from firedrill.model.names import Table
-from firedrill.model.redaction import FieldMask, declared_names
+from firedrill.model.redaction import Redactor, declared_names
 from firedrill.model.values import JsonObject, brief, encode
 from firedrill.model.wording import one_line
 from firedrill.reports.attempt.steps import Step, StepIndex
@@ -71,9 +71,7 @@ class Sheet:
 
 def masked(value: T, build: Build | None) -> T:
     """Mask a value by field name, as a report is masked."""
-    mask = FieldMask(declared_names(_tools(build)))
-    mask.learn(value, encode(value))
-    return mask.mask(value)
+    return Redactor(declared_names(_tools(build))).redact(value)
 
 
 def _tools(build: Build | None) -> list[Manifest]:

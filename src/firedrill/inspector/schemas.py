@@ -7,8 +7,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from firedrill.model.pointers import referenced
-from firedrill.model.redaction import is_marked
-from firedrill.model.secrets import MASK, is_sensitive_name
+from firedrill.model.secrets import MASK
+from firedrill.model.sensitive import is_marked, is_sensitive_name
 from firedrill.model.values import Json, JsonObject, brief
 
 MAX_FIELDS = 200

@@ -1,7 +1,7 @@
 """The entries of a world's journal. Each kind of evidence is one class, listed once in `Entry`."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Literal, TypeAlias
 
 import msgspec
@@ -19,6 +19,8 @@ from firedrill.model.wording import fields_text, one_line, pretty, span_text
 
 Tone: TypeAlias = Literal["", "good", "warn", "bad"]
 TrajectoryPart: TypeAlias = tuple[Any, ...]
+
+PIECE_BYTES = 2**18
 
 _FAULT_TIMINGS = {
     "before": "refused the call before it ran",
@@ -471,6 +473,15 @@ encode_entries = msgspec.json.Encoder().encode_lines
 def decode_entries(lines: bytes) -> list[Entry]:
     entries: list[Entry] = msgspec.json.Decoder(Entry).decode_lines(lines)
     return entries
+
+
+def pieces(lines: bytes) -> Iterator[bytes]:
+    """Yield a few whole lines at a time. Most evidence is one piece, which is not copied."""
+    start = 0
+    while start < len(lines):
+        end = lines.find(b"\n", start + PIECE_BYTES) + 1 or len(lines)
+        yield lines[start:end]
+        start = end
 
 
 def touched_rows(entries: Iterable[Entry]) -> dict[RowKey, tuple[JsonObject | None, JsonObject | None]]:

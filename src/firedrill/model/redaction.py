@@ -1,7 +1,6 @@
-"""Masking by field name, for everything that is written to a bundle or printed."""
+"""Find secrets by the names of their fields, for everything that is written to a bundle or printed."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from io import BytesIO
@@ -9,25 +8,21 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from firedrill.model.evidence import Entry, encode_entries
+from firedrill.model.evidence import Entry, pieces
 from firedrill.model.manifest import Manifest
 from firedrill.model.record import Record, Spec
 from firedrill.model.run import CheckResult, Run
-from firedrill.model.secrets import MASK, MIN_LENGTH, Secrets, is_sensitive_name
+from firedrill.model.secrets import MASK, MIN_LENGTH, Secrets
+from firedrill.model.sensitive import is_marked, is_sensitive_name, may_have_sensitive_name
 from firedrill.model.values import Json, JsonObject, brief, encode
 
 T = TypeVar("T")
 
-# Every sensitive name has one of these in it, or "key" and one of the kinds.
-_HINTS = (b"authorization", b"cookie", b"credential", b"passw", b"secret", b"token")
-_KEY_KINDS = (b"api", b"access", b"private")
-_HEAD = 3  # the length of the shortest phrase: one character in quotes
-_FEW_PHRASES = 40
 _CUT_STRING = re.compile(r'"[^"]*…')
 
 
 def declared_names(tools: Sequence[Manifest]) -> frozenset[str]:
-    """The properties that any of the Tools' schemas marks as sensitive."""
+    """Return the properties that any of the Tools' schemas marks as sensitive."""
     schemas = [
         [[op.input_schema, op.output_schema] for op in tool.operations]
         + [[table.schema for table in tool.state], [event.payload_schema for event in tool.events]]
@@ -42,18 +37,8 @@ def declared_names(tools: Sequence[Manifest]) -> frozenset[str]:
     )
 
 
-def is_marked(schema: Json) -> bool:
-    """Whether a property's schema says that it is sensitive."""
-    if not isinstance(schema, dict):
-        return False
-    marked = schema.get("writeOnly") is True or schema.get("x-firedrill-sensitive") is True
-    # An optional field of a typed Tool carries its marks on one branch.
-    branches = [branch for key in ("anyOf", "oneOf", "allOf") for branch in schema.get(key, ())]
-    return marked or schema.get("format") == "password" or any(map(is_marked, branches))
-
-
 def _within(value: Any) -> Iterator[Any]:
-    """The value and everything beneath it."""
+    """Yield the value and everything beneath it."""
     pending = [value]
     while pending:
         yield (item := pending.pop())
@@ -63,51 +48,49 @@ def _within(value: Any) -> Iterator[Any]:
             pending += item.values() if isinstance(item, dict) else item
 
 
-class FieldMask(Secrets):
-    """Hides what lies beneath sensitive names, and those values wherever else they turn up."""
+class Redactor(Secrets):
+    """Also masks what lies beneath sensitive field names, and those values wherever else they turn up.
 
-    def __init__(self, declared: frozenset[str] = frozenset()) -> None:
+    `declared` holds the names that Tools mark as sensitive. It masks the `known` secrets too.
+    """
+
+    def __init__(self, declared: frozenset[str], known: Secrets | None = None) -> None:
         super().__init__()
-        self.replacements = 0
+        self.found_sensitive_fields = False
         self._declared = declared
-        self._hints = (*_HINTS, *(encode(name).lower() for name in declared))
-        self._phrases: dict[str, str] = {}  # and what replaces each
-        self._lengths: dict[str, set[int]] = defaultdict(set)  # of the phrases, by their first characters
-        self._needed = False
+        self._declared_in_json = [encode(name) for name in declared]
+        if known:
+            self._with_those_of(known)
+
+    def redact(self, value: T) -> T:
+        """Learn the sensitive values in a record or JSON value, and return it masked."""
+        self.learn(value, encode(value))
+        return self.mask(value)
 
     def learn(self, value: Any, json_text: bytes) -> None:
-        """Note the secrets in a record or JSON value. Nearly always a look at its JSON shows that it has none."""
-        if self._hinted(json_text):
+        """Note the sensitive values in a record or JSON value, given with its JSON."""
+        if self._may_have_sensitive_name(json_text):
             for item in _within(value):
                 for name, hidden in self._hidden_in(item):
                     self._note(name, hidden)
 
     def learn_evidence(self, entries: Sequence[Entry], evidence: bytes) -> None:
-        if self._hinted(evidence):
+        if any(map(self._may_have_sensitive_name, pieces(evidence))):
             for entry, line in zip(entries, BytesIO(evidence), strict=False):
                 self.learn(entry, line)
 
-    def mask_evidence(self, entries: Sequence[Entry], evidence: bytes) -> tuple[list[Entry], bytes]:
-        """Only the entries with a sign of something to hide are copied, since walking one is slow."""
-        signs = [encode(phrase)[1:-1] for phrase in self._phrases] if len(self._phrases) <= _FEW_PHRASES else [b""]
-        masked = [
-            self._masked(entry) if any(map(line.__contains__, signs)) or self._hinted(line) else entry
+    def mask(self, value: T) -> T:
+        return self._masked(value) if self.found_sensitive_fields else super().mask(value)
+
+    def mask_evidence(self, entries: Sequence[Entry], evidence: bytes) -> list[Entry]:
+        """Mask a journal, given with its JSON Lines. Walking an entry is slow, so most are passed as they are."""
+        return [
+            self._masked(entry) if self.appear_in(line) or self._may_have_sensitive_name(line) else entry
             for entry, line in zip(entries, BytesIO(evidence), strict=True)
         ]
-        return masked, encode_entries(masked)
 
-    def mask(self, value: T) -> T:
-        return self._masked(value) if self._needed else value
-
-    def mask_text(self, text: str) -> str:
-        for phrase in sorted(self._phrases_in(text), key=len, reverse=True):
-            self.replacements += text.count(phrase)
-            text = text.replace(phrase, self._phrases[phrase])
-        return text
-
-    def _hinted(self, json_text: bytes) -> bool:
-        has = json_text.lower().__contains__
-        return any(map(has, self._hints)) or (has(b"key") and any(map(has, _KEY_KINDS)))
+    def _may_have_sensitive_name(self, json_text: bytes) -> bool:
+        return may_have_sensitive_name(json_text) or any(map(json_text.__contains__, self._declared_in_json))
 
     def _hides(self, name: object, value: Json) -> bool:
         if name in self._declared:
@@ -115,7 +98,7 @@ class FieldMask(Secrets):
         return isinstance(name, str) and isinstance(value, str | list | dict) and is_sensitive_name(name)
 
     def _hidden_in(self, item: Any) -> list[tuple[Any, Json]]:
-        """The names and values to hide in this very item, without looking beneath it."""
+        """Return the names and values to hide in this very item, without looking beneath it."""
         pairs: Iterable[tuple[Any, Json]] = ()
         if isinstance(item, CheckResult):
             pairs = _compared(item.location.get("path"), item.expected, item.actual)
@@ -126,28 +109,15 @@ class FieldMask(Secrets):
         return [(name, value) for name, value in pairs if self._hides(name, value)]
 
     def _note(self, name: str, hidden: Json) -> None:
-        self._needed = True
+        self.found_sensitive_fields = True
         if not isinstance(hidden, str | list | dict):
-            self._add(f'"{name}": {brief(hidden)}', f'"{name}": "{MASK}"')
+            self._replace_with(f'"{name}": "{MASK}"', [f'"{name}": {brief(hidden)}'])
         for text in _within(hidden):
             if isinstance(text, str) and len(text) >= MIN_LENGTH:
-                for form in Secrets([text]).values:
-                    self._add(form, MASK)
+                self.add(text)
             elif isinstance(text, str) and text:  # too short to mask as it stands, but messages put it in quotes
-                self._add(encode(text).decode(), f'"{MASK}"')
-                self._add(repr(text), repr(MASK))
-
-    def _add(self, phrase: str, replacement: str) -> None:
-        if phrase != replacement:
-            self._phrases[phrase] = replacement
-            self._lengths[phrase[:_HEAD]].add(len(phrase))
-
-    def _phrases_in(self, text: str) -> set[str]:
-        if len(self._phrases) <= _FEW_PHRASES:
-            return {phrase for phrase in self._phrases if phrase in text}
-        # With a token in every row, trying each on each string would take quadratic time.
-        parts = (text[at : at + n] for at in range(len(text)) for n in self._lengths.get(text[at : at + _HEAD], ()))
-        return {part for part in parts if part in self._phrases}
+                self._replace_with(f'"{MASK}"', [encode(text).decode()])
+                self._replace_with(repr(MASK), [repr(text)])
 
     def _masked(self, value: Any) -> Any:
         if isinstance(value, CheckResult):
@@ -162,9 +132,9 @@ class FieldMask(Secrets):
         return masked
 
     def _masked_object(self, fields: JsonObject) -> JsonObject:
-        """A sensitive name stays readable, even where the password is "password"."""
+        """Mask an object. A sensitive name stays readable, even where the password is "password"."""
         hidden = {name: MASK for name, value in fields.items() if self._hides(name, value)}
-        self.replacements += len(self._hidden_in(fields))
+        self.replacement_count += len(self._hidden_in(fields))
         masked: JsonObject = super()._masked({name: value for name, value in fields.items() if name not in hidden})
         if any(self._hides(*pair) for pair in _compared(fields.get("path"), fields.get("comparison"))):
             masked["comparison"] = _hidden_comparison(fields["comparison"])
@@ -173,7 +143,7 @@ class FieldMask(Secrets):
     def _masked_check(self, check: CheckResult) -> CheckResult:
         masked: CheckResult = super()._masked(check)
         if hidden := self._hidden_in(check):
-            self.replacements += len(hidden)
+            self.replacement_count += len(hidden)
             masked = replace(masked, expected=_hidden_comparison(check.expected), actual=MASK)
         for value in {brief(value) for item in _within(check) for _, value in self._hidden_in(item)}:
             masked.message = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", MASK, masked.message)
@@ -188,7 +158,7 @@ def _compares_a_path(item: Any) -> bool:
 
 
 def _compared(path: Json, comparison: Json, *actual: Json) -> list[tuple[Any, Json]]:
-    """The values of a comparison, under each name of the path that leads to them."""
+    """Return the values of a comparison, under each name of the path that leads to them."""
     with suppress(TypeError, KeyError):
         return [(step, value) for step in path[:] if isinstance(step, str) for value in (comparison["value"], *actual)]
     return []

@@ -1,120 +1,118 @@
-"""Known secrets, and masking them in whatever is about to be written or shown."""
+"""Replace secrets in whatever is about to be written, shown or sent."""
 
+import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache, partial
-from typing import Any, TypeVar
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
+from typing import Any, Self, TypeVar
+from urllib.parse import quote, quote_plus
+
+from msgspec.structs import replace
 
 from firedrill.model.record import Record
+from firedrill.model.sensitive import secrets_in
 from firedrill.model.values import encode, printable_unicode
 
 T = TypeVar("T")
 
 MASK = "[REDACTED]"
-MIN_LENGTH = 8
+MIN_LENGTH = 8  # a shorter secret would be found in ordinary text
 
-_WORDS = re.compile(r"[A-Z]+[a-z0-9]*|[a-z0-9]+")
-_SENSITIVE = frozenset({"authorization", "cookie", "credential", "passwd", "password", "secret", "token"})
-_PLAIN_NAME = re.compile(
-    r"HOME|LANG|LANGUAGE|LC_\w+|TZ|TERM|USER|SHELL|PWD|TMPDIR|VIRTUAL_ENV|\w*PATH"
-    r"|(\w+_)?(MODEL|REGION|DIR|ENV|ENVIRONMENT|LEVEL|MODE|VERSION)"
-)
-_URL_PASSWORD = re.compile(r"[\w+]+://[^:/@]*:([^@/]+)@")
-_URL_NAME = re.compile(r"(\w+_)?(URL|URI|ENDPOINT|BASE|HOST|PROXY)")
+_HEAD = 3  # the length of the shortest phrase: one character in quotes
+_FEW_PHRASES = 100  # up to this many, it is quickest to look for each in turn
+_SCHEME = re.compile(r"^(Bearer|Basic|token) ")
+_NEVER_ESCAPED = re.compile(r"[\w.-]+", re.ASCII)
 
-# The fields of a record that hold free text. The others hold Firedrill's own ids and words, which a reader must
-# still be able to parse when someone's password happens to be "operation".
+# The fields that hold free text, in a record that has no `text_fields` of its own. The other strings are Firedrill's
+# own ids and words, which a reader must still be able to parse when someone's password happens to be "operation".
 _TEXT_FIELDS = frozenset(
     {"actual", "body", "content", "expected", "idempotency_key", "input", "instruction", "message", "note"}
-    | {"operation_id", "output", "path", "reason", "request", "row_id", "text", "title", "tool_defect", "value"}
+    | {"operation_id", "output", "path", "reason", "request", "row_id", "text", "title", "value"}
 )
-
-
-@lru_cache(maxsize=4096)
-def is_sensitive_name(name: str) -> bool:
-    words = {word.lower() for word in _WORDS.findall(name)}
-    return bool(words & _SENSITIVE) or ("key" in words and bool(words & {"api", "access", "private"}))
-
-
-def is_plain_variable(name: str, value: str) -> bool:
-    """Whether a variable that was mapped for an agent is plainly no secret."""
-    if is_sensitive_name(name):
-        return False
-    name = name.upper()
-    return bool(_PLAIN_NAME.fullmatch(name) or (_URL_NAME.fullmatch(name) and not set(value) & set("@?")))
-
-
-def has_mask(value: object) -> bool:
-    """Two values that have one may differ, however alike they look."""
-    return MASK.encode() in encode(value)
-
-
-def _masked_if_start_of(value: str, match: re.Match[str]) -> str:
-    return MASK if value.startswith(match[0]) else match[0]
-
-
-def secrets_in(environment: Mapping[str, str]) -> Iterator[str]:
-    for name, value in environment.items():
-        if is_sensitive_name(name) or (name.upper().endswith("KEY") and len(value) >= 2 * MIN_LENGTH):
-            yield value
-        elif "@" in value and (url := _URL_PASSWORD.match(value)):
-            yield url[1]
 
 
 class Secrets:
+    """Masks the values that it is told of, in every spelling, in text, bytes, JSON values and records."""
+
     def __init__(self, values: Iterable[str] = ()) -> None:
-        self.values: tuple[str, ...] = ()
-        self._in_json: tuple[bytes, ...] = ()
-        self._variables: int | None = None  # how many this process had when they were last read
+        self.replacement_count = 0
+        self._spellings: dict[str, set[str]] = {}  # by secret
+        self._replacements: dict[str, str] = {}  # by the phrase that each replaces
+        self._lengths: dict[str, set[int]] = {}  # of the phrases, by their first characters
+        self._signs: set[bytes] = set()  # how the phrases begin in JSON
+        self._variable_count: int | None = None  # of this process when last read, if they are followed
         self.add(*values)
 
     @classmethod
     def of_environment(cls, environment: Mapping[str, str]) -> "Secrets":
-        """Those of `environment` and of this process, including what an agent's `load_dotenv()` adds later."""
+        """Mask the secrets of `environment` and of this process, including those that `load_dotenv()` adds later."""
         secrets = cls(secrets_in(environment))
-        secrets._variables = 0
-        secrets.read_new_variables()
+        secrets._variable_count = 0
+        secrets._read_new_variables()
         return secrets
 
-    def read_new_variables(self) -> None:
-        if self._variables not in (None, count := len(os.environ)):
-            self.add(*secrets_in(os.environ))
-            self._variables = count
+    @property
+    def values(self) -> list[str]:
+        return [value for value, spellings in list(self._spellings.items()) if spellings]
 
     def add(self, *values: str) -> None:
-        """Learn secrets, also without a scheme such as `Bearer`, and as messages quote them."""
-        forms = {form for value in values for form in (value.strip(), re.sub(r"^(Bearer|Basic|token) ", "", value))}
-        texts = [printable_unicode(form) for form in forms if len(form) >= MIN_LENGTH]
-        known = {
-            *self.values,
-            *(form for text in texts for form in (text, encode(text).decode()[1:-1], repr(text)[1:-1])),
-        }
-        self.values = tuple(sorted(known, key=len, reverse=True))
-        self._in_json = tuple({encode(value[:MIN_LENGTH])[1:-1] for value in self.values})
+        """Learn secrets, also without a scheme such as `Bearer`."""
+        for value in values:
+            for form in (value.strip(), _SCHEME.sub("", value)):
+                if len(form) >= MIN_LENGTH and (secret := printable_unicode(form)) not in self._spellings:
+                    self._spellings[secret] = _spellings(secret)
+                    self._replace_with(MASK, self._spellings[secret])
 
     def copy(self) -> "Secrets":
-        other = Secrets()
-        vars(other).update(vars(self))
+        return Secrets()._with_those_of(self)
+
+    def replacing(self, substitutes: Mapping[str, str]) -> "Secrets":
+        """Return a copy that replaces each key with its value, whether or not the key is a secret."""
+        other = self.copy()
+        for text, substitute in substitutes.items():
+            other._replace_with(substitute, _spellings(text))
         return other
 
-    def appear_in(self, json_text: bytes) -> bool:
-        """A quick test, which spares nearly every value the walk of `mask`."""
-        self.read_new_variables()
-        return any(map(json_text.__contains__, self._in_json))
+    def without(self, values: Collection[str]) -> "Secrets":
+        """Return a copy that does not mask these values, and never learns them again."""
+        other = Secrets()
+        other._spellings = {value: set() for value in values}
+        other._variable_count = self._variable_count
+        other.add(*self.values)
+        return other
 
-    def mask_text(self, text: str) -> str:
-        self.read_new_variables()
-        for value in self.values:
-            text = text.replace(value, MASK)
-            if value[:MIN_LENGTH] in text:  # perhaps a message was cut short in the middle of it
-                cut = re.compile(re.escape(value[:MIN_LENGTH]) + f"([^…]{{0,{len(value)}}})(?=…)")
-                text = cut.sub(partial(_masked_if_start_of, value), text)
-        return text
+    def found_in(self, data: bytes) -> set[str]:
+        """Return the secrets that `data` holds, in any spelling."""
+        known = list(self._spellings.items())
+        return {secret for secret, spellings in known if any(text.encode() in data for text in spellings)}
+
+    def appear_in(self, json_text: bytes) -> bool:
+        """Say whether some JSON may need masking. This spares nearly every value the walk of `mask`."""
+        self._read_new_variables()
+        return len(self._signs) > _FEW_PHRASES or any(map(json_text.__contains__, tuple(self._signs)))
 
     def mask(self, value: T) -> T:
         """Return a record or JSON value without the secrets; the same object, if there is no sign of any."""
         return self._masked(value) if self.appear_in(encode(value)) else value
+
+    def mask_bytes(self, data: bytes) -> bytes:
+        return self.mask_text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+    def mask_text(self, text: str) -> str:
+        self._read_new_variables()
+        for phrase in sorted(self._phrases_in(text), key=len, reverse=True):
+            self.replacement_count += text.count(phrase)
+            text = text.replace(phrase, self._replacements[phrase])
+        return self._mask_cut_secrets(text) if "…" in text else text
+
+    def _mask_cut_secrets(self, text: str) -> str:
+        """Mask what is left of a secret in a message that was cut short."""
+        for phrase in list(self._replacements):
+            if len(phrase) > MIN_LENGTH and phrase[:MIN_LENGTH] in text:
+                cut = re.escape(phrase[:MIN_LENGTH]) + f"[^…]{{0,{len(phrase)}}}(?=…)"
+                text = re.sub(cut, partial(_mask_if_start_of, phrase), text)
+        return text
 
     def _masked(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -124,9 +122,56 @@ class Secrets:
         if isinstance(value, dict):
             return {self.mask_text(key): self._masked(item) for key, item in value.items()}
         if isinstance(value, Record):
-            fields = ((name, getattr(value, name)) for name in value.__struct_fields__)
             texts = getattr(value, "text_fields", _TEXT_FIELDS)
-            return type(value)(
-                **{n: v if isinstance(v, str) and n not in texts else self._masked(v) for n, v in fields}
+            fields = {name: getattr(value, name) for name in value.__struct_fields__}
+            return replace(
+                value, **{n: self._masked(v) for n, v in fields.items() if n in texts or not isinstance(v, str)}
             )
         return value
+
+    def _phrases_in(self, text: str) -> Iterable[str]:
+        if len(self._replacements) <= _FEW_PHRASES:
+            return filter(text.__contains__, list(self._replacements))
+        # With a token in every row, trying each on each string would take quadratic time.
+        parts = (text[at : at + n] for at in range(len(text)) for n in self._lengths.get(text[at : at + _HEAD], ()))
+        return {part for part in parts if part in self._replacements}
+
+    def _replace_with(self, replacement: str, phrases: Iterable[str]) -> None:
+        for phrase in phrases:
+            if phrase != replacement:
+                self._replacements[phrase] = replacement
+                self._lengths[phrase[:_HEAD]] = {len(phrase), *self._lengths.get(phrase[:_HEAD], ())}
+                self._signs.add(encode(phrase[:MIN_LENGTH])[1:-1])
+
+    def _with_those_of(self, other: "Secrets") -> Self:
+        self._spellings |= other._spellings
+        self._replacements |= other._replacements
+        self._lengths |= other._lengths
+        self._signs |= other._signs
+        self._variable_count = other._variable_count
+        return self
+
+    def _read_new_variables(self) -> None:
+        if self._variable_count not in (None, count := len(os.environ)):
+            self.add(*secrets_in(os.environ))
+            self._variable_count = count
+
+
+def has_mask(value: object) -> bool:
+    """Say whether anything in a value is masked. Two such values may differ, however alike they look."""
+    return MASK.encode() in encode(value)
+
+
+def _spellings(text: str) -> set[str]:
+    """Return the ways in which JSON, Python, URLs and HTML write a text."""
+    if _NEVER_ESCAPED.fullmatch(text):
+        return {text}
+    import html
+
+    ascii_json = json.dumps(text)[1:-1]
+    in_json = {encode(text).decode()[1:-1], ascii_json, ascii_json.replace("/", "\\/")}
+    return {text, *in_json, repr(text)[1:-1], quote(text), quote(text, safe=""), quote_plus(text), html.escape(text)}
+
+
+def _mask_if_start_of(phrase: str, match: re.Match[str]) -> str:
+    return MASK if phrase.startswith(match[0]) else match[0]

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-PIECE_BYTES = 2**18
-
 
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
@@ -21,15 +19,6 @@ def staged(target: Path) -> Iterator[Path]:
             error.filename = str(target)  # the name that the user knows
         remove(temporary)
         raise
-
-
-def pieces(lines: bytes) -> Iterator[bytes]:
-    """A few whole lines at a time. Most evidence is one piece, which is not copied."""
-    start = 0
-    while start < len(lines):
-        end = lines.find(b"\n", start + PIECE_BYTES) + 1 or len(lines)
-        yield lines[start:end]
-        start = end
 
 
 def write_new(path: str, parts: Iterable[bytes], see: Callable[[bytes], object] = len) -> int:

@@ -12,13 +12,14 @@ from firedrill.analysis.audit.endings import Ending
 from firedrill.analysis.audit.findings import AuditResult, DrillAudit, Survivor
 from firedrill.analysis.audit.mutations import Mutant, Mutations
 from firedrill.analysis.audit.suggestions import candidates, valid
-from firedrill.analysis.base import AnalysisRun, Redactor, numbered
+from firedrill.analysis.base import AnalysisRun, numbered, redactor_for
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.tape import MASKED_BUNDLE, Move, Tape
 from firedrill.analysis.writing import short_form, yaml_text
 from firedrill.checks.kinds import CheckSpec
 from firedrill.model.changes import row_change
 from firedrill.model.errors import FiredrillError, UsageError
+from firedrill.model.redaction import Redactor
 from firedrill.model.run import worst
 from firedrill.model.secrets import has_mask
 from firedrill.model.target import ExternalTarget
@@ -174,8 +175,8 @@ class _Auditor:
         return self._play(self._tape.moves, reseed=1)
 
     @cached_property
-    def _veil(self) -> Redactor:
-        return Redactor(self._context, self._good.entries if self._good else [])
+    def _redactor(self) -> Redactor:
+        return redactor_for(self._context, self._good.entries if self._good else [])
 
     @cached_property
     def _sound(self) -> list[CheckSpec]:
@@ -183,7 +184,9 @@ class _Auditor:
         if not (self._tape and self._good):
             return []
         checks = [
-            check for check in valid(self._context.build, candidates(self._good)) if not has_mask(self._veil(check))
+            check
+            for check in valid(self._context.build, candidates(self._good))
+            if not has_mask(self._redactor.redact(check))
         ]
         checks = [replace(check, id=f"{check.id}?{n}", gate=False) for n, check in enumerate(checks)]
         same_course = self._reseeded.passed and self._reseeded.statuses == self._good.statuses
@@ -209,7 +212,7 @@ class _Auditor:
         return Survivor(
             kind=mutant.kind,
             description=mutant.story,
-            call=f"{move.operation} {fields_text(self._veil(move.arguments))}" if move else None,
+            call=f"{move.operation} {fields_text(self._redactor.redact(move.arguments))}" if move else None,
             effects=list(islice(self._effects(ending), MAX_EFFECTS)),
             check=check,
             yaml=yaml_text([check]) if check else None,
@@ -227,7 +230,7 @@ class _Auditor:
         good = self._good or ending
         for key in sorted(good.rows.keys() | ending.rows.keys()):
             if not equal(good.row(key), ending.row(key)):
-                rows, name = self._veil([good.row(key), ending.row(key)]), self._veil(key[2])
+                rows, name = self._redactor.redact([good.row(key), ending.row(key)]), self._redactor.redact(key[2])
                 change = row_change((key[0], key[1], name), *rows)
                 fields = [f"{f.path} is {f.after or 'absent'}, not {f.before or 'absent'}" for f in change.fields[:3]]
                 how = {"inserted": "is extra", "deleted": "is missing"}.get(change.change)

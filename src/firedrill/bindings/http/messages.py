@@ -1,9 +1,12 @@
 """Requests and responses, apart from whatever server carries them."""
 
+from base64 import b64decode, b64encode
+from contextlib import suppress
 from typing import Any
 
 from firedrill.bindings.gateway import Access, Gateway
 from firedrill.model.record import Record
+from firedrill.model.secrets import Secrets
 from firedrill.model.values import encode
 from firedrill.world.payloads import JSON_TYPE, MAX_BODY_BYTES
 
@@ -29,6 +32,15 @@ class Request(Record):
     def credentials(self, *schemes: str) -> str | None:
         scheme, _, value = self.header("authorization").partition(" ")
         return value.rstrip() if scheme.lower() in schemes else None
+
+    def masked(self, secrets: Secrets) -> "Request":
+        """Return a copy without the secrets. One that was too large stays so, though masks are shorter."""
+        headers = {name: [_masked_header(value, secrets) for value in values] for name, values in self.headers.items()}
+        body = secrets.mask_bytes(self.body)
+        if self.is_too_large:
+            body = body.ljust(len(self.body))
+        path, query = secrets.mask_text(self.path), secrets.mask_text(self.query)
+        return Request(self.method, path, query, headers, body, self.base_url)
 
     def __str__(self) -> str:
         return f"{self.method} {self.path}"
@@ -67,3 +79,13 @@ def authenticated(gateway: Gateway, token: str | None, *, challenge: str = "Bear
     else:
         reason = f"The token is {'wrong' if token else 'missing'}. Send the one from the binding's environment."
     raise Refused(401, "UNAUTHORIZED", reason, coded=coded, **({"www_authenticate": challenge} if challenge else {}))
+
+
+def _masked_header(value: str, secrets: Secrets) -> str:
+    masked = secrets.mask_text(value)
+    scheme, _, credentials = masked.partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            plain = b64decode(credentials.strip(), validate=True)
+            return f"{scheme} {b64encode(secrets.mask_bytes(plain)).decode()}"
+    return masked

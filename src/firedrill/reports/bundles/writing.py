@@ -10,9 +10,9 @@ from typing import NamedTuple
 import msgspec
 
 from firedrill.model.attachments import FileAttachment
-from firedrill.model.evidence import Entry
+from firedrill.model.evidence import Entry, encode_entries, pieces
 from firedrill.model.manifest import Manifest
-from firedrill.model.redaction import FieldMask, declared_names
+from firedrill.model.redaction import Redactor, declared_names
 from firedrill.model.run import Run
 from firedrill.model.values import JsonObject, digest, encode
 from firedrill.model.version import __version__
@@ -21,7 +21,7 @@ from firedrill.reports.attempt.page import RunPage
 from firedrill.reports.attempt.run_summary import RunSummary, summarize
 from firedrill.reports.bundles import manifest as m
 from firedrill.reports.bundles.reading import Report, SavedAttachment
-from firedrill.reports.files import pieces, staged, write_new
+from firedrill.reports.files import staged, write_new
 from firedrill.reports.render import offline
 
 _TEXT_TYPES = ("text/plain", "text/html", "application/json")
@@ -59,9 +59,9 @@ def write_bundle(reports: Path, recording: Recording) -> tuple[Report, RunSummar
 
 def _fill(folder: Path, recording: Recording) -> tuple[Run, m.BundleManifest]:
     tools = _described(recording.tools)
-    mask = FieldMask(tools.sensitive_names)
-    run, entries, evidence = _masked(recording, mask)
-    artifacts = [_attach(folder, file, recording.files[file.id], mask) for file in run.files]
+    redactor = Redactor(tools.sensitive_names)
+    run, entries, evidence = _masked(recording, redactor)
+    artifacts = [_attach(folder, file, recording.files[file.id], redactor) for file in run.files]
     copies = {file.id: folder / m.attachment_path(file) for file in run.files}
     run_json = msgspec.json.format(encode(run))
     contents: dict[str, Iterable[bytes]] = {
@@ -77,7 +77,7 @@ def _fill(folder: Path, recording: Recording) -> tuple[Run, m.BundleManifest]:
         run_id=run.identity.run_id,
         complete=True,
         summary=summarize(run),
-        redaction=m.Redaction(mask.replacements > 0, mask.replacements),
+        redaction=m.Redaction(redactor.replacement_count > 0, redactor.replacement_count),
         artifacts=[m.Artifact(name, *m.FILES[name], *_write(folder, name, parts)) for name, parts in contents.items()]
         + artifacts,
         tools=tools.summaries,
@@ -95,23 +95,23 @@ def _described(manifests: Sequence[Manifest]) -> _Tools:
     return tools
 
 
-def _masked(recording: Recording, mask: FieldMask) -> tuple[Run, Sequence[Entry], bytes]:
-    """Whenever there is anything to mask, these are copies."""
-    mask.learn(recording.run, encode(recording.run))
-    mask.learn_evidence(recording.entries, recording.evidence)
-    run = mask.mask(recording.run)
-    if run is recording.run:
-        return run, recording.entries, recording.evidence
-    return run, *mask.mask_evidence(recording.entries, recording.evidence)
+def _masked(recording: Recording, redactor: Redactor) -> tuple[Run, Sequence[Entry], bytes]:
+    """Whenever there is anything to redactor, these are copies."""
+    redactor.learn(recording.run, encode(recording.run))
+    redactor.learn_evidence(recording.entries, recording.evidence)
+    if not redactor.found_sensitive_fields:
+        return recording.run, recording.entries, recording.evidence
+    entries = redactor.mask_evidence(recording.entries, recording.evidence)
+    return redactor.mask(recording.run), entries, encode_entries(entries)
 
 
-def _attach(folder: Path, file: FileAttachment, source: Path, mask: FieldMask) -> m.Artifact:
+def _attach(folder: Path, file: FileAttachment, source: Path, redactor: Redactor) -> m.Artifact:
     """Copy a file in. Masking a text brings its descriptor, which is then the masked run's own, up to date."""
     target = folder / m.attachment_path(file)
     target.parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(source, target)
-    if mask.replacements and file.media_type in _TEXT_TYPES:
-        content = mask.mask_text(source.read_bytes().decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    if redactor.replacement_count and file.media_type in _TEXT_TYPES:
+        content = redactor.mask_bytes(source.read_bytes())
         target.write_bytes(content)
         file.bytes, file.hash = len(content), digest(content)
     return m.Artifact(m.attachment_path(file), "attachment", file.media_type, file.bytes, file.hash)

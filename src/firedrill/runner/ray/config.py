@@ -61,7 +61,7 @@ def shipment_for(context: RunContext, *, same_machine: bool) -> WorkerConfig:
         working_directory=here,
         variables=variables,
         # Workers must mask the secrets that reach them, and need not learn the others.
-        secrets=[secret for secret in context.secrets.values if any(secret.encode() in part for part in sent)],
+        secrets=sorted({secret for part in sent for secret in context.secrets.found_in(part)}),
     )
 
 

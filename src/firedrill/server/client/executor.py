@@ -103,11 +103,8 @@ class HostedExecutor:
 
 def _unpublished(secrets: Secrets, build: Build) -> Secrets:
     """A value that the build spells out is no secret from the server, and its Tools and checks may need to see it."""
-    values = set(secrets.values)
-    if values:
-        pages = {page.hash: page for tables in build.tables.values() for page in tables.pages()}
-        for text in (encode(build.content), *(page.read() for page in pages.values())):
-            values -= {value for value in values if encode(value)[1:-1] in text}
-    kept = secrets.copy()  # which goes on learning of new variables
-    kept.values = tuple(value for value in secrets.values if value in values)
-    return kept
+    if not secrets.values:
+        return secrets.copy()
+    pages = {page.hash: page for tables in build.tables.values() for page in tables.pages()}
+    texts = (encode(build.content), *(page.read() for page in pages.values()))
+    return secrets.without({value for text in texts for value in secrets.found_in(text)})

@@ -14,11 +14,10 @@ from firedrill.model.errors import FiredrillError, Problem
 from firedrill.model.evidence import Entry, decode_entries, encode_entries
 from firedrill.model.manifest import Manifest
 from firedrill.model.names import OperationRef
-from firedrill.model.secrets import MASK, Secrets
+from firedrill.model.secrets import Secrets
 from firedrill.model.values import JsonObject
 from firedrill.server import messages as m
 from firedrill.server.client.connection import ServerClient
-from firedrill.server.client.swapping import swapped_bytes, swapped_json, swapped_request, swapped_text
 
 _SERVER_TOKEN = b"fdw_"
 
@@ -64,7 +63,7 @@ class Relay:
 
     def answer(self, request: Request) -> Response:
         try:
-            response = self.send(lambda swaps: m.HttpCall(swapped_request(request, swaps))).response
+            response = self.send(lambda secrets: m.HttpCall(request.masked(secrets))).response
         except AccessClosed as closed:
             return error_response(401, closed.message)
         assert response
@@ -72,9 +71,9 @@ class Relay:
 
     def reject(self, protocol: str, request: str, code: str, reason: str) -> None:
         with suppress(AccessClosed):
-            self.send(lambda swaps: m.ForeignHost(swapped_text(request, swaps)))
+            self.send(lambda secrets: m.ForeignHost(secrets.mask_text(request)))
 
-    def send(self, call: Callable[[dict[str, str]], m.WorldCall], access: Access | None = None) -> m.Answer:
+    def send(self, call: Callable[[Secrets], m.WorldCall], access: Access | None = None) -> m.Answer:
         """`call` is given what to replace. Raises AccessClosed or NoReply."""
         with self._counted():
             held = self._held()
@@ -89,9 +88,8 @@ class Relay:
             raise NoReply(answer.no_reply, hold.access)
         return answer
 
-    def _masked(self, call: Callable[[dict[str, str]], m.WorldCall], tokens: dict[str, str]) -> m.WorldCall:
-        self._secrets.read_new_variables()
-        plain, sent = call(tokens), call(dict.fromkeys(self._secrets.values, MASK) | tokens)
+    def _masked(self, call: Callable[[Secrets], m.WorldCall], tokens: dict[str, str]) -> m.WorldCall:
+        plain, sent = call(Secrets().replacing(tokens)), call(self._secrets.replacing(tokens))
         if isinstance(plain, m.HttpCall) and isinstance(sent, m.HttpCall) and plain != sent:
             plain.request.headers = sent.request.headers
             sent.masked = "headers" if plain == sent else "content"
@@ -102,9 +100,9 @@ class Relay:
     def _as_given(self, answer: m.Answer) -> m.Answer:
         """An agent that stored its token in the world reads back its own, and not the server's."""
         if answer.response and _SERVER_TOKEN in answer.response.body:
-            answer.response.body = swapped_bytes(answer.response.body, self._own_tokens)
+            answer.response.body = Secrets().replacing(self._own_tokens).mask_bytes(answer.response.body)
         if _SERVER_TOKEN in (lines := encode_entries(answer.entries)):
-            answer.entries = decode_entries(swapped_bytes(lines, self._own_tokens))
+            answer.entries = decode_entries(Secrets().replacing(self._own_tokens).mask_bytes(lines))
         return answer
 
     def _exchange(self, call: m.WorldCall, hold: Hold, token: str) -> m.Answer:
@@ -141,10 +139,10 @@ class RemotePort:
     def call(
         self, operation: OperationRef, arguments: JsonObject, key: str | None, unreadable: Problem | None
     ) -> list[Entry]:
-        def call(swaps: dict[str, str]) -> m.DirectCall:
-            named = OperationRef(*swapped_json([operation.package_id, operation.operation_id], swaps))
-            why = unreadable and (unreadable.code, swapped_text(unreadable.message, swaps))
-            return m.DirectCall(named, swapped_json(arguments, swaps), swapped_json(key, swaps), why)  # type: ignore[arg-type]
+        def call(secrets: Secrets) -> m.DirectCall:
+            named = OperationRef(*secrets.mask([operation.package_id, operation.operation_id]))
+            why = unreadable and (unreadable.code, secrets.mask_text(unreadable.message))
+            return m.DirectCall(named, secrets.mask(arguments), secrets.mask(key), why)  # type: ignore[arg-type]
 
         return self._relay.send(call, self._access).entries
 

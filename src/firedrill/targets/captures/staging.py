@@ -1,14 +1,13 @@
 """Copies of an attempt's files, held until its bundle is written."""
 
-import html
 import os
 import shutil
 import tempfile
 from pathlib import Path
 
 from firedrill.model.attachments import FileAttachment
-from firedrill.model.secrets import MASK, Secrets
-from firedrill.model.values import digest, encode
+from firedrill.model.secrets import Secrets
+from firedrill.model.values import digest
 from firedrill.targets.captures.files import NotKeptError, OfferedFile
 
 MAX_FILES = 32
@@ -25,7 +24,7 @@ class Staging:
     def add(self, prefix: str, offer: OfferedFile, data: bytes, beside: list[FileAttachment]) -> FileAttachment:
         """Keep a masked copy, if it fits in one report with the files `beside` it."""
         if offer.media_type in _TEXT_TYPES:
-            data = self._masked(data)
+            data = self._secrets.mask_bytes(data)
         id_ = f"{prefix}-{os.urandom(16).hex()}"
         name, redaction = offer.name, self._secrets.mask(offer.redaction)
         file = FileAttachment(id_, name, offer.media_type, len(data), digest(data), redaction)
@@ -49,12 +48,6 @@ class Staging:
     def close(self) -> None:
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
-
-    def _masked(self, data: bytes) -> bytes:
-        for secret in self._secrets.values:
-            for form in {secret.encode(), encode(secret)[1:-1], html.escape(secret).encode()}:
-                data = data.replace(form, MASK.encode())
-        return data
 
 
 def fit(files: list[FileAttachment]) -> bool:
