@@ -100,7 +100,7 @@ def test_a_server_starts_on_the_database_and_serves_its_runs_and_builds(stored, 
     known = facts["server"]
     with Server(stored / "server", "--no-sandbox") as server:
         admin = Api(server.ready(), known["token"])
-        unfinished = admin.ended({"id": known["runs"]["open"]})  # its claim ran out long ago
+        unfinished = admin.ended(admin("POST", f"/api/runs/{known['runs']['open']}/cancel", {}))
         assert unfinished["verdict"] != "passed"
         assert len(admin.evidence(unfinished, "operation")) == 1
         listed = admin("GET", "/api/projects/default/runs")["runs"]

@@ -8,12 +8,12 @@ from firedrill.cli.console import Console, interrupted_status
 from firedrill.cli.progress import ConsoleProgress
 from firedrill.model.errors import diagnostic_text
 from firedrill.model.signal import AbortSignal
-from firedrill.model.target import ModuleTarget
 from firedrill.model.threads import interruptibly
 from firedrill.model.values import JsonObject
 from firedrill.reports.bundles.reading import read_run
 from firedrill.reports.results import AttemptResult, DrillResult, RunResult, TrialResult
 from firedrill.sdk.running import executor_for, open_session
+from firedrill.source.target import ModuleTarget
 from firedrill.tools.process import StrayProcesses
 
 

@@ -11,8 +11,8 @@ from firedrill.model.evidence import VerificationEntry
 from firedrill.model.record import Record
 from firedrill.model.run import BindingEvidence, Checkpoint, CheckpointKind, InteractionResult, TargetResult, worst
 from firedrill.model.scenario import Task
-from firedrill.model.target import Message
 from firedrill.source.drill import Drill, Interaction, User, turn_id
+from firedrill.source.target import Message
 from firedrill.world.clock import advance
 from firedrill.world.world import World
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from minijinja import Environment
 
+from firedrill.bindings.kinds import BINDINGS
 from firedrill.model import wording
 from firedrill.model.text import counted, printable
 from firedrill.model.values import brief, encode
@@ -45,10 +46,11 @@ class Renderer:
 
     def __init__(self, *folders: Path, **shared: Any) -> None:
         self._folders = (*folders, *_FOLDERS)
+        usages = [binding.usage for binding in BINDINGS.values()]
         self._environment = Environment(
             loader=self._source,
             filters=_FILTERS,
-            globals={"script_source": script_source(), "version": __version__} | shared,
+            globals={"script_source": script_source(), "version": __version__, "binding_usages": usages} | shared,
             auto_escape_callback=lambda name: "html",
             trim_blocks=True,
             lstrip_blocks=True,

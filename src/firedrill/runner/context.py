@@ -7,18 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from firedrill.bindings.direct import DirectWorld, Port
-from firedrill.bindings.environment import binding_environment
 from firedrill.bindings.receivers import receivers_of
 from firedrill.episode.script import Prompt
 from firedrill.model.attachments import CapturePolicies, CaptureRecord
 from firedrill.model.run import Identity, TargetResult
 from firedrill.model.secrets import Secrets
 from firedrill.model.signal import AbortSignal
-from firedrill.model.target import Invocation
 from firedrill.runner.hooks import Hooks, attempt_fields
 from firedrill.runner.options import RunOptions
 from firedrill.runner.storage import Storage
 from firedrill.source.build import Build
+from firedrill.source.target import Invocation
 from firedrill.targets.agent import Agent, TargetHost, Turn
 from firedrill.targets.agent_thread import AgentRuntimes
 from firedrill.targets.captures import Captures, capture_policies
@@ -109,10 +108,7 @@ class AttemptAgents:
         """Run the prompt's target. `signal` is the turn's own; without a token the target gets no world."""
         context, task = self._context, prompt.task
         target = context.build.targets[prompt.target_id]
-        environment = binding_environment(target.bindings if token else (), base_url, token)
-        environment |= {
-            alias: environment[name] for alias, name in target.binding_environment.items() if name in environment
-        }
+        environment = target.environment(base_url, token) if token else {}
         invocation = Invocation(
             run_id=self._identity.run_id,
             interaction_id=prompt.interaction_id,
@@ -123,7 +119,7 @@ class AttemptAgents:
             history=prompt.history,
             binding_environment=environment | {"FIREDRILL_TOOL_APPS": "[]"},
         )
-        world = DirectWorld(port) if port and "direct" in target.bindings else None
+        world = DirectWorld(port) if port and target.is_direct else None
         turn = Turn(invocation, self._identity.drill_id, target.id, signal, world, self.captures)
         if target.id not in self._agents:
             self._agents[target.id] = agent_for(target, context.host, context.options.agent, self._seat.awaiter)

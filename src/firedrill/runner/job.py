@@ -8,10 +8,10 @@ from firedrill.bindings.receivers import Receiver
 from firedrill.episode.attempt import Job
 from firedrill.model.run import Identity
 from firedrill.model.signal import AbortSignal
-from firedrill.model.target import ExternalTarget
 from firedrill.reports.results import AttemptResult
 from firedrill.source.build import Build
 from firedrill.source.drill import Drill
+from firedrill.source.target import ExternalTarget
 
 
 class Executor(Protocol):

@@ -11,7 +11,6 @@ from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.record import exposed
 from firedrill.model.run import worst
 from firedrill.model.signal import AbortSignal
-from firedrill.model.target import ExternalTarget
 from firedrill.model.text import timestamp
 from firedrill.reports.results import AttemptResult, DrillResult, RunResult, Selection, TrialResult
 from firedrill.reports.summary.index import write_index
@@ -26,6 +25,7 @@ from firedrill.runner.verdicts import drill_result, trial_result
 from firedrill.source.build import Build
 from firedrill.source.drill import Drill, Suite, Trials
 from firedrill.source.store import open_build, save_build
+from firedrill.source.target import ExternalTarget
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop

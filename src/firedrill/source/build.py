@@ -9,10 +9,10 @@ from firedrill.model.baseline import Baseline
 from firedrill.model.errors import Diagnostic, UsageError, not_found
 from firedrill.model.record import Record
 from firedrill.model.scenario import Start
-from firedrill.model.target import Target
 from firedrill.model.values import JsonObject, value_hash
 from firedrill.source.drill import Drill, Suite
 from firedrill.source.rows import TableIndex, Tables
+from firedrill.source.target import Target
 from firedrill.tools.catalog import Origin, PinnedTool
 from firedrill.tools.contract import Contract
 from firedrill.tools.languages import load

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 from firedrill.model.attachments import FileAttachment, Stderr
 from firedrill.model.errors import FiredrillError
 from firedrill.model.signal import AbortSignal
-from firedrill.model.target import Invocation
 from firedrill.model.values import Json
+from firedrill.source.target import Invocation
 from firedrill.tools.process import StrayProcesses
 
 if TYPE_CHECKING:

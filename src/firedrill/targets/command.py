@@ -1,14 +1,14 @@
 """A `command` target: the invocation on stdin, the output on stdout."""
 
+from firedrill.bindings.kinds import TOKEN_VARIABLES
 from firedrill.model.attachments import Stderr
-from firedrill.model.target import CommandTarget
 from firedrill.model.text import shortened
 from firedrill.model.values import Json
+from firedrill.source.target import CommandTarget
 from firedrill.targets.agent import TargetError, TargetHost, Turn
 from firedrill.targets.messages import MAX_MESSAGE_BYTES, input_of, output_of
 from firedrill.targets.process import ProcessResult, run_process
 
-_TOKENS = ("FIREDRILL_HTTP_TOKEN", "FIREDRILL_MCP_TOKEN", "FIREDRILL_CLI_TOKEN")
 _INHERITED = ("PATH", "PATHEXT", "SystemRoot", "ComSpec")
 
 
@@ -25,7 +25,7 @@ class CommandAgent:
         environment |= turn.invocation.binding_environment
         environment |= {name: host.environment[name] for name in _INHERITED if name in host.environment}
         folder, line = host.path(target.working_directory), input_of(turn.invocation) + b"\n"
-        for token in {value for name, value in turn.invocation.binding_environment.items() if name in _TOKENS}:
+        for token in {value for name, value in turn.invocation.binding_environment.items() if name in TOKEN_VARIABLES}:
             host.strays.mark(token)
         try:
             ending = run_process(

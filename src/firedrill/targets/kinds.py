@@ -1,7 +1,7 @@
 """From a target's declaration to an Agent. Each kind is imported only when a drill uses it."""
 
 from firedrill.model.sensitive import is_plain_variable, is_sensitive_name
-from firedrill.model.target import CommandTarget, HttpTarget, ModuleTarget, Target
+from firedrill.source.target import CommandTarget, HttpTarget, ModuleTarget, Target
 from firedrill.targets.agent import Agent, TargetHost
 from firedrill.targets.awaiting import Awaiter
 from firedrill.targets.python import AgentFunction, CallbackAgent, ModuleAgent

@@ -2,9 +2,9 @@
 
 from msgspec import UNSET
 
-from firedrill.model.target import Invocation
 from firedrill.model.text import shortened
 from firedrill.model.values import Json, NotJsonError, encode, parse
+from firedrill.source.target import Invocation
 from firedrill.targets.agent import TargetError
 
 MAX_MESSAGE_BYTES = 1024 * 1024

@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 
-from firedrill.model.target import ModuleTarget
 from firedrill.model.values import Json, canonical, plain_scalar
+from firedrill.source.target import ModuleTarget
 from firedrill.targets.agent import TargetError, TargetHost, Turn
 from firedrill.targets.awaiting import Awaiter
 from firedrill.targets.imports import make_importable

@@ -10,8 +10,8 @@ from firedrill.model.errors import UsageError
 from firedrill.model.record import exposed
 from firedrill.model.scenario import Task
 from firedrill.model.spellings import Keyed
-from firedrill.model.target import Message
 from firedrill.model.threads import AsyncProxy
+from firedrill.source.target import Message
 from firedrill.targets.agent import Turn
 from firedrill.targets.captures.attempt import Capture, File
 

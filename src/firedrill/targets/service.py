@@ -3,8 +3,8 @@
 from urllib.parse import urlsplit
 
 from firedrill.bindings.http.client import exchange
-from firedrill.model.target import HttpTarget
 from firedrill.model.values import Json
+from firedrill.source.target import HttpTarget
 from firedrill.targets.agent import TargetError, TargetHost, Turn
 from firedrill.targets.messages import MAX_MESSAGE_BYTES, excerpt, input_of, output_of
 

@@ -22,7 +22,6 @@ from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.redaction import Redactor
 from firedrill.model.run import worst
 from firedrill.model.secrets import has_mask
-from firedrill.model.target import ExternalTarget
 from firedrill.model.text import counted
 from firedrill.model.values import equal
 from firedrill.model.wording import fields_text, one_line
@@ -32,6 +31,7 @@ from firedrill.runner.context import RunContext
 from firedrill.runner.options import require_range
 from firedrill.runner.session import Session
 from firedrill.source.drill import Drill
+from firedrill.source.target import ExternalTarget
 
 # For each drill, unless told otherwise. Every attempt makes all of the run's calls, so a long run gets fewer.
 MAX_ATTEMPTS = 2000

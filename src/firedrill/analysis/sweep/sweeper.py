@@ -16,7 +16,6 @@ from firedrill.episode.attempt import Job
 from firedrill.model.errors import UsageError, not_found
 from firedrill.model.evidence import FaultEntry, OperationEntry
 from firedrill.model.run import Verdict
-from firedrill.model.target import ExternalTarget
 from firedrill.model.text import counted
 from firedrill.reports.attempt.causes import cause
 from firedrill.reports.bundles.reading import read_entries, read_run
@@ -27,6 +26,7 @@ from firedrill.runner.hooks import attempt_fields
 from firedrill.runner.job import Executor
 from firedrill.runner.options import require_range
 from firedrill.runner.session import Session
+from firedrill.source.target import ExternalTarget
 
 Tell = Callable[[str], object]
 

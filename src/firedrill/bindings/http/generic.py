@@ -3,7 +3,15 @@
 from urllib.parse import unquote
 
 from firedrill.bindings.gateway import Access, Gateway, is_key, operation_of
-from firedrill.bindings.http.messages import TOO_LARGE, Refused, Request, Response, error_response, json_response
+from firedrill.bindings.http.messages import (
+    TOO_LARGE,
+    Refused,
+    Request,
+    Response,
+    authenticated,
+    error_response,
+    json_response,
+)
 from firedrill.model.errors import problem
 from firedrill.model.manifest import Manifest
 from firedrill.model.names import OperationRef, is_dotted_id
@@ -12,15 +20,29 @@ from firedrill.model.values import JsonObject, NotJsonError, parse
 STATUSES = {"ok": 200, "invalid": 400, "denied": 403, "unsupported": 404, "tool_error": 422}
 
 
-def answer(gateway: Gateway, access: Access, request: Request) -> Response:
-    match request.method, request.path.split("/"):
-        case "POST", ["", "v1", "operations", package_id, operation_id] if package_id and operation_id:
-            return _call(gateway, access, OperationRef(unquote(package_id), unquote(operation_id)), request)
-        case "GET", ["", "v1", "tools"]:
-            gateway.note_listing(access, "http")
-            tools = [_listed(tool.manifest) for tool in gateway.world.tools.values()]
-            return json_response(200, {"schemaVersion": 1, "tools": tools})
-    raise Refused(404, "ROUTE_NOT_FOUND", f"No Tool in this world serves {request}.")
+def is_generic_path(path: str) -> bool:
+    return path == "/v1/tools" or path.startswith("/v1/operations/")
+
+
+class GenericApi:
+    """Lists the operations, and calls any of them by its id."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+
+    def answer(self, request: Request) -> Response | None:
+        if not (request.path.startswith("/v1/") or request.path == "/health"):
+            return None
+        gateway = self._gateway
+        access = authenticated(gateway, request.credentials("bearer"))
+        match request.method, request.path.split("/"):
+            case "POST", ["", "v1", "operations", package_id, operation_id] if package_id and operation_id:
+                return _call(gateway, access, OperationRef(unquote(package_id), unquote(operation_id)), request)
+            case "GET", ["", "v1", "tools"]:
+                gateway.note_listing(access, "http")
+                tools = [_listed(tool.manifest) for tool in gateway.world.tools.values()]
+                return json_response(200, {"schemaVersion": 1, "tools": tools})
+        raise Refused(404, "ROUTE_NOT_FOUND", f"No Tool in this world serves {request}.")
 
 
 def _listed(tool: Manifest) -> JsonObject:

@@ -7,7 +7,7 @@ from typing import Any
 
 from firedrill.bindings.direct import readable_call
 from firedrill.bindings.gateway import Access, Gateway, key_if_required, operation_of
-from firedrill.bindings.http.messages import TOO_LARGE, Request, Response, error_response, json_response
+from firedrill.bindings.http.messages import TOO_LARGE, Request, Response, authenticated, error_response, json_response
 from firedrill.model.errors import problem
 from firedrill.model.evidence import Outcome
 from firedrill.model.manifest import Operation
@@ -37,9 +37,12 @@ def rpc_refusal(status: int, code: int, message: str, **data: Json) -> Response:
     return json_response(status, {"jsonrpc": "2.0", "id": None, "error": error})
 
 
-class Mcp:
-    def __init__(self, gateway: Gateway) -> None:
+class McpServer:
+    """Serves the world's operations as MCP tools, at one path."""
+
+    def __init__(self, gateway: Gateway, path: str) -> None:
         self._gateway = gateway
+        self._path = path
 
     @cached_property
     def _listed(self) -> dict[str, tuple[OperationRef, Operation]]:
@@ -51,7 +54,10 @@ class Mcp:
         pairs = self._listed.values()
         return {str(p[0]): p for p in pairs} | {p[1].mcp.name: p for p in pairs if p[1].mcp} | self._listed
 
-    def answer(self, access: Access, request: Request) -> Response:
+    def answer(self, request: Request) -> Response | None:
+        if request.path != self._path:
+            return None
+        access = authenticated(self._gateway, request.credentials("bearer"))
         if request.method != "POST":  # clients probe for a stream, and end a session, as a matter of course
             return Response(405, {"allow": "POST"}, b"")
         version = request.header("mcp-protocol-version")

@@ -2,7 +2,7 @@
 
 from base64 import b64decode, b64encode
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 from firedrill.bindings.gateway import Access, Gateway
 from firedrill.model.record import Record
@@ -50,6 +50,11 @@ class Response(Record):
     status: int
     headers: dict[str, str]
     body: bytes
+
+
+class RequestHandler(Protocol):
+    def answer(self, request: Request) -> Response | None:
+        """Return the response, or None for a request that is another handler's. Raises Refused."""
 
 
 class Refused(Exception):

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NoReturn
+from typing import Any
 
 from firedrill.bindings.direct import readable_call
 from firedrill.bindings.gateway import Access, Gateway, operation_of
-from firedrill.bindings.http.generic import STATUSES
+from firedrill.bindings.http.generic import STATUSES, is_generic_path
 from firedrill.bindings.http.messages import TOO_LARGE, Refused, Request, Response
-from firedrill.bindings.http.routing import Match, caller, form_fields
+from firedrill.bindings.http.routing import Match, Routes, caller, form_fields
 from firedrill.model.errors import NOT_IMPLEMENTED, Problem, problem
 from firedrill.model.evidence import Outcome
 from firedrill.model.manifest import Route
@@ -24,7 +24,33 @@ _BAD_REQUEST = (ValueError, KeyError, ToolFailure, InvalidArguments, HandlerCras
 _OTHER_TOKEN = "requests without the world's token. Give the client FIREDRILL_HTTP_TOKEN as its key"
 
 
-def answer(gateway: Gateway, match: Match, request: Request) -> Response:
+class DeclaredRoutes:
+    """Serves the routes that the world's Tools declare, and refuses the rest of their vendors' APIs."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._routes = Routes(tool.manifest for tool in gateway.world.tools.values())
+
+    def answer(self, request: Request) -> Response | None:
+        is_generic = is_generic_path(request.path)  # only a route that spells such a path out takes it
+        matches = self._routes.on_path(request.path)
+        for match in matches:
+            if match.route.method == request.method and not (is_generic and match.parameters):
+                return _call(self._gateway, match, request)
+        if is_generic:
+            return None
+        if stand_in := self._routes.stand_in(request.path):
+            with _in_the_vendors_words(self._gateway, stand_in, request):
+                refusal = Refused(404, "ROUTE_NOT_FOUND", _gap(stand_in, str(request)).message)
+                refusal.code = NOT_IMPLEMENTED
+                raise refusal
+        if matches:
+            allowed = ", ".join(sorted({match.route.method for match in matches}))
+            raise Refused(405, "METHOD_NOT_ALLOWED", f"{request.path} takes only {allowed}.", coded=True, allow=allowed)
+        return None
+
+
+def _call(gateway: Gateway, match: Match, request: Request) -> Response:
     route, operation = match.route, OperationRef(match.tool.id, match.route.operation_id)
     try:
         with _in_the_vendors_words(gateway, match, request):
@@ -46,13 +72,6 @@ def answer(gateway: Gateway, match: Match, request: Request) -> Response:
     entry = operation_of(gateway.call(access, "http", operation, arguments, key, unreadable=gap))
     call = {"invocation": entry.invocation, "outcome": entry.outcome, "idempotency": entry.idempotency, "query": query}
     return _encoded(gateway, match, request, call, _status(route, entry.outcome))
-
-
-def refuse_uncovered(gateway: Gateway, match: Match, request: Request) -> NoReturn:
-    with _in_the_vendors_words(gateway, match, request):
-        refusal = Refused(404, "ROUTE_NOT_FOUND", _gap(match, str(request)).message)
-        refusal.code = NOT_IMPLEMENTED
-        raise refusal
 
 
 def _gap(match: Match, what: object) -> Problem:

@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from ray import cloudpickle
 
 from firedrill.model.errors import UsageError
-from firedrill.model.target import CommandTarget, HttpTarget
 from firedrill.model.values import encode
 from firedrill.model.version import __version__
 from firedrill.runner.context import RunContext
 from firedrill.runner.options import RunOptions
 from firedrill.runner.ray.files import File, FileSet, files_in, pack, project_files
 from firedrill.source.store import save_build
+from firedrill.source.target import CommandTarget, HttpTarget
 from firedrill.targets.python import AgentFunction
 from firedrill.tools.tracebacks import summary
 

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from firedrill.episode.attempt import Attempt, Job
 from firedrill.model.errors import RuntimeUnavailableError, UsageError, problem
 from firedrill.model.signal import AbortSignal
-from firedrill.model.target import HttpTarget
 from firedrill.reports.attempt.run_summary import summarize
 from firedrill.reports.bundles.reading import Report, SavedAttachment, read_run
 from firedrill.reports.files import replace_file, staged
@@ -23,6 +22,7 @@ from firedrill.reports.summary.history import remember
 from firedrill.runner.context import RunContext
 from firedrill.runner.job import new_id
 from firedrill.source.drill import MAX_CONCURRENCY
+from firedrill.source.target import HttpTarget
 
 try:
     import ray

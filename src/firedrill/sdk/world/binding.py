@@ -6,10 +6,10 @@ from typing import Self
 
 import msgspec
 
-from firedrill.bindings.environment import binding_environment
 from firedrill.bindings.gateway import Gateway
 from firedrill.bindings.http.listener import Listener
 from firedrill.bindings.http.site import Site
+from firedrill.bindings.kinds import LISTENING
 from firedrill.model.record import Data, Record
 from firedrill.model.values import JsonObject
 
@@ -47,7 +47,7 @@ class BindingFields(Record, kw_only=True, dict=True):
 
     @property
     def endpoints(self) -> dict[str, ProtocolAddress]:
-        return {protocol: self[protocol] for protocol in ("http", "mcp", "cli") if protocol in self}
+        return {protocol: self[protocol] for protocol in LISTENING if protocol in self}
 
     @property
     def _listeners(self) -> ExitStack:
@@ -73,14 +73,15 @@ class Binding(BindingFields):
                 protocols = [protocol for protocol in ports if ports[protocol] == port]
                 listener = Listener(Site(gateway, protocols), port)
                 stack.callback(listener.close)
-                environment.update(binding_environment(protocols, listener.url, hold.access.token))
+                for protocol in protocols:
+                    environment.update(LISTENING[protocol].variables(listener.url, hold.access.token))
             binding = cls(
                 world_instance_id=gateway.world.id,
                 actor_id=actor_id,
                 environment=environment,
                 apps=[],
                 connections=_hints(gateway, ports, environment) or None,
-                **{p: ProtocolAddress(environment[f"FIREDRILL_{p.upper()}_URL"], hold.access.token) for p in ports},
+                **{p: ProtocolAddress(environment[LISTENING[p].url_variable], hold.access.token) for p in ports},
             )
             binding._listeners.push(stack.pop_all())
         return binding

@@ -5,12 +5,12 @@ from contextlib import closing
 
 from firedrill.bindings.receivers import having_secrets
 from firedrill.model.signal import AbortSignal
-from firedrill.model.target import ExternalTarget
 from firedrill.reports.results import AttemptResult
 from firedrill.runner.concurrency import for_each
 from firedrill.runner.context import RunContext
 from firedrill.server import messages as m
 from firedrill.server.client.executor import HostedRunner
+from firedrill.source.target import ExternalTarget
 
 POLL_S = 1.0
 

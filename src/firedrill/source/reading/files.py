@@ -8,8 +8,8 @@ from firedrill.model.manifest import Manifest
 from firedrill.model.names import EnvName, Id, RelativePath, Title
 from firedrill.model.record import Spec
 from firedrill.model.scenario import Layer
-from firedrill.model.target import BindingVariable, Target
 from firedrill.source.drill import Drill, Suite
+from firedrill.source.target import BindingVariable, Target
 
 ExportName = Annotated[str, Meta(pattern=r"^[A-Za-z_$][A-Za-z0-9_$]*$(?!\n)", description="an identifier")]
 PackageName = Annotated[

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
+from firedrill.bindings.kinds import BINDINGS, VARIABLES
 from firedrill.model.places import Place, require_unique
-from firedrill.model.target import CommandTarget, ExternalTarget, HttpTarget, ModuleTarget, Target
 from firedrill.source.reading.reader import is_plain_path
+from firedrill.source.target import CommandTarget, ExternalTarget, ModuleTarget, Target
 
 MAX_TIMEOUT_MS = 3_600_000  # an external target may take a day
 
@@ -12,9 +13,8 @@ MAX_TIMEOUT_MS = 3_600_000  # an external target may take a day
 def check_target(target: Target, at: Place) -> None:
     require_unique(at / "bindings", target.bindings, "binding")
     check_aliases(target.binding_environment, target, at / "bindingEnvironment")
-    if "direct" in target.bindings and isinstance(target, CommandTarget | HttpTarget):
-        message = f"a target of the kind {target.kind} runs in another process, out of the direct binding's reach"
-        (at / "bindings" / target.bindings.index("direct")).error(message, "Use http, mcp or cli.")
+    for index, name in enumerate(target.bindings):
+        BINDINGS[name].validate(target.kind, at / "bindings" / index)
     if target.timeout_ms > MAX_TIMEOUT_MS and not isinstance(target, ExternalTarget):
         (at / "timeoutMs").error(f"timeoutMs must be at most {MAX_TIMEOUT_MS:,}, which is an hour")
     if isinstance(target, CommandTarget):
@@ -25,7 +25,7 @@ def check_target(target: Target, at: Place) -> None:
 
 def check_aliases(aliases: Mapping[str, str], target: Target, at: Place) -> None:
     for alias, variable in aliases.items():
-        protocol = variable.split("_")[1].lower()
+        protocol = VARIABLES[variable].name
         if alias.startswith("FIREDRILL_"):
             (at / alias).error("an alias cannot start with FIREDRILL_", "The alias goes on the left.", key=True)
         if isinstance(target, CommandTarget) and alias in target.environment_from_host:

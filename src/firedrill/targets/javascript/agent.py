@@ -8,8 +8,8 @@ from typing import Any
 from msgspec import UNSET
 
 from firedrill.model.errors import RuntimeUnavailableError
-from firedrill.model.target import ModuleTarget
 from firedrill.model.values import Json
+from firedrill.source.target import ModuleTarget
 from firedrill.targets.agent import TargetError, TargetHost, Turn
 from firedrill.targets.captures import Capture
 from firedrill.targets.javascript.session import NodeSession

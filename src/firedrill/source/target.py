@@ -1,31 +1,49 @@
-"""Targets: how an agent is started, and what it is told."""
+"""A target says how an agent is started, and an invocation is what the agent is told."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from msgspec import UNSET, Meta
 
+from firedrill.bindings.kinds import BINDINGS, VARIABLES, DirectBinding
 from firedrill.model.names import EnvName, HeaderName, Id, RelativePath
 from firedrill.model.record import Record, Spec, shown
 from firedrill.model.scenario import Task
 from firedrill.model.values import Json
 
-Protocol: TypeAlias = Literal["direct", "http", "mcp", "cli"]
-BindingVariable: TypeAlias = Literal[
-    "FIREDRILL_HTTP_URL", "FIREDRILL_HTTP_TOKEN",
-    "FIREDRILL_MCP_URL", "FIREDRILL_MCP_TOKEN",
-    "FIREDRILL_CLI_URL", "FIREDRILL_CLI_TOKEN",
-]  # fmt: skip
+if TYPE_CHECKING:
+    BindingName: TypeAlias = str
+    BindingVariable: TypeAlias = str
+else:
+    BindingName = Literal[*BINDINGS]
+    BindingVariable = Literal[*VARIABLES]
 
 
 class BaseTarget(Spec, tag_field="kind", kw_only=True):
     id: Id
-    bindings: Annotated[list[Protocol], Meta(min_length=1)]
+    bindings: Annotated[list[BindingName], Meta(min_length=1)]
     timeout_ms: Annotated[int, Meta(ge=1, le=86_400_000)]
     binding_environment: dict[EnvName, BindingVariable] = {}
 
     @property
     def kind(self) -> str:
         return str(self.__struct_config__.tag)
+
+    @property
+    def listens(self) -> bool:
+        """Whether one of its bindings needs a port."""
+        return any(BINDINGS[name].listens for name in self.bindings)
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether the agent gets a handle on the world in its own process."""
+        return DirectBinding.name in self.bindings
+
+    def environment(self, base_url: str, token: str) -> dict[str, str]:
+        """Return the variables of its bindings, and their aliases."""
+        variables: dict[str, str] = {}
+        for name in self.bindings:
+            variables |= BINDINGS[name].variables(base_url, token)
+        return variables | {alias: variables[name] for alias, name in self.binding_environment.items()}
 
 
 class CommandTarget(BaseTarget, tag="command", kw_only=True):
