@@ -1,4 +1,4 @@
-"""`replay`: a saved run's calls, made again on today's source and graded without the agent."""
+"""Replaying a saved run's calls on today's source, and grading them without the agent."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -7,13 +7,12 @@ from pathlib import Path
 from firedrill.analysis.base import Analysis, AnalysisRun, prepare_to_save, redactor_for
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.tape import MASKED_BUNDLE, Tape
-from firedrill.checks.reply import ReplyText
-from firedrill.episode.attempt import Sealed
+from firedrill.episode.doubts import UNFINISHED_RECORDING
 from firedrill.model.changes import FieldChange, field_changes
-from firedrill.model.errors import UsageError, not_found
+from firedrill.model.errors import RUNNER_FAILED, WORKER_LOST, UsageError, not_found
 from firedrill.model.evidence import OperationEntry
 from firedrill.model.record import Record, shown
-from firedrill.model.run import Remark, Run, Verdict, worst
+from firedrill.model.run import Run, Verdict, worst
 from firedrill.model.secrets import has_mask
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import counted
@@ -28,6 +27,8 @@ from firedrill.runner.options import RunOptions
 from firedrill.source.compiler import compile_project
 
 MAX_FIELDS = 6
+
+_NOT_IN_THE_JOURNAL = (RUNNER_FAILED, WORKER_LOST, "control.SECRET_WITHHELD")  # doubts that a replay cannot find again
 
 
 class Difference(Record):
@@ -68,7 +69,8 @@ class Replayed(Record, kw_only=True):
                 yield "      " + one_line(f"{field.path}: was {field.before or 'absent'}, is {field.after or 'absent'}")
         else:
             yield f"  {counted(self.calls, 'call')}, and none ended differently."
-        yield from [f"  {self.cause}"] if self.verdict != "passed" else []
+        if self.verdict != "passed":
+            yield f"  {self.cause}"
         yield from (f"  Note: {note}" for note in self.notes)
         yield f"  Report  {shortest(Path(self.report_directory, 'index.html'))}"
 
@@ -78,12 +80,17 @@ class ReplayResult(Analysis, kw_only=True):
     skipped: list[str] = shown([])  # runs that were themselves part of an analysis
 
     def lines(self) -> list[str]:
-        skipped = f"Left out {counted(len(self.skipped), 'run')} that a sweep or a replay made."
-        return [line for one in self.replays for line in one.lines()] + [skipped] * bool(self.skipped)
+        lines = [line for one in self.replays for line in one.lines()]
+        if self.skipped:
+            lines.append(f"Left out {counted(len(self.skipped), 'run')} that a sweep or a replay made.")
+        return lines
 
 
 def replay_all(root: Path, reports: Sequence[ReportLike], options: RunOptions, signal: AbortSignal) -> ReplayResult:
-    analysis, contexts, replays, skipped = AnalysisRun("replay", signal), _Contexts(root, options), [], []
+    analysis = AnalysisRun("replay", signal)
+    contexts = _Contexts(root, options)
+    replays: list[Replayed] = []
+    skipped: list[str] = []
     for report in reports:
         if signal.aborted:
             break
@@ -94,7 +101,8 @@ def replay_all(root: Path, reports: Sequence[ReportLike], options: RunOptions, s
             replays.append(_replayed(analysis, contexts.of(tape.run), tape, bundle_directory(report)))
     if not replays and not signal.aborted:
         raise UsageError("Name a report of the agent's own run. A sweep's cell becomes a drill with `sweep --save`.")
-    passed, differing = (sum(one.verdict == "passed" for one in replays), sum(bool(r.differing_calls) for r in replays))
+    passed = sum(one.verdict == "passed" for one in replays)
+    differing = sum(one.differing_calls > 0 for one in replays)
     summary = (
         f"{passed} of {counted(len(replays), 'replay')} passed, {differing} with a call that differs; no agent ran"
     )
@@ -127,23 +135,30 @@ def _replayed(analysis: AnalysisRun, context: RunContext, tape: Tape, directory:
         raise not_found("drill", recorded.drill_id, drills)
     job = analysis.job(context, drills[recorded.drill_id], int(recorded.seed))
     job.reproduce = f"firedrill replay {shlex.quote(str(shortest(directory)))}"
-    playback = Playback(context, job, tape)
-    sealed = playback.play(analysis.signal)
-    run, graded = sealed.run, sealed.run.outcome
-    differences = _differences(context, tape, playback, sealed)
-    doubts = [Remark("framework.REPLAY_UNFAITHFUL", text) for text in _doubts(tape, playback, run, differences)]
-    if doubts and run.verdict in ("passed", "inconclusive"):
-        run.verdict, run.doubts = "inconclusive", run.doubts + doubts
+    job.doubts = [doubt for doubt in tape.run.doubts if doubt.code in _NOT_IN_THE_JOURNAL]
+    playback = Playback(context, job, tape, analysis.signal)
+    attempt = playback.play().attempt
+    graded = attempt.snapshot()
+    differences = _differences(context, tape, playback)
+    doubts = list(_doubts(tape, playback, graded, differences))
+    for doubt in doubts:
+        attempt.doubts.add("framework.REPLAY_UNFAITHFUL", doubt)
+    if tape.run.status != "sealed":
+        attempt.doubts.add(UNFINISHED_RECORDING, "The recorded run did not reach its end.")
+    sealed = playback.episode.seal()
+    run = sealed.run
     saved = context.storage.save(sealed, context.tools, {}).report.directory
     reason = cause(read_run(saved))
-    notes = [MASKED_BUNDLE] * tape.masked + [doubt.message for doubt in doubts if doubt.message != reason]
+    notes = [doubt for doubt in doubts if doubt != reason]
+    if tape.masked:
+        notes.insert(0, MASKED_BUNDLE)
     return Replayed(
         drill_id=recorded.drill_id,
         recorded_run_id=recorded.run_id,
         recorded_verdict=tape.run.outcome,
         run_id=run.identity.run_id,
         verdict=run.outcome,
-        checks_verdict=graded,
+        checks_verdict=graded.outcome,
         cause=reason,
         calls=len(tape.calls),
         differing_calls=len(differences),
@@ -153,9 +168,11 @@ def _replayed(analysis: AnalysisRun, context: RunContext, tape: Tape, directory:
     )
 
 
-def _differences(context: RunContext, tape: Tape, playback: Playback, sealed: Sealed) -> list[Difference]:
-    redact, found = redactor_for(context, tape.entries, sealed.entries).redact, []
-    today = {move.number: entries[0] for move, entries in playback.transactions(sealed)}
+def _differences(context: RunContext, tape: Tape, playback: Playback) -> list[Difference]:
+    replayed = playback.attempt.transcript.entries
+    redact = redactor_for(context, tape.entries, replayed).redact
+    today = {move.number: entries[0] for move, entries in playback.transactions(replayed)}
+    found = []
     for number, call in enumerate(tape.calls, 1):
         entry = today.get(number)
         was = call_fields(call)["outcome"]
@@ -169,16 +186,14 @@ def _differences(context: RunContext, tape: Tape, playback: Playback, sealed: Se
 
 
 def _doubts(tape: Tape, playback: Playback, run: Run, differences: list[Difference]) -> Iterator[str]:
-    """Why the recording may not be what the agent would do today."""
+    """Yield each reason why the recording may not be what the agent would do today."""
     if differences:
         yield f"Call #{differences[0].call} ends differently now, so the agent might go on differently. Run the drill."
-    if tape.run.status != "sealed":
-        yield "The recorded run did not reach its end."
     if move := tape.first_masked_move:
         yield f"Call #{move.number} holds a masked secret, so it was not made as the agent made it."
-    drill, given = playback.attempt.drill, {turn.interaction_id: turn for turn in tape.run.interactions}
-    reads_replies = any(isinstance(c, ReplyText) for c in (*drill.assertions, *drill.full_timeline().invariants))
-    if reads_replies and has_mask([turn.target_result.get("output") for turn in given.values()]):
+    given = {turn.interaction_id: turn for turn in tape.run.interactions}
+    replies = [turn.target_result.get("output") for turn in given.values()]
+    if playback.attempt.reads_replies and has_mask(replies):
         yield "The agent's reply holds a masked secret, which a check on the reply cannot see."
     for turn in run.interactions:
         earlier = given.get(turn.interaction_id)

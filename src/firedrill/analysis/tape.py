@@ -1,7 +1,8 @@
-"""What an agent did in a saved run, in a form that can be done again without it."""
+"""Reading what an agent did in a saved run, in a form that can be done again without it."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from firedrill.model import evidence as e
 from firedrill.model.errors import RECEIVER_MISSING, SECRET_MISSING, Problem
@@ -30,14 +31,23 @@ class Move(Record):
     unreadable: Problem | None = None
 
 
+class Aside(NamedTuple):
+    """A listing or a rejected request, which is recorded again as it was."""
+
+    calls_before: int
+    entry: e.ListingEntry | e.RejectedEntry
+
+
 class Tape:
-    """`masked` says that fields with sensitive names are hidden in it, besides the known secrets that always are."""
+    """A saved run's calls and its receivers' replies. If `masked`, fields with sensitive names are hidden in them."""
 
     def __init__(self, run: Run, entries: Sequence[e.Entry], *, masked: bool = False) -> None:
-        self.run, self.entries, self.masked = run, entries, masked
+        self.run = run
+        self.entries = entries
+        self.masked = masked
         self.calls: list[e.OperationEntry] = []
         self.moves: list[Move] = []
-        self.asides: list[e.ListingEntry | e.RejectedEntry] = []
+        self.asides: list[Aside] = []
         self.receivers: dict[str, bool] = {}  # those that were given, and whether with a secret
         self.replies: dict[str, CallbackReply] = {}  # by the occasion of each delivery
         self.last_replies: dict[str, CallbackReply] = {}  # by receiver
@@ -47,36 +57,35 @@ class Tape:
 
     @classmethod
     def load(cls, report: ReportLike, runs: Path) -> "Tape":
-        """From the retained world in `runs` if it is still there, and else from the bundle."""
+        """Read a run from its retained world in `runs` if that is still there, and else from its bundle."""
         bundle = verify_report(report)
         world_file = runs / f"{bundle.result.identity.run_id}.sqlite"
         if world_file.exists():
-            return cls.retained(world_file)
+            world = RetainedWorld(world_file)
+            return cls(world.run, world.evidence)
         return cls(bundle.result, read_entries(bundle.directory), masked=bundle.manifest.redaction.applied)
-
-    @classmethod
-    def retained(cls, world_file: Path) -> "Tape":
-        world = RetainedWorld(world_file)
-        return cls(world.run, world.evidence)
 
     @property
     def first_masked_move(self) -> Move | None:
-        """A call that cannot be made again as it was made."""
+        """The first call that cannot be made again as it was made."""
         return next((move for move in self.moves if has_mask([move.arguments, move.key])), None)
 
     def _read(self, entry: e.Entry) -> None:
         if isinstance(entry, e.OperationEntry):
-            call, occasion = entry.invocation, entry.interaction_id or self._delivery
             self.calls.append(entry)
-            made = (entry.actor_id, call.operation, call.arguments, call.idempotency_key, _unreadable(entry))
-            self.moves.append(Move(len(self.calls), occasion, *made))
+            call = entry.invocation
+            occasion = entry.interaction_id or self._delivery
+            move = Move(len(self.calls), occasion, entry.actor_id, call.operation, call.arguments, call.idempotency_key)
+            if entry.unreadable:  # the journal has no arguments that would give the same refusal
+                move.unreadable = entry.outcome.error
+            self.moves.append(move)
         elif isinstance(entry, e.ListingEntry | e.RejectedEntry):
-            self.asides.append(entry)
+            self.asides.append(Aside(len(self.calls), entry))
         elif isinstance(entry, e.CallbackEntry) and entry.attempt:
             self._read_delivery(entry, delivery_occasion(entry.delivery_id, entry.attempt))
 
     def _read_delivery(self, entry: e.CallbackEntry, occasion: str) -> None:
-        code = entry.error and entry.error.code
+        code = entry.error.code if entry.error else None
         if code != RECEIVER_MISSING:
             self.receivers[entry.receiver_id] = self.receivers.get(entry.receiver_id, True) and code != SECRET_MISSING
         if entry.phase == "attempt_started":
@@ -88,12 +97,3 @@ class Tape:
 
 def delivery_occasion(delivery_id: str, attempt: int) -> str:
     return f"{delivery_id}/{attempt}"
-
-
-def _unreadable(entry: e.OperationEntry) -> Problem | None:
-    """Why a binding could make no sense of the request. The journal has no arguments to give the same result."""
-    error = entry.outcome.error
-    if error is None or entry.outcome.status != "invalid":
-        return None
-    not_json = error.code == "framework.INVALID_OPERATION_INPUT" and not (error.issues or entry.invocation.arguments)
-    return error if not_json or error.code.startswith(("framework.HTTP_", "framework.BINDING_")) else None

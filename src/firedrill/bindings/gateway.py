@@ -1,7 +1,8 @@
-"""Who may reach a world, and when. Every protocol goes through here."""
+"""The gateway, which decides who may reach a world and when. Every protocol goes through it."""
 
 import os
 from base64 import urlsafe_b64encode
+from collections import Counter
 from collections.abc import Callable
 from hmac import compare_digest
 from threading import Event
@@ -12,9 +13,10 @@ from firedrill.model.names import OperationRef
 from firedrill.model.secrets import Secrets
 from firedrill.model.text import shortened
 from firedrill.model.values import JsonObject
+from firedrill.tools.tracebacks import summary
 from firedrill.world.world import World
 
-MAX_REJECTIONS = 1000  # recorded; they spend no budget, so nothing else would bound them
+MAX_REJECTIONS = 1000  # recorded of each kind; they spend no budget, so nothing else would bound them
 MAX_KEY_LENGTH = 255
 
 
@@ -33,13 +35,15 @@ class Access:
 
 
 class Hold:
+    """Keeps an access open until it is released."""
+
     def __init__(self, access: Access) -> None:
         self.access = access
         self.released = Event()
         access.holds.append(self)
 
     def release(self) -> None:
-        """Takes no lock, so it works while a handler is stuck, and from inside a call. Repeatable."""
+        """End the hold, if it has not ended. This takes no lock, so it works while a handler is running."""
         try:
             self.access.holds.remove(self)
         except ValueError:
@@ -55,20 +59,18 @@ class NoReply(ConnectionResetError):
         self.holds = list(access.holds) if fault.timing == "hang" else []
 
     def wait(self) -> None:
-        """A hang lasts as long as the access that it was met with."""
+        """Wait out a hang, which lasts as long as the access that it was met with."""
         for hold in self.holds:
             hold.released.wait()
 
 
-class Gateway:
-    def __init__(self, world: World, secrets: Secrets, *, on_budget_spent: Callable[[], None] = lambda: None) -> None:
-        self.world = world
+class AccessList:
+    """The tokens that have been issued for a world."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        self.issued: list[Access] = []
         self._secrets = secrets
-        self.on_budget_spent = on_budget_spent
         self._current: dict[str, Access] = {}
-        self._issued: list[Access] = []
-        self._listed: set[tuple[str, str, str | None]] = set()
-        self._rejections = 0
 
     def open(self, actor_id: str, *, token: str | None = None) -> Hold:
         """Open the actor's access. It keeps its token, unless that was retired or `token` is another."""
@@ -76,24 +78,41 @@ class Gateway:
         if access is None or token not in (None, access.token):
             access = self._current[actor_id] = Access(actor_id, token or new_token())
             self._secrets.add(access.token)
-            self._issued.append(access)
+            self.issued.append(access)
         return Hold(access)
 
     def retire(self, actor_id: str) -> None:
-        """An agent that was abandoned may still be running, so its token must never work again."""
+        """Never open the actor's token again, since an agent that was abandoned may still be using it."""
         self._current.pop(actor_id, None)
 
+    def release_all(self) -> None:
+        for access in self.issued:
+            for hold in list(access.holds):
+                hold.release()
+
     def find(self, token: str | None) -> Access | None:
-        """The access that this token is or was for."""
+        """Return the access that this token is or was for."""
         given = (token or "").encode(errors="replace")
-        for access in reversed(self._issued):
+        for access in reversed(self.issued):
             if compare_digest(access.token.encode(), given):
                 return access
         return None
 
     def anyone(self) -> Access | None:
-        """Whose call it is on a route that takes no token."""
-        return next((access for access in reversed(self._issued) if access.holds), None)
+        """Return the active actor's access, for routes without authentication."""
+        return next((access for access in reversed(self.issued) if access.holds), None)
+
+
+class Gateway(AccessList):
+    """Lets calls with an open access into a world, and records the requests that are turned away."""
+
+    def __init__(self, world: World, secrets: Secrets) -> None:
+        super().__init__(secrets)
+        self.world = world
+        self.on_budget_spent: Callable[[], None] | None = None
+        self.on_error: Callable[[str], None] | None = None  # told of what the journal may have missed
+        self._listed: set[tuple[str, str, str | None]] = set()
+        self._rejections: Counter[str] = Counter()
 
     def call(
         self,
@@ -105,15 +124,19 @@ class Gateway:
         *,
         unreadable: Problem | None = None,
     ) -> list[Entry]:
-        """Returns the call's transaction. Raises AccessClosed or NoReply."""
+        """Make a call, and return its transaction. Raises AccessClosed or NoReply."""
         world = self.world
         with world.lock:
             if not access.holds:
                 closed = AccessClosed()
                 self._reject(protocol, str(operation), closed.code, closed.message)
                 raise closed
-            entries = world.call(access.actor_id, operation, arguments, key, unreadable=unreadable)
-            if world.calls > world.max_tool_calls:
+            try:
+                entries = world.call(access.actor_id, operation, arguments, key, unreadable=unreadable)
+            except Exception as error:
+                self._report_error(operation, error)
+                raise
+            if world.calls > world.max_tool_calls and self.on_budget_spent:
                 self.on_budget_spent()
         if isinstance(last := entries[-1], FaultEntry) and last.timing in ("hang", "disconnect"):
             raise NoReply(last, access)
@@ -127,13 +150,23 @@ class Gateway:
                 self.world.record(ListingEntry(access.actor_id, protocol))
 
     def reject(self, protocol: str, request: str, code: str, reason: str) -> None:
+        """Record a request that never became a call."""
         with self.world.lock:
             self._reject(protocol, request, code, reason)
 
     def _reject(self, protocol: str, request: str, code: str, reason: str) -> None:
-        self._rejections += 1
-        if self._rejections <= MAX_REJECTIONS and not self.world.journal.closed:
+        # Counted by kind, so that a flood of one never hides the first of another, which may be a doubt.
+        self._rejections[code] += 1
+        if self._rejections[code] > MAX_REJECTIONS or self.world.journal.closed:
+            return
+        try:
             self.world.record(RejectedEntry(protocol, shortened(request, 300), code, shortened(reason, 1000)))
+        except Exception as error:
+            self._report_error(request, error)
+
+    def _report_error(self, request: object, error: Exception) -> None:
+        if self.on_error:
+            self.on_error(f"Firedrill broke on {request}: {summary(error)}")
 
 
 def new_token() -> str:
@@ -145,7 +178,7 @@ def is_key(value: object) -> bool:
 
 
 def key_if_required(world: World, operation: OperationRef) -> str | None:
-    """For protocols whose callers cannot be expected to send one. Never reused, so nothing is falsely replayed."""
+    """Make up a key if the operation needs one, for a protocol that has none. No key is made twice."""
     found = world.operation(operation)
     if not found or found.declared.idempotency != "required":
         return None

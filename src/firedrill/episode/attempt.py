@@ -1,17 +1,17 @@
-"""One attempt, as a state machine without I/O: `next` step, `complete` it, and so on until `seal`."""
+"""An attempt as a state machine without I/O: ask for the `next` step, `complete` it, and so on until `seal`."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, get_args
 
 from firedrill.checks.check import Scene
 from firedrill.checks.judge import Judge
+from firedrill.episode.doubts import DoubtLedger
 from firedrill.episode.leftovers import leftovers
 from firedrill.episode.script import Prompt, Script, Step
-from firedrill.episode.transcript import Transcript
 from firedrill.model import run as r
-from firedrill.model.errors import NOT_IMPLEMENTED, FiredrillError, Problem
-from firedrill.model.evidence import Entry, trajectory_hash
+from firedrill.model.errors import FiredrillError, Problem
+from firedrill.model.evidence import Entry, encode_entries, trajectory_hash
 from firedrill.model.record import Record
 from firedrill.model.scenario import Start
 from firedrill.model.secrets import Secrets
@@ -25,13 +25,39 @@ from firedrill.world.world import World
 
 
 class Job(Record):
-    """With its build, this is all that an attempt needs, so it can be sent to another machine."""
+    """An attempt to be made. With its build it is all that is needed, so it can be sent to another machine."""
 
     identity: r.Identity
     reproduce: str
     # Stand-ins for the build's own, when an analysis tries a variation.
     drill: Drill | None = None
     start: Start | None = None
+    doubts: list[r.Remark] = []  # known before it starts
+
+
+class Transcript:
+    """The journal as it may be stored: encoded once, with known secrets masked. Checks read the original."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        self.entries: list[Entry] = []
+        self.lines = bytearray()
+        self._secrets = secrets
+        self._sinks: list[Callable[[bytes], object]] = []
+
+    def add(self, transaction: Sequence[Entry]) -> None:
+        lines = encode_entries(transaction)
+        if self._secrets.appear_in(lines):
+            transaction = self._secrets.mask(list(transaction))
+            lines = encode_entries(transaction)
+        self.entries += transaction
+        self.lines += lines
+        for sink in self._sinks:
+            sink(lines)
+
+    def follow(self, sink: Callable[[bytes], object]) -> None:
+        """Give `sink` the JSON Lines so far, and then those of each transaction."""
+        sink(bytes(self.lines))
+        self._sinks.append(sink)
 
 
 class Sealed(NamedTuple):
@@ -44,7 +70,10 @@ class Sealed(NamedTuple):
 
 
 class Attempt:
-    """`receivers` names the callback receivers that were given. Each method takes the world's lock itself."""
+    """Plays a drill's script on a fresh world, and judges it. Each method takes the world's lock itself.
+
+    `receivers` names the callback receivers that were given.
+    """
 
     def __init__(self, build: Build, job: Job, secrets: Secrets, receivers: Collection[str] = ()) -> None:
         self.job = job
@@ -53,10 +82,13 @@ class Attempt:
         self._secrets = secrets
         self._setup = build.setup
         self._receivers = frozenset(receivers)
-        self._started_at, self._elapsed_ms = timestamp(), _stopwatch()
-        start, timeline = job.start or build.start(drill_id=drill.id), drill.full_timeline()
+        self._started_at = timestamp()
+        self._elapsed_ms = _stopwatch()
+        start = job.start or build.start(drill_id=drill.id)
+        timeline = drill.full_timeline()
         baseline = build.baseline(start)
         self._judge = Judge(Scene(baseline, start.virtual_time_us), timeline.invariants, drill.assertions)
+        self.doubts = DoubtLedger(self._judge, job.doubts)
         self.world = World(
             job.identity.world_instance_id,
             build.tools,
@@ -65,7 +97,7 @@ class Attempt:
             seed=int(job.identity.seed),
             max_tool_calls=timeline.max_tool_calls,
             wall_ms=self._elapsed_ms,
-            listeners=[self._judge.see, self.transcript.add],
+            listeners=[self.doubts.see, self._judge.see, self.transcript.add],
         )
         listens = build.targets[drill.target_id].bindings != ["direct"]
         self.script = Script(drill, self.world, self._judge, "route_verified" if listens else "issued")
@@ -76,8 +108,17 @@ class Attempt:
         self._finished = False
         self._ending: Problem | str | None = None  # the runner's failure, or the reason for a cancel
 
+    @property
+    def is_cut_short(self) -> bool:
+        return self._ending is not None
+
+    @property
+    def reads_replies(self) -> bool:
+        """Whether what the agent says can change the verdict."""
+        return self.drill.user is not None or any(check.reads_replies for check in self._judge.gates)
+
     def next(self) -> Step | None:
-        """Play on until something is needed from outside. None: only `seal` is left."""
+        """Play on until something is needed from outside, or return None if only `seal` is left."""
         if self._ending or self._finished:
             return None
         if self.waiting:
@@ -87,21 +128,24 @@ class Attempt:
                 step = self._steps.send(self._answer)
             except StopIteration:
                 self._finished = True
+                self.doubts.add_final(self.drill)
                 return None
             except FiredrillError as error:
                 self.fail(error.as_problem())
                 return None
             self._answer = None
             if isinstance(step, Prompt):
-                self.waiting, self._contacts_before = step, self._judge.contacts
+                self.waiting = step
+                self._contacts_before = self._judge.contacts
                 self.world.interaction_id = step.interaction_id
         return step
 
     def complete(self, result: r.TargetResult) -> None:
         """Answer the waiting Prompt. The budget overrules whatever the target says of itself."""
         with self.world.lock:
-            prompt, self.waiting, self.world.interaction_id = self.waiting, None, None
+            prompt = self.waiting
             assert prompt, "no interaction is open"
+            self.waiting = self.world.interaction_id = None
             if result.status == "cancelled":
                 self.cancel(result.error.message if result.error else "The run was cancelled.")
             elif prompt.speaker == "agent" and (spent := self.script.budget_error()):
@@ -112,7 +156,7 @@ class Attempt:
             self._answer = result
 
     def fail(self, error: Problem) -> None:
-        """End it as `runner_failed`: something other than the agent broke."""
+        """End the attempt as `runner_failed`, because something other than the agent broke."""
         self._ending = self._ending or error
 
     def cancel(self, reason: str) -> None:
@@ -132,57 +176,48 @@ class Attempt:
         return Sealed(run, entries, evidence, changes)
 
     def snapshot(self) -> r.Run:
-        """The run as it stands, unmasked. Until the script has ended it reads as interrupted, never as passing."""
+        """Return the run as it stands, unmasked. Until the script has ended it reads as interrupted."""
         world, script = self.world, self.script
-        ending = self._ending or (
-            None if self._finished else "Interrupted: the runner stopped before the attempt ended."
-        )
-        error = ending if isinstance(ending, Problem) else None
-        verdict, doubts = (None, []) if ending else self._verdict()
-        strengths = get_args(r.BindingEvidence)
-        return r.Run(
+        evidence = [interaction.binding_evidence for interaction in script.interactions]
+        run = r.Run(
             identity=self.job.identity,
             title=self.drill.title,
-            status="runner_failed" if error else "cancelled" if ending else "sealed",
-            verdict=verdict,
-            doubts=doubts,
-            error=error,
-            reason=ending if isinstance(ending, str) else None,
+            status="cancelled",
             started_at=self._started_at,
             duration_ms=self._elapsed_ms(),
             started_at_virtual_us=world.start.virtual_time_us,
             finished_at_virtual_us=world.now_us,
-            binding_evidence=max(
-                (i.binding_evidence for i in script.interactions), key=strengths.index, default="not_checked"
-            ),
+            binding_evidence=max(evidence, key=get_args(r.BindingEvidence).index, default="not_checked"),
             interactions=list(script.interactions),
             checkpoints=list(script.checkpoints),
-            assertion_results=[] if ending else script.checkpoints[-1].assertion_results,
+            assertion_results=[],
             budget_usage=r.BudgetUsage(
                 r.CallBudget(world.max_tool_calls, world.calls, max(0, world.calls - world.max_tool_calls)),
-                r.EventBudget(
-                    script.timeline.max_events, world.fired_events, bool(error and error.code == EVENT_BUDGET_EXCEEDED)
-                ),
+                r.EventBudget(script.timeline.max_events, world.fired_events, exhausted=False),
             ),
-            leftovers=[] if ending else leftovers(world, self._receivers),
             evidence_range=r.EvidenceRange(1, len(self.transcript.entries)),
             baseline_hash=world.baseline.hash,
             setup=self._setup,
             reproduce=self.job.reproduce,
         )
-
-    def _verdict(self) -> tuple[r.Verdict, list[r.Remark]]:
-        script = self.script
-        doubts = self._judge.doubts(allow_idle=self.drill.allow_idle)
-        if any(doubt.code == NOT_IMPLEMENTED for doubt in doubts):  # then even a failure may not be the agent's doing
-            return "inconclusive", doubts
-        checked = r.worst(checkpoint.verdict for checkpoint in script.checkpoints)
-        if checked == "failed" or any(step.target_result.status != "completed" for step in script.interactions):
-            return "failed", []
-        return "inconclusive" if doubts else checked, doubts
+        if isinstance(self._ending, Problem):
+            run.status = "runner_failed"
+            run.error = self._ending
+            run.budget_usage.scheduled_events.exhausted = run.error.code == EVENT_BUDGET_EXCEEDED
+        elif self._ending or not self._finished:
+            run.reason = self._ending or "Interrupted: the runner stopped before the attempt ended."
+        else:
+            run.status = "sealed"
+            run.verdict, run.doubts = self.doubts.weigh(script.verdict())
+            run.assertion_results = script.checkpoints[-1].assertion_results
+            run.leftovers = leftovers(world, self._receivers)
+        return run
 
 
 def _stopwatch() -> Callable[[], float]:
-    """Not a method: with no cycle through the world, a finished attempt is freed at once."""
+    """Return a function that gives the milliseconds since now.
+
+    It is not a method, so that no cycle goes through the world and a finished attempt is freed at once.
+    """
     started = time.monotonic()
     return lambda: int((time.monotonic() - started) * 10_000) / 10

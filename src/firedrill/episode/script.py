@@ -1,4 +1,4 @@
-"""A drill's timeline, played on a world: interactions, time, callbacks and checkpoints, in their order."""
+"""Playing a drill's timeline on a world: interactions, time, callbacks and checkpoints, in their order."""
 
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any, Literal, TypeAlias
@@ -9,7 +9,15 @@ from firedrill.checks.reply import reply_text
 from firedrill.model.errors import FiredrillError, Problem, problem
 from firedrill.model.evidence import VerificationEntry
 from firedrill.model.record import Record
-from firedrill.model.run import BindingEvidence, Checkpoint, CheckpointKind, InteractionResult, TargetResult, worst
+from firedrill.model.run import (
+    BindingEvidence,
+    Checkpoint,
+    CheckpointKind,
+    InteractionResult,
+    TargetResult,
+    Verdict,
+    worst,
+)
 from firedrill.model.scenario import Task
 from firedrill.source.drill import Drill, Interaction, User, turn_id
 from firedrill.source.target import Message
@@ -29,7 +37,7 @@ class Prompt(Record, tag_field="step", tag="prompt"):
 
 
 class Deliver(Record, tag_field="step", tag="deliver"):
-    """Send the callbacks that are due (`world.outbox`), then ask for the next step."""
+    """Send the callbacks that are due, then ask for the next step."""
 
 
 Step: TypeAlias = Prompt | Deliver
@@ -41,6 +49,8 @@ class _Stopped(Exception):
 
 
 class Script:
+    """Plays a timeline as a generator of steps, and keeps the results of its interactions and checkpoints."""
+
     def __init__(self, drill: Drill, world: World, judge: Judge, idle_evidence: BindingEvidence) -> None:
         self.interactions: list[InteractionResult] = []
         self.checkpoints: list[Checkpoint] = []
@@ -51,19 +61,27 @@ class Script:
         self._idle_evidence = idle_evidence
 
     def play(self) -> Steps:
-        """Each Prompt is answered by sending its TargetResult. Raises FiredrillError when the drill cannot go on."""
+        """Yield each step, and be sent each Prompt's TargetResult. Raises FiredrillError if the drill cannot go on."""
         start_us = self._world.start.virtual_time_us
         try:
             for interaction in self.timeline.schedule():
                 yield from self._advance(start_us + interaction.after_start_us)
-                user = self._drill.user
-                yield from self._converse(interaction, user) if user else self._interact(interaction)
+                if user := self._drill.user:
+                    yield from self._converse(interaction, user)
+                else:
+                    yield from self._interact(interaction)
             yield from self._advance(start_us + self.timeline.horizon_us)
             self._check_invariants("horizon")
         except _Stopped:
             pass
         yield from self._deliver()
         self._checkpoint("final", "final", self._judge.assertions)
+
+    def verdict(self) -> Verdict:
+        """Return the verdict of the checks and interactions, before any doubt."""
+        if any(interaction.target_result.status != "completed" for interaction in self.interactions):
+            return "failed"
+        return worst(checkpoint.verdict for checkpoint in self.checkpoints)
 
     def budget_error(self) -> Problem | None:
         world = self._world
@@ -118,7 +136,10 @@ class Script:
             yield from self._interact(Interaction(turn_id(turn), 0, opening.actor_id, task), history)
             said = reply_text(self.interactions[-1].target_result.output)
             history = [*history, Message("user", task.instruction), Message("assistant", said)]
-            if turn == user.max_turns or not (answer := (yield from self._answer(user, opening, history))):
+            if turn == user.max_turns:
+                return
+            answer = yield from self._answer(user, opening, history)
+            if not answer:
                 return
             task = Task(answer, opening.task.input)
 

@@ -20,6 +20,7 @@ from firedrill.source.drill import MAX_RETRIES, TrialCount
 from firedrill.world.outbox import CallbackReply, OutgoingCallback
 
 DAY_S = 86_400
+CLOSED_TOKEN = "fdw_closed"  # stands for any token of the agent's whose interaction is over
 ACCESS_HEADER = "firedrill-access"
 
 RunId: TypeAlias = Annotated[str, Meta(pattern=r"^(run|upload)_[0-9a-f]{32}$(?!\n)")]
@@ -205,13 +206,17 @@ class ListTools(BaseCall, tag="list"):
     pass
 
 
-class ForeignHost(BaseCall, tag="foreign_host"):
-    """Reports a request that the runner's listener rejected."""
+class RejectedRequest(BaseCall, tag="foreign_host"):
+    """Reports a request that the runner's listener turned away, or failed to serve."""
 
     request: str
+    code: Literal["framework.HTTP_FOREIGN_HOST", "framework.HTTP_MALFORMED", "framework.RUNNER_FAILED"] = (
+        "framework.HTTP_FOREIGN_HOST"
+    )
+    reason: str = "The runner turned it away."
 
 
-WorldCall: TypeAlias = HttpCall | DirectCall | ListTools | ForeignHost
+WorldCall: TypeAlias = HttpCall | DirectCall | ListTools | RejectedRequest
 
 
 class Answer(Record):

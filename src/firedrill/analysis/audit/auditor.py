@@ -143,8 +143,8 @@ class _Auditor:
         seed = int(self._tape.run.identity.seed if self._tape else context.build.seed)
         job = self._bench.job(context, drill, (seed + reseed) % 2**64)
         job.drill = replace(drill, assertions=[*drill.assertions, *extra])
-        playback = Playback(context, job, None if moves is None else self._tape, moves)
-        return Ending(playback, playback.play(self._bench.signal))
+        playback = Playback(context, job, None if moves is None else self._tape, self._bench.signal, moves)
+        return Ending(playback, playback.play().seal())
 
     def _try(self, mutant: Mutant) -> bool:
         """Returns whether it is wrong and passes."""

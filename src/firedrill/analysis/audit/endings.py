@@ -32,7 +32,7 @@ class Ending:
     def __init__(self, playback: Playback, sealed: Sealed) -> None:
         self.run, self.entries = sealed.run, sealed.entries
         self.passed = sealed.run.verdict == "passed"
-        self.made = playback.transactions(sealed)
+        self.made = playback.transactions(sealed.entries)
         self.rows: dict[RowKey, JsonObject | None] = {
             (row.package_id, row.namespace, row.row_id): row.value for row in sealed.rows
         }

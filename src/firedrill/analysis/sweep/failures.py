@@ -93,7 +93,9 @@ def _numbers_for_faults(context: RunContext, job: Job, tape: Tape, cancel: Abort
     """The `onCall` of each call that has one. Only a world knows which calls count, so ask faults that never fire."""
     start, operations = context.build.start(drill_id=job.identity.drill_id), [move.operation for move in tape.moves]
     probes = {str(op): ActiveFault(op.package_id, f"?{op}", MAX_SAFE_INTEGER, None, op, "before") for op in operations}
-    playback = Playback(context, replace(job, start=replace(start, faults=[*start.faults, *probes.values()])), tape)
+    playback = Playback(
+        context, replace(job, start=replace(start, faults=[*start.faults, *probes.values()])), tape, cancel
+    )
     world, first_at = playback.attempt.world, dict[tuple[str, int], int]()
 
     def note(transaction: Sequence[Entry]) -> None:
@@ -103,6 +105,6 @@ def _numbers_for_faults(context: RunContext, job: Job, tape: Tape, cancel: Abort
             first_at.setdefault((str(operation), seen), entry.sequence)
 
     world.journal.listeners.append(note)
-    playback.play(cancel)
+    playback.play().seal()
     counted = {sequence: seen for (_, seen), sequence in first_at.items() if seen}
     return {move.number: counted[sequence] for move, sequence in playback.made if sequence in counted}

@@ -1,14 +1,17 @@
-"""A Site on a loopback port.
+"""Serving a Site on a loopback port.
 
 Each connection has a thread. Handlers are users' blocking code, so on a shared event loop one that is slow would
 hold up every other attempt.
 """
 
 import re
+import select
 import socket
+import time
+from collections.abc import Iterable
 from contextlib import suppress
 from http import HTTPStatus
-from threading import Thread
+from threading import Lock, Thread
 from typing import Protocol
 
 import httptools
@@ -17,81 +20,149 @@ from firedrill.bindings.gateway import NoReply
 from firedrill.bindings.http.mcp import rpc_refusal
 from firedrill.bindings.http.messages import Request, Response, error_response
 from firedrill.bindings.http.reader import Reader
-from firedrill.model.errors import FiredrillError
+from firedrill.model.errors import RUNNER_FAILED, FiredrillError
+from firedrill.tools.tracebacks import summary
 from firedrill.tools.watchdog import Interrupted
 
 MAX_CONNECTIONS = 1024
+RETRY_S = 0.05  # after a connection could not be accepted
+SETTLE_S = 1.0
 
 _LOOPBACK = re.compile(r"(https?://)?(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
 
 
 class Answering(Protocol):
-    """A Site, or a relay to one."""
+    """What a listener serves: a Site, or a relay to one."""
 
     def answer(self, request: Request) -> Response: ...
 
     def reject(self, protocol: str, request: str, code: str, reason: str) -> None: ...
 
 
+class _AgentConnection(socket.socket):
+    """A socket that knows whether its thread has taken bytes that it has not yet dealt with."""
+
+    is_busy = True
+
+    def recv(self, size: int, flags: int = 0) -> bytes:
+        self.is_busy = False
+        super().recv(1, socket.MSG_PEEK)  # so that the bytes are still in the socket until it is marked busy
+        self.is_busy = True
+        return super().recv(size, flags)
+
+
 class Listener:
+    """Serves a site until it is closed. A connection that it fails to serve is recorded, and becomes a doubt."""
+
     def __init__(self, site: Answering, port: int = 0) -> None:
         try:
             self._socket = socket.create_server(("127.0.0.1", port), backlog=MAX_CONNECTIONS)
         except OSError as error:
             code = "framework.PORT_IN_USE" if port else "framework.LISTEN_FAILED"
             raise FiredrillError(code, f"Cannot listen on port {port}: {error.strerror}. Choose another.") from None
+        self._socket.setblocking(False)
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
         self._site = site
-        self._connections: set[socket.socket] = set()
+        self._connections: set[_AgentConnection] = set()
+        self._changing = Lock()  # held while a connection is on its way into or out of `_connections`
         self._closed = False
         Thread(target=self._accept, name="firedrill-listener", daemon=True).start()
 
+    def settle(self) -> None:
+        """Wait until the requests that have arrived are recorded, even those whose sender did not wait."""
+        deadline = time.monotonic() + SETTLE_S
+        while self._has_work() and time.monotonic() < deadline:
+            time.sleep(0.0001)
+
     def close(self) -> None:
-        if not self._closed:
-            self._closed = True
+        if self._closed:
+            return
+        self._closed = True
+        with suppress(OSError):
+            try:
+                self._socket.shutdown(socket.SHUT_RDWR)
+            except OSError:  # only Linux wakes the accepting thread that way
+                socket.create_connection(self._socket.getsockname(), timeout=1).close()
+        for connection in list(self._connections):
             with suppress(OSError):
-                try:
-                    self._socket.shutdown(socket.SHUT_RDWR)
-                except OSError:  # only Linux wakes `accept` that way
-                    socket.create_connection(self._socket.getsockname(), timeout=1).close()
-            for connection in list(self._connections):
-                with suppress(OSError):
-                    connection.shutdown(socket.SHUT_RDWR)
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def _has_work(self) -> bool:
+        with self._changing:
+            sockets = [self._socket, *self._connections]
+            return _any_readable(sockets, 0) or any(connection.is_busy for connection in self._connections)
 
     def _accept(self) -> None:
-        with self._socket, suppress(OSError):
-            while not self._closed:
-                connection, _ = self._socket.accept()
-                if self._closed or len(self._connections) >= MAX_CONNECTIONS:
-                    connection.close()
-                    continue
-                self._connections.add(connection)
-                Thread(target=self._serve, args=(connection,), name="firedrill-connection", daemon=True).start()
+        with self._socket:
+            while _any_readable([self._socket], None) and not self._closed:
+                with self._changing:
+                    accepted = self._accept_one()
+                if not accepted:
+                    time.sleep(RETRY_S)
 
-    def _serve(self, connection: socket.socket) -> None:
-        with connection, suppress(OSError, Interrupted):
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            reader = Reader(connection, self.url)
-            try:
-                while request := reader.next_request():
-                    _send(connection, self._answer(request), request.method, reader.keep_alive)
-            except NoReply as silence:
-                silence.wait()
-            except httptools.HttpParserError as error:
-                reason = f"This is not valid HTTP: {error}."
-                self._site.reject("http", reader.target, "framework.HTTP_MALFORMED", reason)
-                _send(connection, error_response(400, reason), "", keep_alive=False)
-        self._connections.discard(connection)
+    def _accept_one(self) -> bool:
+        try:
+            link, _ = self._socket.accept()
+        except OSError as error:  # such as running out of files; it stays in the queue, but its client may give up
+            self._report_loss(summary(error))
+            return False
+        connection = _AgentConnection(fileno=link.detach())
+        try:
+            if len(self._connections) >= MAX_CONNECTIONS:
+                raise RuntimeError(f"{MAX_CONNECTIONS:,} are open already. Close or reuse them.")
+            Thread(target=self._serve, args=[connection], name="firedrill-connection", daemon=True).start()
+            self._connections.add(connection)
+        except RuntimeError as error:
+            self._report_loss(str(error))
+            connection.close()
+        return True
+
+    def _report_loss(self, cause: str) -> None:
+        if not self._closed:
+            self._site.reject("http", "A connection", RUNNER_FAILED, f"Firedrill could not serve a connection: {cause}")
+
+    def _serve(self, connection: _AgentConnection) -> None:
+        try:
+            self._answer_requests(connection)
+        except NoReply as silence:
+            silence.wait()
+        except (ConnectionError, Interrupted):
+            pass  # the client has gone, or the watchdog has recorded a stuck handler
+        except Exception as error:
+            self._report_loss(summary(error))
+        finally:
+            with self._changing:
+                self._connections.discard(connection)
+                connection.close()
+
+    def _answer_requests(self, connection: _AgentConnection) -> None:
+        connection.setblocking(True)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        reader = Reader(connection, self.url)
+        try:
+            while request := reader.next_request():
+                _send(connection, self._answer(request), request.method, reader.keep_alive)
+        except httptools.HttpParserError as error:
+            reason = f"This is not valid HTTP: {error}."
+            self._site.reject("http", reader.target, "framework.HTTP_MALFORMED", reason)
+            _send(connection, error_response(400, reason), "", keep_alive=False)
 
     def _answer(self, request: Request) -> Response:
-        """A web page must not be able to reach the world, by its own origin or by rebinding a name."""
+        """Pass a request to the site, unless a web page sent it, from its own origin or by rebinding a name."""
         host, origin = request.header("host"), request.header("origin")
         if _LOOPBACK.fullmatch(host) and (not origin or _LOOPBACK.fullmatch(origin)):
             return self._site.answer(request)
         reason = "Host and Origin must be 127.0.0.1, localhost or [::1]."
         self._site.reject("http", str(request), "framework.HTTP_FOREIGN_HOST", reason)
         return rpc_refusal(403, -32000, reason) if request.path == "/mcp" else error_response(421, reason)
+
+
+def _any_readable(sockets: Iterable[socket.socket], timeout_ms: int | None) -> bool:
+    poll = select.poll()
+    for link in sockets:
+        poll.register(link, select.POLLIN)
+    return bool(poll.poll(timeout_ms))
 
 
 def _send(connection: socket.socket, response: Response, method: str, keep_alive: bool) -> None:

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
-from firedrill.bindings.callbacks import CallbackSender
 from firedrill.bindings.gateway import Gateway
-from firedrill.bindings.receivers import Receiver
+from firedrill.bindings.receivers import Receiver, having_secrets, send_callback
+from firedrill.episode.callbacks import CallbackQueue, CallbackSender
+from firedrill.episode.watchdog import Watchdog
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.evidence import encode_entries
 from firedrill.model.secrets import Secrets
@@ -52,8 +54,12 @@ class Lifetime:
         save_build(build)
         folder.mkdir(parents=True)
         self._save(self.baseline_file, self.world_file)
-        self.courier = CallbackSender(self.new_gateway(), receivers, world.id, self._closed) if receivers else None
-        if self.courier:
+        self._watchdog = Watchdog(world, self._closed)
+        self.courier = None
+        if receivers:
+            queue = CallbackQueue(self.new_gateway(), having_secrets(receivers), self._watchdog)
+            send = partial(send_callback, receivers, world.id, self._closed)
+            self.courier = CallbackSender(queue, send, self._closed)
             self.opened.enter_context(self.courier.in_background())
 
     @property
@@ -79,9 +85,7 @@ class Lifetime:
             return
         self._closed.abort()
         self.opened.close()
-        while not self.world.lock.is_free_within(1):
-            if stuck := self.world.tool_host.running:
-                self.world.evict(stuck)
+        self._watchdog.settle()
         with self.world.lock:
             self.world.close()
             if self.folder.is_dir():  # a test may have removed its temporary folder first

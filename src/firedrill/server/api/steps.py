@@ -2,6 +2,7 @@
 
 from firedrill.server import messages as m
 from firedrill.server.api.sessions import require_environment, session_of
+from firedrill.server.api.world import MAX_CALL_BYTES
 from firedrill.server.runs.lifecycle import Lifecycle
 from firedrill.server.runs.record import RUNS, HostedRun
 from firedrill.server.store.schema import runs
@@ -49,6 +50,12 @@ def complete_interaction(ctx: RequestContext, body: m.Completion) -> m.RunView:
     """Submit the agent's status and output. The run plays on until it needs a runner again, or is sealed."""
     ctx.lifecycle().complete(ctx.caller.token_id, body)
     return ctx.run.view()
+
+
+@route("POST", "/api/runs/{run_id}/late-calls", "member", max_bytes=MAX_CALL_BYTES)
+def report_late_call(ctx: RequestContext, body: m.WorldCall) -> m.Answer:
+    """Relay a call that came when the agent had no access. It is refused and recorded, as in a local run."""
+    return ctx.lifecycle().refuse_late(ctx.caller.token_id, body)
 
 
 @route("POST", "/api/runs/{run_id}/callbacks/next", "member")

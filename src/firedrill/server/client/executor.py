@@ -12,8 +12,9 @@ from firedrill.model.signal import AbortSignal
 from firedrill.model.values import encode
 from firedrill.reports.results import AttemptResult
 from firedrill.runner.context import AttemptAgents, RunContext
+from firedrill.runner.live import play_live
 from firedrill.server import messages as m
-from firedrill.server.client.driver import HostedDriver
+from firedrill.server.client.episode import RemoteEpisode
 from firedrill.server.client.heartbeat import Heartbeat
 from firedrill.server.client.project import RemoteProject
 from firedrill.source.build import Build
@@ -34,19 +35,19 @@ class HostedRunner:
         self._heartbeat = Heartbeat(self.project)
 
     def finish(self, run: m.RunView, session: m.SessionView, cancel: AbortSignal) -> AttemptResult:
-        context, stop, hook_error = self.context, AbortSignal(), None
+        """Play a run to its end, and save its report here."""
+        context = self.context
+        stop = AbortSignal()  # fires on a cancel here, and when the server has ended the run
         forget = cancel.on_abort(lambda: stop.abort(cancel.reason))
         agents = AttemptAgents(context, run.pins.identity, stop, capture=run.pins.capture)
-        driver = HostedDriver(self.project.server, context, agents, run, stop)
+        episode = RemoteEpisode(self.project.server, run, agents.secrets, context.receivers)
+        listens = context.build.targets[run.pins.identity.target_id].bindings != ["direct"]
         try:
             with self._heartbeat.watching(run.id, session, stop):
-                try:
-                    agents.announce()
-                except FiredrillError as error:
-                    hook_error = error
-                    driver.fail(error.as_problem())
-                else:
-                    driver.drive()
+                hook_error = play_live(episode, episode.relay if listens else None, context, agents, run.id, stop)
+                if episode.run.status == "awaiting_captures":
+                    capture = agents.finish(passed=not episode.run.keeps_failure_captures)
+                    episode.seal(capture, {name: path.read_bytes() for name, path in agents.captures.paths.items()})
         finally:
             forget()
             agents.close()

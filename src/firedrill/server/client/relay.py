@@ -1,4 +1,4 @@
-"""The agent's way to a world that is on a server.
+"""Relaying the agent's calls to a world that is on a server.
 
 The agent gets a loopback address and one token for each actor, as it would locally. The server's tokens, one for each
 claim and callback, stay here.
@@ -7,8 +7,9 @@ claim and callback, stay here.
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
-from firedrill.bindings.gateway import Access, AccessClosed, Hold, NoReply, new_token
+from firedrill.bindings.gateway import Access, AccessClosed, AccessList, Hold, NoReply
 from firedrill.bindings.http.messages import Request, Response, error_response
 from firedrill.model.errors import FiredrillError, Problem
 from firedrill.model.evidence import Entry, decode_entries, encode_entries
@@ -23,7 +24,7 @@ _SERVER_TOKEN = b"fdw_"
 
 
 class Relay:
-    """`on_answer` hears of each answer. `on_lost` hears of a call that the server did not record."""
+    """Sends calls to a hosted run. `on_answer` hears of each answer, and `on_lost` of a call that went unrecorded."""
 
     def __init__(
         self,
@@ -34,27 +35,22 @@ class Relay:
         on_lost: Callable[[FiredrillError], None],
     ) -> None:
         self._server = server
-        self._path = f"/api/runs/{run_id}/calls"
+        self._path = f"/api/runs/{run_id}"
         self._secrets = secrets
         self._on_answer = on_answer
         self._on_lost = on_lost
-        self._accesses: dict[str, Access] = {}
+        self.tokens = AccessList(secrets)
         self._server_tokens: dict[Hold, str] = {}
         self._own_tokens: dict[str, str] = {}  # by the server's
         self._under_way = 0
         self._quiet = threading.Condition()
 
     def open(self, actor_id: str, server_token: str) -> Hold:
-        access = self._accesses.setdefault(actor_id, Access(actor_id, new_token()))
-        self._secrets.add(access.token)
-        hold = Hold(access)
+        hold = self.tokens.open(actor_id)
         with self._quiet:
-            self._server_tokens = dict(self._held()) | {hold: server_token}
-            self._own_tokens[server_token] = access.token
+            self._server_tokens = self._held() | {hold: server_token}
+            self._own_tokens[server_token] = hold.access.token
         return hold
-
-    def retire(self, actor_id: str) -> None:
-        self._accesses.pop(actor_id, None)
 
     def settle(self) -> None:
         """Wait for calls that are on their way, which belong to the interaction that made them."""
@@ -69,24 +65,40 @@ class Relay:
         assert response
         return response
 
-    def reject(self, protocol: str, request: str, code: str, reason: str) -> None:
+    def reject(self, protocol: str, request: str, code: Any, reason: str) -> None:
         with suppress(AccessClosed):
-            self.send(lambda secrets: m.ForeignHost(secrets.mask_text(request)))
+            self.send(lambda secrets: m.RejectedRequest(secrets.mask_text(request), code, secrets.mask_text(reason)))
 
-    def send(self, call: Callable[[Secrets], m.WorldCall], access: Access | None = None) -> m.Answer:
-        """`call` is given what to replace. Raises AccessClosed or NoReply."""
+    def send(self, make_call: Callable[[Secrets], m.WorldCall], access: Access | None = None) -> m.Answer:
+        """Send the call that `make_call` builds with a masker. Raises AccessClosed or NoReply."""
         with self._counted():
-            held = self._held()
-            hold, token = next((pair for pair in held if access in (None, pair[0].access)), (None, ""))
-            if hold is None:
-                raise AccessClosed
-            answer = self._exchange(self._masked(call, {h.access.token: t for h, t in reversed(held)}), hold, token)
+            try:
+                answer, access = self._exchange(make_call, access)
+            except FiredrillError as error:
+                self._on_lost(FiredrillError(error.code, f"The server did not record a call: {error.message}"))
+                raise AccessClosed from error
             self._on_answer(answer)
         if answer.closed:
             raise AccessClosed
         if answer.no_reply:
-            raise NoReply(answer.no_reply, hold.access)
-        return answer
+            raise NoReply(answer.no_reply, access or Access("", ""))
+        return self._as_given(answer)
+
+    def _exchange(
+        self, make_call: Callable[[Secrets], m.WorldCall], access: Access | None
+    ) -> tuple[m.Answer, Access | None]:
+        """Post a call under an open token, or as a late one. Returns the answer, and whose access it used."""
+        held = self._held()
+        closed = {issued.token: m.CLOSED_TOKEN for issued in self.tokens.issued}
+        if hold := next((hold for hold in held if access in (None, hold.access)), None):
+            opened = {other.access.token: token for other, token in reversed(held.items())}
+            call = self._masked(make_call, closed | opened)
+            try:
+                return self._server.post(f"{self._path}/calls", call, m.Answer, token=held[hold]), hold.access
+            except m.ApiError as error:
+                if error.code != "control.UNAUTHORIZED" or not hold.released.is_set():
+                    raise
+        return self._server.post(f"{self._path}/late-calls", self._masked(make_call, closed), m.Answer), None
 
     def _masked(self, call: Callable[[Secrets], m.WorldCall], tokens: dict[str, str]) -> m.WorldCall:
         plain, sent = call(Secrets().replacing(tokens)), call(self._secrets.replacing(tokens))
@@ -98,23 +110,15 @@ class Relay:
         return sent
 
     def _as_given(self, answer: m.Answer) -> m.Answer:
-        """An agent that stored its token in the world reads back its own, and not the server's."""
+        """Put the agent's own token back in an answer, in case it stored that in the world."""
         if answer.response and _SERVER_TOKEN in answer.response.body:
             answer.response.body = Secrets().replacing(self._own_tokens).mask_bytes(answer.response.body)
         if _SERVER_TOKEN in (lines := encode_entries(answer.entries)):
             answer.entries = decode_entries(Secrets().replacing(self._own_tokens).mask_bytes(lines))
         return answer
 
-    def _exchange(self, call: m.WorldCall, hold: Hold, token: str) -> m.Answer:
-        try:
-            return self._as_given(self._server.post(self._path, call, m.Answer, token=token))
-        except FiredrillError as error:
-            if not (error.code == "control.UNAUTHORIZED" and hold.released.is_set()):  # late, here as there
-                self._on_lost(FiredrillError(error.code, f"The server did not record a call: {error.message}"))
-            raise AccessClosed from error
-
-    def _held(self) -> list[tuple[Hold, str]]:
-        return [(hold, token) for hold, token in self._server_tokens.items() if not hold.released.is_set()]
+    def _held(self) -> dict[Hold, str]:
+        return {hold: token for hold, token in self._server_tokens.items() if not hold.released.is_set()}
 
     @contextmanager
     def _counted(self) -> Iterator[None]:
@@ -129,7 +133,7 @@ class Relay:
 
 
 class RemotePort:
-    """The `direct` binding."""
+    """Carries the `direct` binding's calls through a relay."""
 
     def __init__(self, relay: Relay, access: Access) -> None:
         self._relay = relay

@@ -72,6 +72,15 @@ class Lifecycle:
         progress = self._apply(given, operation_id)
         return encode(progress.answer if progress and progress.answer else m.Answer(closed=True))
 
+    def refuse_late(self, holder: str, call: m.WorldCall) -> m.Answer:
+        self._require_open_to(holder)
+        if self.run.holder is None:
+            raise ApiError(409, "CLAIM_LOST", "No runner has claimed this run.")
+        progress = self._apply(p.Reach(m.CLOSED_TOKEN, call))
+        if progress and progress.answer:
+            return progress.answer
+        return m.Answer(closed=True)
+
     def complete(self, holder: str, completion: m.Completion) -> None:
         turn = self.run.turn
         self._require_at("running", completion.revision, holder)

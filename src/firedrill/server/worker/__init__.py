@@ -1,1 +1,1 @@
-"""What runs inside the sandbox: one build's Tools, worlds and checks."""
+"""The code that runs inside the sandbox: one build's Tools, worlds and checks."""

@@ -1,0 +1,80 @@
+"""The ledger of doubt, which is the only way to withdraw a pass."""
+
+from collections.abc import Sequence
+
+from firedrill.checks.judge import Judge
+from firedrill.model.errors import NOT_IMPLEMENTED, RUNNER_FAILED
+from firedrill.model.evidence import CallbackEntry, Entry, OperationEntry, RejectedEntry
+from firedrill.model.run import Remark, Verdict
+from firedrill.source.drill import Drill
+from firedrill.world.pipeline import BUDGET_EXCEEDED
+
+UNFINISHED_RECORDING = "framework.REPLAY_UNFINISHED"
+
+_BROKEN_TOOL = "A Tool is broken"
+_CAUSES = {
+    NOT_IMPLEMENTED: "A Tool does not cover what was asked of it",
+    RUNNER_FAILED: "A request was lost",
+    BUDGET_EXCEEDED: "A call was refused for want of budget",
+    "framework.HTTP_CODEC_INVALID": _BROKEN_TOOL,
+    "framework.HTTP_RESPONSE_MAPPING_FAILED": _BROKEN_TOOL,
+    "framework.CALLBACK_CODEC_FAILED": _BROKEN_TOOL,
+    "framework.CALLBACK_REQUEST_INVALID": _BROKEN_TOOL,
+    "framework.CALLBACK_REQUEST_TOO_LARGE": _BROKEN_TOOL,
+}
+# After these the agent could not do its work, so even a failure may not be its doing.
+_EXCUSES = {NOT_IMPLEMENTED, RUNNER_FAILED, UNFINISHED_RECORDING}
+
+
+class DoubtLedger:
+    """Keeps the first doubt of each code, so it needs no cap. Adding takes no lock, and works from any thread."""
+
+    def __init__(self, judge: Judge, known: Sequence[Remark]) -> None:
+        self._judge = judge
+        self._doubts = {doubt.code: doubt for doubt in known}
+
+    def add(self, code: str, message: str, sequence: int | None = None) -> None:
+        self._doubts.setdefault(code, Remark(code, message, sequence))
+
+    def see(self, transaction: Sequence[Entry]) -> None:
+        """Add the doubt that a transaction of the journal raises, if any."""
+        entry = transaction[0]
+        if isinstance(entry, RejectedEntry):
+            if entry.code in _CAUSES:
+                self.add_untested(entry.code, entry.reason, entry.sequence)
+            return
+        if isinstance(entry, OperationEntry):
+            error, is_defect = entry.outcome.error, entry.tool_defect is not None
+        elif isinstance(entry, CallbackEntry):
+            error, is_defect = entry.error, False
+        else:
+            return
+        if error and (is_defect or error.code in _CAUSES) and not self._is_expected(transaction):
+            self.add_untested(error.code, error.message, entry.sequence)
+
+    def add_untested(self, code: str, reason: str, sequence: int | None = None) -> None:
+        self.add(code, f"{_CAUSES.get(code, _BROKEN_TOOL)}, so the agent was not tested. {reason}", sequence)
+
+    def add_final(self, drill: Drill) -> None:
+        """Add the doubts that only the end of the script shows."""
+        if not self._judge.contacts and not drill.allow_idle:
+            message = (
+                "No tool activity: the agent made no call and listed no tools, so it may be talking to something else. "
+                "Point it at the binding's URL and token, or set allowIdle: true if doing nothing is right."
+            )
+            self.add("framework.NO_TOOL_ACTIVITY", message)
+        if not any(check.reads_world for check in self._judge.gates):
+            message = "No gating check looks at the world, so nothing the agent did could fail this drill. Add one."
+            self.add("framework.NO_GATING_CHECK", message)
+
+    def weigh(self, judged: Verdict) -> tuple[Verdict, list[Remark]]:
+        """Return the verdict that stands, given that of the checks, and the doubts that bear on it."""
+        doubts = list(self._doubts.values())
+        if judged == "failed" and not any(doubt.code in _EXCUSES for doubt in doubts):
+            return "failed", []
+        if doubts:
+            return "inconclusive", doubts
+        return judged, []
+
+    def _is_expected(self, transaction: Sequence[Entry]) -> bool:
+        return any(check.expects(transaction) for check in self._judge.gates)

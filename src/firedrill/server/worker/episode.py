@@ -1,0 +1,139 @@
+"""Applying the server's inputs to an episode."""
+
+from firedrill.bindings.direct import LocalPort, readable_call
+from firedrill.bindings.gateway import Access, AccessClosed, NoReply
+from firedrill.bindings.http.site import Site
+from firedrill.episode.attempt import Job
+from firedrill.episode.episode import Episode
+from firedrill.episode.script import Deliver, Step
+from firedrill.model.errors import FiredrillError, Problem, problem
+from firedrill.model.evidence import Entry, FaultEntry, OperationEntry, decode_entries
+from firedrill.model.run import Run
+from firedrill.model.secrets import MASK, Secrets
+from firedrill.model.signal import AbortSignal
+from firedrill.model.values import encode
+from firedrill.server import messages as m
+from firedrill.server.worker import protocol as p
+from firedrill.source.build import Build
+
+_DIVERGED = "A Tool answered differently when the run was rebuilt. Take time and randomness only from the context."
+
+
+class HostedEpisode:
+    """The server's end of a `RemoteEpisode`: each input is one call of an Episode's method."""
+
+    def __init__(self, build: Build, pins: m.Pins, handler_limit_s: float) -> None:
+        job = Job(pins.identity, pins.reproduce)
+        self._episode = episode = Episode(build, job, Secrets(), pins.receivers, AbortSignal(), handler_limit_s)
+        self._attempt = episode.attempt
+        self._site = Site(episode.gateway, episode.target.bindings)
+        self._step: Step | None = None
+        self._reported_bytes = 0
+        self._at_ms = 0.0
+        episode.world.wall_ms = lambda: self._at_ms
+        episode.gateway.open("", token=m.CLOSED_TOKEN).release()
+
+    def apply(self, order: p.Order) -> p.Progress:
+        """Apply an input, and return the evidence that it gave and what the run needs next."""
+        self._at_ms = order.at_ms
+        progress = self._apply(order.input)
+        lines = self._attempt.transcript.lines
+        progress.lines = bytes(lines[self._reported_bytes :])
+        self._reported_bytes = len(lines)
+        progress.stuck = self._episode.watchdog.fired
+        if self._step and not progress.stuck:
+            progress.step = self._step
+        else:
+            run = self._attempt.snapshot()
+            progress.passing = run.verdict == "passed"
+            progress.has_files = bool(run.files)
+        if order.expected is not None and not progress.stuck and _course(order.expected) != _course(progress.lines):
+            raise FiredrillError("control.REPLAY_DIVERGED", _DIVERGED)
+        return progress
+
+    def close(self) -> None:
+        self._episode.world.close()
+
+    def _apply(self, given: p.Input) -> p.Progress:
+        episode = self._episode
+        match given:
+            case p.Begin():
+                self._step = episode.next_step()
+            case p.Open(token):
+                episode.begin(token)
+            case p.Reach(token, call):
+                return p.Progress(answer=episode.watchdog.run(lambda: self._answer(token, call)))
+            case p.Complete(result, masked):
+                if masked and self._attempt.reads_replies:
+                    self._doubt_withheld("the agent's reply, so the drill did not read what the agent said")
+                episode.complete(result)
+                self._step = episode.next_step()
+            case p.NextCallback(token):
+                callback = episode.callbacks.take(token)
+                if callback is None and isinstance(self._step, Deliver):
+                    self._step = episode.next_step()
+                return p.Progress(callback=callback)
+            case p.FinishCallback(reply):
+                episode.callbacks.finish(reply)
+            case p.Seal(ending):
+                return p.Progress(run=self._seal(ending))
+        return p.Progress()
+
+    def _answer(self, token: str, call: m.WorldCall) -> m.Answer:
+        episode = self._episode
+        access = episode.gateway.find(token)
+        assert access
+        entries = episode.world.journal.entries
+        first = len(entries)
+        try:
+            answer = self._call(access, call)
+        except NoReply:
+            faults = (entry for entry in reversed(self._attempt.transcript.entries) if isinstance(entry, FaultEntry))
+            answer = m.Answer(no_reply=next(faults))
+        except AccessClosed:
+            answer = m.Answer(closed=True)
+        if call.masked:
+            self._doubt_masked(call, entries[first:])
+        answer.budget_error = self._attempt.script.budget_error()
+        answer.callbacks_due = bool(episode.callbacks.receivers) and episode.callbacks.is_pending
+        return answer
+
+    def _call(self, access: Access, call: m.WorldCall) -> m.Answer:
+        if isinstance(call, m.HttpCall):
+            return m.Answer(response=self._site.answer(call.request))
+        if isinstance(call, m.RejectedRequest):
+            self._site.reject("http", call.request, call.code, call.reason)
+            return m.Answer()
+        if "direct" not in self._episode.target.bindings:
+            raise AccessClosed
+        port = LocalPort(self._episode.gateway, access)
+        if isinstance(call, m.ListTools):
+            return m.Answer(tools=port.list_tools())
+        arguments, key, unreadable = readable_call(call.arguments, call.key)
+        if call.unreadable:
+            unreadable = problem(*call.unreadable)
+        return m.Answer(entries=port.call(call.operation, arguments, key, unreadable))
+
+    def _doubt_masked(self, call: m.WorldCall, entries: list[Entry]) -> None:
+        """Doubt a call in which the runner masked a secret. A header counts only if its route gave it to the Tool."""
+        for entry in entries:
+            if isinstance(entry, OperationEntry) and (
+                call.masked == "content" or MASK.encode() in encode(entry.invocation)
+            ):
+                self._doubt_withheld("a call, so the Tool did not get what the agent sent", entry.sequence)
+
+    def _doubt_withheld(self, where: str, sequence: int | None = None) -> None:
+        message = f"The runner masked a secret in {where}. Stop the agent from repeating it."
+        self._attempt.doubts.add("control.SECRET_WITHHELD", message, sequence)
+
+    def _seal(self, ending: Problem | str | None) -> Run:
+        if isinstance(ending, Problem):
+            self._episode.fail(ending)
+        elif ending:
+            self._episode.cancel(ending)
+        self._step = None
+        return self._episode.seal().run
+
+
+def _course(lines: bytes) -> bytes:
+    return encode([entry.trajectory_part() for entry in decode_entries(lines)])
