@@ -18,8 +18,7 @@ from firedrill.sdk.world import scenarios
 from firedrill.sdk.world import views as v
 from firedrill.sdk.world.arguments import chosen_ports, keyword_options, known_actor, known_packages, merged
 from firedrill.sdk.world.binding import Binding, BindingFields
-from firedrill.sdk.world.lifetime import Lifetime, new_world
-from firedrill.sdk.world.timekeeping import advance_to
+from firedrill.sdk.world.standalone import StandaloneWorld, new_world
 from firedrill.source.project import find_root
 from firedrill.targets.python import AgentFunction
 
@@ -33,14 +32,14 @@ MAX_BUDGET = 1_000_000
 class World:
     """A world outside any drill. Make one with `from_project`. Any thread may use it."""
 
-    def __init__(self, life: Lifetime, drill_id: str | None) -> None:
-        self.repository_root = str(life.build.root)
-        self.directory_path = str(life.folder)
-        self.world_file_path = str(life.world_file)
-        self.baseline_file_path = str(life.baseline_file)
-        self.diagnostics = life.build.diagnostics
-        self._life = life
-        self._build = life.build
+    def __init__(self, inner: StandaloneWorld, drill_id: str | None) -> None:
+        self.repository_root = str(inner.build.root)
+        self.directory_path = str(inner.folder)
+        self.world_file_path = str(inner.world_file)
+        self.baseline_file_path = str(inner.baseline_file)
+        self.diagnostics = inner.build.diagnostics
+        self._inner = inner
+        self._build = inner.build
         self._drill_id = drill_id
         self._generation = 0
 
@@ -65,14 +64,14 @@ class World:
             receivers = receivers_of(callback_receivers, build.manifests.values())
             world = new_world(build, scenario, drill, seed, max_tool_calls)
             folder = build.root / (directory or f".firedrill/worlds/{world.id}")
-            return cls(Lifetime(build, world, folder, receivers), drill)
+            return cls(StandaloneWorld(build, world, folder, receivers), drill)
 
     def describe(self) -> v.Description:
-        with self._life.held() as world:
+        with self._inner.locked() as world:
             return exposed(v.Description.of(self._build, world, self._drill_id, self._generation))
 
     def metadata(self) -> v.Metadata:
-        with self._life.held() as world:
+        with self._inner.locked() as world:
             return v.Metadata.of(self._build, world)
 
     @keyword_options
@@ -94,7 +93,7 @@ class World:
         values, key, unreadable = readable_call(arguments, idempotency_key)
         if unreadable:
             raise UsageError(unreadable.message)
-        with self._life.held() as world:
+        with self._inner.locked() as world:
             return CallResult(world.call(known_actor(world, actor_id), operation_ref(names), values, key))  # type: ignore[arg-type]
 
     @keyword_options
@@ -114,7 +113,7 @@ class World:
         require_range("limit", limit, 1, MAX_PAGE)
         if not (isinstance(package_id, str) and isinstance(namespace, str) and isinstance(after_row_id, str | None)):
             raise UsageError("state takes package_id, namespace and perhaps after_row_id, as text.")
-        with self._life.held() as world:
+        with self._inner.locked() as world:
             if package_id not in world.tools or namespace not in world.tools[package_id].rows:
                 warnings.warn(f"No Tool declares {package_id}.{namespace}, so it is always empty.", stacklevel=3)
             rows = islice(world.state.rows((package_id, namespace), after_row_id), limit)
@@ -124,35 +123,35 @@ class World:
     def evidence(self, *, from_sequence: int = 1, limit: int | None = None) -> list[Entry]:
         require_range("from_sequence", from_sequence, 1, MAX_SAFE_INTEGER)
         require_range("limit", limit, 1, MAX_PAGE)
-        with self._life.held() as world:
+        with self._inner.locked() as world:
             return exposed(world.journal.entries[from_sequence - 1 :][:limit])
 
     def scheduled_events(self, status: str | None = None) -> list[v.EventView]:
-        with self._life.held() as world:
+        with self._inner.locked() as world:
             return exposed([v.EventView.of(event) for event in v.in_order(world.events, status)])
 
     def callbacks(self, status: str | None = None) -> list[v.CallbackView]:
-        with self._life.held() as world:
+        with self._inner.locked() as world:
             return exposed([v.CallbackView.of(delivery) for delivery in v.in_order(world.deliveries, status)])
 
     def deliver_callbacks(self) -> None:
         """Wait until every callback that is due has been sent and answered."""
-        self._life.require_open()
-        if self._life.courier is None:
+        self._inner.require_open()
+        if self._inner.sender is None:
             raise UsageError("This world sends no callbacks. Make it with callback_receivers={id: {'base_url': ...}}.")
-        self._life.courier.drain()
+        self._inner.sender.drain()
 
     @keyword_options
     def faults(self, package_id: str | None = None) -> list[v.FaultView]:
         """Return the faults that are switched on."""
-        with self._life.held() as world:
+        with self._inner.locked() as world:
             return [v.FaultView(*key) for key in world.faults.armed if package_id in (None, key[0])]
 
     @keyword_options
     def set_fault(self, package_id: str, fault_id: str, *, active: bool = True) -> v.FaultChange:
         if not isinstance(active, bool):
             raise UsageError(f"active must be True or False, not {active!r}.")
-        with self._life.held() as world:
+        with self._inner.locked() as world:
             known_packages(world, [package_id])
             known = [fault.id for fault in self._build.manifests[package_id].faults]
             if fault_id not in known and (active or (package_id, fault_id) not in world.faults.armed):
@@ -168,13 +167,11 @@ class World:
             to_us = int(to_us)
         require_range("to_us", to_us, 0, MAX_SAFE_INTEGER)
         require_range("max_events", max_events, 1, MAX_BUDGET)
-        self._life.require_open()
-        courier = self._life.courier
-        return exposed(advance_to(self._life.world, int(to_us), max_events, courier.drain if courier else None))
+        return exposed(self._inner.advance(int(to_us), max_events))
 
     def reset(self, *, packages: Sequence[str] | None = None) -> v.Reset:
         """Go back to the start: all of the world, or only these Tools. Bindings stay as they are."""
-        with self._life.held() as world:
+        with self._inner.locked() as world:
             chosen = None if packages is None else known_packages(world, packages)
             self._generation += 1
             if chosen is None:
@@ -187,7 +184,7 @@ class World:
         self, id: str, *, title: str | None = None, packages: Sequence[str] | None = None
     ) -> scenarios.Export:
         """Return the rows as they are now, as a scenario. Nothing is written."""
-        with self._life.held() as world:
+        with self._inner.locked() as world:
             chosen = sorted(world.tools) if packages is None else known_packages(world, packages, "INVALID_ARGUMENT")
             return exposed(scenarios.export(self._build, world, self._generation, id, title, chosen))
 
@@ -221,11 +218,11 @@ class World:
     ) -> Binding:
         """Serve the world on loopback, as this actor or as its only one."""
         ports = chosen_ports(protocols, {"http": http_port, "mcp": mcp_port, "cli": cli_port})
-        with self._life.held() as world:
+        with self._inner.locked() as world:
             if actor_id is None and len(world.actors) == 1:
                 (actor_id,) = world.actors
-            binding = Binding.open(self._life.new_gateway(), known_actor(world, actor_id), ports)
-            return self._life.opened.enter_context(binding)
+            binding = Binding.open(self._inner.new_gateway(), known_actor(world, actor_id), ports)
+            return self._inner.opened.enter_context(binding)
 
     def inspect(
         self, *, binding: BindingFields | None = None, agent: AgentFunction | None = None, port: int = 0
@@ -234,15 +231,15 @@ class World:
         from firedrill.inspector.launch import start_inspector
         from firedrill.inspector.workspace import LiveWorld
 
-        self._life.require_open()
+        self._inner.require_open()
         urls = {protocol: endpoint.url for protocol, endpoint in binding.endpoints.items()} if binding else {}
-        live = LiveWorld(self._build, self._life.world, urls, self._life.secrets)
-        return self._life.opened.enter_context(start_inspector(self._build.root, agent=agent, port=port, live=live))
+        live = LiveWorld(self._build, self._inner.world, urls, self._inner.secrets)
+        return self._inner.opened.enter_context(start_inspector(self._build.root, agent=agent, port=port, live=live))
 
     def close(self) -> None:
         """Close its bindings and inspectors, and write its file. Calling it again does nothing."""
         with wrap_os_errors():
-            self._life.end()
+            self._inner.close()
 
     def __enter__(self) -> Self:
         return self
@@ -251,7 +248,7 @@ class World:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<World {self._build.world_id}{', closed' if self._life.is_over else ''}>"
+        return f"<World {self._build.world_id}{', closed' if self._inner.is_closed else ''}>"
 
 
 create_world = create_local_world = World.from_project
