@@ -53,7 +53,7 @@ def command_faults(reports, *saved, **options):
 
 def first_text(reports, *saved):
     drill = command(reports, *saved).drills[0]
-    return trial_text(drill.drill_id, drill.trials[0], drill.statistics.requested)
+    return trial_text(drill.trials[0])
 
 
 @pytest.mark.parametrize("ending", [CANCELLED, DOUBTED, BROKEN, {"verdict": "failed"}])

@@ -1,4 +1,4 @@
-"""What changed in a row, field by field, and which rows an attempt touched."""
+"""Find what changed in a row, field by field."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -15,7 +15,7 @@ RowKey: TypeAlias = tuple[str, str, str]  # package, namespace, row
 
 
 class FieldChange(Struct, gc=False):
-    """Values are JSON text; empty where the field is absent."""
+    """One field that differs. Its values are JSON text, and empty where it is absent."""
 
     path: str
     before: str
@@ -43,7 +43,9 @@ def row_change(key: RowKey, before: JsonObject | None, after: JsonObject | None)
         change, fields = "deleted", [FieldChange(name, _shown(value), "") for name, value in _first(before)]
     else:
         fields = field_changes(before, after)
-        change = "updated" if fields else "written" if has_mask(after) else "unchanged"
+        change = "written" if has_mask(after) else "unchanged"
+        if fields:
+            change = "updated"
     return RowChange(f"{key[0]}.{key[1]}", key[2], before, after, change, fields[:MAX_FIELDS], len(fields) > MAX_FIELDS)
 
 
@@ -52,7 +54,7 @@ def _first(row: JsonObject) -> Iterable[tuple[str, Json]]:
 
 
 def field_changes(before: Json, after: Json, path: Sequence[str | int] = ()) -> list[FieldChange]:
-    """The first differing fields: one more than are shown, so that a caller can tell that there are others."""
+    """Return the first differing fields: one more than are shown, so that a caller can tell if there are others."""
     return list(islice(_differences(before, after, tuple(path)), MAX_FIELDS + 1))
 
 

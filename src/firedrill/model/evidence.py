@@ -1,4 +1,4 @@
-"""The entries of a world's journal. Each kind of evidence is one class, listed once in `Entry`."""
+"""Define the entries of a world's journal. Each kind of evidence is one class, listed once in `Entry`."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence

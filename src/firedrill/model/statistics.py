@@ -1,4 +1,4 @@
-"""Pass rates, and how far to trust them."""
+"""Compute pass rates, and how far to trust them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ class Interval(Record):
 
 
 class Statistics(Record, kw_only=True):
-    """Rates are over every trial that was requested: one that crashed or never ran is not a pass."""
+    """A drill's rates, over every trial that was requested: one that crashed or never ran is not a pass."""
 
     classification: Classification
     interpretation: str
@@ -48,14 +48,14 @@ def wilson(passes: int, trials: int) -> Interval:
 
 
 def difference_interval(before: tuple[int, int], after: tuple[int, int]) -> Interval:
-    """Newcombe's 95% interval for the second rate minus the first. Each is given as passes and trials."""
+    """Return Newcombe's 95% interval for the second rate minus the first. Each is given as passes and trials."""
     old, new = before[0] / before[1], after[0] / after[1]
     a, b = wilson(*before), wilson(*after)
     return Interval(new - old - hypot(new - b.lower, a.upper - old), new - old + hypot(b.upper - new, old - a.lower))
 
 
 def fisher_p(before: tuple[int, int], after: tuple[int, int]) -> float:
-    """Fisher's exact test, two-sided: the chance of so uneven a split of the passes, were the two rates equal."""
+    """Return the chance of so uneven a split of the passes at equal rates: Fisher's exact test, two-sided."""
     passes, left, right = before[0] + after[0], before[1], after[1]
 
     def chance(on_the_left: int) -> float:
@@ -73,12 +73,12 @@ def _log_comb(n: int, k: int) -> float:
 
 
 def pass_at_k(passes: int, trials: int, k: int) -> float:
-    """The chance that at least one of k trials passes."""
+    """Return the chance that at least one of k trials passes."""
     return 1 - comb(trials - passes, k) / comb(trials, k)
 
 
 def pass_hat_k(passes: int, trials: int, k: int) -> float:
-    """The chance that all of k trials pass."""
+    """Return the chance that all of k trials pass."""
     return comb(passes, k) / comb(trials, k)
 
 

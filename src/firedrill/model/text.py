@@ -1,4 +1,4 @@
-"""Words for people."""
+"""Make text fit to print: safe for a terminal, short, and with the right plural."""
 
 import re
 from datetime import UTC, datetime
@@ -8,7 +8,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 def printable(text: str) -> str:
-    """Text that cannot steer a terminal: escape sequences go, and other control characters are spelt out."""
+    """Return text that cannot steer a terminal: escape sequences go, and other control characters are spelt out."""
     plain = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n")
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), plain)
 

@@ -1,9 +1,10 @@
-"""Values, times and sizes as people read them."""
+"""Write values, times and sizes as people read them."""
 
 import re
 
 import msgspec
 
+from firedrill.model.text import shortened
 from firedrill.model.values import Json, JsonObject, brief, encode
 
 MAX_BLOCK = 6000
@@ -20,8 +21,7 @@ def clipped(text: str, limit: int = MAX_BLOCK) -> str:
 
 
 def one_line(text: str, limit: int = 300) -> str:
-    line = " ".join(text[: limit * 4].split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    return shortened(" ".join(text[: limit * 4].split()), limit)
 
 
 def pretty(value: Json, limit: int = MAX_BLOCK) -> str:
@@ -29,13 +29,14 @@ def pretty(value: Json, limit: int = MAX_BLOCK) -> str:
 
 
 def prose(value: Json) -> str:
-    """A string as it is, and anything else as JSON."""
+    """Return a string as it is, and anything else as JSON."""
     return clipped(value) if isinstance(value, str) else pretty(value)
 
 
 def fields_text(fields: JsonObject, limit: int = 160) -> str:
-    """`{charge: ch_1, amount: 1000}`. Quotes stay wherever a string could be taken for something else."""
-    parts, room = [], limit
+    """Write fields as `{charge: ch_1, amount: 1000}`, with quotes where a string could be mistaken."""
+    parts = []
+    room = limit
     for name, value in fields.items():
         is_bare = type(value) is int or (type(value) is str and _BARE_WORD.fullmatch(value))
         parts.append(f"{name}: {value if is_bare else brief(value)}")
@@ -46,7 +47,7 @@ def fields_text(fields: JsonObject, limit: int = 160) -> str:
 
 
 def span_text(us: float) -> str:
-    """A length of time in its two largest units."""
+    """Write a length of time in its two largest units."""
     if us < 1_000_000:
         return f"{us / 1000:.3g} ms" if us < 999_500 else "1 s"
     if us < 60_000_000:
@@ -65,7 +66,7 @@ def size_text(count: int) -> str:
 
 
 def percent(rate: float) -> str:
-    """Rounded, but never to 0% or 100% unless it is so."""
+    """Write a rate as a percentage, rounded, but never to 0% or 100% unless it is so."""
     return f"{min(max(rate, 0.001), 0.999):.1%}" if 0 < rate < 0.01 or 0.99 < rate < 1 else f"{rate:.0%}"
 
 

@@ -1,4 +1,4 @@
-"""The one way from data to a page, for reports, the inspector and the server."""
+"""Render templates into pages, for reports, the inspector and the server."""
 
 import re
 from base64 import b64encode
@@ -58,7 +58,7 @@ class Renderer:
         )
 
     def render(self, template: str, /, **context: Any) -> bytes:
-        """The page in UTF-8, with control characters spelt out: XML forbids them, and HTML hides them."""
+        """Return the page in UTF-8, with control characters spelt out: XML forbids them, and HTML hides them."""
         text = self._environment.render_template(template, **context).replace("&#x2f;", "/")  # keeps paths greppable
         page = text.encode()
         if _UNSHOWABLE.search(page.translate(None, _PLAIN_BYTES).decode()):  # far less to search than the page
@@ -74,18 +74,18 @@ class Renderer:
 
 @cache
 def offline() -> Renderer:
-    """The renderer of files that open without a server."""
+    """Return the renderer of files that open without a server."""
     return Renderer()
 
 
 def embedded_json(value: Any) -> str:
-    """JSON that is safe inside a `<script type="application/json">`."""
+    """Return JSON that is safe inside a `<script type="application/json">`."""
     return encode(value).replace(b"<", rb"\u003c").decode()
 
 
 @cache
 def script_source() -> str:
-    """How a Content-Security-Policy names the script that is in every page."""
+    """Return how a Content-Security-Policy names the script that is in every page."""
     return f"'sha256-{b64encode(sha256(_joined('page.js')).digest()).decode()}'"
 
 
@@ -95,7 +95,7 @@ def _spelt_out(match: re.Match[str]) -> str:
 
 @cache
 def _assets() -> dict[bytes, bytes]:
-    """The empty elements of base.html, and the same with their content."""
+    """Map the empty elements of base.html to the same with their content."""
     return {
         b"<style></style>": b"<style>%b</style>" % _joined("style.css"),
         b"<script></script>": b"<script>%b</script>" % _joined("page.js"),

@@ -1,6 +1,5 @@
-"""What a command returns: its drills, their trials, and each trial's attempts."""
+"""Hold what a command returns (its drills, their trials and each trial's attempts), and explain its failures."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,20 +11,20 @@ from firedrill.model.evidence import Entry
 from firedrill.model.record import Record, exposed, shown
 from firedrill.model.run import Run, Verdict
 from firedrill.model.statistics import Statistics
-from firedrill.model.text import counted, printable
+from firedrill.model.text import counted
 from firedrill.model.values import JsonObject
 from firedrill.model.wording import percent
 from firedrill.reports.attempt.causes import cause_key, group_by_cause, label
-from firedrill.reports.bundles.reading import Report, read_run
+from firedrill.reports.bundles.reading import Report
 from firedrill.reports.bundles.retained import RetainedWorld
-from firedrill.reports.text import body_lines, heading_line, shortest
+from firedrill.reports.text import attempt_text, shortest
 
 MAX_CAUSES = 5
 
 
 class _Result(Record):
     def to_dict(self) -> JsonObject:
-        """With what is derived from the fields, at every depth."""
+        """Return the fields and what is derived from them, at every depth."""
         return {key: _plain(value) for key, value in self.items()}
 
 
@@ -36,22 +35,26 @@ def _plain(value: Any) -> Any:
 
 
 class AttemptResult(_Result, dict=True):
+    """One play of a drill, and where it was saved."""
+
     run: Run = field(name="result")  # known secrets are masked; fields with sensitive names are not
     world_file_path: str
     report: Report
 
     @cached_property
     def result(self) -> Run:
-        """The caller's own copy of the run."""
+        """Return the caller's own copy of the run."""
         return exposed(self.run)
 
     @property
     def evidence(self) -> list[Entry]:
-        """Read from the retained world each time, so that ten thousand results stay small."""
+        """Read the journal from the retained world each time, so that ten thousand results stay small."""
         return exposed(RetainedWorld(Path(self.world_file_path)).evidence)
 
 
 class TrialResult(_Result):
+    """One trial and its retries. `result`, `report` and `evidence` are those of its last attempt."""
+
     derived_keys = ("result", "worldFilePath", "report")
 
     trial: int
@@ -77,7 +80,7 @@ class TrialResult(_Result):
 
 
 class DrillResult(_Result, kw_only=True):
-    """`trials` lacks those that a cancel kept from starting; `inconclusive` counts them."""
+    """The trials of one drill. `trials` lacks those that a cancel kept from starting; `inconclusive` counts them."""
 
     drill_id: str
     title: str | None = None
@@ -103,6 +106,8 @@ class Selection(Record, kw_only=True):
 
 
 class RunResult(_Result, kw_only=True):
+    """Everything that one command ran."""
+
     schema_version: int = shown(1)
     command_id: str
     started_at: str
@@ -127,35 +132,32 @@ class RunResult(_Result, kw_only=True):
 
 
 def deciding(trial: TrialResult) -> AttemptResult:
-    """The attempt that explains a trial: the last one that did not pass."""
+    """Return the attempt that explains a trial: the last one that did not pass."""
     return next((one for one in reversed(trial.attempts) if one.result.verdict != "passed"), trial.attempts[-1])
 
 
-def trials_by_cause(trials: Iterable[TrialResult]) -> list[list[TrialResult]]:
-    """The trials that did not pass, with the commonest cause first."""
-    unpassed = (trial for trial in trials if trial.verdict != "passed")
-    return group_by_cause(unpassed, lambda trial: f"{trial.verdict} {cause_key(deciding(trial).result)}")
-
-
-def trial_text(drill_id: str, trial: TrialResult, trial_count: int) -> str:
-    attempt = deciding(trial)
-    run, directory = read_run(attempt.report.directory), Path(attempt.report.directory)
-    word = label(run) if trial.verdict == run.outcome or run.status == "cancelled" else trial.verdict
-    lines = [heading_line(word, drill_id, run, trial_count)]
-    if len(trial.attempts) > 1:
-        endings = ", ".join(label(one.result) for one in trial.attempts)
-        on_retry = "Passed only on retry, which is not a pass. " if trial.result.verdict == "passed" else ""
-        lines.append(f"  {on_retry}Attempts: {endings}. Attempt {run.identity.attempt}:")
-    return printable("\n".join([*lines, *body_lines(run, directory)]))
+def trial_text(trial: TrialResult) -> str:
+    """Explain a trial that did not pass, by its deciding attempt."""
+    run, directory = deciding(trial).run, Path(deciding(trial).report.directory)
+    if len(trial.attempts) == 1:
+        return attempt_text(directory)
+    endings = ", ".join(label(attempt.run) for attempt in trial.attempts)
+    on_retry = "Passed only on retry, which is not a pass. " if trial.result.verdict == "passed" else ""
+    verdict = None if trial.verdict == run.outcome or run.status == "cancelled" else trial.verdict
+    return attempt_text(
+        directory, verdict=verdict, preface=f"  {on_retry}Attempts: {endings}. Attempt {run.identity.attempt}:"
+    )
 
 
 def drill_text(drill: DrillResult) -> str:
-    """One trial for each cause, with the others that share it."""
-    rates, groups, blocks = drill.statistics, trials_by_cause(drill.trials), []
+    """Explain one trial for each cause, and list the others that share it."""
+    rates, blocks = drill.statistics, []
+    unpassed = (trial for trial in drill.trials if trial.verdict != "passed")
+    groups = group_by_cause(unpassed, lambda trial: f"{trial.verdict} {cause_key(deciding(trial).run)}")
     for first, *others in groups[:MAX_CAUSES]:
         numbers = ", ".join(str(trial.trial) for trial in others[:20]) + (", …" if len(others) > 20 else "")
         same = f"\n  Same cause in {counted(len(others), 'more trial')}: {numbers}" if others else ""
-        blocks.append(trial_text(drill.drill_id, first, rates.requested) + same)
+        blocks.append(trial_text(first) + same)
     if len(groups) > MAX_CAUSES:
         blocks.append(f"{drill.drill_id}: {counted(len(groups) - MAX_CAUSES, 'more cause')} in the index")
     if not_run := rates.requested - len(drill.trials):

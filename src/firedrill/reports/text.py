@@ -1,10 +1,10 @@
-"""Failures in plain text, for terminals, logs and assertion errors. All of it comes from the masked bundles."""
+"""Explain an attempt in plain text, from its masked bundle, for terminals, logs and assertion errors."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from firedrill.model.run import Run
-from firedrill.model.text import counted, printable
+from firedrill.model.text import counted, printable, shortened
 from firedrill.model.wording import one_line
 from firedrill.reports.attempt.causes import label, miss_text, misses, notes
 from firedrill.reports.attempt.findings import MAX_NEARBY_CALLS, positions_behind, troubles
@@ -18,24 +18,23 @@ MAX_STEPS = 8
 TAIL_LINES = 12
 
 
-def attempt_text(directory: Path) -> str:
+def attempt_text(directory: Path, *, verdict: str | None = None, preface: str = "") -> str:
+    """Explain an attempt. `verdict` and `preface` are those of its trial, where that had other attempts."""
     run = read_run(directory)
-    heading = heading_line(label(run), run.identity.drill_id, run, run.identity.trial_count)
-    return printable("\n".join([heading, *body_lines(run, directory)]))
+    identity = run.identity
+    facts: list[str] = [identity.purpose] if identity.purpose else []
+    if identity.trial_count > 1:
+        facts.append(f"trial {identity.trial} of {identity.trial_count}")
+    facts.append(f"seed {identity.seed}")
+    heading = f"{(verdict or label(run)).upper()}  {identity.drill_id}  ({', '.join(facts)})"
+    return printable("\n".join(filter(None, [heading, preface, *_body_lines(run, directory)])))
 
 
 def shortest(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
-def heading_line(word: str, drill_id: str, run: Run, trial_count: int) -> str:
-    identity = run.identity
-    facts: list[str] = [identity.purpose] if identity.purpose else []
-    facts += [f"trial {identity.trial} of {trial_count}"] if trial_count > 1 else []
-    return f"{word.upper()}  {drill_id}  ({', '.join([*facts, f'seed {identity.seed}'])})"
-
-
-def body_lines(run: Run, directory: Path) -> Iterator[str]:
+def _body_lines(run: Run, directory: Path) -> Iterator[str]:
     timeline = StepIndex(read_entries(directory))
     for trouble in troubles(run, timeline):
         yield f"  {one_line(trouble.text, 1000)}"
@@ -50,8 +49,8 @@ def body_lines(run: Run, directory: Path) -> Iterator[str]:
 
 def _tail(name: str, text: str) -> Iterator[str]:
     lines = text.splitlines()
-    yield f"    {name}{f' (last {TAIL_LINES} of {len(lines):,} lines)' if len(lines) > TAIL_LINES else ''}:"
-    yield from (f"    | {line if len(line) <= 300 else line[:299] + '…'}" for line in lines[-TAIL_LINES:])
+    yield f"    {name} (last {TAIL_LINES} of {len(lines):,} lines):" if len(lines) > TAIL_LINES else f"    {name}:"
+    yield from (f"    | {shortened(line, 300)}" for line in lines[-TAIL_LINES:])
 
 
 def _check_lines(run: Run, timeline: StepIndex) -> Iterator[str]:
@@ -63,20 +62,21 @@ def _check_lines(run: Run, timeline: StepIndex) -> Iterator[str]:
         positions = tuple(positions_behind(miss.check, timeline))
         if positions and positions not in shown:
             shown.add(positions)
-            yield from step_lines(timeline.steps(positions))
+            yield from _step_lines(timeline.steps(positions))
     if len(missed) > MAX_CHECKS:
         yield f"  … and {counted(len(missed) - MAX_CHECKS, 'more check')}"
     if not shown and len(timeline):
         made = counted(len(timeline.calls), "call") if timeline.calls else "no calls"
         yield f"  The agent made {made}. The last steps:"
-        yield from step_lines(timeline.steps(range(len(timeline))[-MAX_NEARBY_CALLS:]))
+        yield from _step_lines(timeline.steps(range(len(timeline))[-MAX_NEARBY_CALLS:]))
     elif not shown and missed:
         yield "  The agent made no calls."
 
 
-def step_lines(steps: list[Step]) -> Iterator[str]:
+def _step_lines(steps: list[Step]) -> Iterator[str]:
     left_out = len(steps) - MAX_STEPS
-    steps = steps if left_out <= 0 else steps[: MAX_STEPS // 2] + steps[-MAX_STEPS // 2 :]
+    if left_out > 0:
+        steps = steps[: MAX_STEPS // 2] + steps[-MAX_STEPS // 2 :]
     texts = [f"{f'#{s.number}' if s.call else s.head.kind}  {s.head.name} {s.head.text}" for s in steps]
     width = min(80, max((len(text) for text, step in zip(texts, steps, strict=True) if step.call), default=0))
     for index, (text, step) in enumerate(zip(texts, steps, strict=True)):

@@ -1,4 +1,4 @@
-"""Why an attempt ended as it did."""
+"""Say why an attempt ended as it did."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -17,14 +17,11 @@ MAX_NOTES = 10
 Label: TypeAlias = Literal["passed", "failed", "timed out", "inconclusive", "cancelled"]
 
 _NEVER_STARTED = {
-    f"target.{code}"
-    for code in (
-        "COMMAND_START_FAILED",
-        "EXPORT_NOT_CALLABLE",
-        "EXTERNAL_HANDLER_REQUIRED",
-        "MISSING_ENVIRONMENT",
-        "PATH_NOT_FOUND",
-    )
+    "target.COMMAND_START_FAILED",
+    "target.EXPORT_NOT_CALLABLE",
+    "target.EXTERNAL_HANDLER_REQUIRED",
+    "target.MISSING_ENVIRONMENT",
+    "target.PATH_NOT_FOUND",
 }
 
 
@@ -39,11 +36,8 @@ def label(run: Run) -> Label:
     if run.status == "cancelled":
         return "cancelled"
     broken = broken_interactions(run)
-    return (
-        "timed out"
-        if run.verdict == "failed" and broken and broken[0].target_result.status == "timed_out"
-        else run.outcome
-    )
+    timed_out = run.verdict == "failed" and broken and broken[0].target_result.status == "timed_out"
+    return "timed out" if timed_out else run.outcome
 
 
 def broken_interactions(run: Run) -> list[InteractionResult]:
@@ -51,7 +45,7 @@ def broken_interactions(run: Run) -> list[InteractionResult]:
 
 
 def misses(run: Run) -> list[Miss]:
-    """Gating failures first, and among those the invariants, in the order that they broke."""
+    """Return the checks that did not pass: gating failures first, in the order that they broke."""
     first: dict[tuple[str, str], Miss] = {}
     for checkpoint in run.checkpoints:
         for check in checkpoint.assertion_results:
@@ -60,8 +54,14 @@ def misses(run: Run) -> list[Miss]:
     return sorted(first.values(), key=lambda miss: (not miss.check.gate, miss.check.status != "failed"))
 
 
+def deciding_checks(run: Run) -> dict[str, CheckResult]:
+    """Return each check by its id, where it first did not pass or else as it ended."""
+    last = {check.assertion_id: check for point in run.checkpoints for check in point.assertion_results}
+    return last | {miss.check.assertion_id: miss.check for miss in reversed(misses(run))}
+
+
 def when(run: Run, checkpoint: Checkpoint) -> str:
-    """When an invariant was checked. Empty for the final checks."""
+    """Say when an invariant was checked. This is empty for the final checks."""
     elapsed = checkpoint.virtual_time_us - run.started_at_virtual_us
     place = {
         "after_interaction": f"after {checkpoint.interaction_id}",
@@ -73,38 +73,50 @@ def when(run: Run, checkpoint: Checkpoint) -> str:
 
 def miss_text(run: Run, miss: Miss) -> str:
     moment = when(run, miss.checkpoint)
-    notes = [f"invariant, {moment}"] if moment else []
-    notes += [] if miss.check.status == "failed" else [miss.check.status]
-    notes += [] if miss.check.gate else ["does not gate"]
-    aside = f" ({'; '.join(notes)})" if notes else ""
+    asides = [f"invariant, {moment}"] if moment else []
+    if miss.check.status != "failed":
+        asides.append(miss.check.status)
+    if not miss.check.gate:
+        asides.append("does not gate")
+    aside = f" ({'; '.join(asides)})" if asides else ""
     return f"{miss.check.assertion_id}{aside}: {message(miss.check)}"
+
+
+def unsealed_text(run: Run) -> str:
+    """Say why an attempt has no verdict."""
+    if run.error:
+        return f"The run could not finish: {run.error.message}"
+    return f"Cancelled: {run.reason or 'the run was stopped.'}"
 
 
 def interaction_text(run: Run, step: InteractionResult) -> str:
     result = step.target_result
     place = f" in {step.interaction_id}" if len(run.interactions) > 1 else ""
     ending = "timed out" if result.status == "timed_out" else "failed"
-    ending = "could not be started" if result.error and result.error.code in _NEVER_STARTED else ending
-    return f"The agent {ending}{place}" + (f": {result.error.message}" if result.error else ".")
+    if result.error is None:
+        return f"The agent {ending}{place}."
+    if result.error.code in _NEVER_STARTED:
+        ending = "could not be started"
+    return f"The agent {ending}{place}: {result.error.message}"
 
 
 def cause(run: Run) -> str:
-    """The reason for the verdict, in one sentence."""
+    """Give the reason for the verdict, in one sentence."""
     return one_line(_explained(run)[1])
 
 
 def cause_key(run: Run) -> str:
-    """What attempts that went wrong in the same way have in common."""
+    """Return what attempts that went wrong in the same way have in common."""
     return _explained(run)[0]
 
 
 def notes(run: Run) -> list[str]:
-    """What went unused or unseen, such as a fault that never fired."""
+    """List what went unused or unseen, such as a fault that never fired."""
     return [f"Note: {one_line(note.message)}" for note in run.leftovers[:MAX_NOTES]]
 
 
 def group_by_cause(items: Iterable[T], key: Callable[[T], str]) -> list[list[T]]:
-    """The commonest cause first. For trials, `key` is `lambda trial: cause_key(deciding(trial).result)`."""
+    """Group items by their key, with the commonest first."""
     groups: dict[str, list[T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
@@ -112,10 +124,9 @@ def group_by_cause(items: Iterable[T], key: Callable[[T], str]) -> list[list[T]]
 
 
 def _explained(run: Run) -> tuple[str, str]:
-    if run.status == "cancelled":
-        return "cancelled", f"Cancelled: {run.reason or 'the run was stopped.'}"
-    if run.error:
-        return run.error.code, f"The run could not finish: {run.error.message}"
+    """Return the key and the text of the cause."""
+    if run.status != "sealed":
+        return run.error.code if run.error else run.status, unsealed_text(run)
     for step in broken_interactions(run):
         text = interaction_text(run, step)
         return re.sub(r"\d+", "", text.partition(":")[2] or text)[:80], text
@@ -130,7 +141,7 @@ def _explained(run: Run) -> tuple[str, str]:
 
 
 def _pass_text(run: Run) -> str:
-    count = len({check.assertion_id for point in run.checkpoints for check in point.assertion_results if check.gate})
+    count = sum(check.gate for check in deciding_checks(run).values())
     if missed := dict.fromkeys(miss.check.assertion_id for miss in misses(run)):
         return f"The agent finished, and {counted(count, 'gating check')} passed. Not passed: {', '.join(missed)}."
     return f"The agent finished, and {'its check' if count == 1 else 'all ' + counted(count, 'check')} passed."

@@ -1,4 +1,4 @@
-"""What went wrong in an attempt, gathered once for the terminal and for the page."""
+"""Gather what went wrong in an attempt, for the terminal and for the page."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -13,7 +13,7 @@ from firedrill.model.evidence import touched_rows
 from firedrill.model.run import CheckResult, InteractionResult, Run
 from firedrill.model.text import printable
 from firedrill.model.wording import prose
-from firedrill.reports.attempt.causes import broken_interactions, interaction_text
+from firedrill.reports.attempt.causes import broken_interactions, interaction_text, unsealed_text
 from firedrill.reports.attempt.steps import StepIndex
 
 MAX_TROUBLES = 3
@@ -29,9 +29,7 @@ class Trouble(Struct):
 
 
 def troubles(run: Run, timeline: StepIndex) -> list[Trouble]:
-    found = [Trouble(f"Cancelled: {run.reason or 'the run was stopped.'}")] if run.status == "cancelled" else []
-    if run.error:
-        found.append(Trouble(f"The run could not finish: {run.error.message}", _outputs(run.error)))
+    found = [] if run.status == "sealed" else [Trouble(unsealed_text(run), _outputs(run.error))]
     for step in broken_interactions(run)[:MAX_TROUBLES]:
         found.append(Trouble(interaction_text(run, step), _outputs(step.target_result.error, stderr=stderr_of(step))))
     defects = {defect.sequence: defect for defect in _defects(timeline)}
@@ -58,13 +56,13 @@ def _defects(timeline: StepIndex) -> Iterator[Trouble]:
 
 
 def _outputs(error: Problem | None, **texts: str) -> dict[str, str]:
-    details = (error and error.details) or {}
+    details = error.details if error and error.details else {}
     named = {"traceback": details.get("traceback"), "output": details.get("excerpt")} | texts
     return {name: printable(text).strip("\n") for name, text in named.items() if isinstance(text, str) and text.strip()}
 
 
 def positions_behind(check: CheckResult, timeline: StepIndex) -> list[int]:
-    """The steps that a check counted or, when it counted none, the last calls to the operations that it looked for."""
+    """Find the steps that a check counted, or else the last calls to the operations that it looked for."""
     if check.evidence_sequences:
         return timeline.positions(check.evidence_sequences)
     wanted = {(ref.get("packageId"), ref.get("operationId")) for ref in check.location.get("operations", ())}
@@ -77,7 +75,7 @@ def positions_behind(check: CheckResult, timeline: StepIndex) -> list[int]:
 
 
 def rows_behind(check: CheckResult, positions: list[int], timeline: StepIndex) -> list[RowKey]:
-    """The rows that a check names or, failing that, those whose writes it counted."""
+    """Find the rows that a check names, or else those whose writes it counted."""
     places = kind_of(check).locations(check)
     named: list[RowKey] = [
         (at.get("packageId", ""), at.get("namespace", ""), at["rowId"]) for at in places if "rowId" in at

@@ -1,4 +1,4 @@
-"""JUnit XML, for one attempt and for a whole command. Neither is green unless it passed."""
+"""Write JUnit XML, and the file of one attempt, which is green only if the attempt passed."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -23,7 +23,7 @@ class Failure(Struct):
 class TestCase(Struct):
     classname: str
     name: str
-    fault: Failure | None = None
+    failure: Failure | None = None
     seconds: float = 0
     out: str = ""
     err: str = ""
@@ -38,7 +38,7 @@ class TestSuite(Struct):
     out: str = ""
 
     def count(self, element: str) -> int:
-        return sum(case.fault is not None and case.fault.element == element for case in self.cases)
+        return sum(case.failure is not None and case.failure.element == element for case in self.cases)
 
 
 def junit_document(suites: list[TestSuite], seconds: float) -> bytes:
@@ -53,9 +53,9 @@ def attempt_junit(run: Run) -> bytes:
     prefix = f"firedrill.{name}.trial-{identity.trial}.attempt-{identity.attempt}"
     cases = [_interaction_case(f"{prefix}.target", step) for step in run.interactions]
     cases += [_check_case(f"{prefix}.assertion", at, check) for at in run.checkpoints for check in at.assertion_results]
-    if run.outcome == "inconclusive" or (run.outcome == "failed" and not any(case.fault for case in cases)):
-        fault = Failure("error", run.error.code if run.error else run.verdict or run.status, cause(run))
-        cases.insert(0, TestCase(f"{prefix}.runner", "drill runner", fault))
+    if run.outcome == "inconclusive" or (run.outcome == "failed" and not any(case.failure for case in cases)):
+        failure = Failure("error", run.error.code if run.error else run.verdict or run.status, cause(run))
+        cases.insert(0, TestCase(f"{prefix}.runner", "drill runner", failure))
     properties = {
         "runId": identity.run_id,
         "seed": identity.seed,
@@ -76,22 +76,20 @@ def suite_name(drill_id: str, purpose: str | None) -> str:
 
 
 def _interaction_case(classname: str, step: InteractionResult) -> TestCase:
-    result, fault = step.target_result, None
+    result, failure = step.target_result, None
     if result.status != "completed":
         code, message = (result.error.code, result.error.message) if result.error else (result.status, result.status)
-        details = (result.error and result.error.details) or {}
-        fault = Failure("error", code, one_line(message), printable(str(details.get("traceback", message))))
-    stderr = stderr_of(step)
-    return TestCase(
-        classname, f"interaction {step.interaction_id}", fault, err=stderr and printable(clipped(stderr, 50_000))
-    )
+        details = result.error.details if result.error and result.error.details else {}
+        failure = Failure("error", code, one_line(message), printable(str(details.get("traceback", message))))
+    stderr = printable(clipped(stderr_of(step), 50_000))
+    return TestCase(classname, f"interaction {step.interaction_id}", failure, err=stderr)
 
 
 def _check_case(classname: str, checkpoint: Checkpoint, check: CheckResult) -> TestCase:
     case = TestCase(classname, f"{checkpoint.checkpoint_id}/{check.assertion_id}")
     if check.status != "passed" and check.gate:
         values = pretty({"expected": check.expected, "actual": check.actual, "diff": check.diff}, 100_000)
-        case.fault = Failure("failure" if check.status == "failed" else "error", check.kind, check.message, values)
+        case.failure = Failure("failure" if check.status == "failed" else "error", check.kind, check.message, values)
     elif check.status != "passed":
         case.out = f"{check.status}, but does not gate: {check.message}"
     return case

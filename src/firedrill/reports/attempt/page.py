@@ -1,4 +1,4 @@
-"""What the page of one attempt shows."""
+"""Work out what the page of one attempt shows."""
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
@@ -13,7 +13,7 @@ from firedrill.model.evidence import Entry, RejectedEntry, touched_rows
 from firedrill.model.run import CheckResult, InteractionResult, Run
 from firedrill.model.text import printable
 from firedrill.model.wording import MAX_BLOCK, clipped, pretty
-from firedrill.reports.attempt.causes import Miss, cause, label, misses, when
+from firedrill.reports.attempt.causes import Miss, cause, deciding_checks, label, misses, when
 from firedrill.reports.attempt.findings import positions_behind, reply_of, rows_behind, stderr_of, troubles
 from firedrill.reports.attempt.steps import Step, StepIndex
 from firedrill.reports.check_values import expected_and_actual, message, mismatches
@@ -93,7 +93,7 @@ class RunPage:
         self._show_steps(timeline, {position for _, positions in behind for position in positions}, window)
         self._show_rows(entries, [key for miss, at in behind for key in rows_behind(miss.check, at, timeline)])
         self.failed_checks = [self._failed_check(miss, positions, timeline) for miss, positions in behind]
-        self.passed_checks = _passed_checks(run, missed)
+        self.passed_checks = [check for check in deciding_checks(run).values() if check.status == "passed"]
         self.bars = self._bars(timeline) if run.finished_at_virtual_us > run.started_at_virtual_us else []
         self.attached = [Attached(file, attachment_url(file), _preview(file, files or {})) for file in run.files]
         self.missing_capture = _missing_capture(run)
@@ -132,7 +132,7 @@ class RunPage:
         for position, group in enumerate(timeline.groups):
             first = group[0]
             n = max(0, min((first.virtual_time_us - start) * STRIP_BARS // length, STRIP_BARS - 1))
-            bar = bars.get(n) or bars.setdefault(n, Bar(n + 1, length * n // STRIP_BARS))
+            bar = bars.setdefault(n, Bar(n + 1, length * n // STRIP_BARS))
             bar.count += 1
             bar.odd = bar.odd or first.is_trouble()
             if not bar.sequence and position in self._step_at:
@@ -148,15 +148,8 @@ def _ends(interactions: list[InteractionResult], limit: int) -> list[Interaction
 
 
 def _turn(step: InteractionResult) -> ShownTurn:
-    stderr = stderr_of(step)
     given = "" if step.task.input is UNSET else pretty(step.task.input)
-    return ShownTurn(step, given, reply_of(step), stderr and printable(clipped(stderr, 4 * MAX_BLOCK)))
-
-
-def _passed_checks(run: Run, missed: list[Miss]) -> list[CheckResult]:
-    latest = {check.assertion_id: check for point in run.checkpoints for check in point.assertion_results}
-    failing = {miss.check.assertion_id for miss in missed}
-    return [check for name, check in latest.items() if name not in failing]
+    return ShownTurn(step, given, reply_of(step), printable(clipped(stderr_of(step), 4 * MAX_BLOCK)))
 
 
 def _preview(file: FileAttachment, files: Mapping[str, Path]) -> str:
@@ -168,7 +161,7 @@ def _preview(file: FileAttachment, files: Mapping[str, Path]) -> str:
 
 
 def _missing_capture(run: Run) -> list[tuple[str, str]]:
-    """Each kind of capture that was asked for and is not here, and why."""
+    """List each kind of capture that was asked for and is not here, with the reason."""
     if run.capture is None:
         return []
     missing: list[tuple[str, str]] = [

@@ -1,4 +1,4 @@
-"""The few facts about a run that lists show. A bundle's manifest holds them, and so does the history."""
+"""Reduce a run to the few facts that lists show. A bundle's manifest holds them, and so does the history."""
 
 from firedrill.model.record import Record
 from firedrill.model.run import Run, Verdict

@@ -1,4 +1,4 @@
-"""`attestation.json`: a server's signed word that it sealed this bundle, as a DSSE envelope with Ed25519."""
+"""Read `attestation.json`, a server's signed statement that it sealed a bundle: a DSSE envelope, with Ed25519."""
 
 from base64 import b64decode
 from collections.abc import Iterable
@@ -49,12 +49,12 @@ class Envelope(Record):
 
 
 def signed_bytes(payload: bytes) -> bytes:
-    """DSSE's pre-authentication encoding."""
+    """Return the bytes that get signed: DSSE's pre-authentication encoding."""
     return b"DSSEv1 %d %b %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)
 
 
 def attested_statement(directory: Path, public_keys: Iterable[str]) -> Statement:
-    """What one of these keys, given as PEM, has signed about the bundle's manifest. Raises FiredrillError."""
+    """Return what one of these PEM keys has signed about the bundle's manifest, or raise FiredrillError."""
     path = directory / ATTESTATION
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise _unattested("it has no signature, so it is only its author's word. Run the drill with --server")

@@ -1,6 +1,7 @@
-"""`manifest.json`: what a bundle holds, and the hash of each file."""
+"""Define and read `manifest.json`, which says what a bundle holds, and the hash of each file."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
@@ -15,6 +16,8 @@ from firedrill.reports.attempt.run_summary import RunSummary
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 MAX_MANIFEST_BYTES = 16 * 2**20
+
+_ID = attrgetter("id")
 
 # The files of every bundle, with their roles and media types.
 FILES = {
@@ -78,19 +81,15 @@ def tool_summaries(tools: Sequence[Manifest]) -> list[JsonObject]:
         {
             "id": tool.id,
             "version": tool.version,
-            "operations": [{"id": op.id, "fidelity": op.fidelity} for op in sorted(tool.operations, key=_id)],
+            "operations": [{"id": op.id, "fidelity": op.fidelity} for op in sorted(tool.operations, key=_ID)],
             "http": [
                 {"id": route.id, "operationId": route.operation_id, "method": route.method, "path": route.path}
-                for route in sorted(tool.http, key=_id)
+                for route in sorted(tool.http, key=_ID)
             ],
             "compatibility": tool.compatibility,
         }
-        for tool in sorted(tools, key=_id)
+        for tool in sorted(tools, key=_ID)
     ]
-
-
-def _id(item: Record) -> str:
-    return str(item["id"])
 
 
 def read_manifest(directory: Path) -> BundleManifest:
@@ -112,8 +111,7 @@ def read_manifest(directory: Path) -> BundleManifest:
 def _require_our_format(directory: Path, versions: _Versions) -> None:
     if versions.presentation_version is not None:
         cause = "Firedrill 1.0 wrote it, and its bundles cannot be opened here; run the drill again"
-    elif versions.format_version not in (None, FORMAT_VERSION):
+        raise ReportError(directory, [("VERSION_UNSUPPORTED", cause)])
+    if versions.format_version not in (None, FORMAT_VERSION):
         cause = f"its format is {versions.format_version}, and this release reads {FORMAT_VERSION}; upgrade Firedrill"
-    else:
-        return
-    raise ReportError(directory, [("VERSION_UNSUPPORTED", cause)])
+        raise ReportError(directory, [("VERSION_UNSUPPORTED", cause)])

@@ -36,13 +36,18 @@ class Report(Record):
     directory: str
     attachments: list[SavedAttachment] = shown([])
 
+    @classmethod
+    def of(cls, directory: Path, run: Run) -> "Report":
+        """Describe the bundle of `run` in `directory`."""
+        saved = [SavedAttachment(file, str(directory / m.attachment_path(file))) for file in run.files]
+        return cls(str(directory), saved)
+
     def to_dict(self) -> JsonObject:
         return super().to_dict() | {"files": self.files.to_dict()}
 
     @property
     def files(self) -> ReportFiles:
-        names = ("manifest.json", "run.json", "evidence.jsonl", "report.json", "junit.xml", "index.html")
-        return ReportFiles(*(str(Path(self.directory, name)) for name in names))
+        return ReportFiles(*(str(Path(self.directory, name)) for name in (m.MANIFEST, *m.FILES)))
 
     @property
     def manifest(self) -> JsonObject:
@@ -53,13 +58,12 @@ ReportLike: TypeAlias = str | os.PathLike[str] | Report
 
 
 def bundle_directory(report: ReportLike) -> Path:
-    """A bundle may be named by one of its files, as the path of its page is the one that gets printed."""
+    """Return a bundle's folder. One of its files may name it, since the path that gets printed is its page's."""
     path = Path(report.directory if isinstance(report, Report) else report).absolute()
     return path.parent if path.name in (*m.FILES, m.MANIFEST) and path.is_file() else path
 
 
 def read_run(directory: str | Path) -> Run:
-    """The masked run, on trust. `verify_report` checks a bundle first."""
     return msgspec.json.decode(Path(directory, "run.json").read_bytes(), type=Run)
 
 

@@ -1,4 +1,4 @@
-"""The retained world, `<runId>.sqlite`: an attempt's journal and the rows it changed, beside its baseline's name.
+"""Write and read a retained world, `<runId>.sqlite`, which holds an attempt's journal and the rows it changed.
 
 Known secrets never enter it, but it is not masked by field name, so its calls can be issued again.
 """
@@ -58,7 +58,7 @@ def retain(path: Path, run: Record, evidence: bytes, rows: Iterable[ChangedRow])
 
 
 def retained_bytes(run: Record, evidence: bytes, rows: Iterable[ChangedRow]) -> bytes:
-    """The whole file. Filling one database in memory and rolling it back costs a fraction of making a new one."""
+    """Return the whole file. Filling one database and rolling it back costs a fraction of making a new one."""
     with _lock:
         database = _scratch()
         try:
@@ -87,7 +87,7 @@ class RetainedWorld:
 
     @property
     def build_hash(self) -> str:
-        """Of an attempt's world, or of a standalone one."""
+        """Return the build of an attempt's world, or of a standalone one."""
         head = decode(self._column("SELECT result FROM run")[0])
         return str(head.get("identity", head)["buildHash"])
 

@@ -1,4 +1,4 @@
-"""A report as one file, to send to someone."""
+"""Render a report as one file, to send to someone."""
 
 from base64 import b64encode
 from pathlib import Path
@@ -13,7 +13,7 @@ _SHOWN_INLINE = ("image/png", "image/jpeg", "image/webp", "video/webm")
 
 
 def standalone_page(report: ReportLike) -> bytes:
-    """The page of a bundle that verifies, with its attachments inside it."""
+    """Verify a bundle, and render its page with its attachments inside it."""
     verified = verify_report(report)
     files = {saved.attachment.id: Path(saved.path) for saved in verified.attachments}
 
@@ -25,5 +25,5 @@ def standalone_page(report: ReportLike) -> bytes:
 
 
 def harmless_type(file: FileAttachment) -> str:
-    """The type to serve an attachment under. A browser only downloads what is not a picture or a video."""
+    """Return the type to serve an attachment under. A browser only downloads what is not a picture or a video."""
     return file.media_type if file.media_type in _SHOWN_INLINE else "application/octet-stream"

@@ -1,4 +1,4 @@
-"""Whether a bundle is what its manifest says. Nothing is rendered again, so old bundles verify for ever."""
+"""Check that a bundle is what its manifest says. Nothing is rendered again, so old bundles verify for ever."""
 
 import mmap
 import os
@@ -19,6 +19,7 @@ from firedrill.reports.attempt.run_summary import RunSummary
 from firedrill.reports.bundles import manifest as m
 from firedrill.reports.bundles.attestation import ATTESTATION
 from firedrill.reports.bundles.reading import (
+    Report,
     ReportLike,
     SavedAttachment,
     bundle_directory,
@@ -60,10 +61,12 @@ def verify_report(report: ReportLike) -> VerifiedReport:
     directory = bundle_directory(report)
     manifest = m.read_manifest(directory)
     faults = list(_manifest_faults(manifest)) or list(_file_faults(directory, manifest))
-    if faults := faults or [("REPORT_INVALID", text) for text in _content_faults(directory, manifest)]:
+    if not faults:
+        faults = [("REPORT_INVALID", text) for text in _content_faults(directory, manifest)]
+    if faults:
         raise m.ReportError(directory, faults)
     run = read_run(directory)
-    attachments = [SavedAttachment(file, str(directory / m.attachment_path(file))) for file in run.files]
+    attachments = Report.of(directory, run).attachments
     return VerifiedReport(str(directory), manifest, exposed(run), exposed(manifest.tools), attachments)
 
 
@@ -94,10 +97,8 @@ def _file_faults(directory: Path, manifest: m.BundleManifest) -> Faults:
         elif damage := _damage(Path(entry.path), artifact):
             yield "ARTIFACT_MISMATCH", f"{artifact.path} {damage}"
     for path, entry in sorted(found.items()):
-        expected = entry.is_file(follow_symlinks=False) and (
-            path in (m.MANIFEST, ATTESTATION) or _is_litter(entry.name)
-        )
-        if not expected and not entry.is_dir(follow_symlinks=False):
+        is_allowed = path in (m.MANIFEST, ATTESTATION) or entry.name in _LITTER or entry.name.startswith("._")
+        if not (is_allowed and entry.is_file(follow_symlinks=False)) and not entry.is_dir(follow_symlinks=False):
             yield "BUNDLE_CONTENT_MISMATCH", f"{path} is extra: the manifest does not list it as a regular file"
 
 
@@ -109,10 +110,6 @@ def _files(directory: Path, prefix: PurePosixPath) -> Iterator[tuple[str, os.Dir
                 if len(prefix.parts) >= 32:
                     raise m.ReportError(directory, [("BUNDLE_LIMIT_EXCEEDED", "folders nest deeper than 32 levels")])
                 yield from _files(directory, prefix / entry.name)
-
-
-def _is_litter(name: str) -> bool:
-    return name in _LITTER or name.startswith("._")
 
 
 def _damage(path: Path, artifact: m.Artifact) -> str | None:
@@ -166,7 +163,9 @@ def _has_failure(run: Run) -> bool:
 
 
 def _evidence_faults(path: Path, run: Run) -> Iterator[str]:
-    decode, expected, verdicts = msgspec.json.Decoder(Entry).decode, run.evidence_range.from_sequence, {}
+    decode = msgspec.json.Decoder(Entry).decode
+    expected = run.evidence_range.from_sequence
+    verdicts = {}
     with path.open("rb") as lines:
         for line in lines:
             entry = decode(line)
@@ -184,13 +183,10 @@ def _evidence_faults(path: Path, run: Run) -> Iterator[str]:
 
 
 def _repeats_the_others(directory: Path, run: Run) -> bool:
-    """Through a map of the file, so that a huge one is never held in memory."""
+    """Compare `report.json` with the other files. It is mapped, so that a huge one is never held in memory."""
     with (directory / "report.json").open("rb") as stream, (directory / "evidence.jsonl").open("rb") as lines:
         report = msgspec.json.decode(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), type=_ReportJson)
         pairs = zip(report.evidence, lines, strict=False)
         same_entries = sum(bytes(entry) == line.rstrip(b"\n") for entry, line in pairs)
-        return report.run == run and same_entries == len(report.evidence) == _entry_count(run)
-
-
-def _entry_count(run: Run) -> int:
-    return run.evidence_range.to_sequence - run.evidence_range.from_sequence + 1
+        count = run.evidence_range.to_sequence - run.evidence_range.from_sequence + 1
+        return report.run == run and same_entries == len(report.evidence) == count

@@ -1,4 +1,4 @@
-"""A bundle: the folder that holds everything about one attempt, masked by field name."""
+"""Write a bundle: the folder that holds everything about one attempt, masked by field name."""
 
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,8 +20,8 @@ from firedrill.reports.attempt.junit import attempt_junit
 from firedrill.reports.attempt.page import RunPage
 from firedrill.reports.attempt.run_summary import RunSummary, summarize
 from firedrill.reports.bundles import manifest as m
-from firedrill.reports.bundles.reading import Report, SavedAttachment
-from firedrill.reports.files import staged, write_new
+from firedrill.reports.bundles.reading import Report
+from firedrill.reports.files import staged
 from firedrill.reports.render import offline
 
 _TEXT_TYPES = ("text/plain", "text/html", "application/json")
@@ -53,15 +53,14 @@ def write_bundle(reports: Path, recording: Recording) -> tuple[Report, RunSummar
     with staged(directory) as folder:
         folder.mkdir(parents=True)
         run, manifest = _fill(folder, recording)
-    saved = [SavedAttachment(file, str(directory / m.attachment_path(file))) for file in run.files]
-    return Report(str(directory), saved), manifest.summary
+    return Report.of(directory, run), manifest.summary
 
 
 def _fill(folder: Path, recording: Recording) -> tuple[Run, m.BundleManifest]:
     tools = _described(recording.tools)
     redactor = Redactor(tools.sensitive_names)
     run, entries, evidence = _masked(recording, redactor)
-    artifacts = [_attach(folder, file, recording.files[file.id], redactor) for file in run.files]
+    attachments = [_attach(folder, file, recording.files[file.id], redactor) for file in run.files]
     copies = {file.id: folder / m.attachment_path(file) for file in run.files}
     run_json = msgspec.json.format(encode(run))
     contents: dict[str, Iterable[bytes]] = {
@@ -78,16 +77,15 @@ def _fill(folder: Path, recording: Recording) -> tuple[Run, m.BundleManifest]:
         complete=True,
         summary=summarize(run),
         redaction=m.Redaction(redactor.replacement_count > 0, redactor.replacement_count),
-        artifacts=[m.Artifact(name, *m.FILES[name], *_write(folder, name, parts)) for name, parts in contents.items()]
-        + artifacts,
+        artifacts=[_write(folder, name, parts) for name, parts in contents.items()] + attachments,
         tools=tools.summaries,
     )
-    _write(folder, m.MANIFEST, [msgspec.json.format(encode(manifest)) + b"\n"])
+    (folder / m.MANIFEST).write_bytes(msgspec.json.format(encode(manifest)) + b"\n")
     return run, manifest
 
 
 def _described(manifests: Sequence[Manifest]) -> _Tools:
-    """Every attempt of a command brings the same object, so remembering the last is enough."""
+    """Describe the Tools. Every attempt of a command brings the same object, so the last answer is kept."""
     global _last_tools
     tools = _last_tools
     if tools.manifests is not manifests:
@@ -96,7 +94,7 @@ def _described(manifests: Sequence[Manifest]) -> _Tools:
 
 
 def _masked(recording: Recording, redactor: Redactor) -> tuple[Run, Sequence[Entry], bytes]:
-    """Whenever there is anything to redactor, these are copies."""
+    """Return the run, its entries and their JSON Lines, masked by field name."""
     redactor.learn(recording.run, encode(recording.run))
     redactor.learn_evidence(recording.entries, recording.evidence)
     if not redactor.found_sensitive_fields:
@@ -109,16 +107,17 @@ def _attach(folder: Path, file: FileAttachment, source: Path, redactor: Redactor
     """Copy a file in. Masking a text brings its descriptor, which is then the masked run's own, up to date."""
     target = folder / m.attachment_path(file)
     target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(source, target)
     if redactor.replacement_count and file.media_type in _TEXT_TYPES:
         content = redactor.mask_bytes(source.read_bytes())
         target.write_bytes(content)
         file.bytes, file.hash = len(content), digest(content)
+    else:
+        shutil.copyfile(source, target)
     return m.Artifact(m.attachment_path(file), "attachment", file.media_type, file.bytes, file.hash)
 
 
 def _report_json(run_json: bytes, tools: list[JsonObject], evidence: bytes) -> Iterator[bytes]:
-    """Put together from what is already encoded."""
+    """Put `report.json` together from what is already encoded."""
     before = b'{\n"schemaVersion": 1,\n"run": %b,\n"tools": %b,\n"evidence": [\n' % (run_json, encode(tools))
     for piece in pieces(evidence):
         yield before + piece[:-1].replace(b"\n", b",\n")
@@ -126,8 +125,10 @@ def _report_json(run_json: bytes, tools: list[JsonObject], evidence: bytes) -> I
     yield (b"\n" if evidence else before) + b"]\n}\n"
 
 
-def _write(folder: Path, name: str, parts: Iterable[bytes]) -> tuple[int, str]:
-    """Returns the file's size and hash."""
+def _write(folder: Path, name: str, parts: Iterable[bytes]) -> m.Artifact:
     hasher = sha256()
-    size = write_new(f"{folder}/{name}", parts, hasher.update)
-    return size, f"sha256:{hasher.hexdigest()}"
+    with (folder / name).open("xb") as stream:
+        for part in parts:
+            hasher.update(part)
+            stream.write(part)
+        return m.Artifact(name, *m.FILES[name], stream.tell(), f"sha256:{hasher.hexdigest()}")

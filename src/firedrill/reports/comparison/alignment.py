@@ -1,4 +1,4 @@
-"""Lining up two sequences as a diff does, so that one extra item is one difference."""
+"""Line up two sequences as a diff does, so that one extra item is one difference."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import zip_longest
@@ -11,7 +11,7 @@ Pair: TypeAlias = tuple[int | None, int | None]  # an index on each side, or Non
 
 
 def align(left: Sequence[Sequence[Hashable]], right: Sequence[Sequence[Hashable]], level: int = 0) -> list[Pair]:
-    """Each item is its keys, from the strictest to the loosest. What one key leaves unmatched, the next tries."""
+    """Pair up items, each given as its keys from strictest to loosest. A key matches what those before it left."""
     if not left or not right or level == len(left[0]):
         return [*((n, None) for n in range(len(left))), *((None, n) for n in range(len(right)))]
     matches = _matches([item[level] for item in left], [item[level] for item in right])
@@ -33,7 +33,7 @@ def _by_position(left: int, right: int) -> list[Pair]:
 
 
 def _matches(left: list[Hashable], right: list[Hashable]) -> list[tuple[int, int]] | None:
-    """A longest common subsequence, by Myers's algorithm. `difflib` is quadratic on calls that repeat."""
+    """Find a longest common subsequence, by Myers's algorithm. `difflib` is quadratic on calls that repeat."""
     rounds: list[dict[int, int]] = [{1: 0}]  # after each number of edits, how far along `left` each diagonal gets
     for edits in range(MAX_EDITS + 1):
         reach = {}
@@ -49,7 +49,7 @@ def _matches(left: list[Hashable], right: list[Hashable]) -> list[tuple[int, int
 
 
 def _entry(reach: dict[int, int], diagonal: int) -> tuple[int, int]:
-    """The neighbouring diagonal from which one more edit gets furthest, and where it lands."""
+    """Return the neighbouring diagonal from which one more edit gets furthest, and where it lands."""
     inserted, removed = reach.get(diagonal + 1, -1), reach.get(diagonal - 1, -2) + 1
     return (diagonal + 1, inserted) if inserted >= removed else (diagonal - 1, removed)
 

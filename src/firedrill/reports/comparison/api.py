@@ -1,4 +1,4 @@
-"""Comparing two reports. It states what differs, and never which is better."""
+"""Compare two reports for the SDK and `--json`. A comparison states what differs, and never which is better."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -133,14 +133,14 @@ class ComparedReports(Differences):
 
 
 def compare_runs(baseline_report: ReportLike, candidate_report: ReportLike) -> RunComparison:
-    """Whether two reports had the same inputs, and how their checks, calls and state differ."""
+    """Say whether two reports had the same inputs, and how their checks, calls and state differ."""
     return ComparedReports(baseline_report, candidate_report).summary()
 
 
 def compare_run_details(
     baseline_report: ReportLike, candidate_report: ReportLike, *, kind: DetailKind, offset: int = 0, limit: int = 10
 ) -> ComparisonDetails:
-    """One page of the calls, writes or checks that differ, each with both of its values."""
+    """Return one page of the calls, writes or checks that differ, each with both of its values."""
     if kind not in get_args(DetailKind):
         raise UsageError(f"kind must be one of {', '.join(get_args(DetailKind))}, not {kind!r}.")
     if type(offset) is not int or type(limit) is not int or offset < 0 or not 1 <= limit <= MAX_DETAILS:

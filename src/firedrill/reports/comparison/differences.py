@@ -1,19 +1,21 @@
-"""Two attempts side by side: their inputs, and their calls, writes and checks in pairs."""
+"""Pair up the inputs, calls, writes and checks of two attempts."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
+import msgspec
 from msgspec import UNSET, Struct
 
 from firedrill.model import evidence as e
 from firedrill.model.changes import RowChange, row_change
 from firedrill.model.evidence import touched_rows
 from firedrill.model.record import Record
-from firedrill.model.run import Run, Verdict, worst
+from firedrill.model.run import Run, Verdict
 from firedrill.model.secrets import has_mask
 from firedrill.model.values import JsonObject, encode_sorted, equal
+from firedrill.reports.attempt.causes import deciding_checks
 from firedrill.reports.comparison.alignment import align
 
 DetailKind: TypeAlias = Literal["operations", "state_changes", "assertions"]
@@ -69,7 +71,7 @@ class Side:
 
     @property
     def writes(self) -> dict[tuple[Any, ...], JsonObject]:
-        """By row, and the number of the write to that row."""
+        """Return each write by its row and its number among that row's writes."""
         seen: Counter[tuple[str, ...]] = Counter()
         writes = {}
         for entry in self.entries:
@@ -83,14 +85,6 @@ class Side:
     def checks(self) -> dict[tuple[Any, ...], JsonObject]:
         results = ((at.checkpoint_id, check.to_dict()) for at in self.run.checkpoints for check in at.assertion_results)
         return {(at, check["assertionId"]): {name: check[name] for name in _CHECK_FIELDS} for at, check in results}
-
-    @property
-    def statuses(self) -> dict[str, Verdict]:
-        """Of each check, over all its checkpoints."""
-        statuses: dict[str, Verdict] = {}
-        for check in (check for point in self.run.checkpoints for check in point.assertion_results):
-            statuses[check.assertion_id] = worst([check.status, statuses.get(check.assertion_id, "passed")])
-        return statuses
 
 
 class Differences:
@@ -113,7 +107,7 @@ class Differences:
 
     @cached_property
     def call_pairs(self) -> list[tuple[int | None, int | None, bool]]:
-        """Indexes into each side's calls, and whether the two are the same."""
+        """Pair the calls: an index into each side's, and whether the two are the same."""
         left, right = ([_call_keys(call) for call in side.calls] for side in (self.baseline, self.candidate))
         return [(a, b, a is not None and b is not None and left[a] == right[b]) for a, b in align(left, right)]
 
@@ -139,7 +133,7 @@ class Differences:
 
     @cached_property
     def rows(self) -> list[RowChange]:
-        """Rows that ended differently: `before` is the baseline run's, and `after` the candidate's.
+        """Return the rows that ended differently: `before` is the baseline's, and `after` the candidate's.
 
         A run that did not write a row is taken to have left it as the other found it.
         """
@@ -152,7 +146,7 @@ class Differences:
 
     @property
     def only_masked_rows_differ(self) -> bool:
-        """The rows look alike, but the hashes, which were taken before masking, do not."""
+        """Say whether the rows look alike while their hashes, which were taken before masking, differ."""
         left, right = self.baseline.run, self.candidate.run
         comparable = left.status == right.status == "sealed" and left.baseline_hash == right.baseline_hash
         if self.rows or not comparable or left.state_hash == right.state_hash:
@@ -166,20 +160,21 @@ class Differences:
 
     @property
     def judged_differently(self) -> bool:
-        return self.verdict_changed or self.baseline.statuses != self.candidate.statuses
+        return self.verdict_changed or _statuses(self.baseline.run) != _statuses(self.candidate.run)
+
+
+def _statuses(run: Run) -> dict[str, Verdict]:
+    return {name: check.status for name, check in deciding_checks(run).items()}
 
 
 def call_fields(call: e.OperationEntry) -> JsonObject:
-    """A call without the ids that differ between two identical runs."""
+    """Return a call without the ids that differ between two identical runs."""
     error = call.outcome.error
     result = (
         {"error": {"code": error.code, "message": error.message}} if error else {"value": call.outcome.get("value")}
     )
     return {
-        "operation": {
-            "packageId": call.invocation.operation.package_id,
-            "operationId": call.invocation.operation.operation_id,
-        },
+        "operation": msgspec.to_builtins(call.invocation.operation),
         "arguments": call.invocation.arguments,
         "outcome": {"status": call.outcome.status, **result},
         "idempotency": call.idempotency,
@@ -190,7 +185,7 @@ def call_fields(call: e.OperationEntry) -> JsonObject:
 
 
 def _call_keys(call: e.OperationEntry) -> tuple[bytes, bytes, str]:
-    """Calls pair up when they are the same; failing that, by their request; failing that, by their operation."""
+    """Return what calls are paired by, strictest first: the whole call, its request, and its operation."""
     name = str(call.invocation.operation)
     return encode_sorted(call_fields(call)), encode_sorted((name, call.invocation.arguments)), name
 

@@ -1,4 +1,4 @@
-"""A comparison of two attempts as people read it, on a page or in a terminal."""
+"""Lay out a comparison of two attempts, for a page or a terminal."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -9,7 +9,7 @@ from firedrill.model.changes import FieldChange, field_changes
 from firedrill.model.run import CheckResult
 from firedrill.model.text import counted
 from firedrill.model.wording import one_line
-from firedrill.reports.attempt.causes import cause, label, misses
+from firedrill.reports.attempt.causes import cause, deciding_checks, label
 from firedrill.reports.attempt.findings import reply_of
 from firedrill.reports.attempt.steps import Step, StepIndex
 from firedrill.reports.comparison.differences import Differences, Side, call_fields
@@ -43,7 +43,7 @@ class ComparePage:
         self.replies = [reply_of(run.interactions[-1]) if run.interactions else "" for run in self.runs]
         left, right = (side.inputs for side in sides)
         self.inputs = [(name.replace("_", " "), left[name], right[name]) for name in left if left[name] or right[name]]
-        self.checks = _check_pairs(*map(_telling_checks, sides))
+        self.checks = _check_pairs(*map(deciding_checks, self.runs))
         self.differing_calls = sum(not same for _, _, same in differences.call_pairs)
         self.calls, self.skipped_after = self._call_pairs(differences.call_pairs)
         self.row_count, self.rows = len(differences.rows), differences.rows[:MAX_PAIRS]
@@ -105,15 +105,9 @@ class ComparePage:
         yield from _more(self.row_count, "row")
 
 
-def _telling_checks(side: Side) -> dict[str, CheckResult]:
-    """Each check where it first did not pass, or else as it ended."""
-    last = {check.assertion_id: check for point in side.run.checkpoints for check in point.assertion_results}
-    return last | {miss.check.assertion_id: miss.check for miss in reversed(misses(side.run))}
-
-
 def _check_pairs(left: dict[str, CheckResult], right: dict[str, CheckResult]) -> list[CheckPair]:
     def essence(check: CheckResult | None) -> object:
-        return check and (check.status, check.message)
+        return (check.status, check.message) if check else None
 
     names = left | right
     pairs = [CheckPair(n, [left.get(n), right.get(n)], essence(left.get(n)) == essence(right.get(n))) for n in names]

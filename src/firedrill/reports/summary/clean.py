@@ -1,4 +1,4 @@
-"""Pruning old runs and standalone worlds, and the builds that only they needed."""
+"""Delete old runs and standalone worlds, and the builds that only they needed."""
 
 import filecmp
 import time
@@ -26,13 +26,13 @@ HOUR_S = 3600
 
 @dataclass(frozen=True)
 class Retention:
-    """A thing stays if either rule keeps it."""
+    """The rules for what to keep. A thing stays if either keeps it."""
 
     newest: int | None = None
     since: datetime | None = None
 
     def kept(self, things: list[T], when: Callable[[T], datetime]) -> list[T]:
-        """`things` are oldest first."""
+        """Return those to keep of `things`, which are oldest first."""
         recent = [thing for thing in things if self.since and when(thing) >= self.since]
         return [*recent, *(things[-self.newest :] if self.newest else ())]
 
@@ -45,7 +45,7 @@ class Cleaned(Record):
     kept_runs: int
 
 
-class _Shelf:
+class _Folder:
     """A folder of reports and the folder of their retained worlds. Without a retention, all of it stays."""
 
     def __init__(self, runs: Path, reports: Path, retention: Retention | None) -> None:
@@ -55,8 +55,8 @@ class _Shelf:
         trials = set(map(_trial, kept))  # a trial goes whole, so that a retry never outlives the failure before it
         self.expired = [run for run in saved if _trial(run) not in trials]
 
-    def doomed(self) -> Iterator[Path]:
-        """An analysis goes with the runs of its time."""
+    def unwanted(self) -> Iterator[Path]:
+        """Yield the paths to delete. An analysis goes with the runs of its time."""
         for run in self.expired:
             yield from (self.reports / run.run_id, self.runs / f"{run.run_id}.sqlite")
         last = max((run.started_at for run in self.expired), default="")
@@ -70,31 +70,34 @@ class _Shelf:
 
 
 def clean(root: Path, runs: Path, reports: Path, retention: Retention, *, dry_run: bool = False) -> Cleaned:
-    """With the usual reports folder go the runs of `tool test` and the standalone worlds, each kind by itself."""
+    """Delete what `retention` does not keep. The usual folder brings `tool test` runs and standalone worlds too."""
     home = root / ".firedrill"
     is_usual = reports.resolve() == (home / "reports").resolve()
     own_places = [*home.glob("tool-tests/*"), *([] if is_usual else [home])]
-    shelves = [_Shelf(runs, reports, retention)]
-    shelves += [_Shelf(place / "runs", place / "reports", retention if is_usual else None) for place in own_places]
-    expired = [run for shelf in shelves for run in shelf.expired]
+    folders = [_Folder(runs, reports, retention)]
+    folders += [_Folder(place / "runs", place / "reports", retention if is_usual else None) for place in own_places]
+    expired = [run for folder in folders for run in folder.expired]
     worlds = sorted(home.glob("worlds/[!.]*/world.sqlite"), key=_modified)
     old_worlds = _expired_worlds(worlds, retention) if is_usual else set()
-    needed = {*_builds_needed(shelves, home / "runs"), *_builds_of({*worlds} - old_worlds)}
+    needed = {*_builds_needed(folders, home / "runs"), *_builds_of({*worlds} - old_worlds)}
     freed = {*(run.build_hash for run in expired), *_builds_of(old_worlds)}
     builds = [at for at in _unwanted_builds(root, freed, retention.since) if f"sha256:{at.name}" not in needed]
-    doomed = {*(path for shelf in shelves for path in shelf.doomed()), *_abandoned(home / "builds", home / "worlds")}
-    doomed |= {world.parent for world in old_worlds}
-    size = sum(map(_size, [*doomed, *builds]))
+    unwanted = {
+        *(path for folder in folders for path in folder.unwanted()),
+        *_abandoned(home / "builds", home / "worlds"),
+    }
+    unwanted |= {world.parent for world in old_worlds}
+    size = sum(map(_size, [*unwanted, *builds]))
     if not dry_run:
-        _remove_all([*doomed, *builds])
-        for shelf in shelves:
-            shelf.index_again()
+        _remove_all([*unwanted, *builds])
+        for folder in folders:
+            folder.index_again()
     return Cleaned(
         runs=sorted(run.run_id for run in expired),
         worlds=sorted(world.parent.name for world in old_worlds),
-        builds=[f"sha256:{folder.name}" for folder in builds],
+        builds=[f"sha256:{build.name}" for build in builds],
         bytes=size,
-        kept_runs=len(shelves[0].history.runs) - len(shelves[0].expired),
+        kept_runs=len(folders[0].history.runs) - len(folders[0].expired),
     )
 
 
@@ -111,20 +114,20 @@ def _expired_worlds(worlds: list[Path], retention: Retention) -> set[Path]:
 
 
 def _may_be_open(world: Path) -> bool:
-    """A world is written when it opens, as a copy of its baseline, and again when it closes."""
+    """Say whether a world may be in use. Until it closes, its file is a copy of its baseline."""
     with suppress(OSError):
         return _age_s(world) < 24 * HOUR_S and filecmp.cmp(world, world.with_name("baseline.sqlite"), shallow=False)
     return False
 
 
-def _builds_needed(shelves: list[_Shelf], usual_runs: Path) -> Iterator[str]:
-    """By the runs that stay: finished or not, wherever their report is."""
-    known = {run.run_id: run.build_hash for shelf in shelves for run in shelf.history.runs}
-    gone = {run.run_id for shelf in shelves for run in shelf.expired}
+def _builds_needed(folders: list[_Folder], usual_runs: Path) -> Iterator[str]:
+    """Yield the builds of the runs that stay, finished or not, wherever their report is."""
+    known = {run.run_id: run.build_hash for folder in folders for run in folder.history.runs}
+    gone = {run.run_id for folder in folders for run in folder.expired}
     yield from (build_hash for name, build_hash in known.items() if name not in gone)
-    for folder in {usual_runs, *(shelf.runs for shelf in shelves)}:
-        yield from _builds_of(path for path in folder.glob("*.sqlite") if path.stem not in known)
-        for path in folder.glob(".live/*.jsonl"):
+    for runs in {usual_runs, *(folder.runs for folder in folders)}:
+        yield from _builds_of(path for path in runs.glob("*.sqlite") if path.stem not in known)
+        for path in runs.glob(".live/*.jsonl"):
             with suppress(OSError, ValueError), path.open("rb") as journal:
                 yield decode(journal.readline())["run"]["identity"]["buildHash"]
 
@@ -136,7 +139,7 @@ def _builds_of(worlds: Iterable[Path]) -> Iterator[str]:
 
 
 def _unwanted_builds(root: Path, freed: set[str], since: datetime | None) -> Iterator[Path]:
-    """A build that never had a run may be someone's pin, so only its age can condemn it."""
+    """Yield the builds to delete. One that never had a run may be someone's pin, so it goes only by age."""
     for folder in sorted((root / ".firedrill" / "builds").glob("[!.]*")):
         too_old = since and _modified(folder) < since
         if f"sha256:{folder.name}" in freed or (too_old and _is_ours(root, folder)):
@@ -144,14 +147,14 @@ def _unwanted_builds(root: Path, freed: set[str], since: datetime | None) -> Ite
 
 
 def _is_ours(root: Path, folder: Path) -> bool:
-    """We cannot read the runs of another release, so we cannot tell which of its builds they need."""
+    """Say whether this release can open a build. Another's may be needed by runs that we cannot read."""
     with suppress(FiredrillError):
         return bool(open_build(root, f"sha256:{folder.name}"))
     return False
 
 
 def _abandoned(*folders: Path) -> Iterator[Path]:
-    """What a killed command was in the middle of writing or removing. No live one takes an hour over that."""
+    """Yield what a killed command was writing or removing. No live one takes an hour over that."""
     for path in (path for folder in folders for path in folder.glob(".*.tmp")):
         with suppress(FileNotFoundError):
             if _age_s(path) > HOUR_S:
@@ -167,7 +170,7 @@ def _size(path: Path) -> int:
 
 
 def _remove_all(paths: Iterable[Path]) -> None:
-    """Each is renamed first, so that an interruption leaves no half of a bundle or a build in sight."""
+    """Delete paths. Each is renamed first, so that an interruption leaves no half of a bundle or a build in sight."""
     for path in paths:
         with suppress(FileNotFoundError):
             remove(path.rename(path.with_name(f".{path.name}.tmp")))

@@ -1,4 +1,4 @@
-"""`history.jsonl`: a line for each run, command and analysis, so that the index never opens old bundles.
+"""Keep `history.jsonl`, with a line for each run, command and analysis, so that the index never opens old bundles.
 
 Lines are only appended, which is safe with several commands at once. The folders decide what exists: a line whose
 bundle is gone is ignored, and a bundle with no line gets one from its manifest.
@@ -80,7 +80,7 @@ def save_run(reports: Path, recording: Recording) -> Report:
 
 
 def remember(reports: Path, *lines: Line) -> None:
-    with open(f"{reports}/{HISTORY}", "ab", buffering=0) as stream:  # noqa: PTH123 - a Path costs as much as the write
+    with (reports / HISTORY).open("ab", buffering=0) as stream:
         stream.write(_encoded(lines))
 
 
@@ -88,10 +88,10 @@ def read_history(reports: Path) -> History:
     names = set(os.listdir(reports)) if reports.is_dir() else set()  # noqa: PTH208 - a Path for each is ten times slower
     lines = _lines(reports / HISTORY) if HISTORY in names else []
     runs = {line.run_id: line for line in lines if type(line) is RunSummary and line.run_id in names}
-    if strangers := list(_summaries_of(reports, names - runs.keys())):
-        runs |= {summary.run_id: summary for summary in strangers}
+    if copied_in := list(_summaries_of(reports, names - runs.keys())):
+        runs |= {summary.run_id: summary for summary in copied_in}
         with suppress(OSError):  # a folder that cannot be written can still be read
-            remember(reports, *strangers)
+            remember(reports, *copied_in)
     commands = {line.command_id: line for line in lines if type(line) is CommandSummary}
     paths = _page_paths(reports) if ANALYSES in names else set()
     pages = {line.path: line for line in lines if type(line) is PageSummary and line.path in paths}
@@ -107,14 +107,14 @@ def compact(reports: Path) -> None:
 
 
 def _page_paths(reports: Path) -> set[str]:
-    """Pages are served, copied and removed by these paths, so a line can name nothing outside their folder."""
+    """List the pages that exist. They are served and removed by path, so a line may name no other file."""
     with suppress(OSError), os.scandir(reports / ANALYSES) as entries:
         return {f"{ANALYSES}/{entry.name}" for entry in entries if entry.is_file(follow_symlinks=False)}
     return set()
 
 
 def _encoded(lines: Iterable[Line]) -> bytes:
-    """The newline comes first, so that a line torn by a full disk does not spoil the next."""
+    """Encode lines. The newline comes first, so that a line torn by a full disk does not spoil the next."""
     return b"".join(b"\n" + encode(line) for line in lines)
 
 
@@ -130,7 +130,7 @@ def _lines(path: Path) -> list[Line]:
 
 
 def _summaries_of(reports: Path, names: Iterable[str]) -> Iterable[RunSummary]:
-    """Bundles that were copied in. Other files, and folders that are not named for their run, are passed over."""
+    """Read the summaries of bundles that were copied in, passing over whatever is not named for its run."""
     for name in names:
         with suppress(OSError, ValueError):
             summary = msgspec.json.decode((reports / name / "manifest.json").read_bytes(), type=_Manifest).summary

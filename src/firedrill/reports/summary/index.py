@@ -1,4 +1,4 @@
-"""The central index of a reports folder, and the JUnit file of the last command."""
+"""Write the index of a reports folder, and the JUnit file of the last command."""
 
 from collections.abc import Callable
 from operator import attrgetter
@@ -35,7 +35,7 @@ def write_index(reports: Path, result: RunResult | None = None) -> Path:
 
 def publish(reports: Path, command: CommandSummary | None) -> Path:
     reports.mkdir(parents=True, exist_ok=True)
-    remember(reports, *([command] if command else []))
+    remember(reports, *filter(None, [command]))
     # Another command may end meanwhile, and ours must not be the last word if it lacks those runs.
     for _ in range(3):
         size = (reports / HISTORY).stat().st_size
@@ -68,7 +68,7 @@ def publish_page(reports: Path, listing: PageSummary, page: bytes) -> None:
 
 
 def runs_json(overview: Overview, wanted: Callable[[RunSummary], bool] = lambda run: True) -> str:
-    """What `runs.html` lists, newest command first."""
+    """Return what `runs.html` lists, newest command first."""
     return embedded_json([(*_listed(run), c.command_id) for c in overview.commands for run in c.runs if wanted(run)])
 
 

@@ -11,12 +11,12 @@ MAX_DETAILED_TRIALS = 20  # for each drill; the others give their cause and thei
 
 
 def command_junit(command: CommandView, describe: Callable[[RunSummary], str]) -> bytes:
-    """A suite for each drill and a case for each trial. It has a failure or an error exactly if the command did."""
+    """Render a suite for each drill and a case for each trial. `describe` explains a run that did not pass."""
     suites = [_drill_suite(drill, describe) for drill in sorted(command.drills, key=lambda drill: drill.drill_id)]
     gaps = " ".join(command.summary.gaps) if command.summary else ""
-    if gaps or (command.verdict != "passed" and not any(case.fault for suite in suites for case in suite.cases)):
-        fault = Failure("error", command.verdict, gaps or "The command did not run everything that was selected.")
-        suites.append(TestSuite("firedrill", [TestCase("firedrill", "command", fault)], 0, command.started_at, {}))
+    if gaps or (command.verdict != "passed" and not any(case.failure for suite in suites for case in suite.cases)):
+        failure = Failure("error", command.verdict, gaps or "The command did not run everything that was selected.")
+        suites.append(TestSuite("firedrill", [TestCase("firedrill", "command", failure)], 0, command.started_at, {}))
     return junit_document(suites, command.duration_ms / 1000)
 
 
@@ -26,8 +26,8 @@ def _drill_suite(drill: DrillView, describe: Callable[[RunSummary], str]) -> Tes
     texts = {trial.number: describe(trial.deciding) for trial in unpassed[:MAX_DETAILED_TRIALS]}
     cases = [_trial_case(name, trial, texts.get(trial.number), drill.verdict) for trial in drill.trials]
     if drill.not_run and drill.verdict != "passed":
-        fault = Failure("error", "not_run", f"{drill.not_run} of {rates.requested} trials did not run.")
-        cases.append(TestCase(f"firedrill.{name}", "trials not run", fault))
+        failure = Failure("error", "not_run", f"{drill.not_run} of {rates.requested} trials did not run.")
+        cases.append(TestCase(f"firedrill.{name}", "trials not run", failure))
     if rates.min_pass_rate is not None:
         text = f"{rates.passed} of {rates.requested} trials passed; the minimum is {percent(rates.min_pass_rate)}."
         shortfall = Failure("failure", "minPassRate", text) if drill.verdict == "failed" else None
@@ -47,5 +47,5 @@ def _trial_case(name: str, trial: TrialView, text: str | None, drill_verdict: st
     elif drill_verdict == "passed":
         case.out = f"Not passed, but within the drill's minimum pass rate.\n{text}"
     else:
-        case.fault = Failure("failure" if trial.verdict == "failed" else "error", trial.label, trial.cause, text)
+        case.failure = Failure("failure" if trial.verdict == "failed" else "error", trial.label, trial.cause, text)
     return case

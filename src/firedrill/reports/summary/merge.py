@@ -1,4 +1,4 @@
-"""Joining the report folders of CI shards into one index and one JUnit file."""
+"""Join the report folders of CI shards into one index and one JUnit file."""
 
 import os
 import shutil
@@ -28,7 +28,7 @@ class Merged(Record):
 
 
 def merge_reports(folders: Sequence[Path], output: Path) -> Merged:
-    """The latest command of each folder becomes part of one command. Older runs and analyses come along."""
+    """Join the latest command of each folder into one. Older runs and analyses are copied too."""
     overviews = {folder: _overview(folder) for folder in folders}
     command = _joined([*{view.command_id: view for o in overviews.values() if (view := o.latest)}.values()])
     for folder, overview in overviews.items():
@@ -86,7 +86,7 @@ def _joined(commands: list[CommandView]) -> CommandSummary:
 
 
 def _with_its_evidence(drill: DrillView) -> DrillSummary:
-    """A drill whose bundles did not all arrive cannot be shown to have passed."""
+    """Summarize a drill. One whose bundles did not all arrive cannot be shown to have passed."""
     return (
         replace(drill.summary, verdict="inconclusive") if drill.not_run and drill.verdict == "passed" else drill.summary
     )

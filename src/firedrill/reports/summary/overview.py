@@ -1,4 +1,4 @@
-"""The history as people read it: commands, their drills, and each drill's trials."""
+"""Arrange the history as people read it: commands, their drills, and each drill's trials."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -65,12 +65,12 @@ class DrillView:
 
     @property
     def notes(self) -> list[str]:
-        """Those of its passes, each once."""
+        """Return the notes of its passes, each once."""
         return [*dict.fromkeys(note for run in self.runs for note in run.notes)]
 
     @property
     def telling_run(self) -> RunSummary | None:
-        """The run to open first."""
+        """Return the run to open first."""
         return next((run for run in self.runs if run.outcome != "passed"), self.runs[-1] if self.runs else None)
 
 
@@ -83,7 +83,7 @@ class CommandView:
 
     @cached_property
     def drills(self) -> list[DrillView]:
-        """Those that need a look come first."""
+        """Return its drills, with those that need a look first."""
         recorded = {drill.drill_id: drill for drill in self.summary.drills} if self.summary else {}
         runs: dict[str, list[RunSummary]] = {name: [] for name in recorded}
         for run in self.runs:
@@ -94,7 +94,7 @@ class CommandView:
 
     @property
     def verdict(self) -> Verdict:
-        """Without its closing record, nobody knows that a command ran all that it selected."""
+        """Return its verdict. Without a closing record it may not have run all that it selected, so it cannot pass."""
         return self.summary.verdict if self.summary else worst(["inconclusive", *(d.verdict for d in self.drills)])
 
     def count(self, verdict: Verdict) -> int:
@@ -116,12 +116,12 @@ class Overview:
 
     @cached_property
     def latest(self) -> CommandView | None:
-        """The last command that ran the agent."""
+        """Return the last command that ran the agent."""
         return next(self._of_the_agent(), None)
 
     @cached_property
     def past(self) -> dict[str, list[DrillView]]:
-        """The latest results of each drill, newest first."""
+        """Return the latest results of each drill, newest first."""
         results: dict[str, list[DrillView]] = defaultdict(list)
         for command in self._of_the_agent():
             if any(len(results.get(run.drill_id, ())) < STRIP_LENGTH for run in command.runs):
@@ -132,7 +132,7 @@ class Overview:
 
     @property
     def other_drills(self) -> list[DrillView]:
-        """The last result of each drill that the latest command did not run."""
+        """Return the last result of each drill that the latest command did not run."""
         recent = {drill.drill_id for drill in self.latest.drills} if self.latest else set()
         return [results[0] for name, results in sorted(self.past.items()) if name not in recent]
 

@@ -1,4 +1,4 @@
-"""Two whole commands side by side, such as two prompts or two models: each drill's pass rates, and what they show."""
+"""Compare the pass rates of two whole commands, such as with two prompts or two models."""
 
 import os
 from collections import Counter
@@ -100,8 +100,9 @@ def _cells(row: RateChange) -> tuple[str, ...]:
 def compare_commands(
     baseline: CommandLike, candidate: CommandLike, *, report_directory: str | os.PathLike[str] = ".firedrill/reports"
 ) -> CommandComparison:
-    """Each is a result of `run_drills`, a file of `firedrill run --json`, or a reports folder, for its last command.
+    """Compare each drill's pass rate in two commands.
 
+    Each is a result of `run_drills`, a file of `firedrill run --json`, or a reports folder, for its last command.
     `latest`, `previous` and a command's id name one in `report_directory`.
     """
     (old_name, old), (new_name, new) = (_rates(one, Path(report_directory)) for one in (baseline, candidate))
@@ -126,7 +127,7 @@ def _change(drill_id: str | None, old: Rate | None, new: Rate | None) -> RateCha
 
 
 def _concluded(interval: Interval, p_value: float) -> Conclusion:
-    """The interval alone would call 2 of 2 against 0 of 2 a difference, which two coins show one time in eight."""
+    """Judge a difference. The interval alone would trust 2 of 2 against 0 of 2, which is often chance."""
     if p_value < SIGNIFICANCE and not interval.lower <= 0 <= interval.upper:
         return "better" if interval.lower > 0 else "worse"
     return "about_the_same" if max(-interval.lower, interval.upper) < NEGLIGIBLE else "too_few_trials"
@@ -143,7 +144,7 @@ class _Printed(Record):
 
 
 def names_a_command(path: Path) -> bool:
-    """Whether this is meant as a command, and not as one attempt's report."""
+    """Say whether a path is meant as a command, and not as one attempt's report."""
     if not path.exists():
         return str(path) in _RECENT or str(path).startswith("command_")
     return not ((path if path.is_dir() else path.parent) / "manifest.json").exists()
@@ -173,7 +174,7 @@ def _find(path: Path, reports: Path) -> CommandView | _Printed:
 
 
 def _intact(command: CommandView) -> CommandView:
-    """A report that was deleted would count as a trial that did not pass."""
+    """Refuse a command that lost reports, since each would count as a trial that did not pass."""
     if command.summary and len(command.runs) < command.summary.runs:
         message = f"Some reports of {command.command_id} were deleted, so its rates are unknown. Run it again."
         raise FiredrillError("framework.COMMAND_INCOMPLETE", message)

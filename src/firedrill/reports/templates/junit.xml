@@ -11,7 +11,7 @@
 {% endif %}
 {% for case in suite.cases %}
 <testcase classname="{{ case.classname }}" name="{{ case.name }}" time="{{ '%.3f'|format(case.seconds) }}">
-{%- if case.fault %}<{{ case.fault.element }} type="{{ case.fault.type }}" message="{{ case.fault.message }}">{{ case.fault.text }}</{{ case.fault.element }}>{% endif %}
+{%- if case.failure %}<{{ case.failure.element }} type="{{ case.failure.type }}" message="{{ case.failure.message }}">{{ case.failure.text }}</{{ case.failure.element }}>{% endif %}
 {%- if case.out %}<system-out>{{ case.out }}</system-out>{% endif %}
 {%- if case.err %}<system-err>{{ case.err }}</system-err>{% endif -%}
 </testcase>
