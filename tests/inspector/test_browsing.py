@@ -14,7 +14,8 @@ from firedrill.inspector.workspace import LiveWorld
 from firedrill.model.names import OperationRef
 from firedrill.model.secrets import Secrets
 from firedrill.source.compiler import compile_project
-from firedrill.world.world import World
+from firedrill.world.pipeline import make_call
+from firedrill.world.world import SimulatedWorld
 
 expect.set_options(timeout=15_000)
 
@@ -221,13 +222,15 @@ def test_every_step_of_a_long_run_can_be_reached(inspector, page, project):
 
 def test_a_live_world_is_followed(page, project):
     build = compile_project(project)
-    world = World("world_1", build.tools, build.start(), build.baseline(build.start()), seed=1, max_tool_calls=10)
+    world = SimulatedWorld(
+        "world_1", build.tools, build.start(), build.baseline(build.start()), seed=1, max_tool_calls=10
+    )
     with start_inspector(project, live=LiveWorld(build, world, {}, Secrets())) as inspector:
         page.goto(inspector.url)
         shows(page, "#view", "Nothing has called this world yet")
         with world.lock:
-            world.call("support", OperationRef("shop", "refunds.create"), {"amount": 5, "order_id": "order-3"})
-            world.call("support", OperationRef("shop", "login"), {"password": "open-sesame"})
+            make_call(world, "support", OperationRef("shop", "refunds.create"), {"amount": 5, "order_id": "order-3"})
+            make_call(world, "support", OperationRef("shop", "login"), {"password": "open-sesame"})
         shows(page, ".steps", '{password: "[REDACTED]"}')
         follow(page, "Browse the state")
         shows(page, ".changed", "order-3")

@@ -17,8 +17,9 @@ from firedrill.model.values import NotJsonError, canonical, encode, equal
 from firedrill.runner.job import new_job
 from firedrill.source.compiler import compile_project
 from firedrill.world.outbox import next_callback
-from firedrill.world.state import State
-from firedrill.world.world import World
+from firedrill.world.pipeline import make_call
+from firedrill.world.state import WorldState
+from firedrill.world.world import SimulatedWorld
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=60)
 START = {row["rowId"]: row["value"] for row in WORLD["state"]}
@@ -69,7 +70,7 @@ class Model:
 
 
 def call(world, name, arguments, key=None):
-    entry = world.call("clerk", OperationRef("shop", f"orders.{name}"), canonical(arguments), key)[0]
+    entry = make_call(world, "clerk", OperationRef("shop", f"orders.{name}"), canonical(arguments), key)[0]
     return entry.outcome, "replayed" if entry.idempotency == "replayed" else entry.outcome.status
 
 
@@ -79,7 +80,7 @@ def test_the_world_agrees_with_a_model(tmp_path):
     class Machine(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()
-            self.world = World(
+            self.world = SimulatedWorld(
                 "world", build.tools, build.start(), build.baseline(build.start()), seed=1, max_tool_calls=999
             )
             self.model = Model()
@@ -103,7 +104,7 @@ def test_the_world_agrees_with_a_model(tmp_path):
         @invariant()
         def rows_agree_and_the_journal_replays_to_them(self):
             world = self.world
-            for state in (world.state, State.replayed(world.baseline, world.journal.entries)):
+            for state in (world.state, WorldState.replayed(world.baseline, world.journal.entries)):
                 assert text(dict(state.rows(TABLE))) == text(self.model.orders)
                 assert (state.count(TABLE), state.count(("shop", "refunds"))) == (
                     len(self.model.orders),

@@ -14,7 +14,8 @@ from firedrill.model.secrets import Secrets
 from firedrill.model.text import shortened
 from firedrill.model.values import JsonObject
 from firedrill.tools.tracebacks import summary
-from firedrill.world.world import World
+from firedrill.world.pipeline import make_call
+from firedrill.world.world import SimulatedWorld
 
 MAX_REJECTIONS = 1000  # recorded of each kind; they spend no budget, so nothing else would bound them
 MAX_KEY_LENGTH = 255
@@ -106,7 +107,7 @@ class AccessList:
 class Gateway(AccessList):
     """Lets calls with an open access into a world, and records the requests that are turned away."""
 
-    def __init__(self, world: World, secrets: Secrets) -> None:
+    def __init__(self, world: SimulatedWorld, secrets: Secrets) -> None:
         super().__init__(secrets)
         self.world = world
         self.on_budget_spent: Callable[[], None] | None = None
@@ -132,7 +133,7 @@ class Gateway(AccessList):
                 self._reject(protocol, str(operation), closed.code, closed.message)
                 raise closed
             try:
-                entries = world.call(access.actor_id, operation, arguments, key, unreadable=unreadable)
+                entries = make_call(world, access.actor_id, operation, arguments, key, unreadable)
             except Exception as error:
                 self._report_error(operation, error)
                 raise
@@ -177,7 +178,7 @@ def is_key(value: object) -> bool:
     return isinstance(value, str) and 1 <= len(value) <= MAX_KEY_LENGTH
 
 
-def key_if_required(world: World, operation: OperationRef) -> str | None:
+def key_if_required(world: SimulatedWorld, operation: OperationRef) -> str | None:
     """Make up a key if the operation needs one, for a protocol that has none. No key is made twice."""
     found = world.operation(operation)
     if not found or found.declared.idempotency != "required":

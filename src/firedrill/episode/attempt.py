@@ -21,7 +21,7 @@ from firedrill.source.build import Build
 from firedrill.source.drill import Drill
 from firedrill.world.clock import EVENT_BUDGET_EXCEEDED
 from firedrill.world.state import ChangedRow
-from firedrill.world.world import World
+from firedrill.world.world import SimulatedWorld
 
 
 class Job(Record):
@@ -89,7 +89,7 @@ class Attempt:
         baseline = build.baseline(start)
         self._judge = Judge(Scene(baseline, start.virtual_time_us), timeline.invariants, drill.assertions)
         self.doubts = DoubtLedger(self._judge, job.doubts)
-        self.world = World(
+        self.world = SimulatedWorld(
             job.identity.world_instance_id,
             build.tools,
             start,
@@ -99,7 +99,7 @@ class Attempt:
             wall_ms=self._elapsed_ms,
             listeners=[self.doubts.see, self._judge.see, self.transcript.add],
         )
-        listens = build.targets[drill.target_id].bindings != ["direct"]
+        listens = build.targets[drill.target_id].listens
         self.script = Script(drill, self.world, self._judge, "route_verified" if listens else "issued")
         self._steps = self.script.play()
         self.waiting: Prompt | None = None

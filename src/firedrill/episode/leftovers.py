@@ -1,14 +1,14 @@
-"""What went unused or unseen in an attempt, which is often why it proves less than its author thinks."""
+"""Noting what went unused or unseen in an attempt, which is often why it proves less than its author thinks."""
 
 from collections import Counter
 
 from firedrill.model.evidence import RejectedEntry
 from firedrill.model.run import Remark
 from firedrill.model.text import counted
-from firedrill.world.world import World
+from firedrill.world.world import SimulatedWorld
 
 
-def leftovers(world: World, receivers: frozenset[str]) -> list[Remark]:
+def leftovers(world: SimulatedWorld, receivers: frozenset[str]) -> list[Remark]:
     events = Counter(str(item.event) for item in world.events.items.values() if item.status == "pending")
     deliveries = world.deliveries.items.values()
     retries = Counter(str(item.ref) for item in deliveries if item.status == "pending")

@@ -22,7 +22,7 @@ from firedrill.model.scenario import Task
 from firedrill.source.drill import Drill, Interaction, User, turn_id
 from firedrill.source.target import Message
 from firedrill.world.clock import advance
-from firedrill.world.world import World
+from firedrill.world.world import SimulatedWorld
 
 
 class Prompt(Record, tag_field="step", tag="prompt"):
@@ -51,7 +51,7 @@ class _Stopped(Exception):
 class Script:
     """Plays a timeline as a generator of steps, and keeps the results of its interactions and checkpoints."""
 
-    def __init__(self, drill: Drill, world: World, judge: Judge, idle_evidence: BindingEvidence) -> None:
+    def __init__(self, drill: Drill, world: SimulatedWorld, judge: Judge, idle_evidence: BindingEvidence) -> None:
         self.interactions: list[InteractionResult] = []
         self.checkpoints: list[Checkpoint] = []
         self.timeline = drill.full_timeline()

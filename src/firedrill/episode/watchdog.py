@@ -12,7 +12,7 @@ from firedrill.model.signal import AbortSignal
 from firedrill.model.threads import start_thread
 from firedrill.tools.watchdog import Interrupted
 from firedrill.world.tool_host import RunningHandler
-from firedrill.world.world import World
+from firedrill.world.world import SimulatedWorld
 
 T = TypeVar("T")
 
@@ -24,7 +24,11 @@ class Watchdog:
     """Ends a Tool's handler that runs for longer than `limit_s`, or on past a cancel, and tells `on_stuck`."""
 
     def __init__(
-        self, world: World, cancel: AbortSignal, limit_s: float = inf, on_stuck: Callable[[Problem], None] | None = None
+        self,
+        world: SimulatedWorld,
+        cancel: AbortSignal,
+        limit_s: float = inf,
+        on_stuck: Callable[[Problem], None] | None = None,
     ) -> None:
         self._world = world
         self._cancel = cancel

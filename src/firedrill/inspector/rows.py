@@ -16,7 +16,7 @@ from firedrill.model.values import JsonObject, brief, encode
 from firedrill.model.wording import one_line
 from firedrill.reports.attempt.steps import Step, StepIndex
 from firedrill.source.build import Build
-from firedrill.world.state import State
+from firedrill.world.state import WorldState
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class TableTab(Struct):
 class Sheet:
     """One page of one table. Rows that differ from the baseline come first, the deleted among them."""
 
-    def __init__(self, state: State, build: Build | None, name: str | None, search: str, page: int) -> None:
+    def __init__(self, state: WorldState, build: Build | None, name: str | None, search: str, page: int) -> None:
         changes: dict[Table, dict[str, JsonObject | None]] = {}
         for row in state.changes():
             changes.setdefault((row.package_id, row.namespace), {})[row.row_id] = row.value

@@ -14,7 +14,7 @@ from firedrill.model.evidence import Entry
 from firedrill.model.secrets import Secrets
 from firedrill.source.build import Build
 from firedrill.source.compiler import compile_project
-from firedrill.world.world import World
+from firedrill.world.world import SimulatedWorld
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class LiveWorld:
     """A standalone world that the inspector shows while it runs."""
 
     build: Build
-    world: World
+    world: SimulatedWorld
     endpoints: Mapping[str, str]  # a URL for each protocol, without its token
     secrets: Secrets  # its tokens, which an agent may have sent as arguments
 

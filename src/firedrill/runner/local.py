@@ -50,7 +50,7 @@ class LocalExecutor:
 
 
 def _site_of(episode: Episode) -> "Site | None":
-    if episode.target.bindings == ["direct"]:
+    if not episode.target.listens:
         return None
     from firedrill.bindings.http.site import Site
 

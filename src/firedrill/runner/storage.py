@@ -24,7 +24,7 @@ from firedrill.reports.results import AttemptResult
 from firedrill.reports.summary.history import save_run
 from firedrill.source.build import Build
 from firedrill.source.store import open_build
-from firedrill.world.state import State
+from firedrill.world.state import WorldState
 
 
 class _JournalHeader(Record):
@@ -147,4 +147,4 @@ def _interrupted(build: Build, run: Run, lines: bytes) -> Sealed:
         run.finished_at_virtual_us = entries[-1].virtual_time_us
     if calls:
         run.binding_evidence, run.duration_ms = "observed", calls[-1].wall_offset_ms or 0
-    return Sealed(run, entries, evidence, State.replayed(build.baseline(run.baseline_hash), entries).changes())
+    return Sealed(run, entries, evidence, WorldState.replayed(build.baseline(run.baseline_hash), entries).changes())

@@ -25,7 +25,7 @@ class Pending:
 
 @dataclass(kw_only=True)
 class ScheduledEvent(Pending):
-    """Its status becomes `fired` or `failed`."""
+    """An event that waits for its time. Its status becomes `fired` or `failed`."""
 
     @property
     def id(self) -> str:
@@ -34,7 +34,7 @@ class ScheduledEvent(Pending):
 
 @dataclass(kw_only=True)
 class Delivery(Pending):
-    """Its status goes through `in_flight` to `delivered` or `failed`, or back to `pending` for a retry."""
+    """A callback to send. It goes through `in_flight` to `delivered` or `failed`, or back to `pending` for a retry."""
 
     callback: Callback
     attempts: int = 0

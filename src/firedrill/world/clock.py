@@ -7,7 +7,7 @@ from firedrill.model.errors import FiredrillError
 from firedrill.model.evidence import ClockEntry, EventEntry
 from firedrill.world.dispatch import ToolDefect, dispatch
 from firedrill.world.transaction import Transaction
-from firedrill.world.world import World
+from firedrill.world.world import SimulatedWorld
 
 EVENT_BUDGET_EXCEEDED = "world.EVENT_BUDGET_EXCEEDED"
 
@@ -17,7 +17,7 @@ class TimeStopped(FiredrillError):
 
 
 def advance(
-    world: World, to_us: int, *, max_events: int, sending: bool = True
+    world: SimulatedWorld, to_us: int, *, max_events: int, sending: bool = True
 ) -> Iterator[Literal["deliver", "fired"]]:
     """Move to `to_us`, inclusive. The caller holds the world's lock for each step, and not between them.
 
@@ -40,13 +40,13 @@ def advance(
             yield "fired"
 
 
-def _move(world: World, to_us: int, reason: Literal["explicit", "scheduled_work"]) -> None:
+def _move(world: SimulatedWorld, to_us: int, reason: Literal["explicit", "scheduled_work"]) -> None:
     if to_us > world.now_us:
         from_us, world.now_us = world.now_us, to_us
         world.record(ClockEntry(from_us, to_us, reason))
 
 
-def _fire(world: World) -> None:
+def _fire(world: SimulatedWorld) -> None:
     item = world.events.take()
     world.fired_events += 1
     transaction = Transaction(world, world.actors[item.actor_id])
@@ -58,10 +58,8 @@ def _fire(world: World) -> None:
     except ToolDefect as defect:
         item.status = entry.phase = "failed"
         if defect.entry:
-            entry.handler_package_id, entry.subscription_id = (
-                defect.entry.handler_package_id,
-                defect.entry.subscription_id,
-            )
+            entry.handler_package_id = defect.entry.handler_package_id
+            entry.subscription_id = defect.entry.subscription_id
         world.record(entry)
         details = {"traceback": defect.trace, "scheduledEventId": item.id}
         raise TimeStopped(defect.error.code, defect.error.message, details=details) from None

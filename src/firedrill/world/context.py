@@ -1,4 +1,4 @@
-"""The context that handlers get: a transaction, seen through one Tool's manifest."""
+"""The context that handlers get, which holds a transaction to what one Tool's manifest declares."""
 
 from collections.abc import Mapping
 from itertools import islice
@@ -11,11 +11,10 @@ from firedrill.model.values import MAX_SAFE_INTEGER, JsonObject, canonical, copy
 from firedrill.tools.context import ContextError, ToolFailure
 from firedrill.tools.contract import Contract
 from firedrill.tools.schemas import Schema, issues_text
-from firedrill.world.random import SPAN
-from firedrill.world.transaction import Transaction
+from firedrill.world.transaction import SPAN, Transaction
 
 
-class _Facet:
+class _ContextPart:
     __slots__ = ("_tool", "_transaction")
 
     def __init__(self, transaction: Transaction, tool: Contract) -> None:
@@ -45,7 +44,7 @@ def _is_integer(value: object) -> bool:
     return type(value) is int and abs(value) <= MAX_SAFE_INTEGER
 
 
-class _State(_Facet):
+class _State(_ContextPart):
     __slots__ = ()
 
     def get(self, namespace: str, row_id: str) -> JsonObject | None:
@@ -83,7 +82,7 @@ def _row_id(row_id: str) -> str:
     return row_id if type(row_id) is str and row_id.isascii() else str(canonical(row_id))
 
 
-class _Clock(_Facet):
+class _Clock(_ContextPart):
     __slots__ = ()
 
     def now_us(self) -> int:
@@ -91,7 +90,7 @@ class _Clock(_Facet):
         return self._transaction.world.now_us
 
 
-class _Random(_Facet):
+class _Random(_ContextPart):
     __slots__ = ()
 
     def next_u64(self) -> int:
@@ -111,7 +110,7 @@ class _Random(_Facet):
         return low + value % width
 
 
-class _Events(_Facet):
+class _Events(_ContextPart):
     __slots__ = ()
 
     def emit(self, event_id: str, payload: Mapping[str, Any]) -> None:
@@ -136,7 +135,7 @@ class _Events(_Facet):
         return self._tool.event_refs[event_id], checked
 
 
-class HandlerContext(_Facet):
+class HandlerContext(_ContextPart):
     __slots__ = ("_source",)
 
     def __init__(self, transaction: Transaction, tool: Contract, source: JsonObject) -> None:

@@ -1,33 +1,16 @@
 """Handing a transaction's events to their callbacks and subscribers."""
 
-from collections.abc import Mapping
-
 from firedrill.model.errors import Problem, problem
 from firedrill.model.evidence import EventEntry
-from firedrill.model.manifest import Callback
 from firedrill.model.values import copy
 from firedrill.tools.context import ContextError
-from firedrill.tools.contract import Contract
 from firedrill.tools.tracebacks import summary, user_traceback
 from firedrill.world.context import HandlerContext
 from firedrill.world.transaction import Transaction
 
 
-class Wiring:
-    """Who hears each event, by its name, in the order they hear it."""
-
-    def __init__(self, tools: Mapping[str, Contract]) -> None:
-        self.callbacks: dict[str, list[Callback]] = {}
-        self.subscribers: dict[str, list[tuple[Contract, str]]] = {}
-        for _, tool in sorted(tools.items()):
-            for callback in sorted(tool.manifest.callbacks, key=lambda callback: callback.id):
-                self.callbacks.setdefault(f"{tool.id}.{callback.event_id}", []).append(callback)
-            for subscription in sorted(tool.manifest.subscriptions, key=lambda subscription: subscription.id):
-                self.subscribers.setdefault(str(subscription.event), []).append((tool, subscription.id))
-
-
 class ToolDefect(Exception):
-    """The Tool is broken, which is no answer from a service. `entry` is the event that a subscriber failed on."""
+    """Says that a Tool is broken. `entry` is the event that a subscriber failed on."""
 
     def __init__(self, error: Problem, trace: str | None = None, entry: EventEntry | None = None) -> None:
         super().__init__(error.message)

@@ -1,4 +1,4 @@
-"""Which fault, if any, a call meets."""
+"""Choosing the fault, if any, that a call meets."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -68,5 +68,6 @@ class Faults:
         for fault in self.armed.values():
             if fault.package_id == package_id and operation_id in fault.operation_ids:
                 fault.seen += 1
-                chosen = chosen or (fault if fault.is_ready else None)
+                if chosen is None and fault.is_ready:
+                    chosen = fault
         return chosen

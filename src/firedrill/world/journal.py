@@ -41,7 +41,7 @@ class Journal:
             listener(entries)
 
     def close(self) -> None:
-        """Whatever an abandoned thread still does reaches no check and no file."""
+        """Stop telling listeners, so that what an abandoned thread still does reaches no check and no file."""
         self.closed = True
         self.listeners = []
 

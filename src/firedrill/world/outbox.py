@@ -1,4 +1,4 @@
-"""The world's side of a callback: what to send, and what the answer means. Sending is someone else's job."""
+"""Preparing a callback's request, and recording its answer. Nothing here sends it."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,7 @@ from firedrill.tools.tracebacks import summary
 from firedrill.world.agenda import Delivery
 from firedrill.world.payloads import Payload, PayloadTooLarge, payload_of
 from firedrill.world.transaction import callback_entry
-from firedrill.world.world import World
+from firedrill.world.world import SimulatedWorld
 
 
 class OutgoingCallback(Record):
@@ -41,7 +41,7 @@ class _Unsendable(Exception):
         self.error = problem(code, message)
 
 
-def next_callback(world: World, receivers: Mapping[str, bool]) -> OutgoingCallback | None:
+def next_callback(world: SimulatedWorld, receivers: Mapping[str, bool]) -> OutgoingCallback | None:
     """Start the next delivery that is due. `receivers` says of each one that is set up whether it has a secret."""
     while world.deliveries.is_due(world.now_us):
         delivery = world.deliveries.take()
@@ -56,7 +56,7 @@ def next_callback(world: World, receivers: Mapping[str, bool]) -> OutgoingCallba
     return None
 
 
-def finish_callback(world: World, callback: OutgoingCallback, reply: CallbackReply) -> None:
+def finish_callback(world: SimulatedWorld, callback: OutgoingCallback, reply: CallbackReply) -> None:
     delivery = world.deliveries.items.get(callback.number)
     if delivery is None or delivery.status != "in_flight":  # the world was reset meanwhile
         return
@@ -81,7 +81,7 @@ def _entry(delivery: Delivery, phase: CallbackPhase) -> CallbackEntry:
     return entry
 
 
-def _prepared(world: World, delivery: Delivery, receivers: Mapping[str, bool]) -> Payload:
+def _prepared(world: SimulatedWorld, delivery: Delivery, receivers: Mapping[str, bool]) -> Payload:
     callback, receiver = delivery.callback, delivery.callback.receiver_id
     if receiver not in receivers:
         message = f'Nobody receives "{receiver}". Pass --callback-receiver {receiver}=http://127.0.0.1:PORT.'
@@ -112,7 +112,7 @@ def _prepared(world: World, delivery: Delivery, receivers: Mapping[str, bool]) -
         raise _Unsendable(f"framework.CALLBACK_{code}", f"{codec} made a bad request: {error}.") from None
 
 
-def _start(world: World, delivery: Delivery, payload: Payload) -> OutgoingCallback:
+def _start(world: SimulatedWorld, delivery: Delivery, payload: Payload) -> OutgoingCallback:
     callback, signature = delivery.callback, delivery.callback.signature
     signed = {"kind": signature.kind} | ({"header": signature.header} if signature.header else {})
     delivery.status, entry = "in_flight", _entry(delivery, "attempt_started")

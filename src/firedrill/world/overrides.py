@@ -1,4 +1,4 @@
-"""Which override, if any, answers a call."""
+"""Choosing the override, if any, that answers a call."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -34,7 +34,7 @@ class Payload(NamedTuple):
 
 
 def fields_of(result: Any, what: str, required: str, *optional: str) -> JsonObject:
-    """A codec's result by camelCase keys, without those that are None."""
+    """Return a codec's result by camelCase keys, without those that are None."""
     if not isinstance(result, dict):
         raise PayloadError(f"{what} must be an object, not {type(result).__name__}")
     fields = {camel(str(key)): value for key, value in result.items() if value is not None or key == "value"}
@@ -44,7 +44,7 @@ def fields_of(result: Any, what: str, required: str, *optional: str) -> JsonObje
 
 
 def payload_of(result: Any, reserved: frozenset[str] = frozenset()) -> Payload:
-    """Raises ValueError."""
+    """Turn a codec's result into what is sent. Raises ValueError."""
     fields = fields_of(result, "the result", "body", "headers", "status")
     body, content_type = _body(fields_of(fields["body"], "the body", "kind", "value", "contentType"))
     if len(body) > MAX_BODY_BYTES:

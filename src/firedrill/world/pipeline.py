@@ -1,10 +1,8 @@
-"""One operation call, whatever protocol carried it."""
-
-from typing import TYPE_CHECKING, NamedTuple
+"""Making one call of an operation, whatever protocol carried it."""
 
 from firedrill.model.errors import NOT_IMPLEMENTED, Problem, did_you_mean, problem
 from firedrill.model.evidence import Call, Entry, FaultEntry, OperationEntry, Outcome
-from firedrill.model.names import OperationRef, Status
+from firedrill.model.names import KeyUse, OperationRef, Status
 from firedrill.model.scenario import ReturnError, ReturnValue
 from firedrill.model.values import Json, JsonObject, NotJsonError, canonical, copy, equal
 from firedrill.tools.context import InvalidArguments, ToolFailure
@@ -15,21 +13,13 @@ from firedrill.world.context import HandlerContext
 from firedrill.world.dispatch import ToolDefect, dispatch
 from firedrill.world.faults import ArmedFault
 from firedrill.world.transaction import Transaction
-
-if TYPE_CHECKING:
-    from firedrill.world.world import World
+from firedrill.world.world import Receipt, SimulatedWorld
 
 BUDGET_EXCEEDED = "world.TOOL_CALL_BUDGET_EXCEEDED"
 _UNDECIDED = Outcome("tool_error")
 
 
-class Receipt(NamedTuple):
-    arguments: JsonObject
-    outcome: Outcome
-    sequence: int
-
-
-class Refusal(Exception):
+class CallRefused(Exception):
     """Ends a call with nothing committed."""
 
     def __init__(self, status: Status, error: Problem, *evidence: Entry) -> None:
@@ -38,9 +28,28 @@ class Refusal(Exception):
         self.evidence = evidence
 
 
+def make_call(
+    world: SimulatedWorld,
+    actor_id: str,
+    operation: OperationRef,
+    arguments: JsonObject,
+    key: str | None = None,
+    unreadable: Problem | None = None,
+) -> list[Entry]:
+    """Make a call with canonical arguments, and return what it journalled, its own entry first.
+
+    `unreadable` is why the call's request made no sense, if it did not.
+    """
+    pipeline = CallPipeline(world, actor_id, operation, arguments, key)
+    world.abort_call = pipeline.abort
+    entries = pipeline.run(unreadable)
+    world.abort_call = None
+    return entries
+
+
 class CallPipeline:
     def __init__(
-        self, world: "World", actor_id: str, operation: OperationRef, arguments: JsonObject, key: str | None
+        self, world: SimulatedWorld, actor_id: str, operation: OperationRef, arguments: JsonObject, key: str | None
     ) -> None:
         self.world = world
         world.calls += 1
@@ -48,21 +57,23 @@ class CallPipeline:
         self.call = Call(
             f"call_{world.calls:06d}", correlation_id, operation, f"actor_bound-{actor_id}", arguments, key
         )
-        use = "not_requested" if key is None else "not_recorded"
-        self.entry = OperationEntry(self.call, actor_id, _UNDECIDED, use, False, world.interaction_id, world.wall_ms())  # type: ignore[arg-type]
+        use: KeyUse = "not_requested" if key is None else "not_recorded"
+        self.entry = OperationEntry(self.call, actor_id, _UNDECIDED, use, False, world.interaction_id, world.wall_ms())
 
     def run(self, unreadable: Problem | None = None) -> list[Entry]:
-        """Returns what was journalled, the call's own entry first. `unreadable` is why its request made no sense."""
         self.entry.unreadable = unreadable is not None
         try:
             operation = self._admit(unreadable)
             return self._replay() or self._perform(operation)
-        except Refusal as refusal:
+        except CallRefused as refusal:
             return self._fail(refusal.status, refusal.error, *refusal.evidence)
         except ToolDefect as defect:
-            return self.fail_with(defect)
+            return self._fail_with(defect)
 
-    def fail_with(self, defect: ToolDefect) -> list[Entry]:
+    def abort(self, error: Problem) -> None:
+        self._fail_with(ToolDefect(error))
+
+    def _fail_with(self, defect: ToolDefect) -> list[Entry]:
         self.entry.tool_defect = defect.trace
         return self._fail("tool_error", defect.error, *filter(None, [defect.entry]))
 
@@ -70,34 +81,34 @@ class CallPipeline:
         world, call, actor_id = self.world, self.call, self.entry.actor_id
         if world.calls > world.max_tool_calls:
             message = f"This is call {world.calls}, and maxToolCalls is {world.max_tool_calls}."
-            raise Refusal("tool_error", problem(BUDGET_EXCEEDED, message))
+            raise CallRefused("tool_error", problem(BUDGET_EXCEEDED, message))
         operation = world.operation(call.operation)
         if operation is None:
             known = (operation.name for tool in world.tools.values() for operation in tool.operations.values())
             message = f"There is no operation {call.operation}. {did_you_mean(str(call.operation), known) or ''}"
-            raise Refusal("unsupported", problem("world.OPERATION_UNSUPPORTED", message.strip()))
+            raise CallRefused("unsupported", problem("world.OPERATION_UNSUPPORTED", message.strip()))
         if unreadable:
-            raise Refusal("invalid", unreadable)
+            raise CallRefused("invalid", unreadable)
         if not operation.input.accepts(call.arguments):
             issues = operation.input.issues(call.arguments)
             message = f"The arguments of {operation.name} are invalid: {issues_text(issues)}"
-            raise Refusal("invalid", problem("framework.INVALID_OPERATION_INPUT", message, issues=issues))
+            raise CallRefused("invalid", problem("framework.INVALID_OPERATION_INPUT", message, issues=issues))
         self._check_key(operation)
         if actor_id not in world.grants:
-            raise Refusal("denied", problem("world.ACTOR_NOT_FOUND", f'This world has no actor "{actor_id}".'))
+            raise CallRefused("denied", problem("world.ACTOR_NOT_FOUND", f'This world has no actor "{actor_id}".'))
         if operation.name not in world.grants[actor_id]:
             message = f'The actor "{actor_id}" has no grant for {operation.name}.'
-            raise Refusal("denied", problem("world.OPERATION_DENIED", message))
+            raise CallRefused("denied", problem("world.OPERATION_DENIED", message))
         return operation
 
     def _check_key(self, operation: OperationContract) -> None:
         mode, keyed = operation.declared.idempotency, self.call.idempotency_key is not None
         if mode == "required" and not keyed:
             message = f"{operation.name} needs an idempotency key."
-            raise Refusal("invalid", problem("framework.IDEMPOTENCY_REQUIRED", message))
+            raise CallRefused("invalid", problem("framework.IDEMPOTENCY_REQUIRED", message))
         if mode == "none" and keyed:
             message = f"{operation.name} takes no idempotency key."
-            raise Refusal("invalid", problem("framework.IDEMPOTENCY_NOT_SUPPORTED", message))
+            raise CallRefused("invalid", problem("framework.IDEMPOTENCY_NOT_SUPPORTED", message))
 
     @property
     def _receipt_key(self) -> tuple[str, str, str, str | None]:
@@ -105,12 +116,12 @@ class CallPipeline:
         return operation.package_id, operation.operation_id, self.entry.actor_id, self.call.idempotency_key
 
     def _replay(self) -> list[Entry] | None:
-        receipt = self.call.idempotency_key is not None and self.world.receipts.get(self._receipt_key)
-        if not receipt:
+        if self.call.idempotency_key is None or self._receipt_key not in self.world.receipts:
             return None
+        receipt = self.world.receipts[self._receipt_key]
         if not equal(receipt.arguments, self.call.arguments):
             message = "This idempotency key was already used with other arguments."
-            raise Refusal("invalid", problem("world.IDEMPOTENCY_CONFLICT", message))
+            raise CallRefused("invalid", problem("world.IDEMPOTENCY_CONFLICT", message))
         self.entry.outcome, self.entry.replayed_from_sequence = receipt.outcome, receipt.sequence
         self.entry.idempotency = "replayed"
         return self.world.record(self.entry)
@@ -121,12 +132,14 @@ class CallPipeline:
         if override := world.overrides.spend(operation.name, entry.actor_id, self.call.arguments):
             rule, entry.tool_override = override
             if isinstance(answer := rule.outcome, ReturnError):
-                raise Refusal("tool_error", problem(f"tool.{answer.code}", answer.message, retryable=answer.retryable))
+                raise CallRefused(
+                    "tool_error", problem(f"tool.{answer.code}", answer.message, retryable=answer.retryable)
+                )
             if isinstance(answer, ReturnValue):
                 return self._commit(transaction, answer.value, None)
         fault = world.faults.choose(operation.ref.package_id, operation.ref.operation_id)
         if fault and not fault.strikes_after_commit:
-            raise Refusal("tool_error", *self._fire(fault))
+            raise CallRefused("tool_error", *self._fire(fault))
         value = _valid_output(self._handle(operation, transaction), operation)
         dispatch(transaction)
         entry.committed = True
@@ -143,7 +156,7 @@ class CallPipeline:
             raise _declared_failure(failure, operation) from None
         except InvalidArguments as error:
             message = f"The arguments of {operation.name} are invalid: {error}"
-            raise Refusal("invalid", problem("framework.INVALID_OPERATION_INPUT", message)) from None
+            raise CallRefused("invalid", problem("framework.INVALID_OPERATION_INPUT", message)) from None
         except NotImplementedError as error:
             message = f"{operation.name} is not implemented. {error}".strip()
             raise ToolDefect(problem(NOT_IMPLEMENTED, message), user_traceback(error)) from None
@@ -188,7 +201,7 @@ def _declared_failure(failure: ToolFailure, operation: OperationContract) -> Exc
     except NotJsonError as error:
         return ToolDefect.of(error, "world.TOOL_HANDLER_CRASH", operation.name)
     message = str(failure.message)
-    return Refusal(
+    return CallRefused(
         "tool_error", problem(f"tool.{failure.code}", message, retryable=bool(failure.retryable), details=details)
     )
 

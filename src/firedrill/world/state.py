@@ -1,4 +1,4 @@
-"""Rows: a baseline that is never touched, under the changes of one attempt."""
+"""A world's rows: the changes of one attempt, laid over a baseline that is never touched."""
 
 from bisect import bisect_right, insort
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ class ChangedRow(Record):
     value: JsonObject | None  # None: deleted
 
 
-class State:
+class WorldState:
     def __init__(self, baseline: Baseline) -> None:
         self.baseline = baseline
         self._written: dict[Table, dict[str, JsonObject | None]] = {}
@@ -26,8 +26,8 @@ class State:
         self._growth: dict[Table, int] = {}
 
     @classmethod
-    def replayed(cls, baseline: Baseline, entries: Iterable[Entry]) -> "State":
-        """The state after these entries of a journal."""
+    def replayed(cls, baseline: Baseline, entries: Iterable[Entry]) -> "WorldState":
+        """Return the state after these entries of a journal."""
         state = cls(baseline)
         for entry in entries:
             if isinstance(entry, StateEntry):
@@ -50,7 +50,7 @@ class State:
         return len(self.baseline.rows(table)) + self._growth.get(table, 0)
 
     def rows(self, table: Table, after: str | None = None) -> Iterator[tuple[str, JsonObject]]:
-        """Rows by id, which for Python's strings is the order of their UTF-8 bytes."""
+        """Yield rows by id, which for Python's strings is the order of their UTF-8 bytes."""
         sources = (self.baseline.ordered_ids(table), self._new_ids.get(table, []))
         tails = [map(ids.__getitem__, range(bisect_right(ids, after or ""), len(ids))) for ids in sources]
         for row_id in merge(*tails):
@@ -58,10 +58,16 @@ class State:
                 yield row_id, row
 
     def changes(self) -> list[ChangedRow]:
-        """Each row that differs from the baseline, in order."""
+        """Return each row that differs from the baseline, in order."""
         return [
             ChangedRow(*table, row_id, rows[row_id])
             for table, rows in sorted(self._written.items())
             for row_id in sorted(rows)
             if not equal(rows[row_id], self.baseline.rows(table).get(row_id))
         ]
+
+
+def state_change(table: Table, row_id: str, before: JsonObject | None, after: JsonObject | None) -> StateEntry:
+    if before is None:
+        return StateEntry(*table, row_id, "insert", before, after)
+    return StateEntry(*table, row_id, "delete" if after is None else "update", before, after)

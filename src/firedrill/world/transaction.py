@@ -4,24 +4,24 @@ from collections import deque
 from collections.abc import Iterator
 from heapq import merge
 from operator import itemgetter
-from typing import TYPE_CHECKING
 
 from firedrill.model.evidence import CallbackEntry, Entry, EventEntry, RandomEntry, StateEntry
 from firedrill.model.names import EventRef, Table
 from firedrill.model.scenario import Actor
 from firedrill.model.values import JsonObject, equal
 from firedrill.tools.context import ContextError
-from firedrill.world import random
 from firedrill.world.agenda import Delivery, ScheduledEvent
-
-if TYPE_CHECKING:
-    from firedrill.world.world import World
+from firedrill.world.state import state_change
+from firedrill.world.world import SimulatedWorld
 
 BUDGET = 10_000
+SPAN = 2**64  # of random numbers
 
 
 class Transaction:
-    def __init__(self, world: "World", actor: Actor) -> None:
+    """Collects writes, events and draws, which reach the world only on `commit`."""
+
+    def __init__(self, world: SimulatedWorld, actor: Actor) -> None:
         self.world = world
         self.actor = actor
         self.effects: list[Entry] = []
@@ -60,7 +60,7 @@ class Transaction:
     def draw(self, package_id: str) -> int:
         self.draws = _spent(self.draws, "RANDOM_DRAW", "random draws")
         number = self.world.draws + self.draws
-        value = random.draw(self.world.seed, number)
+        value = _random_value(self.world.seed, number)
         self.effects.append(RandomEntry(package_id, number, str(value)))
         return value
 
@@ -123,12 +123,6 @@ def _spent(count: int, code: str, what: str) -> int:
     return count + 1
 
 
-def state_change(table: Table, row_id: str, before: JsonObject | None, after: JsonObject | None) -> StateEntry:
-    if before is None:
-        return StateEntry(*table, row_id, "insert", before, after)
-    return StateEntry(*table, row_id, "delete" if after is None else "update", before, after)
-
-
 def callback_entry(delivery: Delivery) -> CallbackEntry:
     return CallbackEntry(
         delivery.ref,
@@ -139,3 +133,15 @@ def callback_entry(delivery: Delivery) -> CallbackEntry:
         delivery.id,
         cause_sequence=delivery.cause_sequence,
     )
+
+
+def state_after(seed: int, draws: int) -> int:
+    """Return the state of SplitMix64. It follows from a count, so undoing draws is only forgetting to count them."""
+    return (seed + draws * 0x9E3779B97F4A7C15) % SPAN
+
+
+def _random_value(seed: int, number: int) -> int:
+    value = state_after(seed, number)
+    value = (value ^ (value >> 30)) * 0xBF58476D1CE4E5B9 % SPAN
+    value = (value ^ (value >> 27)) * 0x94D049BB133111EB % SPAN
+    return value ^ (value >> 31)

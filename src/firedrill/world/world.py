@@ -1,28 +1,48 @@
-"""A world: its parts, and what can be done to it."""
+"""The parts of a world. `pipeline`, `clock` and `outbox` make calls, move time and send callbacks on it."""
 
 from collections.abc import Callable, Iterable, Mapping
 from itertools import count
+from typing import NamedTuple
 
 from firedrill.model.baseline import Baseline
 from firedrill.model.errors import Problem, problem
-from firedrill.model.evidence import Entry, EventEntry, FaultControlEntry, LifecycleEntry
+from firedrill.model.evidence import Entry, EventEntry, FaultControlEntry, LifecycleEntry, Outcome
+from firedrill.model.manifest import Callback
 from firedrill.model.names import OperationRef
 from firedrill.model.scenario import ActiveFault, Start
 from firedrill.model.values import JsonObject
 from firedrill.tools.contract import Contract, OperationContract
 from firedrill.world.agenda import Agenda, Delivery, ScheduledEvent
-from firedrill.world.dispatch import ToolDefect, Wiring
 from firedrill.world.faults import Faults
 from firedrill.world.journal import Journal, Listener
 from firedrill.world.overrides import Overrides
-from firedrill.world.pipeline import CallPipeline, Receipt
-from firedrill.world.state import State
+from firedrill.world.state import WorldState, state_change
 from firedrill.world.tool_host import RunningHandler, ToolHost, WorldLock
-from firedrill.world.transaction import state_change
 
 
-class World:
-    """Where several threads share one, each holds `lock` around whatever it does here."""
+class Wiring:
+    """Lists the callbacks and subscribers of each event, in the order that they hear it."""
+
+    def __init__(self, tools: Mapping[str, Contract]) -> None:
+        self.callbacks: dict[str, list[Callback]] = {}
+        self.subscribers: dict[str, list[tuple[Contract, str]]] = {}
+        for _, tool in sorted(tools.items()):
+            for callback in sorted(tool.manifest.callbacks, key=lambda callback: callback.id):
+                self.callbacks.setdefault(f"{tool.id}.{callback.event_id}", []).append(callback)
+            for subscription in sorted(tool.manifest.subscriptions, key=lambda subscription: subscription.id):
+                self.subscribers.setdefault(str(subscription.event), []).append((tool, subscription.id))
+
+
+class Receipt(NamedTuple):
+    """What a call with an idempotency key got, for a repeat to get again."""
+
+    arguments: JsonObject
+    outcome: Outcome
+    sequence: int
+
+
+class SimulatedWorld:
+    """Holds a world's state, clock and journal. Threads that share one hold `lock` around whatever they do."""
 
     def __init__(
         self,
@@ -52,12 +72,12 @@ class World:
         self.journal.listeners += listeners
         self.interaction_id: str | None = None  # calls are recorded as part of it
         self.spare_numbers = count(1)  # for made-up names that must come out the same when a run is repeated
-        self._call: CallPipeline | None = None
+        self.abort_call: Callable[[Problem], object] | None = None  # records the call under way as failed
         self._begin()
 
     def _begin(self) -> None:
         start = self.start
-        self.state = State(self.baseline)
+        self.state = WorldState(self.baseline)
         self.now_us = start.virtual_time_us
         self.calls = self.draws = self.fired_events = 0
         self.faults = Faults(self.tools, start.faults)
@@ -92,21 +112,6 @@ class World:
         tool = self.tools.get(ref.package_id)
         return tool.operations.get(ref.operation_id) if tool else None
 
-    def call(
-        self,
-        actor_id: str,
-        operation: OperationRef,
-        arguments: JsonObject,
-        key: str | None = None,
-        *,
-        unreadable: Problem | None = None,
-    ) -> list[Entry]:
-        """Make a call with canonical arguments. Returns what it journalled, its OperationEntry first."""
-        self._call = CallPipeline(self, actor_id, operation, arguments, key)
-        entries = self._call.run(unreadable)
-        self._call = None
-        return entries
-
     def record(self, *entries: Entry) -> list[Entry]:
         self.journal.commit(entries, self.now_us)
         return list(entries)
@@ -129,10 +134,12 @@ class World:
     def reset_packages(self, packages: set[str]) -> list[Entry]:
         """Put these Tools back to the start. The clock, randomness, counters and journal go on."""
         self.tool_host.close(packages)
-        rows = [((row.package_id, row.namespace), row) for row in self.state.changes() if row.package_id in packages]
-        changes = [state_change(t, row.row_id, row.value, self.baseline.rows(t).get(row.row_id)) for t, row in rows]
-        for change in changes:
-            self.state.apply(change)
+        changes = []
+        for row in self.state.changes():
+            if row.package_id in packages:
+                table = (row.package_id, row.namespace)
+                changes.append(state_change(table, row.row_id, row.value, self.baseline.rows(table).get(row.row_id)))
+                self.state.apply(changes[-1])
         self.receipts = {key: receipt for key, receipt in self.receipts.items() if key[0] not in packages}
         self.faults.reset(packages, self.start.faults)
         self.overrides.reset(packages)
@@ -154,9 +161,9 @@ class World:
         self.lock.take_over()
         try:
             self.tool_host.interrupt(running)
-            if self._call:
-                self._call.fail_with(ToolDefect(error))
-                self._call = None
+            if self.abort_call:
+                self.abort_call(error)
+                self.abort_call = None
         finally:
             self.lock.release()
         return error

@@ -17,9 +17,9 @@ from typing import Protocol
 import httptools
 
 from firedrill.bindings.gateway import NoReply
-from firedrill.bindings.http.mcp import rpc_refusal
 from firedrill.bindings.http.messages import Request, Response, error_response
 from firedrill.bindings.http.reader import Reader
+from firedrill.bindings.kinds import binding_at
 from firedrill.model.errors import RUNNER_FAILED, FiredrillError
 from firedrill.tools.tracebacks import summary
 from firedrill.tools.watchdog import Interrupted
@@ -155,7 +155,7 @@ class Listener:
             return self._site.answer(request)
         reason = "Host and Origin must be 127.0.0.1, localhost or [::1]."
         self._site.reject("http", str(request), "framework.HTTP_FOREIGN_HOST", reason)
-        return rpc_refusal(403, -32000, reason) if request.path == "/mcp" else error_response(421, reason)
+        return binding_at(request.path).refuse_host(reason)
 
 
 def _any_readable(sockets: Iterable[socket.socket], timeout_ms: int | None) -> bool:

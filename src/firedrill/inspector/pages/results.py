@@ -19,7 +19,7 @@ from firedrill.reports.render import script_source
 from firedrill.reports.summary.history import PageSummary
 from firedrill.reports.summary.index import runs_json
 from firedrill.source.build import Build
-from firedrill.world.state import State
+from firedrill.world.state import WorldState
 
 
 def results(visit: Visit) -> Response:
@@ -62,7 +62,7 @@ def at_step(visit: Visit, timeline: StepIndex, baseline: Baseline, build: Build 
     count = min(visit.number("step", len(timeline)), len(timeline))
     entries: list[Entry] = [entry for group in timeline.groups[:count] for entry in group]
     return {
-        "sheet": sheet(visit, State.replayed(baseline, entries), build),
+        "sheet": sheet(visit, WorldState.replayed(baseline, entries), build),
         "steps": masked_steps(timeline, range(count)[-1:], build),
         "at": count,
         "last": len(timeline),

@@ -7,10 +7,10 @@ from firedrill.inspector.web import Visit, route, see_other
 from firedrill.model.errors import not_found
 from firedrill.reports.summary.index import runs_json
 from firedrill.source.build import Build
-from firedrill.world.state import State
+from firedrill.world.state import WorldState
 
 
-def sheet(visit: Visit, state: State, build: Build | None) -> Sheet:
+def sheet(visit: Visit, state: WorldState, build: Build | None) -> Sheet:
     return Sheet(state, build, visit.query.get("table"), visit.query.get("q", ""), visit.number("page", 1, least=1))
 
 
@@ -24,7 +24,7 @@ def schemas(visit: Visit) -> Response:
 def data(visit: Visit) -> Response:
     build, drill_id = visit.workspace.compiled(), visit.query.get("drill") or None
     start = build.start(drill_id=drill_id, scenario_id=visit.query.get("scenario") or None)
-    return visit.page("data.html", sheet=sheet(visit, State(build.baseline(start)), build))
+    return visit.page("data.html", sheet=sheet(visit, WorldState(build.baseline(start)), build))
 
 
 def identities(visit: Visit) -> Response:

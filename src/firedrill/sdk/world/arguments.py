@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 from firedrill.model.errors import UsageError, not_found, require_known
 from firedrill.model.spellings import respell
 from firedrill.runner.options import require_range
-from firedrill.world.world import World
+from firedrill.world.world import SimulatedWorld
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -34,7 +34,7 @@ def merged(options: Mapping[str, Any], **keywords: Any) -> dict[str, Any]:
     return {**options, **respell(keywords, keywords)}
 
 
-def known_actor(world: World, actor_id: str | None) -> str:
+def known_actor(world: SimulatedWorld, actor_id: str | None) -> str:
     if actor_id is None or actor_id not in world.actors:
         known = sorted(world.actors)
         message = f"Name one of this world's actors ({', '.join(known) or 'it has none'}), not {actor_id!r}."
@@ -42,7 +42,7 @@ def known_actor(world: World, actor_id: str | None) -> str:
     return actor_id
 
 
-def known_packages(world: World, packages: Sequence[str], code: str = "TOOL_NOT_FOUND") -> list[str]:
+def known_packages(world: SimulatedWorld, packages: Sequence[str], code: str = "TOOL_NOT_FOUND") -> list[str]:
     if not packages or isinstance(packages, str):
         raise UsageError('packages is a list of at least one Tool, such as ["shop"].')
     if unknown := set(packages) - world.tools.keys():

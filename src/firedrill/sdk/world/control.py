@@ -21,6 +21,7 @@ from firedrill.sdk.world.binding import Binding, BindingFields
 from firedrill.sdk.world.standalone import StandaloneWorld, new_world
 from firedrill.source.project import find_root
 from firedrill.targets.python import AgentFunction
+from firedrill.world.pipeline import make_call
 
 if TYPE_CHECKING:
     from firedrill.inspector.launch import Inspector
@@ -94,7 +95,7 @@ class World:
         if unreadable:
             raise UsageError(unreadable.message)
         with self._inner.locked() as world:
-            return CallResult(world.call(known_actor(world, actor_id), operation_ref(names), values, key))  # type: ignore[arg-type]
+            return CallResult(make_call(world, known_actor(world, actor_id), operation_ref(names), values, key))  # type: ignore[arg-type]
 
     @keyword_options
     def state(

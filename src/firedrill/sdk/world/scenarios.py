@@ -14,7 +14,7 @@ from firedrill.source.build import Build
 from firedrill.source.reading.files import ScenarioFile
 from firedrill.source.reading.reader import Reader
 from firedrill.source.reading.resources import Resources, outline_project
-from firedrill.world.world import World
+from firedrill.world.world import SimulatedWorld
 
 _OMITTED = [
     "actors", "clock", "faults", "pending events", "callbacks", "history", "random position", "idempotency receipts",
@@ -42,7 +42,9 @@ class SavedScenario(Record):
     deletion_count: int
 
 
-def export(build: Build, world: World, generation: int, id: str, title: str | None, packages: list[str]) -> Export:
+def export(
+    build: Build, world: SimulatedWorld, generation: int, id: str, title: str | None, packages: list[str]
+) -> Export:
     heading = {"schemaVersion": 1, "id": id} | ({} if title is None else {"title": title})
     try:
         msgspec.convert(heading, ScenarioFile)
@@ -63,14 +65,14 @@ def export(build: Build, world: World, generation: int, id: str, title: str | No
     )
 
 
-def _deletions(build: Build, world: World, packages: list[str]) -> Iterator[Delete]:
+def _deletions(build: Build, world: SimulatedWorld, packages: list[str]) -> Iterator[Delete]:
     """Yield the world file's rows that are gone. A scenario is laid over that, whatever this world started from."""
     below = build.baseline(build.start())
     for table in (table for table in below.tables if table[0] in packages):
         yield from (Delete(*table, id) for id in below.ordered_ids(table) if world.state.get(table, id) is None)
 
 
-def _rows(world: World, packages: list[str]) -> Iterator[Upsert]:
+def _rows(world: SimulatedWorld, packages: list[str]) -> Iterator[Upsert]:
     for table in sorted((package, namespace) for package in packages for namespace in world.tools[package].rows):
         yield from (Upsert(*table, id, row) for id, row in world.state.rows(table))
 

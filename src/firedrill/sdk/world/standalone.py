@@ -22,17 +22,17 @@ from firedrill.sdk.world.views import Advance, EventFailure, Metadata, in_order
 from firedrill.source.build import Build
 from firedrill.source.store import save_build
 from firedrill.world.clock import EVENT_BUDGET_EXCEEDED, TimeStopped, advance
-from firedrill.world.world import World
+from firedrill.world.world import SimulatedWorld
 
 DEFAULT_TOOL_CALLS = 1000
 
 
 def new_world(
     build: Build, scenario_id: str | None, drill_id: str | None, seed: int | str | None, max_tool_calls: int | None
-) -> World:
+) -> SimulatedWorld:
     start = build.start(drill_id=drill_id, scenario_id=scenario_id)
     usual_calls = build.drills[drill_id].full_timeline().max_tool_calls if drill_id else DEFAULT_TOOL_CALLS
-    return World(
+    return SimulatedWorld(
         new_id("world"),
         build.tools,
         start,
@@ -45,7 +45,7 @@ def new_world(
 class StandaloneWorld:
     """Owns what lies behind the SDK's `World`, and whatever was opened on it."""
 
-    def __init__(self, build: Build, world: World, folder: Path, receivers: Mapping[str, Receiver]) -> None:
+    def __init__(self, build: Build, world: SimulatedWorld, folder: Path, receivers: Mapping[str, Receiver]) -> None:
         if folder.exists():
             raise UsageError(f"{folder} exists. Name a new directory for the world.")
         self.build, self.world, self.folder = build, world, folder
@@ -79,7 +79,7 @@ class StandaloneWorld:
             raise FiredrillError("framework.WORLD_CLOSED", "This world is closed. Make another with from_project.")
 
     @contextmanager
-    def locked(self) -> Iterator[World]:
+    def locked(self) -> Iterator[SimulatedWorld]:
         with self.world.lock:
             self.require_open()
             yield self.world

@@ -10,8 +10,8 @@ from firedrill.model.record import Record, shown
 from firedrill.model.values import JsonObject
 from firedrill.source.build import Build
 from firedrill.world.agenda import Agenda, Delivery, P, ScheduledEvent
-from firedrill.world.random import state_after
-from firedrill.world.world import World
+from firedrill.world.transaction import state_after
+from firedrill.world.world import SimulatedWorld
 
 
 def in_order(agenda: Agenda[P], status: str | None) -> list[P]:
@@ -62,7 +62,7 @@ class Description(Record, kw_only=True):
     tools: list[ToolView]
 
     @classmethod
-    def of(cls, build: Build, world: World, drill_id: str | None, generation: int) -> "Description":
+    def of(cls, build: Build, world: SimulatedWorld, drill_id: str | None, generation: int) -> "Description":
         return cls(
             generation=generation,
             world_id=build.world_id,
@@ -86,7 +86,7 @@ class Metadata(Record, kw_only=True):
     random_draws: int
 
     @classmethod
-    def of(cls, build: Build, world: World) -> "Metadata":
+    def of(cls, build: Build, world: SimulatedWorld) -> "Metadata":
         return cls(
             world_instance_id=world.id,
             build_hash=build.hash,

@@ -41,7 +41,7 @@ class HostedRunner:
         forget = cancel.on_abort(lambda: stop.abort(cancel.reason))
         agents = AttemptAgents(context, run.pins.identity, stop, capture=run.pins.capture)
         episode = RemoteEpisode(self.project.server, run, agents.secrets, context.receivers)
-        listens = context.build.targets[run.pins.identity.target_id].bindings != ["direct"]
+        listens = context.build.targets[run.pins.identity.target_id].listens
         try:
             with self._heartbeat.watching(run.id, session, stop):
                 hook_error = play_live(episode, episode.relay if listens else None, context, agents, run.id, stop)

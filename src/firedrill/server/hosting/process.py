@@ -23,7 +23,7 @@ MAX_PROCESSES = 64
 MAX_THREADS = 2048  # only in a sandbox, as elsewhere the kernel would count all of the user's
 
 _ROOT_IN_SANDBOX = Path("/project")
-_decode_progress = msgspec.json.Decoder(p.Progress).decode
+_decode_progress = msgspec.json.Decoder(p.WorkerReply).decode
 
 
 class ProcessLostError(Exception):
@@ -75,7 +75,7 @@ class WorkerProcess:
     def stopped(self) -> bool:
         return bool(self._cause)
 
-    def ask(self, order: p.Order) -> p.Progress:
+    def ask(self, order: p.WorkerRequest) -> p.WorkerReply:
         connection = None
         try:
             connection = self._socket()

@@ -155,7 +155,7 @@ class Lifecycle:
             message = f"The run has moved on: it is {self.run.status}, at revision {self.run.revision}."
             raise ApiError(409, "STALE_REVISION", message)
 
-    def _apply(self, given: p.Input, operation_id: str | None = None) -> p.Progress | None:
+    def _apply(self, given: p.Input, operation_id: str | None = None) -> p.WorkerReply | None:
         """Log an input and apply it to the world. Return None if that ended the run."""
         try:
             progress = self._log.apply(given, operation_id)
@@ -167,7 +167,7 @@ class Lifecycle:
             return None
         return progress
 
-    def _advance(self, progress: p.Progress) -> None:
+    def _advance(self, progress: p.WorkerReply) -> None:
         """Move to the state that the world now waits in."""
         run, step = self.run, progress.step
         if isinstance(step, Prompt) and step.target_id in run.pins.target_ids:

@@ -50,7 +50,7 @@ class InputLog:
         self._run = run
         self._uncommitted: list[LoggedInput] = []
 
-    def apply(self, given: p.Input, operation_id: str | None = None) -> p.Progress:
+    def apply(self, given: p.Input, operation_id: str | None = None) -> p.WorkerReply:
         """Apply an input on the build's worker, retrying if the worker dies. Raises RunBrokenError."""
         project, build_hash, cause = self._run.project, self._run.pins.identity.build_hash, None
         self._replica.builds.open(project, build_hash)
@@ -78,12 +78,12 @@ class InputLog:
     def erase(self) -> None:
         self._tx.write(_ERASE, run_id=self._run.id)
 
-    def _apply_on(self, worker: WorkerProcess, given: p.Input, operation_id: str | None) -> p.Progress:
+    def _apply_on(self, worker: WorkerProcess, given: p.Input, operation_id: str | None) -> p.WorkerReply:
         run_id = self._run.id
         self._tx.unless_committed(lambda: worker.positions.update({run_id: LogPosition()}))
         position = self._catch_up(worker)
         at_ms = round((time.time() - self._run.created_at) * 1000, 1)
-        progress = _validated(worker.ask(p.Order(run_id, given, at_ms)))
+        progress = _validated(worker.ask(p.WorkerRequest(run_id, given, at_ms)))
         if progress.lines or not isinstance(given, p.Reach):  # pings change nothing, and no budget bounds them
             item = LoggedInput(position.inputs, at_ms, encode(given), progress.lines)
             position = _after(position, item)
@@ -99,7 +99,9 @@ class InputLog:
         """Replay the inputs that the worker has missed: none, those that another replica served, or all."""
         position, worker.positions[self._run.id] = worker.positions.get(self._run.id, LogPosition()), LogPosition()
         for item in self._inputs_from(position.inputs):
-            if _validated(worker.ask(p.Order(self._run.id, _decode_input(item.input), item.at_ms, item.lines))).stuck:
+            if _validated(
+                worker.ask(p.WorkerRequest(self._run.id, _decode_input(item.input), item.at_ms, item.lines))
+            ).stuck:
                 raise RunBrokenError(
                     "control.REPLAY_DIVERGED", "A Tool's handler stuck while the run was being rebuilt."
                 )
@@ -121,7 +123,7 @@ def _after(position: LogPosition, item: LoggedInput) -> LogPosition:
     return LogPosition(position.inputs + 1, size)
 
 
-def _validated(progress: p.Progress) -> p.Progress:
+def _validated(progress: p.WorkerReply) -> p.WorkerReply:
     """Check a worker's reply, which is not trusted."""
     if progress.broken:
         raise RunBrokenError(progress.broken.code, progress.broken.message)

@@ -17,7 +17,7 @@ from firedrill.server.runs.lifecycle import Lifecycle
 from firedrill.server.runs.record import RUNS, HostedRun
 from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import audit, operations, runs, sessions, sign_in_failures, tokens
-from firedrill.server.worker.protocol import Forget, Order
+from firedrill.server.worker.protocol import Forget, WorkerRequest
 
 EVERY_S = 0.5
 BATCH = 200
@@ -95,7 +95,7 @@ class Maintenance:
             for run_id in set(worker.positions) - open_ids:
                 with self._replica.database.transaction() as tx, suppress(ProcessLostError):
                     if tx.try_lock(run_id) and worker.positions.pop(run_id, None) is not None:
-                        worker.ask(Order(run_id, Forget()))
+                        worker.ask(WorkerRequest(run_id, Forget()))
 
 
 def _log_errors(task: Callable[[], object]) -> None:

@@ -23,7 +23,7 @@ from firedrill.tools.tracebacks import summary
 MAX_NODE_PROCESSES = 8  # they count against the worker's memory
 STACK_BYTES = 2 * 2**20
 
-_decode_order = msgspec.json.Decoder(p.Order).decode
+_decode_order = msgspec.json.Decoder(p.WorkerRequest).decode
 
 
 class EpisodeHost:
@@ -39,7 +39,7 @@ class EpisodeHost:
             while True:
                 p.send(link, self._answer(_decode_order(p.receive(link))))
 
-    def _answer(self, order: p.Order) -> p.Progress:
+    def _answer(self, order: p.WorkerRequest) -> p.WorkerReply:
         try:
             return self._apply(order)
         except FiredrillError as error:
@@ -47,13 +47,13 @@ class EpisodeHost:
         except BaseException as error:  # a Tool's code may raise anything, and memory may run out
             cause = problem("control.WORKER_FAILED", f"The run broke in its worker: {summary(error)}")
         self._forget(order.run_id)
-        return p.Progress(broken=cause)
+        return p.WorkerReply(broken=cause)
 
-    def _apply(self, order: p.Order) -> p.Progress:
+    def _apply(self, order: p.WorkerRequest) -> p.WorkerReply:
         if isinstance(order.input, p.Begin | p.Forget):
             self._forget(order.run_id)
         if isinstance(order.input, p.Forget):
-            return p.Progress()
+            return p.WorkerReply()
         if isinstance(order.input, p.Begin):
             self._episodes[order.run_id] = HostedEpisode(self._build, order.input.pins, self._handler_limit_s)
         progress = self._episodes[order.run_id].apply(order)

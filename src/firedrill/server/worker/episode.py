@@ -33,7 +33,7 @@ class HostedEpisode:
         episode.world.wall_ms = lambda: self._at_ms
         episode.gateway.open("", token=m.CLOSED_TOKEN).release()
 
-    def apply(self, order: p.Order) -> p.Progress:
+    def apply(self, order: p.WorkerRequest) -> p.WorkerReply:
         """Apply an input, and return the evidence that it gave and what the run needs next."""
         self._at_ms = order.at_ms
         progress = self._apply(order.input)
@@ -54,7 +54,7 @@ class HostedEpisode:
     def close(self) -> None:
         self._episode.world.close()
 
-    def _apply(self, given: p.Input) -> p.Progress:
+    def _apply(self, given: p.Input) -> p.WorkerReply:
         episode = self._episode
         match given:
             case p.Begin():
@@ -62,7 +62,7 @@ class HostedEpisode:
             case p.Open(token):
                 episode.begin(token)
             case p.Reach(token, call):
-                return p.Progress(answer=episode.watchdog.run(lambda: self._answer(token, call)))
+                return p.WorkerReply(answer=episode.watchdog.run(lambda: self._answer(token, call)))
             case p.Complete(result, masked):
                 if masked and self._attempt.reads_replies:
                     self._doubt_withheld("the agent's reply, so the drill did not read what the agent said")
@@ -72,12 +72,12 @@ class HostedEpisode:
                 callback = episode.callbacks.take(token)
                 if callback is None and isinstance(self._step, Deliver):
                     self._step = episode.next_step()
-                return p.Progress(callback=callback)
+                return p.WorkerReply(callback=callback)
             case p.FinishCallback(reply):
                 episode.callbacks.finish(reply)
             case p.Seal(ending):
-                return p.Progress(run=self._seal(ending))
-        return p.Progress()
+                return p.WorkerReply(run=self._seal(ending))
+        return p.WorkerReply()
 
     def _answer(self, token: str, call: m.WorldCall) -> m.Answer:
         episode = self._episode
@@ -104,7 +104,7 @@ class HostedEpisode:
         if isinstance(call, m.RejectedRequest):
             self._site.reject("http", call.request, call.code, call.reason)
             return m.Answer()
-        if "direct" not in self._episode.target.bindings:
+        if not self._episode.target.is_direct:
             raise AccessClosed
         port = LocalPort(self._episode.gateway, access)
         if isinstance(call, m.ListTools):

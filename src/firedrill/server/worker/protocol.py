@@ -51,14 +51,14 @@ class Forget(Record, tag=True):
 Input: TypeAlias = Begin | Open | Reach | Complete | NextCallback | FinishCallback | Seal | Forget
 
 
-class Order(Record):
+class WorkerRequest(Record):
     run_id: str
     input: Input
     at_ms: float = 0  # since the run began
     expected: bytes | None = None  # in a replay: the evidence that this input gave the first time
 
 
-class Progress(Record):
+class WorkerReply(Record):
     lines: bytes = b""  # the evidence that the input gave
     step: Step | None = None  # None: only sealing is left
     passing: bool = False
