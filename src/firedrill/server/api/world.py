@@ -29,7 +29,7 @@ _HEADER_NAME, _HEADER_VALUE = re.compile(r"[\w-]+", re.ASCII), re.compile(r"[ -~
 # A Tool writes these responses, and they come from the server's own origin.
 _NOT_PASSED_ON = re.compile(
     r"set-cookie|content-(length|security-policy)|transfer-encoding|connection|cache-control|x-content-type-options"
-    r"|clear-site-data|strict-transport-security|replica-worker-allowed|alt-svc|access-control-.*|x-accel-.*",
+    r"|clear-site-data|strict-transport-security|service-worker-allowed|alt-svc|access-control-.*|x-accel-.*",
     re.IGNORECASE,
 )
 
