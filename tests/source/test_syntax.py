@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from firedrill.model.values import canonical, encode
 from firedrill.source.syntax import json_text, yaml_text
-from firedrill.source.syntax.spots import Unreadable
+from firedrill.source.syntax.errors import ParseError
 
 DRILL = """\
 schemaVersion: 1
@@ -194,8 +194,8 @@ def test_any_text_gives_a_value_or_a_flaw_inside_it(pieces):
         try:
             syntax.parse(text)
             assert syntax.outline(text).children() is not None
-        except Unreadable as error:
-            assert all(0 <= flaw.extent[0] <= len(text) and flaw.message for flaw in error.flaws)
+        except ParseError as error:
+            assert all(0 <= flaw.extent[0] <= len(text) and flaw.message for flaw in error.mistakes)
 
 
 def test_yaml_joins_the_halves_of_an_escaped_emoji():
@@ -204,5 +204,5 @@ def test_yaml_joins_the_halves_of_an_escaped_emoji():
     assert yaml_text.parse(r"a: '\ud83d\ude00'") == {"a": r"\ud83d\ude00"}
     assert set(yaml_text.outline(text).children()) == {"😀", "n"}
     for broken in (r'["\ud83d\ude00", "\ud83d"]', text + "\x01"):
-        with pytest.raises(Unreadable):
+        with pytest.raises(ParseError):
             yaml_text.parse(broken)

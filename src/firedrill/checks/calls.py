@@ -5,7 +5,7 @@ from typing import Annotated, TypeAlias
 
 from msgspec import UNSET, Meta
 
-from firedrill.checks.check import Check, Compared, Declarations, Ends, Scene, TimedCheck, Window, given
+from firedrill.checks.check import Check, Compared, Declarations, FirstAndLast, Scene, TimedCheck, TimeWindow, given
 from firedrill.checks.comparisons import Comparison, Having, follow, having_text, satisfies, value_text
 from firedrill.checks.fields import check_having, check_subset
 from firedrill.model.evidence import Entry, OperationEntry
@@ -63,8 +63,8 @@ class OrderStep(Spec, kw_only=True):
     to_us: Us | None = None
 
     @property
-    def window(self) -> Window:
-        return Window(self.from_us, self.to_us)
+    def window(self) -> TimeWindow:
+        return TimeWindow(self.from_us, self.to_us)
 
     def __str__(self) -> str:
         return " or ".join(map(str, self.any_of)) + _filters_text(self)
@@ -383,8 +383,8 @@ class OperationOrder(Check, tag="operation.order", kw_only=True):
         return _calls_text(result.actual)
 
 
-def _call_list(scene: Scene) -> Ends[JsonObject]:
-    return Ends(10 if scene.repeated else 500)
+def _call_list(scene: Scene) -> FirstAndLast[JsonObject]:
+    return FirstAndLast(10 if scene.repeated else 500)
 
 
 def _summary(entry: OperationEntry) -> JsonObject:

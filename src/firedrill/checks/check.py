@@ -56,7 +56,7 @@ class Scene:
     repeated: bool = False  # an invariant's result is stored at every checkpoint, so it keeps less
 
 
-class Ends(Generic[T]):
+class FirstAndLast(Generic[T]):
     """Counts items and keeps the first and last few, so that a result stays small however long the drill."""
 
     def __init__(self, keep: int) -> None:
@@ -117,7 +117,7 @@ class Check(Spec, tag_field="kind", kw_only=True, dict=True):
     def begin(self, scene: Scene) -> None:
         """Set up the tallies."""
         self.scene = scene
-        self.sequences: Ends[int] = Ends(10)  # of the entries behind the result
+        self.sequences: FirstAndLast[int] = FirstAndLast(10)  # of the entries behind the result
         self.unreadable = 0  # values that a `having` filter could not read
         self._expectation = self.description
 
@@ -213,11 +213,11 @@ class TimedCheck(Check, kw_only=True):
     to_us: Us | None = None
 
     @property
-    def window(self) -> "Window":
-        return Window(self.from_us, self.to_us)
+    def window(self) -> "TimeWindow":
+        return TimeWindow(self.from_us, self.to_us)
 
 
-class Window(NamedTuple):
+class TimeWindow(NamedTuple):
     """Inclusive bounds, in virtual time since the drill's start."""
 
     from_us: int | None

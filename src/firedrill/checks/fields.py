@@ -1,4 +1,4 @@
-"""Holding a check's field names against a JSON Schema. A misspelt one matches nothing, so "count is 0" passes."""
+"""Validates a check's field names against a JSON Schema. A misspelt one matches nothing, so "count is 0" passes."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,17 +6,16 @@ from typing import TypeAlias, get_args
 
 from firedrill.checks.comparisons import Having, OperatorName
 from firedrill.model.places import Place, nearest, quoted
-from firedrill.model.pointers import referenced
-from firedrill.model.values import Json, JsonObject, brief, path_text
-from firedrill.tools.catalog import Described
-from firedrill.tools.schemas import Schema
+from firedrill.model.values import Json, JsonObject, brief, path_text, referenced
+from firedrill.tools.catalog import NamedSchema
+from firedrill.tools.schemas import Schema, search
 
 Path: TypeAlias = Sequence[str | int]
 
 
 @dataclass
 class _Unlisted:
-    """The step at `depth` is none of the properties listed there. With `known` None, it meets another type of value."""
+    """A path's step at `depth` is not among the `known` properties. With None, the value there is of another type."""
 
     depth: int
     known: set[str] | None
@@ -26,14 +25,16 @@ class _Unlisted:
 Finding: TypeAlias = list[Json] | _Unlisted | None
 
 
-def check_path(path: Path, values: Described, at: Place) -> None:
-    """For a path whose check fails when it leads nowhere, so that only a misspelling need be an error."""
+def check_path(path: Path, values: NamedSchema, at: Place) -> None:
+    """Report a misspelt step in a path whose check fails by itself if the path leads nowhere."""
     finding = _Lookup(values.schema).find(values.schema, path, 0)
     if isinstance(finding, _Unlisted) and finding.known is not None:
         (at / finding.depth).error(*_explained(finding, path, values, _as_steps), code="FD1202")
 
 
-def check_having(filters: Sequence[Having], candidates: Sequence[Described | None], at: Place, *, strict: bool) -> None:
+def check_having(
+    filters: Sequence[Having], candidates: Sequence[NamedSchema | None], at: Place, *, strict: bool
+) -> None:
     """Validate filters, whose paths must lead somewhere in one of the candidates. `strict` is as for `check_subset`."""
     for index, having in enumerate(filters):
         having.comparison.validate(at / index / "comparison")
@@ -41,7 +42,7 @@ def check_having(filters: Sequence[Having], candidates: Sequence[Described | Non
             _check_condition(having, list(filter(None, candidates)), at / index, strict)
 
 
-def _check_condition(condition: Having, candidates: Sequence[Described], at: Place, strict: bool) -> None:
+def _check_condition(condition: Having, candidates: Sequence[NamedSchema], at: Place, strict: bool) -> None:
     path, comparison = condition.path, condition.comparison
     finding = _either([_Lookup(values.schema).find(values.schema, path, 0) for values in candidates])
     if isinstance(finding, _Unlisted):
@@ -54,9 +55,9 @@ def _check_condition(condition: Having, candidates: Sequence[Described], at: Pla
 
 
 def check_subset(
-    expected: JsonObject, values: Described, at: Place, *, warn: bool = False, strict: bool = False
+    expected: JsonObject, values: NamedSchema, at: Place, *, warn: bool = False, strict: bool = False
 ) -> None:
-    """For `where` and `contains`, whose nested mappings are paths.
+    """Validate a `where` or `contains`, whose nested mappings are paths.
 
     A misspelt name is an error, unless `warn`. A value that cannot occur is one if `strict`, where no match passes.
     """
@@ -78,7 +79,7 @@ def _leaves(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...
         yield path, value
 
 
-def _explained(miss: _Unlisted, path: Path, values: Described, spelt: Callable[[list[str]], str]) -> tuple[str, str]:
+def _explained(miss: _Unlisted, path: Path, values: NamedSchema, spelt: Callable[[list[str]], str]) -> tuple[str, str]:
     step = path[miss.depth]
     owner = f"{path_text(path[: miss.depth])} of {values.name}" if miss.depth else values.name
     if miss.known is None:
@@ -111,7 +112,7 @@ def _check_possible(value: Json, schemas: list[Json], at: Place, strict: bool) -
 
 
 def _rules_out(schema: Json, value: Json) -> bool:
-    """By `type`, `enum` and `const` alone, which need nothing else from the schema around them."""
+    """Return whether `type`, `enum` or `const` forbids a value. Those need nothing from the schema around them."""
     if not isinstance(schema, dict) or (value is None and schema.get("nullable")):
         return False
     if (alternatives := schema.get("anyOf")) and all(_rules_out(alternative, value) for alternative in alternatives):
@@ -150,11 +151,9 @@ class _Lookup:
         if child is not None and child is not False:
             return self.find(child, path, depth + 1) or [True]
         lists_its_properties = schema.get("properties") or schema.get("additionalProperties") is False
-        return (
-            _Unlisted(depth, set(schema.get("properties", ())))
-            if isinstance(step, str) and lists_its_properties
-            else None
-        )
+        if isinstance(step, str) and lists_its_properties:
+            return _Unlisted(depth, set(schema.get("properties", ())))
+        return None
 
     def _target(self, schema: JsonObject) -> Json:
         if "$ref" not in schema:
@@ -170,27 +169,26 @@ def _property(schema: JsonObject, name: str) -> Json:
     if name in schema.get("properties", ()):
         return schema["properties"][name]
     for pattern, child in schema.get("patternProperties", {}).items():
-        if Schema({"pattern": pattern}).accepts(name):
+        if search(pattern, name):
             return child
     return schema.get("additionalProperties", schema.get("unevaluatedProperties"))
 
 
 def _item(schema: JsonObject, index: int) -> Json:
-    items = schema.get("items")
-    first, rest = (
-        (items, schema.get("additionalItems")) if isinstance(items, list) else (schema.get("prefixItems"), items)
-    )
+    first, rest = schema.get("prefixItems"), schema.get("items")
+    if isinstance(rest, list):  # as draft-07 spells it
+        first, rest = rest, schema.get("additionalItems")
     return first[index] if first and index < len(first) else rest
 
 
 def _either(findings: list[Finding]) -> Finding:
-    """An alternative that says nothing of a path may have it."""
+    """Join the findings of alternatives. One that says nothing of a path may have it."""
     best = _best(findings)
     return None if isinstance(best, _Unlisted) and None in findings else best
 
 
 def _best(findings: list[Finding]) -> Finding:
-    """Wherever the path leads; else the miss that got furthest."""
+    """Return every schema that the path leads to, or else the miss that got furthest."""
     if ends := [schema for finding in findings if isinstance(finding, list) for schema in finding]:
         return ends
     misses = [finding for finding in findings if isinstance(finding, _Unlisted)]

@@ -11,7 +11,7 @@ from firedrill.importing.words import snake
 from firedrill.model.errors import UsageError
 from firedrill.model.names import is_dotted_id
 from firedrill.model.record import Record, shown
-from firedrill.source.authoring.tool_setup import Project, ToolSetup
+from firedrill.source.authoring.tool_setup import ProjectEdit, ToolSetup
 
 
 class ImportedOperation(Record):
@@ -33,7 +33,7 @@ class Imported(Record):
 def write_tool(root: Path, service: Service, tool_id: str | None = None) -> Imported:
     """Write `<id>_tool.py` in the project's source folder. A folder with no project gets one."""
     tool_id = _valid(tool_id or re.sub(r"(_(rest|api|mcp|server|v\d+))+$", "", snake(service.title, "service")))
-    project, plans = Project(root, tool_id), plans_of(service.families)
+    project, plans = ProjectEdit(root, tool_id), plans_of(service.families)
     module = Module(tool_id, service, plans)
     file = posixpath.normpath(f"{project.config.source_root}/{tool_id.replace('-', '_')}_tool.py")
     project.edits.create(file, module.text())

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from firedrill.model.pointers import referenced
 from firedrill.model.secrets import MASK
 from firedrill.model.sensitive import is_marked, is_sensitive_name
-from firedrill.model.values import Json, JsonObject, brief
+from firedrill.model.values import Json, JsonObject, brief, referenced
 
 MAX_FIELDS = 200
 MAX_DEPTH = 4

@@ -41,7 +41,7 @@ class Operation(Spec):
     mcp: McpAlias | None = None
 
 
-class Event(Spec):
+class EventType(Spec):
     id: DottedId
     payload_schema: JsonObject
 
@@ -154,7 +154,7 @@ class Manifest(Spec):
     capabilities: list[Capability]
     operations: Annotated[list[Operation], Meta(min_length=1)]
     state: list[Namespace] = shown([])
-    events: list[Event] = shown([])
+    events: list[EventType] = shown([])
     subscriptions: list[Subscription] = shown([])
     faults: list[Fault] = shown([])
     http: list[Route] = shown([])

@@ -1,10 +1,10 @@
-"""Places in the source, and reporting mistakes at them. Lines and columns are worked out only for a mistake."""
+"""Places in the source, at which mistakes are reported. Lines and columns are worked out only for a mistake."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from firedrill.model.errors import Diagnostic, Position, SourceError, Span, did_you_mean
 from firedrill.model.values import Json, path_text, printable_unicode
@@ -17,13 +17,15 @@ MAX_PER_FILE = 100
 MAX_SOURCE_LINE = 2000
 
 
-class Spot(NamedTuple):
+class TextNode(NamedTuple):
+    """Where a value and its key stand in a text."""
+
     extent: Extent
     key: Extent | None = None
-    children: Callable[[], Mapping[str | int, "Spot"]] = dict
+    children: Callable[[], Mapping[str | int, "TextNode"]] = dict
 
 
-class Log:
+class DiagnosticLog:
     """Every diagnostic of one compilation."""
 
     def __init__(self) -> None:
@@ -35,7 +37,7 @@ class Log:
         self._diagnostics.append(diagnostic)
 
     def diagnostics(self) -> list[Diagnostic]:
-        """In the order of the source."""
+        """Return the distinct diagnostics, in the order of the source."""
         distinct = {(*_order(diagnostic), diagnostic.message): diagnostic for diagnostic in self._diagnostics}
         return sorted(distinct.values(), key=_order)
 
@@ -51,11 +53,14 @@ def _order(diagnostic: Diagnostic) -> tuple[str, int, int]:
 class Document:
     """A file's text, by its name from the project's root. Without an outline it is a value that no file holds."""
 
-    def __init__(self, log: Log, name: str, text: str = "", outline: Callable[[str], Spot] | None = None) -> None:
+    def __init__(
+        self, log: DiagnosticLog, name: str, text: str = "", outline: Callable[[str], TextNode] | None = None
+    ) -> None:
         self.log = log
         self.name = name
         self.text = text
         self._outline = outline
+        self._children: dict[TextNode, Mapping[str | int, TextNode]] = {}
         self._errors = 0
 
     @property
@@ -76,19 +81,25 @@ class Document:
         self.log.add(diagnostic)
 
     def extent(self, steps: Steps, key: bool) -> Extent | None:
-        """Where a value stands, or the nearest one around it. A value of several lines is shown by its key."""
+        """Return where a value stands, or the nearest one around it. A value of several lines is shown by its key."""
         if not self._outline or self.is_full:
             return None
-        spot = self._root
+        node = self._root
         for step in steps:
-            if step not in spot.children():
+            if step not in self._children_of(node):
                 break
-            spot = spot.children()[step]
-        start, end = spot.extent
-        return spot.key if spot.key and (key or start == end or self.text.find("\n", start, end) >= 0) else spot.extent
+            node = self._children_of(node)[step]
+        start, end = node.extent
+        is_one_line = start < end and self.text.find("\n", start, end) < 0
+        return node.key if node.key and (key or not is_one_line) else node.extent
+
+    def _children_of(self, node: TextNode) -> Mapping[str | int, TextNode]:
+        if node not in self._children:
+            self._children[node] = node.children()
+        return self._children[node]
 
     @cached_property
-    def _root(self) -> Spot:
+    def _root(self) -> TextNode:
         assert self._outline
         return self._outline(self.text)
 
@@ -105,7 +116,7 @@ class Document:
 class CodeDocument(Document):
     """Code that declares a manifest. A mistake is shown where the code quotes the id of the part that has it."""
 
-    def __init__(self, log: Log, name: str, text: str, manifest: Json) -> None:
+    def __init__(self, log: DiagnosticLog, name: str, text: str, manifest: Json) -> None:
         super().__init__(log, name, text)
         self._manifest = manifest
 
@@ -132,33 +143,31 @@ class Place:
         return Place(self.document, (*self.steps, *steps))
 
     def error(self, message: str, suggestion: str | None = None, *, code: str = "FD1102", key: bool = False) -> None:
-        self._report("error", code, message, suggestion, key)
+        self._report(Diagnostic(code, message, "error", suggestion=suggestion), key)
 
     def warn(self, message: str, suggestion: str | None = None, *, code: str, key: bool = False) -> None:
-        self._report("warning", code, message, suggestion, key)
+        self._report(Diagnostic(code, message, "warning", suggestion=suggestion), key)
 
     def unknown(self, owner: str, kind: str, name: str, known: Collection[str], *, key: bool = False) -> None:
         """Report a name that refers to nothing, with the nearest that does."""
         if not self.document.is_full:
             self.error(f"{owner} has no {kind} {quoted(name)}", nearest(name, known), code="FD1202", key=key)
 
-    def _report(
-        self, severity: Literal["error", "warning"], code: str, message: str, suggestion: str | None, key: bool
-    ) -> None:
-        diagnostic = Diagnostic(code, message, severity, path=list(self.steps), suggestion=suggestion)
+    def _report(self, diagnostic: Diagnostic, key: bool) -> None:
+        diagnostic.path = list(self.steps)
         self.document.report(diagnostic, self.document.extent(self.steps, key))
 
 
 @dataclass
 class Declared(Generic[T]):
-    """Something of the right shape, and where it was written."""
+    """A parsed value, and where it was written."""
 
     spec: T
     at: Place
 
 
-class Register(Generic[T]):
-    """Everything of one kind. It remembers what was unreadable, so that one mistake is not reported at every use."""
+class Registry(Generic[T]):
+    """Everything of one kind, by id. It remembers what was unreadable, so that one mistake is reported once."""
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
@@ -182,7 +191,7 @@ class Register(Generic[T]):
         self._unreadable.add(id)
 
     def get(self, id: str, at: Place) -> T | None:
-        """What a reference names. If that is nothing, the reference is reported."""
+        """Return what a reference names. If that is nothing, report the reference."""
         if id in self.found:
             return self.found[id].spec
         if not {id, None} & self._unreadable:
@@ -191,12 +200,13 @@ class Register(Generic[T]):
 
 
 def quoted(text: str) -> str:
-    """Text in quotes, with whatever is invisible in it spelt out."""
+    """Put text in quotes, with whatever is invisible in it spelt out."""
     shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text[:100])
     return f'"{shown}{"…" if len(text) > 100 else ""}"'
 
 
 def nearest(name: str, known: Collection[str]) -> str:
+    """Suggest the known name that is most like this one, or list them."""
     listing = f"There are: {', '.join(sorted(known)[:12])}{', …' if len(known) > 12 else '.'}"
     return did_you_mean(name[:200], known) or (listing if known else "There are none.")
 

@@ -1,4 +1,4 @@
-"""How a world starts: the layers that users write, and the start that they resolve to."""
+"""How a world starts: the layers that users write, the start that they resolve to, and the agent's task."""
 
 from typing import Annotated, Literal, TypeAlias
 
@@ -105,7 +105,7 @@ class Layer(Spec, kw_only=True):
 
 
 class Scope(Record):
-    """The layer that an override came from."""
+    """Names the layer that an override came from."""
 
     kind: Literal["baseline", "scenario", "drill", "run"]
     scenario_id: str | None = None

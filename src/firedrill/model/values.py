@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from hashlib import sha256
 from typing import Any, TypeAlias
+from urllib.parse import unquote
 
 import msgspec
 
@@ -37,7 +38,7 @@ def canonical_number(text: str) -> int | float:
 
 
 def plain_scalar(value: object) -> Json:
-    """Libraries hand out subclasses, such as NumPy's floats and LangChain's texts, which the encoder refuses."""
+    """Turn a subclass of str, int or float, such as NumPy's floats, into the plain type that the encoder accepts."""
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, int | float):
@@ -70,7 +71,7 @@ _AS_SQUARE = bytes.maketrans(b"{}", b"[]")
 
 
 def may_be_too_deep(text: bytes) -> bool:
-    """Peel nesting off the brackets alone, which is far quicker than walking the value."""
+    """Return whether JSON text could nest too deeply. It reads only brackets, which is far quicker than a walk."""
     brackets = text.translate(_AS_SQUARE, _NOT_BRACKETS)
     for _ in range(8):
         if len(brackets) < MAX_DEPTH:
@@ -116,7 +117,7 @@ def copy(value: Json) -> Json:
 
 
 def equal(left: Json, right: Json) -> bool:
-    """JSON equality. Python's `==` alone would take `true` for `1`."""
+    """Compare as JSON. Python's `==` alone would take `true` for `1`."""
     if left != right:
         return False
     if isinstance(left, dict):
@@ -127,7 +128,7 @@ def equal(left: Json, right: Json) -> bool:
 
 
 def has_subset(actual: Json, expected: Json) -> bool:
-    """Objects match when every expected key does; anything else, arrays included, must be equal."""
+    """Return whether an object has every expected key, at any depth. Anything else, arrays included, must be equal."""
     if not isinstance(expected, dict):
         return equal(actual, expected)
     if not isinstance(actual, dict):
@@ -160,6 +161,29 @@ def path_text(path: Sequence[str | int]) -> str:
 
 
 def brief(value: Json, limit: int = 120) -> str:
-    """One line of JSON for a message."""
+    """Return one line of JSON for a message."""
     text = encode(value)
     return shortened((msgspec.json.format(text, indent=0) if b"," in text or b":" in text else text).decode(), limit)
+
+
+def steps_of(pointer: str) -> list[str]:
+    """Split a JSON Pointer (RFC 6901)."""
+    return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+
+
+def step_into(value: Json, step: str) -> str | int | None:
+    """Return the key or index of `value` that a pointer's step names, if it has one."""
+    if isinstance(value, list) and step.isascii() and step.isdigit() and int(step[:20]) < len(value):
+        return int(step)
+    return step if isinstance(value, dict) and step in value else None
+
+
+def referenced(reference: Json, document: Json) -> Json:
+    """Return what a `$ref` such as `#/$defs/order` names. None if it leads nowhere, to an anchor or to another file."""
+    if not isinstance(reference, str) or unquote(reference)[:2] not in ("#", "#/"):
+        return None
+    for step in steps_of(unquote(reference)):
+        if (key := step_into(document, step)) is None:
+            return None
+        document = document[key]
+    return document

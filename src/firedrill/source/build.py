@@ -15,7 +15,7 @@ from firedrill.source.rows import TableIndex, Tables
 from firedrill.source.target import Target
 from firedrill.tools.catalog import Origin, PinnedTool
 from firedrill.tools.contract import Contract
-from firedrill.tools.languages import load
+from firedrill.tools.loading import load
 
 FORMAT = "firedrill-py.build.1"
 

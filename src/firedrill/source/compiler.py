@@ -1,129 +1,177 @@
-"""From a project's files to a build: read them all, hold them against one another, and name the result."""
+"""Compiles a project: reads all its files, validates them against one another, and assembles the build."""
 
-import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
 
 from firedrill.model.errors import UsageError, not_found
-from firedrill.model.places import Place
+from firedrill.model.places import Declared, Place, Registry
 from firedrill.model.scenario import Layer, Scope
-from firedrill.model.values import JsonObject
-from firedrill.source.assembly import Situations, assemble
-from firedrill.source.build import Build
+from firedrill.model.values import JsonObject, digest, encode, printable_unicode
+from firedrill.source.build import FORMAT, Build, Content, Kind, Notes, Provenance, Scenario
 from firedrill.source.drill import Drill
 from firedrill.source.reading.reader import Reader
 from firedrill.source.reading.resources import Outline, Resources, outline_project
 from firedrill.source.resolving.setup import RunSetup
-from firedrill.source.resolving.starts import Layering, Situation
-from firedrill.source.resolving.tool_loader import ToolLoader
+from firedrill.source.resolving.starts import ResolvedStart, StartResolver
+from firedrill.source.resolving.tool_loader import REPOSITORY, ToolLoader
 from firedrill.source.rules.drills import check_drill, check_suite
 from firedrill.source.rules.targets import check_target
 from firedrill.source.rules.tools import check_tools
-from firedrill.tools.catalog import Catalog
+from firedrill.tools.catalog import Catalog, Origin
 
 
 def compile_project(root: Path, *, drill_id: str | None = None, setup: JsonObject | None = None) -> Build:
-    """Raises SourceError with every mistake. Writes nothing. With `setup`, the build is derived for that drill."""
+    """Return the project's build, or raise SourceError with every mistake. `setup` changes the drill `drill_id`."""
     if setup is not None and drill_id is None:
         raise UsageError("A setup changes one drill, so name the drill.")
     reader = Reader(root.resolve())
-    with _without_collection():
-        return _compile(reader, RunSetup(drill_id, setup, reader.log) if drill_id and setup is not None else None)
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Parsing makes millions of objects and no cycles; looking for some would take most of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-def _compile(reader: Reader, setup: RunSetup | None) -> Build:
+    run_setup = RunSetup(drill_id, setup, reader.log) if drill_id and setup is not None else None
     outline = outline_project(reader)
-    catalog = _load_tools(reader, outline, setup)
-    resources = Resources(reader, outline)
-    situations = _resolve(Layering(reader, catalog), resources, setup)
-    _check(resources, catalog, situations)
-    if setup:
-        _change_target(setup, resources)
+    compilation = _Compilation(reader, outline, run_setup)
+    compilation.validate()
     outline.listing.report_near_misses()
     if reader.log.errors:
         raise reader.log.failure()
-    return assemble(reader, catalog, resources, situations, setup.record() if setup else None)
+    return compilation.assemble()
 
 
-def _load_tools(reader: Reader, outline: Outline, setup: RunSetup | None) -> Catalog:
-    loader, config = ToolLoader(reader, outline.source_root), outline.config
-    for name in outline.listing.files["tool"]:
-        loader.add_manifest(name)
-    for name in outline.listing.files["python"]:
-        loader.add_typed(name)
-    for index, name in enumerate(dict.fromkeys(config.spec.tool_packages)):
-        loader.add_package(name, config.at / "toolPackages" / index)
-    if setup:
-        setup.change_tools(loader, config.spec.tool_packages)
-    if loader.catalog.is_whole and not loader.catalog.found:
-        remedy = f"Write a *_tool.py or *.tool.yaml file in {outline.source_root}/, or name one under toolPackages."
-        config.at.error("the project has no Tool", remedy, code="FD1202")
-        loader.catalog.add_unreadable()
-    return loader.catalog
+class _Compilation:
+    """A project's Tools and files, with the start of its world and of each scenario and drill."""
 
+    def __init__(self, reader: Reader, outline: Outline, setup: RunSetup | None) -> None:
+        self._reader = reader
+        self._setup = setup
+        self._catalog = self._load_tools(outline)
+        self._files = Resources(reader, outline)
+        self._resolver = StartResolver(reader, self._catalog)
+        self._world_start = self._resolve_world()
+        self._scenario_starts = {each.spec.id: self._resolve_scenario(each) for each in self._files.scenarios}
+        self._drill_starts = {each.spec.id: self._resolve_drill(each.spec, each.at) for each in self._files.drills}
 
-def _resolve(layering: Layering, resources: Resources, setup: RunSetup | None) -> Situations:
-    world = Situation.empty(is_known=bool(resources.world))
-    if resources.world:
-        world = layering.lay(world, resources.world.spec, Scope("baseline"), resources.world.at)
-    situations = Situations(world, {}, {})
-    for scenario in resources.scenarios:
+    def _load_tools(self, outline: Outline) -> Catalog:
+        loader, config = ToolLoader(self._reader, outline.source_root), outline.config
+        for name in outline.listing.files["tool"]:
+            loader.add_manifest(name)
+        for name in outline.listing.files["python"]:
+            loader.add_typed(name)
+        for index, name in enumerate(dict.fromkeys(config.spec.tool_packages)):
+            loader.add_package(name, config.at / "toolPackages" / index)
+        if self._setup:
+            self._setup.change_tools(loader, config.spec.tool_packages)
+        if loader.catalog.is_whole and not loader.catalog.found:
+            remedy = f"Write a *_tool.py or *.tool.yaml file in {outline.source_root}/, or name one under toolPackages."
+            config.at.error("the project has no Tool", remedy, code="FD1202")
+            loader.catalog.add_unreadable()
+        return loader.catalog
+
+    def _resolve_world(self) -> ResolvedStart:
+        if not (world := self._files.world):
+            return ResolvedStart.empty(is_known=False)
+        return self._resolver.lay(ResolvedStart.empty(), world.spec, Scope("baseline"), world.at)
+
+    def _resolve_scenario(self, scenario: Declared[Any]) -> ResolvedStart:
         id = scenario.spec.id
-        scope, owner = Scope("scenario", scenario_id=id), f"the scenario {id}"
-        situations.scenarios[id] = layering.lay(world, scenario.spec, scope, scenario.at, owner)
-    for drill in resources.drills:
-        situation = _scenario_of(drill.spec, drill.at, layering, resources, situations)
-        if drill.spec.faults or drill.spec.tool_overrides:
-            layer = Layer(faults=drill.spec.faults, tool_overrides=drill.spec.tool_overrides)
-            situation = layering.lay(situation, layer, Scope("drill", drill_id=drill.spec.id), drill.at)
-        is_set_up = setup and setup.drill_id == drill.spec.id
-        situations.drills[drill.spec.id] = setup.change_start(layering, situation) if setup and is_set_up else situation
-    return situations
+        scope = Scope("scenario", scenario_id=id)
+        return self._resolver.lay(self._world_start, scenario.spec, scope, scenario.at, f"the scenario {id}")
+
+    def _resolve_drill(self, drill: Drill, at: Place) -> ResolvedStart:
+        start = self._scenario_of(drill, at)
+        if drill.faults or drill.tool_overrides:
+            layer = Layer(faults=drill.faults, tool_overrides=drill.tool_overrides)
+            start = self._resolver.lay(start, layer, Scope("drill", drill_id=drill.id), at)
+        if self._setup and self._setup.drill_id == drill.id:
+            start = self._setup.change_start(self._resolver, start)
+        return start
+
+    def _scenario_of(self, drill: Drill, at: Place) -> ResolvedStart:
+        if inline := drill.inline_scenario:
+            if drill.scenario_id:
+                (at / "scenarioId").error("a drill takes scenarioId or inlineScenario, not both", key=True)
+            if inline.virtual_time_us is None:
+                remedy = "It inherits nothing from the world, not even the clock."
+                (at / "inlineScenario").error('inlineScenario needs "virtualTimeUs"', remedy)
+            scope = Scope("drill", drill_id=drill.id)
+            owner = "inlineScenario, which inherits nothing from the world,"
+            return self._resolver.lay(ResolvedStart.empty(), inline, scope, at / "inlineScenario", owner)
+        if drill.scenario_id is None:
+            return self._world_start
+        if self._files.scenarios.get(drill.scenario_id, at / "scenarioId"):
+            return self._scenario_starts[drill.scenario_id]
+        return ResolvedStart.empty(is_known=False)
+
+    def validate(self) -> None:
+        files = self._files
+        check_tools(self._catalog)
+        if files.world and int(files.world.spec.seed) >= 2**64:
+            (files.world.at / "seed").error("seed must be a whole number from 0 to 2^64-1")
+        for target in files.targets:
+            check_target(target.spec.target, target.at / "target")
+        for drill in files.drills:
+            check_drill(drill.spec, self._drill_starts[drill.spec.id], self._catalog, files.targets, drill.at)
+        for suite in files.suites:
+            check_suite(suite.spec, files.drills, suite.at)
+        if self._setup:
+            self._change_target(self._setup)
+
+    def _change_target(self, setup: RunSetup) -> None:
+        drill = self._files.drills.found.get(setup.drill_id)
+        if not drill and self._files.drills.is_whole:
+            raise not_found("drill", setup.drill_id, self._files.drills.found)
+        if drill and (target := self._files.targets.found.get(drill.spec.target_id)):
+            setup.change_target(target.spec)
+
+    def assemble(self) -> Build:
+        files = self._files
+        assert files.world
+        for tool in self._catalog:
+            tool.spec.sort_manifest()
+        # Drills that add nothing to their scenario share its very start, which is then stored once.
+        starts = list(dict.fromkeys([self._world_start, *self._scenario_starts.values(), *self._drill_starts.values()]))
+        position = {start: index for index, start in enumerate(starts)}
+        tables = {start.tables.hash: start.tables for start in starts}
+        scenarios = [scenario.spec for scenario in files.scenarios]
+        content = Content(
+            format=FORMAT,
+            world_id=files.world.spec.id,
+            world_title=files.world.spec.title,
+            seed=str(files.world.spec.seed),
+            tools=[tool.spec.pinned for tool in self._catalog],
+            targets=[target.spec.target for target in files.targets],
+            scenarios=[Scenario(each.id, position[self._scenario_starts[each.id]], each.title) for each in scenarios],
+            drills=[_without_rows(drill.spec) for drill in files.drills],
+            suites=[suite.spec for suite in files.suites],
+            starts=[resolved.start for resolved in starts],
+            drill_starts={drill_id: position[start] for drill_id, start in self._drill_starts.items()},
+            baselines={hash: rows.index for hash, rows in tables.items()},
+            setup=self._setup.record() if self._setup else None,
+        )
+        provenance = [_source("world", content.world_id, files.world), *self._provenance()]
+        notes = Notes(provenance, self._reader.log.diagnostics())
+        build = Build(self._reader.root, digest(encode(content)), content, notes, tables)
+        build.tools = {tool.spec.contract.id: tool.spec.contract for tool in self._catalog}  # already loaded
+        return build
+
+    def _provenance(self) -> Iterator[Provenance]:
+        for tool in self._catalog:
+            yield _source("tool", tool.spec.contract.id, Declared(tool.spec.pinned, tool.at), tool.spec.origin)
+        registries: dict[Kind, Registry[Any]] = {
+            "scenario": self._files.scenarios,
+            "target": self._files.targets,
+            "drill": self._files.drills,
+            "suite": self._files.suites,
+        }
+        for kind, registry in registries.items():
+            for id in sorted(registry.found):
+                yield _source(kind, id, registry.found[id])
 
 
-def _scenario_of(drill: Drill, at: Place, layering: Layering, resources: Resources, known: Situations) -> Situation:
-    if drill.inline_scenario:
-        if drill.scenario_id:
-            (at / "scenarioId").error("a drill takes scenarioId or inlineScenario, not both", key=True)
-        if drill.inline_scenario.virtual_time_us is None:
-            remedy = "It inherits nothing from the world, not even the clock."
-            (at / "inlineScenario").error('inlineScenario needs "virtualTimeUs"', remedy)
-        scope, owner = Scope("drill", drill_id=drill.id), "inlineScenario, which inherits nothing from the world,"
-        return layering.lay(Situation.empty(), drill.inline_scenario, scope, at / "inlineScenario", owner)
-    if drill.scenario_id is None:
-        return known.world
-    is_found = resources.scenarios.get(drill.scenario_id, at / "scenarioId")
-    return known.scenarios[drill.scenario_id] if is_found else Situation.empty(is_known=False)
+def _without_rows(drill: Drill) -> Drill:
+    inline = drill.inline_scenario
+    return replace(drill, inline_scenario=replace(inline, state=[], data=[])) if inline else drill
 
 
-def _check(resources: Resources, catalog: Catalog, situations: Situations) -> None:
-    check_tools(catalog)
-    if resources.world and int(resources.world.spec.seed) >= 2**64:
-        (resources.world.at / "seed").error("seed must be a whole number from 0 to 2^64-1")
-    for target in resources.targets:
-        check_target(target.spec.target, target.at / "target")
-    for drill in resources.drills:
-        check_drill(drill.spec, situations.drills[drill.spec.id], catalog, resources.targets, drill.at)
-    for suite in resources.suites:
-        check_suite(suite.spec, resources.drills, suite.at)
-
-
-def _change_target(setup: RunSetup, resources: Resources) -> None:
-    drill = resources.drills.found.get(setup.drill_id)
-    if not drill and resources.drills.is_whole:
-        raise not_found("drill", setup.drill_id, resources.drills.found)
-    if drill and (target := resources.targets.found.get(drill.spec.target_id)):
-        setup.change_target(target.spec)
+def _source(kind: Kind, id: str, declared: Declared[Any], origin: Origin = REPOSITORY) -> Provenance:
+    return Provenance(kind, id, printable_unicode(declared.at.document.name), digest(encode(declared.spec)), origin)

@@ -53,7 +53,7 @@ class Timeline(Spec, kw_only=True):
     invariants: list[CheckSpec] = []
 
     def schedule(self) -> list[Interaction]:
-        """Every interaction in the order it runs. Ties keep the order of the file."""
+        """Return every interaction in the order it runs. Ties keep the order of the file."""
         expanded = [interaction for workload in self.workloads for interaction in workload.interactions()]
         return sorted([*self.interactions, *expanded], key=lambda interaction: interaction.after_start_us)
 
@@ -103,7 +103,7 @@ class Drill(Spec, kw_only=True):
     assertions: Annotated[list[CheckSpec], Meta(min_length=1)]
 
     def full_timeline(self) -> Timeline:
-        """The timeline, or the one that the short form stands for."""
+        """Return the timeline, or the one that the short form stands for."""
         if self.timeline:
             return self.timeline
         assert self.actor_id and self.task, "validation requires one of the two forms"
@@ -117,7 +117,7 @@ class Drill(Spec, kw_only=True):
 
 
 def turn_id(turn: int) -> str:
-    """The interaction id of a conversation's turn, counted from 1."""
+    """Return the interaction id of a conversation's turn, counted from 1."""
     return "task" if turn == 1 else f"turn-{turn}"
 
 

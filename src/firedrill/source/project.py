@@ -1,4 +1,4 @@
-"""Where a project is."""
+"""Finds the root folder of a project."""
 
 from os import PathLike
 from pathlib import Path
@@ -9,7 +9,7 @@ CONFIG_NAME = "firedrill.json"
 
 
 def find_root(root: str | PathLike[str] | None) -> Path:
-    """The nearest folder with a firedrill.json, from `root` (or the working directory) upward."""
+    """Return the nearest folder with a firedrill.json, from `root` (or the working directory) upward."""
     start = Path(root or ".").resolve()
     if not start.is_dir():
         raise _no_project(f"{start} is not a folder. Name a project's folder, or start one with `firedrill init`.")

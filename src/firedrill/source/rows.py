@@ -41,7 +41,7 @@ _BLANK = Page("", lambda: b"{}")
 
 
 class PagedRows(Mapping[str, JsonObject]):
-    """One table."""
+    """The rows of one table, spread over pages."""
 
     def __init__(self, pages: Sequence[Page] = (_BLANK,), count: int = 0) -> None:
         self.pages = pages
@@ -50,9 +50,11 @@ class PagedRows(Mapping[str, JsonObject]):
     def changed(self, changes: Changes) -> "PagedRows":
         replaced = sum(map(self.__contains__, changes)) if self else 0
         count = len(self) - replaced + sum(row is not None for row in changes.values())
-        pages, wanted = self.pages, 1 << (max(count - 1, 0) // ROWS_PER_PAGE).bit_length()
+        pages = self.pages
+        wanted = 1 << (max(count - 1, 0) // ROWS_PER_PAGE).bit_length()
         if wanted != len(pages):
-            pages, changes = [_BLANK] * wanted, {**dict(self.items()), **changes} if self else changes
+            pages = [_BLANK] * wanted
+            changes = {**dict(self.items()), **changes} if self else changes
         parts = zip(pages, _dealt(changes, wanted), strict=True)
         return PagedRows([page.changed(part) if part or page is _BLANK else page for page, part in parts], count)
 
@@ -94,6 +96,7 @@ class _Values(ValuesView[JsonObject]):
 
 
 def _dealt(changes: Changes, pages: int) -> Sequence[Changes]:
+    """Split changes by the page that each belongs to."""
     if pages == 1:
         return [changes]
     parts: list[dict[str, JsonObject | None]] = [{} for _ in range(pages)]
@@ -133,6 +136,5 @@ class Tables:
     @cached_property
     def baseline(self) -> Baseline:
         # A table of one page is handed out as a plain dict, which is quicker to read.
-        return Baseline(
-            self.hash, {t: rows if rows.pages[1:] else rows.pages[0].rows for t, rows in self._tables.items()}
-        )
+        tables = {table: rows if rows.pages[1:] else rows.pages[0].rows for table, rows in self._tables.items()}
+        return Baseline(self.hash, tables)

@@ -1,4 +1,4 @@
-"""Builds on disk. A build's folder stands alone, under any root:
+"""Saves and opens builds. A build's folder stands alone, under any root:
 
 .firedrill/builds/<hex>/build.json       its SHA-256 is the build's hash
                         rows/<hex>.json  pages of starting rows, each named by its own SHA-256
@@ -63,7 +63,7 @@ def _write(build: Build, folder: Path) -> None:
 
 
 def _linked(path: Path, text: bytes, latest_build: Callable[[], Path]) -> bool:
-    """Editing a drill makes a new build, which need not store the same rows again. A hard link still stands alone."""
+    """Hard-link a page to the same page of the latest build, so that editing a drill does not store the rows again."""
     with suppress(OSError):
         twin = latest_build() / "rows" / path.name
         if twin.read_bytes() == text:

@@ -19,7 +19,7 @@ class ToolCode(Record):
 
 
 class Handlers(Record):
-    """The ids that the code has handlers for, to be held against the manifest."""
+    """The ids that the code has handlers for, which must be those in the manifest."""
 
     operations: list[str]
     subscriptions: list[str]
@@ -66,7 +66,7 @@ class Behavior(Protocol):
     def encode_callback(self, callback_id: str, delivery: JsonObject) -> Any: ...
 
     def interrupt(self, thread_id: int) -> None:
-        """From another thread: break the call that is stuck on this one."""
+        """Break the call that is stuck on a thread. It is called from another."""
 
     def close(self) -> None: ...
 
@@ -75,10 +75,10 @@ class Program(Protocol):
     """A Tool's code, compiled once."""
 
     def manifest(self) -> Manifest | None:
-        """The manifest that a typed Tool declares in its code. Raises CodeError."""
+        """Return the manifest that a typed Tool declares in its code. Raises CodeError."""
 
     def handlers(self) -> Handlers:
-        """Raises CodeError."""
+        """Return the ids that the code has handlers for. Raises CodeError."""
 
     def instantiate(self, world: object) -> Behavior:
         """Run the code afresh, so that nothing it keeps is seen in another world. `world` tells worlds apart."""

@@ -1,4 +1,4 @@
-"""What the project's Tools declare, for looking up references. A lookup that finds nothing reports it."""
+"""Looks up what the project's Tools declare. A lookup that finds nothing reports it."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 
 from firedrill.model.manifest import Callback, Fault, Manifest, Operation
 from firedrill.model.names import CallbackRef, EventRef, OperationRef
-from firedrill.model.places import Place, Register, nearest
+from firedrill.model.places import Place, Registry, nearest
 from firedrill.model.record import Record
 from firedrill.model.values import Json, JsonObject, path_text
 from firedrill.tools.behavior import ToolCode
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 class Origin(Record):
-    """Whose file it is: the project's, an npm package's, or an installed or built-in Python Tool's."""
+    """Says whose a file is: the project's, an npm package's, or an installed or built-in Python Tool's."""
 
     kind: Literal["repository", "npm", "installed"]
     package_name: str | None = None
@@ -39,7 +39,7 @@ class LoadedTool:
     is_typed: bool = False
 
     def sort_manifest(self) -> None:
-        """A manifest file's lists go by id, as in Firedrill 1.0. Do it last: diagnostics go by the written order."""
+        """Sort a manifest file's lists by id, as Firedrill 1.0 does. Do it last: diagnostics use the written order."""
         if self.is_typed:
             return
         manifest = self.pinned.manifest
@@ -51,8 +51,8 @@ class LoadedTool:
 
 
 @dataclass
-class Described:
-    """A namespace's rows, an operation's arguments or an event's payloads, and the schema that they follow."""
+class NamedSchema:
+    """The schema of a table's rows, an operation's arguments or an event's payloads, with a name for messages."""
 
     name: str
     schema: JsonObject
@@ -67,7 +67,7 @@ class Described:
             at.inside(issue.path or ()).error(f"does not fit {self.name}: {field}{issue.message}", code="FD1203")
 
 
-class Catalog(Register[LoadedTool]):
+class Catalog(Registry[LoadedTool]):
     def __init__(self) -> None:
         super().__init__("Tool")
 
@@ -79,29 +79,28 @@ class Catalog(Register[LoadedTool]):
         tool = self.contract(ref.package_id, at)
         return _member(tool, "operation", ref.operation_id, tool.operations, at / "operationId") if tool else None
 
-    def rows(self, package_id: str, namespace: str, at: Place) -> Described | None:
+    def rows(self, package_id: str, namespace: str, at: Place) -> NamedSchema | None:
         if not (tool := self.contract(package_id, at)):
             return None
         schemas = {table.namespace: table.schema for table in tool.manifest.state}
         schema = _member(tool, "namespace", namespace, schemas, at / "namespace")
         if schema is None:
             return None
-        return Described(
-            f"{package_id}.{namespace}", schema, tool.rows[namespace], self.found[package_id].spec.is_typed
-        )
+        is_typed = self.found[package_id].spec.is_typed
+        return NamedSchema(f"{package_id}.{namespace}", schema, tool.rows[namespace], is_typed)
 
     def row_filler(self, package_id: str, namespace: str) -> Filler | None:
-        """What completes the starting rows of a table that exists, if they need it."""
+        """Return the function that fills in the defaults of starting rows, if the table has any."""
         tool = self.found[package_id].spec
         schemas = (table.schema for table in tool.pinned.manifest.state if table.namespace == namespace)
         return filler_for(next(schemas)) if tool.is_typed else None
 
-    def payloads(self, ref: EventRef, at: Place) -> Described | None:
+    def payloads(self, ref: EventRef, at: Place) -> NamedSchema | None:
         if not (tool := self.contract(ref.package_id, at)):
             return None
         schemas = {event.id: event.payload_schema for event in tool.manifest.events}
         schema = _member(tool, "event", ref.event_id, schemas, at / "eventId")
-        return None if schema is None else Described(f"the payload of {ref}", schema, tool.payloads[ref.event_id])
+        return None if schema is None else NamedSchema(f"the payload of {ref}", schema, tool.payloads[ref.event_id])
 
     def callback(self, ref: CallbackRef, at: Place) -> Callback | None:
         if not (tool := self.contract(ref.package_id, at)):
@@ -121,12 +120,12 @@ def _member(tool: Contract, kind: str, name: str, members: Mapping[str, T], at: 
     return members.get(name)
 
 
-def arguments_of(operation: OperationContract) -> Described:
-    return Described(f"the input of {operation.name}", operation.declared.input_schema, operation.input)
+def arguments_of(operation: OperationContract) -> NamedSchema:
+    return NamedSchema(f"the input of {operation.name}", operation.declared.input_schema, operation.input)
 
 
-def output_of(operation: OperationContract) -> Described:
-    return Described(f"the output of {operation.name}", operation.declared.output_schema, operation.output)
+def output_of(operation: OperationContract) -> NamedSchema:
+    return NamedSchema(f"the output of {operation.name}", operation.declared.output_schema, operation.output)
 
 
 def require_declared(code: str, operation: Operation, at: Place, others: Collection[str] = ()) -> None:

@@ -31,17 +31,17 @@ class ContextError(FiredrillError):
 
 class State(Protocol):
     def get(self, namespace: str, row_id: str) -> JsonObject | None:
-        """A copy of the row, as this transaction sees it."""
+        """Return a copy of the row, as this transaction sees it."""
 
     def scan(self, namespace: str, *, after_row_id: str | None = None, limit: int | None = None) -> list[Any]:
-        """`{rowId, value}` for each row, by row id."""
+        """Return `{rowId, value}` for each row, by row id."""
 
     def count(self, namespace: str) -> int: ...
 
     def put(self, namespace: str, row_id: str, value: Mapping[str, Any]) -> None: ...
 
     def delete(self, namespace: str, row_id: str) -> bool:
-        """Returns whether the row existed."""
+        """Delete a row, and return whether it existed."""
 
 
 class Clock(Protocol):
@@ -54,7 +54,7 @@ class Random(Protocol):
     def next_float(self) -> float: ...
 
     def next_integer(self, low: int, high: int) -> int:
-        """At least `low` and less than `high`."""
+        """Draw an integer that is at least `low` and less than `high`."""
 
 
 class Events(Protocol):

@@ -9,6 +9,8 @@ from firedrill.tools.schemas import Schema
 
 
 class OperationContract:
+    """A declared operation, whose schemas are compiled on first use."""
+
     def __init__(self, package_id: str, operation: Operation) -> None:
         self.ref = OperationRef(package_id, operation.id)
         self.name = str(self.ref)
@@ -24,7 +26,7 @@ class OperationContract:
 
 
 class Contract:
-    """Shared by every world of a build. Operations compile their schemas on first use."""
+    """A Tool's manifest, indexed, with its code. Every world of a build shares it."""
 
     def __init__(self, manifest: Manifest, program: Program) -> None:
         self.id = manifest.id

@@ -1,16 +1,15 @@
-"""Filling in starting rows. A typed Tool reads a missing field as its default, so checks must see that too."""
+"""Fills in the defaults that a value lacks. A typed Tool reads a missing field as its default, so checks must too."""
 
 from collections.abc import Callable
 
-from firedrill.model.pointers import referenced
-from firedrill.model.values import Json, JsonObject, canonical, encode
+from firedrill.model.values import Json, JsonObject, canonical, encode, referenced
 from firedrill.tools.schemas import Schema
 
 Filler = Callable[[Json], Json]
 
 
 def filler_for(schema: JsonObject) -> Filler | None:
-    """A function that gives a value with the defaults that it lacks. None if the schema has none."""
+    """Return a function that gives a value with the defaults that it lacks, or None if the schema has none."""
     return _Fillers(schema).of(schema) if b'"default"' in encode(schema) else None
 
 
@@ -29,14 +28,14 @@ class _Fillers:
         return self._of_list(schema["items"]) if "items" in schema else self._of_object(schema)
 
     def _of_reference(self, reference: str) -> Filler:
-        """Looked up when it is used, since only recursive types still have references."""
+        """Return a filler that looks its target up when it is used, since the type is recursive."""
         if reference not in self._made:
             self._made[reference] = None
             self._made[reference] = self.of(referenced(reference, self._root))
         return lambda value: fill(value) if (fill := self._made[reference]) else value
 
     def _of_union(self, branches: list[JsonObject]) -> Filler | None:
-        """The first branch that the value fits is its type."""
+        """Return a filler that takes the first branch that a value fits as its type."""
         fillers = [self.of(branch) for branch in branches]
         if not any(fillers):
             return None

@@ -1,4 +1,4 @@
-"""What Firedrill's schemas add to draft-07, put in terms that a plain draft-07 validator has."""
+"""Rewrites what Firedrill's schemas add to draft-07 in terms that a plain draft-07 validator has."""
 
 import re
 from collections.abc import Callable
@@ -32,7 +32,7 @@ _PATTERNS = {
 
 
 def as_draft7(schema: JsonObject) -> tuple[JsonObject, dict[str, Format]]:
-    """The schema to compile, and the formats that it needs besides the validator's own."""
+    """Return the schema to compile, and the formats that it needs besides the validator's own."""
     formats: dict[str, Format] = {}
     return (_rewritten(schema, formats) if _WORDS.search(encode(schema)) else schema), formats
 
@@ -92,6 +92,6 @@ def _bounded(holds: Callable[[datetime, datetime], bool], bound: Json) -> Format
 
 
 def _moment(text: str) -> datetime:
-    """A date, a time or both; in UTC unless it has a zone."""
+    """Parse a date, a time or both. It is in UTC unless it has a zone."""
     moment = datetime.fromisoformat(f"2000-01-01T{text}".upper() if text[2:3] == ":" else text.upper())
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

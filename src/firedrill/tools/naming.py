@@ -10,7 +10,7 @@ MAX_LENGTH = 64
 
 
 def safe_names(tools: Iterable[Manifest]) -> dict[str, tuple[OperationRef, Operation]]:
-    """Each operation once, under its alias if it has one, else as `shop_orders_get`."""
+    """Name each operation once: by its alias if it has one, and otherwise like `shop_orders_get`."""
     operations = [(OperationRef(tool.id, operation.id), operation) for tool in tools for operation in tool.operations]
     names: dict[str, str] = {}
     taken: set[str] = set()

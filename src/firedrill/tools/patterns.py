@@ -1,4 +1,4 @@
-"""ECMAScript patterns that the validator would refuse or misread, spelt in a way that it reads rightly."""
+"""Respells ECMAScript patterns that the validator would refuse or misread."""
 
 import re
 
@@ -19,7 +19,7 @@ _BACKTRACKS = re.compile(r"\(\?<?[=!]|\\[1-9]")  # for these, the validator take
 
 
 def respelt(pattern: str) -> str:
-    """Most come back as they are, so that an error quotes what the Tool's author wrote."""
+    """Return an equivalent pattern. Most come back as they are, so that an error quotes what the author wrote."""
     classes = "dDwWsS" if _BACKTRACKS.search(pattern) else ""
 
     def outside(match: re.Match[str]) -> str:
@@ -34,7 +34,7 @@ def respelt(pattern: str) -> str:
 
 
 def _escape(token: str, classes: str) -> str:
-    """As it stands between brackets."""
+    """Respell one token as it would stand between brackets."""
     if token == "[":  # the validator would open a nested class
         return r"\["
     if token[1] in classes:

@@ -8,8 +8,7 @@ from typing import Any
 import jsonschema_rs
 
 from firedrill.model.errors import Issue
-from firedrill.model.pointers import referenced
-from firedrill.model.values import Json, JsonObject, encode, path_text
+from firedrill.model.values import Json, JsonObject, encode, path_text, referenced
 from firedrill.tools.dialect import as_draft7
 
 MAX_ISSUES = 50
@@ -69,7 +68,7 @@ def _pattern_validator(pattern: str) -> Any:
 
 
 def _telling(errors: Iterable[Any]) -> Iterator[Any]:
-    """For an optional value, what is wrong with it as a value. "None of anyOf" gives a model nothing to act on."""
+    """Replace "none of anyOf" on an optional value by what is wrong with the value, which a model can act on."""
     for error in errors:
         branches = [
             found for found in getattr(error.kind, "context", ()) if found and not found[0].message.endswith(_NOT_NULL)
@@ -88,7 +87,7 @@ def issues_text(issues: list[Issue]) -> str:
 
 
 def inline_refs(schema: JsonObject) -> JsonObject:
-    """The same schema with its local `$ref`s written out. Definitions stay only if a recursive one needs them."""
+    """Return the schema with its local `$ref`s written out. Definitions stay only if a recursive one needs them."""
     if b'"$ref"' not in encode(schema):
         return schema
     budget = MAX_INLINED

@@ -7,8 +7,7 @@ from functools import cached_property, reduce
 from typing import Any, NamedTuple, TypeVar
 
 from firedrill.model.errors import UsageError
-from firedrill.model.pointers import referenced
-from firedrill.model.values import Json, JsonObject, brief
+from firedrill.model.values import Json, JsonObject, brief, referenced
 
 T = TypeVar("T")
 
@@ -18,13 +17,13 @@ _CHOICES = ("anyOf", "oneOf")
 
 
 def part(node: Json, key: str, kind: type[T]) -> T:
-    """What an object holds under a key, or an empty one: published schemas have slips, and most do not matter."""
+    """Return the value under a key, or an empty one: published schemas have slips, and most do not matter."""
     value = node.get(key) if isinstance(node, dict) else None
     return value if isinstance(value, kind) else kind()
 
 
 def followed(node: Json, root: Json) -> JsonObject:
-    """An object with its `$ref` written out. A named schema gets its name as `$name`."""
+    """Return an object with its `$ref` written out. A named schema gets its name as `$name`."""
     seen = set()
     while (ref := part(node, "$ref", str)) and ref not in seen:
         seen.add(ref)
@@ -47,7 +46,7 @@ class Field(NamedTuple):
 
 
 class Shape:
-    """Nothing is worked out until it is asked for, so schemas may be huge or recursive."""
+    """The outline of one schema. Nothing is worked out until it is asked for, so schemas may be huge or recursive."""
 
     def __init__(self, schema: Json, root: Json = None) -> None:
         self._schema = schema
@@ -84,6 +83,9 @@ class Shape:
             return None
         return Shape(others if isinstance(others, dict) and not self.fields else {}, self._root)
 
+    def member(self, key: str) -> "Shape | None":
+        return self.fields[key].shape if key in self.fields else self.values
+
     @property
     def name(self) -> str:
         return part(self.kinds.get("object"), "$name", str)
@@ -94,7 +96,7 @@ class Shape:
 
     @property
     def default(self) -> Json:
-        """None also if it is not of the shape's own type, which is a common slip."""
+        """The default value, or None if there is none or it is not of the shape's own type, a common slip."""
         value = self.keywords.get("default")
         return value if self.admits(value) else None
 
@@ -115,7 +117,7 @@ class Shape:
         return bool(fitting) or not self.kinds
 
     def _flat(self, schema: Json, inside: tuple[int, ...]) -> JsonObject:
-        """With its `$ref` and `allOf` folded in."""
+        """Return a schema's keywords, with its `$ref` and `allOf` folded in."""
         node = followed(schema, self._root)
         parts = [self._flat(one, (*inside, id(one))) for one in part(node, "allOf", list) if id(one) not in inside]
         flat: JsonObject = reduce(_both, [*parts, {key: value for key, value in node.items() if key != "allOf"}])
@@ -127,7 +129,7 @@ class Shape:
         options = [
             option for branch in branches for option in self._options(_both(shared, self._flat(branch, ())), depth + 1)
         ] or [(kind, shared) for kind in _kinds_of(shared)]
-        return options + [("null", {})] * (node.get("nullable") is True)
+        return [*options, ("null", {})] if node.get("nullable") is True else options
 
 
 def _is_of(value: Json, kind: str) -> bool:
@@ -142,6 +144,7 @@ def _kinds_of(node: JsonObject) -> list[str]:
 
 
 def _both(one: JsonObject, other: JsonObject) -> JsonObject:
+    """Merge two schemas that a value must both fit."""
     merged = one | other
     if part(one, "properties", dict) and part(other, "properties", dict):
         merged["properties"] = _joined(one["properties"], other["properties"], "allOf")
@@ -151,6 +154,7 @@ def _both(one: JsonObject, other: JsonObject) -> JsonObject:
 
 
 def _either(one: JsonObject, other: JsonObject) -> JsonObject:
+    """Merge two schemas of which a value must fit one."""
     merged = {key: value for key, value in one.items() if key in other and other[key] == value}
     lists = [[node["const"]] if "const" in node else part(node, "enum", list) for node in (one, other)]
     if all(lists):

@@ -1,4 +1,4 @@
-"""Tracebacks of users' code."""
+"""Formats the exceptions of users' code."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ def summary(error: BaseException) -> str:
 
 
 def user_traceback(error: BaseException) -> str:
-    """The traceback without Firedrill's own frames."""
+    """Return the traceback without Firedrill's own frames."""
     for thrown in (error, error.__cause__):
         if isinstance(thrown, HandlerCrash):
             return _bounded(thrown.trace)

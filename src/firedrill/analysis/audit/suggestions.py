@@ -17,7 +17,7 @@ from firedrill.checks.kinds import CheckSpec
 from firedrill.checks.state import Exemption, StateCount, StateUnchanged, StateValue
 from firedrill.model.evidence import OperationEntry
 from firedrill.model.names import Table
-from firedrill.model.places import Declared, Document, Log, Place
+from firedrill.model.places import Declared, DiagnosticLog, Document, Place
 from firedrill.model.values import Json, JsonObject, copy, encode_sorted, equal
 from firedrill.source.build import Build
 from firedrill.source.reading.shapes import convert
@@ -45,10 +45,10 @@ def valid(build: Build, checks: Iterable[CheckSpec]) -> Iterator[CheckSpec]:
     for pinned in build.content.tools:
         name = pinned.manifest.id
         tool = LoadedTool(pinned, build.tools[name], build.source("tool", name).origin)
-        catalog.found[name] = Declared(tool, Place(Document(Log(), name)))
+        catalog.found[name] = Declared(tool, Place(Document(DiagnosticLog(), name)))
     declared = Declarations(catalog)
     for check in checks:
-        at = Place(Document(log := Log(), "check"))
+        at = Place(Document(log := DiagnosticLog(), "check"))
         if read := convert(copy(short_form(check)), type(check), at):
             read.validate(declared, at)
             yield from [] if log.diagnostics() else [read]

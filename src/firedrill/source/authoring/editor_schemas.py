@@ -28,7 +28,7 @@ def file_schema(kind: str) -> JsonObject:
 
 
 def _without_null(field: JsonObject) -> JsonObject:
-    """Python's None stands for a field left out, which null does not."""
+    """Remove null from an optional field's schema. Python's None stands for a field left out, which null does not."""
     if field.get("default", ...) is not None:
         return field
     options = [option for option in field["anyOf"] if option != {"type": "null"}]

@@ -1,4 +1,4 @@
-"""Changing a project's files on a user's behalf: all of a change or none, and never over their work."""
+"""Changes a project's files on a user's behalf: all of a change or none, and never over their work."""
 
 from pathlib import Path
 
@@ -10,6 +10,8 @@ _IGNORED = b".firedrill/"
 
 
 class Edited(Record):
+    """The names of the files that a change touched, by what became of them."""
+
     created: list[str]
     updated: list[str]
     unchanged: list[str]
@@ -19,7 +21,7 @@ class Edited(Record):
 
 
 class Edits:
-    """Nothing is written before `apply`. Names are POSIX paths from the root."""
+    """Collects changes to files, which `apply` then writes. Names are POSIX paths from the root."""
 
     def __init__(self, root: Path, conflict_code: str) -> None:
         self.root = root

@@ -1,4 +1,4 @@
-"""Laying source files out in one way, without changing what they mean or losing a comment."""
+"""Formats source files in one way, without changing what they mean or losing a comment."""
 
 import io
 import shutil
@@ -18,11 +18,11 @@ from firedrill.source.reading.files import SHAPES
 from firedrill.source.reading.reader import Reader
 from firedrill.source.reading.resources import outline_project
 from firedrill.source.syntax import yaml_text
-from firedrill.source.syntax.spots import Unreadable
+from firedrill.source.syntax.errors import ParseError
 
 
 def reformatted(root: Path) -> dict[str, str]:
-    """The new text of each file that needs one. Raises SourceError if any has the wrong shape. Runs no Tool."""
+    """Return the new text of each file that needs one. Raises SourceError if any has the wrong shape."""
     reader = Reader(root)
     outline = outline_project(reader)
     files = outline.listing.files | {"firedrill": [CONFIG_NAME], "world": [outline.world] if outline.world else []}
@@ -34,7 +34,7 @@ def reformatted(root: Path) -> dict[str, str]:
 
 
 def extended(name: str, text: str, key: str, addition: Json) -> str | None:
-    """A file's text with a new key at its top level, or more items in a list there. None if that disturbs the rest."""
+    """Add a key to the top level of a text, or items to a list there. Return None if that would disturb the rest."""
     is_json = name.lower().endswith(".json")
     value = decode(text) if is_json else yaml_text.parse(text)
     wanted = value | {key: value[key] + addition if key in value else addition}
@@ -45,7 +45,7 @@ def extended(name: str, text: str, key: str, addition: Json) -> str | None:
         lambda: _round_trip(text, lambda document: document[key].extend(addition)),
     ]
     for edit in edits:
-        with suppress(YAMLError, Unreadable, ValueError, KeyError), warnings.catch_warnings(action="ignore"):
+        with suppress(YAMLError, ParseError, ValueError, KeyError), warnings.catch_warnings(action="ignore"):
             new = edit()
             if equal(yaml_text.parse(new), wanted) and new.count("#") == text.count("#"):
                 return new.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in text else new
@@ -75,8 +75,8 @@ def _formatted(name: str, text: str) -> str:
 
 
 def _formatted_yaml(text: str) -> str:
-    """ruamel reads a few corners of YAML differently, and drops comments in others. Such a file stays as it is."""
-    with suppress(YAMLError, Unreadable, ValueError, NotImplementedError), warnings.catch_warnings(action="ignore"):
+    """Format YAML, unless ruamel would read the text differently or drop a comment."""
+    with suppress(YAMLError, ParseError, ValueError, NotImplementedError), warnings.catch_warnings(action="ignore"):
         new = _round_trip(text)
         same_meaning = encode(yaml_text.parse(new)) == encode(yaml_text.parse(text))
         if same_meaning and new.count("#") == text.count("#") and _round_trip(new) == new:

@@ -1,4 +1,4 @@
-"""What a Tool's package offers besides its Tool: starting rows, and a conformance suite."""
+"""Finds a Tool's package, and what it offers besides its Tool: starting rows and a conformance suite."""
 
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -10,12 +10,11 @@ from firedrill.model.names import Us
 from firedrill.model.record import Record
 from firedrill.model.scenario import Delete, Upsert
 from firedrill.source.project import CONFIG_NAME
-from firedrill.source.reading.reader import Reader
-from firedrill.source.reading.shapes import convert
+from firedrill.source.reading.reader import Reader, typed
 from firedrill.source.resolving.npm import ConformanceProject, NpmPackage, find_npm_package, npm_folder
 from firedrill.source.resolving.tool_loader import ToolLoader
 from firedrill.tools.behavior import ToolCode
-from firedrill.tools.installed import built_in_names, entry_points
+from firedrill.tools.loading import built_in_names, entry_points
 
 
 class Starter(Record):
@@ -37,13 +36,13 @@ class ToolPackage:
             return Starter()
         reader = Reader(self.starter_file.parent)
         document = reader.value(self.starter_file.name, is_data=True)
-        if document and (starter := convert(document.spec, Starter, document.at)):
-            return starter
+        if document and (starter := typed(document, Starter)):
+            return starter.spec
         raise reader.log.failure()
 
 
 def installed_names() -> list[str]:
-    """The Python Tools that `toolPackages` can select."""
+    """Return the names of the Python Tools that `toolPackages` can select."""
     return sorted({*built_in_names(), *entry_points()})
 
 
@@ -69,8 +68,7 @@ def find_package(root: Path, name: str) -> ToolPackage:
 
 
 def _add_python_extras(package: ToolPackage, module: str) -> None:
-    spec = find_spec(module)
-    for folder in map(Path, (spec and spec.submodule_search_locations) or ()):
+    for folder in map(Path, getattr(find_spec(module), "submodule_search_locations", None) or ()):
         if (folder / "starter.json").is_file():
             package.starter_file = folder / "starter.json"
         if (folder / "conformance" / CONFIG_NAME).is_file():

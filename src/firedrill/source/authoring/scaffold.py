@@ -1,4 +1,4 @@
-"""Starting a project: a small one, whose drill passes."""
+"""Writes a small new project, whose drill passes."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""A new Tool to edit: one file in a project, or a Python package that others can install."""
+"""Writes a new Tool to edit: one file in a project, or a Python package that others can install."""
 
 import posixpath
 from pathlib import Path
@@ -10,7 +10,7 @@ from firedrill.model.errors import UsageError
 from firedrill.model.names import Id, OperationRef
 from firedrill.model.values import JsonObject, encode
 from firedrill.source.authoring.edits import Edits
-from firedrill.source.authoring.tool_setup import CONFLICT, Project, ToolSetup
+from firedrill.source.authoring.tool_setup import CONFLICT, ProjectEdit, ToolSetup
 
 Template: TypeAlias = Literal["stateful", "stateless"]
 
@@ -48,23 +48,27 @@ def run(request):
 
 
 def create_tool(root: Path, tool_id: str, template: Template) -> ToolSetup:
-    code, project = _code(tool_id, template), Project(root, tool_id)
+    code = _code(tool_id, template)
+    project = ProjectEdit(root, tool_id)
     name = posixpath.normpath(f"{project.config.source_root}/{tool_id.replace('-', '_')}_tool.py")
     project.edits.create(name, code)
     return project.finish(_operations(template))
 
 
 def create_package(parent: Path, tool_id: str, template: Template, name: str | None) -> ToolSetup:
-    """In a new folder, with a conformance suite that passes."""
-    code, name = _code(tool_id, template), _checked(name or f"firedrill-tool-{tool_id}", "package's name")
-    module, edits = name.replace("-", "_"), Edits(parent, CONFLICT)
+    """Write a package in a new folder, with a conformance suite that passes."""
+    code = _code(tool_id, template)
+    name = _checked(name or f"firedrill-tool-{tool_id}", "package's name")
+    module = name.replace("-", "_")
+    edits = Edits(parent, CONFLICT)
     edits.create(f"{name}/pyproject.toml", _PYPROJECT.format(name=name, tool_id=tool_id, module=module))
     edits.create(f"{name}/{module}/__init__.py", code)
     edits.create(f"{name}/{module}/conformance/agent.py", _CALLER)
     for path, document in _documents(tool_id, template).items():
         text = msgspec.json.format(encode({"schemaVersion": 1} | document)).decode()
         edits.create(f"{name}/{module}/{path}", text + "\n")
-    edited, grants = edits.apply(), [OperationRef(tool_id, id) for id in _operations(template)]
+    edited = edits.apply()
+    grants = [OperationRef(tool_id, id) for id in _operations(template)]
     guidance = [f"Install it with `pip install -e ./{name}`, then run `firedrill tool test {tool_id}`."]
     return ToolSetup(edited.created, edited.updated, edited.unchanged, tool_id, grants, guidance)
 

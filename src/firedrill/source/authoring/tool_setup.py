@@ -1,4 +1,4 @@
-"""Bringing a Tool into a project, and starting the project if there is none."""
+"""Adds Tools to a project, and starts the project if there is none."""
 
 import posixpath
 from collections import defaultdict
@@ -50,7 +50,7 @@ def project_or_folder(root: Path | None) -> Path:
 def add_tools(root: Path, names: Sequence[str]) -> ToolSetup:
     """Select built-in or installed Tools, and give the world a copy of their starting rows."""
     packages = [find_package(root, name) for name in dict.fromkeys(names)]
-    project = Project(root, *(package.manifest.id for package in packages))
+    project = ProjectEdit(root, *(package.manifest.id for package in packages))
     if added := [package for package in packages if package.name not in project.config.tool_packages]:
         starters = {package.manifest.id: package.starter() for package in added}
         project.extend(CONFIG_NAME, "toolPackages", [package.name for package in added])
@@ -60,8 +60,8 @@ def add_tools(root: Path, names: Sequence[str]) -> ToolSetup:
     return project.finish(*([operation.id for operation in package.manifest.operations] for package in packages))
 
 
-class Project:
-    """A project as it is about to be changed for some Tools. Its actors keep the grants that they have."""
+class ProjectEdit:
+    """Collects the changes that add some Tools to a project. Its actors keep the grants that they have."""
 
     def __init__(self, root: Path, *tool_ids: str) -> None:
         self.edits = Edits(root, CONFLICT)
@@ -102,7 +102,7 @@ class Project:
             self._guidance.append(f"Add this under {key} in {name}: {brief(addition, 10_000)}")
 
     def start_clock(self, start_us: int) -> None:
-        """Starting rows are dated, and new ones should come after them."""
+        """Start the clock at `start_us` if the world leaves it free, so that new rows come after the starting ones."""
         if start_us <= (self._clock_us or 0):
             return
         if self._clock_us is not None:
@@ -123,7 +123,7 @@ class Project:
             self.extend(self._world, "data", [DataFile(tool_id, t, file, f"/{t}").to_dict() for t in tables])
 
     def finish(self, *operation_ids: list[str]) -> ToolSetup:
-        """Takes the operations of each Tool."""
+        """Write the changes. Each argument lists the operations of one Tool."""
         edited, root = self._applied(), self.edits.root
         if self._is_new:
             write_schemas(root / FOLDER)
@@ -132,7 +132,7 @@ class Project:
         return ToolSetup(edited.created, edited.updated, edited.unchanged, self._tool_ids[0], grants, self._guidance)
 
     def _applied(self) -> Edited:
-        """A change that breaks the project, such as a second Tool with one id, is taken back."""
+        """Apply the edits, and take them back if they break the project, as a second Tool with one id would."""
         edited = self.edits.apply()
         if not (mistakes := self._mistakes()):
             return edited

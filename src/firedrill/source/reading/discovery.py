@@ -1,4 +1,4 @@
-"""Finding the source files under a folder, by the ends of their names."""
+"""Finds the source files under a folder, by the ends of their names."""
 
 import os
 import posixpath
@@ -34,13 +34,12 @@ class Listing:
             self.files.clear()
 
     def report_near_misses(self) -> None:
-        """Call this last: a file that the project reads as data may have any name."""
+        """Report files that are skipped for a slip in their names. Call it last: a data file may have any name."""
         for name in self._others:
             if name not in self._reader.opened and (meant := _suffix_meant(posixpath.basename(name).lower())):
                 remedy = f"Make it end in {meant}. If it is no source file, give it a name less like one."
-                self._reader.file(name).error(
-                    "this file would be skipped for a slip in its name", remedy, code="FD1004"
-                )
+                message = "this file would be skipped for a slip in its name"
+                self._reader.file(name).error(message, remedy, code="FD1004")
 
     def _scan(self, folder: str, real: str) -> None:
         if real in self._seen or Path(real, "pyvenv.cfg").exists():
@@ -92,7 +91,7 @@ def _suffix_meant(name: str) -> str | None:
 
 
 def _one_slip_apart(typed: str, meant: str) -> bool:
-    """One letter wrong, missing or extra, or two swapped."""
+    """Return whether one letter is wrong, missing or extra, or two are swapped."""
     same = next((n for n, (a, b) in enumerate(zip(typed, meant, strict=False)) if a != b), min(len(typed), len(meant)))
     a, b = typed[same:], meant[same:]
     return a[1:] == b[1:] or a == b[1:] or a[1:] == b or (a[:2] == b[1::-1] and a[2:] == b[2:])

@@ -1,4 +1,4 @@
-"""Reading a project's files. Each is named by its POSIX path from the project's root."""
+"""Reads a project's files. Each is named by its POSIX path from the project's root."""
 
 import os
 import posixpath
@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from firedrill.model.errors import Diagnostic
-from firedrill.model.places import Declared, Document, Log, Place, Spot, nearest, quoted
+from firedrill.model.places import Declared, DiagnosticLog, Document, Place, TextNode, nearest, quoted
 from firedrill.model.values import Json
 from firedrill.source.reading.shapes import convert
-from firedrill.source.syntax.spots import Unreadable
+from firedrill.source.syntax.errors import ParseError
 
 T = TypeVar("T")
 
@@ -21,14 +21,16 @@ MAX_DATA_BYTES = 2**30
 
 
 class Reader:
+    """Reads and parses files under a root. A method that fails reports why in `log`, and returns None."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.log = Log()
+        self.log = DiagnosticLog()
         self.opened: set[str] = set()
 
     def file(self, name: str) -> Place:
-        """The start of a file, for a mistake that concerns all of it."""
-        return Place(Document(self.log, name, outline=lambda _: Spot((0, 0))))
+        """Return the place at the start of a file, for a mistake that concerns all of it."""
+        return Place(Document(self.log, name, outline=lambda _: TextNode((0, 0))))
 
     def report_at_line(self, diagnostic: Diagnostic, name: str, line: int, column: int) -> None:
         text = (self.text(name) or "") if (self.root / name).is_file() else ""
@@ -38,8 +40,12 @@ class Reader:
     def name_of(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.root)).as_posix()
 
-    def find(self, folder: str, path: str, at: Place, *, inside: Path | None = None) -> str | None:
-        """The name of what `path` leads to from `folder`. It must exist, and stay in the project or `inside`."""
+    def find(
+        self, folder: str, path: str, at: Place, *, inside: Path | None = None, may_climb: bool = False
+    ) -> str | None:
+        """Return the name that `path` leads to from `folder`. It must exist, and stay in the project or `inside`."""
+        if not is_plain_path(path, at, may_climb=may_climb):
+            return None
         name = posixpath.normpath(posixpath.join(folder, path))
         if not os.path.exists(self.root / name):  # noqa: PTH110 - Path.exists raises for a name that is too long
             others = glob("*", root_dir=(self.root / name).parent)  # noqa: PTH207 - and this is quiet too
@@ -72,7 +78,7 @@ class Reader:
         document.report(Diagnostic("FD1101", message, suggestion=remedy), (at, at + 1))
 
     def value(self, name: str, *, is_data: bool = False) -> Declared[Json] | None:
-        """A file's canonical value. A data file may be larger, and its keys are left for its pages to sort."""
+        """Return a file's canonical value. A data file may be larger, and its keys are left for its pages to sort."""
         syntax, max_bytes = _syntax(name, is_data), MAX_DATA_BYTES if is_data else MAX_FILE_BYTES
         if not syntax:
             self.file(name).error("its name must end in .json, .yaml or .yml (or, for data, .jsonl)", code="FD1004")
@@ -82,14 +88,14 @@ class Reader:
         document = Document(self.log, name, text, outline)
         try:
             return Declared(parse(text), Place(document))
-        except Unreadable as error:
-            for flaw in error.flaws:
-                document.report(Diagnostic("FD1101", flaw.message, suggestion=flaw.suggestion), flaw.extent)
+        except ParseError as error:
+            for mistake in error.mistakes:
+                document.report(Diagnostic("FD1101", mistake.message, suggestion=mistake.suggestion), mistake.extent)
             return None
 
     def load(self, name: str, kind: type[T]) -> Declared[T] | None:
         document = self.value(name)
-        return document and typed(document, kind)
+        return typed(document, kind) if document else None
 
 
 def typed(document: Declared[Json], kind: type[T]) -> Declared[T] | None:
@@ -112,7 +118,7 @@ def is_plain_path(path: str, at: Place, *, may_climb: bool = False) -> bool:
     return False
 
 
-def _syntax(name: str, is_data: bool) -> tuple[Callable[[str], Json], Callable[[str], Spot]] | None:
+def _syntax(name: str, is_data: bool) -> tuple[Callable[[str], Json], Callable[[str], TextNode]] | None:
     extension = name.rpartition(".")[2].lower()
     if extension in ("yaml", "yml"):
         from firedrill.source.syntax import yaml_text

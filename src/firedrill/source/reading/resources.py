@@ -1,15 +1,15 @@
-"""A project's files, read and sorted by kind and id."""
+"""Reads a project's files, and sorts them by kind and id."""
 
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from firedrill.model.places import Declared, Place, Register, require_unique
+from firedrill.model.places import Declared, Registry, require_unique
 from firedrill.model.values import Json
 from firedrill.source.drill import Drill, Suite
 from firedrill.source.project import CONFIG_NAME
 from firedrill.source.reading.discovery import Listing
 from firedrill.source.reading.files import ConfigFile, ScenarioFile, TargetFile, WorldFile
-from firedrill.source.reading.reader import Reader, is_plain_path, typed
+from firedrill.source.reading.reader import Reader, typed
 
 T = TypeVar("T")
 
@@ -25,23 +25,18 @@ class Outline:
 
 
 def outline_project(reader: Reader) -> Outline:
-    """Raises SourceError if firedrill.json leaves no way to go on."""
+    """List a project's files. Raises SourceError if firedrill.json leaves no way to go on."""
     config = reader.load(CONFIG_NAME, ConfigFile)
-    folder = config and _find(reader, ".", config.spec.source_root, config.at / "sourceRoot")
+    folder = reader.find(".", config.spec.source_root, config.at / "sourceRoot") if config else None
     if not (config and folder):
         raise reader.log.failure()
     require_unique(config.at / "toolPackages", config.spec.tool_packages, "package")
-    return Outline(
-        config, folder, _find(reader, folder, config.spec.world, config.at / "world"), Listing(reader, folder)
-    )
-
-
-def _find(reader: Reader, folder: str, path: str, at: Place) -> str | None:
-    return reader.find(folder, path, at) if is_plain_path(path, at) else None
+    world = reader.find(folder, config.spec.world, config.at / "world")
+    return Outline(config, folder, world, Listing(reader, folder))
 
 
 class Resources:
-    """Every file but the Tools', each of the right shape."""
+    """Every file but the Tools', parsed into its type."""
 
     def __init__(self, reader: Reader, outline: Outline) -> None:
         self._reader = reader
@@ -52,22 +47,22 @@ class Resources:
         self.drills = self._read("drill", Drill, "id")
         self.suites = self._read("suite", Suite, "id")
 
-    def _read(self, kind: str, shape: type[T], *id_path: str) -> Register[T]:
-        register = Register[T](kind)
+    def _read(self, kind: str, shape: type[T], *id_path: str) -> Registry[T]:
+        registry = Registry[T](kind)
         for name in self._files[kind]:
             document = self._reader.value(name)
-            declared = document and typed(document, shape)
+            declared = typed(document, shape) if document else None
             id = text_at(document, *id_path)
             if declared and id:
-                register.add(id, declared, declared.at.inside(id_path))
+                registry.add(id, declared, declared.at.inside(id_path))
             else:
-                register.add_unreadable(id)
-        return register
+                registry.add_unreadable(id)
+        return registry
 
 
 def text_at(document: Declared[Json] | None, *path: str) -> str | None:
-    """The text at a path of a value whose shape may be wrong."""
-    found: Any = document and document.spec
+    """Return the text at a path of a value whose shape may be wrong."""
+    found: Any = document.spec if document else None
     for key in path:
         found = found.get(key) if isinstance(found, dict) else None
     return found if isinstance(found, str) else None

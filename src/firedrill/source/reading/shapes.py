@@ -1,4 +1,4 @@
-"""From a JSON value to a typed one. msgspec does it; only a value that it refuses is walked to find every mistake."""
+"""Converts a JSON value to a typed one with msgspec. Only a value that it refuses is walked to find every mistake."""
 
 import re
 from operator import ge, gt, le
@@ -11,7 +11,7 @@ from firedrill.model.errors import did_you_mean
 from firedrill.model.places import Place, quoted
 from firedrill.model.values import Json, JsonObject, brief, is_number
 from firedrill.source.reading.shorthand import NULL, REFERENCES, expand
-from firedrill.source.syntax.spots import QUOTE_IT
+from firedrill.source.syntax.errors import QUOTE_IT
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ _CHECK_LISTS = frozenset({"assertions", "invariants"})
 
 
 def convert(value: Json, kind: type[T], at: Place) -> T | None:
-    """The typed value. After a mistake, what can be made of the rest, or None. Takes `value` over."""
+    """Return the typed value or, after a mistake, what can be made of the rest, or None. `value` may be changed."""
     value = expand(value, kind)
     try:
         return msgspec.convert(value, kind)
@@ -117,11 +117,8 @@ def _fits_union(value: Json, shape: types.UnionType, at: Place) -> bool:
         field = str(next(iter(tagged.values())).tag_field)
         if field not in value:
             at.error(f'{_name(at)} needs "{field}"', f"It is one of: {', '.join(map(str, tagged))}.")
-        return (
-            field in value
-            and _is_among(value[field], tuple(tagged), at / field)
-            and _fits(value, tagged[value[field]], at)
-        )
+            return False
+        return _is_among(value[field], tuple(tagged), at / field) and _fits(value, tagged[value[field]], at)
     alike = [member for member in members if _has_kind(value, _bare(member))] or members
     return _fits(value, alike[0], at) if len(alike) == 1 else _wrong_kind(value, list(map(_bare, members)), at)
 
@@ -185,4 +182,6 @@ def _name(at: Place) -> str:
 def _shown(value: Json) -> str:
     if isinstance(value, list | dict):
         return "a list" if isinstance(value, list) else "a mapping"
-    return quoted(value) if isinstance(value, str) else "null" if value is NULL else brief(value)
+    if value is NULL:
+        return "null"
+    return quoted(value) if isinstance(value, str) else brief(value)

@@ -1,4 +1,4 @@
-"""The short forms of the source format, written out so that msgspec can read the result."""
+"""Writes out the short forms of the source format, so that msgspec can read the result."""
 
 from collections.abc import Callable
 from functools import cache
@@ -36,7 +36,7 @@ def _expander_of(kind: type) -> Expander | None:
 
 
 def _expander(shape: types.Type) -> Expander | None:
-    """None for a type with nothing to expand, so that long lists of rows are not even walked."""
+    """Return the expander for a type, or None if it has no short forms, so that long lists of rows are not walked."""
     if isinstance(shape, types.Metadata):
         return _expander(shape.type)
     if isinstance(shape, types.ListType) and (item := _expander(shape.item_type)):

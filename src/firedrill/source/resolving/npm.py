@@ -1,14 +1,13 @@
-"""Tools that come as npm packages. They are looked up as Node would, and never installed."""
+"""Finds Tools that come as npm packages. They are looked up as Node would, and never installed."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from firedrill.model.names import RelativePath
-from firedrill.model.places import Declared, Place
+from firedrill.model.places import Place
 from firedrill.model.record import Record
-from firedrill.source.reading.reader import Reader, is_plain_path
-from firedrill.source.reading.shapes import convert
+from firedrill.source.reading.reader import Reader
 
 
 class ConformanceProject(Record):
@@ -49,18 +48,12 @@ def find_npm_package(reader: Reader, name: str, at: Place) -> NpmPackage | None:
         remedy = "`firedrill tool list` shows the Python Tools that are installed. Install any other with pip or npm."
         at.error(f'there is no built-in Tool or installed package "{name}"', remedy, code="FD1402")
         return None
-    file = _read_package_file(reader, reader.name_of(folder / "package.json"))
+    file = reader.load(reader.name_of(folder / "package.json"), _PackageFile)
     if not file or not _is_usable(file.spec, name, at):
         return None
-    path, path_at = file.spec.firedrill.tool, file.at / "firedrill" / "tool"
-    tool_file = is_plain_path(path, path_at) and reader.find(reader.name_of(folder), path, path_at, inside=folder)
-    return NpmPackage(folder, file.spec.version, tool_file, file.spec.firedrill) if tool_file else None
-
-
-def _read_package_file(reader: Reader, name: str) -> Declared[_PackageFile] | None:
-    document = reader.value(name)
-    spec = document and convert(document.spec, _PackageFile, document.at)
-    return Declared(spec, document.at) if document and spec else None
+    pack = file.spec.firedrill
+    tool_file = reader.find(reader.name_of(folder), pack.tool, file.at / "firedrill" / "tool", inside=folder)
+    return NpmPackage(folder, file.spec.version, tool_file, pack) if tool_file else None
 
 
 def _is_usable(package: _PackageFile, name: str, at: Place) -> bool:

@@ -1,22 +1,21 @@
-"""Laying a layer's rows, from its `data` files and its `state`, over those below it."""
+"""Loads a layer's rows, from its `data` files and its `state`, over those of the layers below it."""
 
 import posixpath
 from collections import defaultdict
 
 from firedrill.model.names import Table
 from firedrill.model.places import Declared, Place, quoted
-from firedrill.model.pointers import step_into, steps_of
 from firedrill.model.scenario import DataFile, Delete, Layer, Upsert
-from firedrill.model.values import Json, JsonObject, brief
-from firedrill.source.reading.reader import Reader, is_plain_path
+from firedrill.model.values import Json, JsonObject, brief, step_into, steps_of
+from firedrill.source.reading.reader import Reader
 from firedrill.source.rows import Changes, Tables
-from firedrill.tools.catalog import Catalog, Described
+from firedrill.tools.catalog import Catalog, NamedSchema
 from firedrill.tools.defaults import Filler
 
 MAX_ROW_ID = 512
 
 
-class Seeder:
+class RowLoader:
     def __init__(self, reader: Reader, catalog: Catalog) -> None:
         self._reader = reader
         self._catalog = catalog
@@ -31,7 +30,7 @@ class Seeder:
 
     def _with_state(self, tables: Tables, state: list[Upsert | Delete], at: Place) -> Tables:
         changes: dict[Table, dict[str, JsonObject | None]] = defaultdict(dict)
-        described: dict[Table, Described | None] = {}
+        described: dict[Table, NamedSchema | None] = {}
         for index, row in enumerate(state):
             table = (row.package_id, row.namespace)
             if not (rows := described.get(table)):
@@ -50,9 +49,7 @@ class Seeder:
     def _with_data(self, tables: Tables, data: DataFile, at: Place) -> Tables:
         described = self._catalog.rows(data.package_id, data.namespace, at)
         folder = posixpath.dirname(at.document.name)
-        name = is_plain_path(data.file, at / "file", may_climb=True) and self._reader.find(
-            folder, data.file, at / "file"
-        )
+        name = self._reader.find(folder, data.file, at / "file", may_climb=True)
         if not name:
             return tables
         key = (tables.hash, name, data.pointer, data.id_field, data.package_id, data.namespace)
@@ -67,23 +64,22 @@ class Seeder:
         if name not in self._files:
             self._files[name] = self._reader.value(name, is_data=True)
         found = self._files[name]
-        try:
-            for step in steps_of(pointer) if found else ():
-                assert found
-                key = step_into(found.spec, step)
-                found = Declared(found.spec[key], found.at / key)
-        except ValueError:
+        if pointer and not pointer.startswith("/"):
             at.error(f"a pointer starts with a slash, and {quoted(pointer)} does not", f"Write /{pointer}.")
-        except LookupError:
-            assert found
-            at.unknown(name, "key", step, found.spec if isinstance(found.spec, dict) else ())
-        else:
-            return found
-        return None
+            return None
+        if not found:
+            return None
+        for step in steps_of(pointer):
+            key = step_into(found.spec, step)
+            if key is None:
+                at.unknown(name, "key", step, found.spec if isinstance(found.spec, dict) else ())
+                return None
+            found = Declared(found.spec[key], found.at / key)
+        return found
 
 
-def _rows(found: Declared[Json], id_field: str | None, described: Described, at: Place) -> dict[str, JsonObject]:
-    """The rows by id. With any mistake there are none, as nothing will be built."""
+def _rows(found: Declared[Json], id_field: str | None, described: NamedSchema, at: Place) -> dict[str, JsonObject]:
+    """Return a data file's rows by id. With any mistake there are none, as nothing will be built."""
     errors = at.document.log.errors
     if isinstance(found.spec, dict) and id_field is None:
         rows = found.spec
@@ -100,7 +96,7 @@ def _rows(found: Declared[Json], id_field: str | None, described: Described, at:
     return rows if at.document.log.errors == errors else {}
 
 
-def _check_rows(found: Declared[Json], described: Described) -> None:
+def _check_rows(found: Declared[Json], described: NamedSchema) -> None:
     accepts = described.compiled.accepts
     for step, row in found.spec.items() if isinstance(found.spec, dict) else enumerate(found.spec):
         if type(row) is dict and accepts(row):
@@ -122,9 +118,8 @@ def _keyed(items: list[Json], id_field: str, at: Place) -> dict[str, JsonObject]
         elif at.document.is_full:
             break
         elif isinstance(id, str):
-            (at / index / id_field).error(
-                f"the row id {quoted(id)} is repeated", "One row would be lost.", code="FD1202"
-            )
+            message = f"the row id {quoted(id)} is repeated"
+            (at / index / id_field).error(message, "One row would be lost.", code="FD1202")
         elif type(row) is dict and id_field not in row:
             (at / index).unknown("this row", "field", id_field, row)
         elif type(row) is dict:

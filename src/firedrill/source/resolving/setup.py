@@ -2,37 +2,32 @@
 
 from msgspec.structs import replace
 
-from firedrill.model.places import Document, Log, Place, require_unique
+from firedrill.model.places import DiagnosticLog, Document, Place, require_unique
 from firedrill.model.scenario import Layer, Scope
 from firedrill.model.values import JsonObject, NotJsonError, canonical, copy, value_hash
-from firedrill.source.reading.files import Setup, SetupBindings, SetupTools, TargetFile
+from firedrill.source.reading.files import Setup, SetupTools, TargetFile
 from firedrill.source.reading.shapes import convert
-from firedrill.source.resolving.starts import Layering, Situation
+from firedrill.source.resolving.starts import ResolvedStart, StartResolver
 from firedrill.source.resolving.tool_loader import ToolLoader
 from firedrill.source.rules.targets import check_aliases
 
 
 class RunSetup:
-    def __init__(self, drill_id: str, value: JsonObject, log: Log) -> None:
+    def __init__(self, drill_id: str, value: JsonObject, log: DiagnosticLog) -> None:
         self.drill_id = drill_id
         self._at = Place(Document(log, "setup"))
-        self._value = self._canonical(value)
-        spec = None if self._value is None else convert(copy(self._value), Setup, self._at)
-        self._layer = (spec and spec.scenario) or Layer()
-        self._tools = (spec and spec.tools) or SetupTools()
-        self._aliases = ((spec and spec.bindings) or SetupBindings()).environment
-        if spec and not log.errors and (self._layer, self._tools, self._aliases) == (Layer(), SetupTools(), {}):
-            self._at.error(
-                "it changes nothing", "Give it a scenario, tools or bindings, or leave it out.", code="FD1202"
-            )
-
-    def _canonical(self, value: JsonObject) -> JsonObject | None:
         try:
-            result: JsonObject = canonical(value)
+            self._value = canonical(value)
         except NotJsonError as error:
             self._at.error(str(error))
-            return None
-        return result
+            self._value = {}
+        spec = convert(copy(self._value), Setup, self._at) or Setup()
+        self._layer = spec.scenario or Layer()
+        self._tools = spec.tools or SetupTools()
+        self._aliases = spec.bindings.environment if spec.bindings else {}
+        if not log.errors and (self._layer, self._tools, self._aliases) == (Layer(), SetupTools(), {}):
+            remedy = "Give it a scenario, tools or bindings, or leave it out."
+            self._at.error("it changes nothing", remedy, code="FD1202")
 
     def record(self) -> JsonObject:
         return {
@@ -52,10 +47,10 @@ class RunSetup:
         for index, override in enumerate(overrides):
             loader.replace_code(override, at / "behaviorOverrides" / index)
 
-    def change_start(self, layering: Layering, situation: Situation) -> Situation:
+    def change_start(self, resolver: StartResolver, resolved: ResolvedStart) -> ResolvedStart:
         if self._layer == Layer():
-            return situation
-        return layering.lay(situation, self._layer, Scope("run", drill_id=self.drill_id), self._at / "scenario")
+            return resolved
+        return resolver.lay(resolved, self._layer, Scope("run", drill_id=self.drill_id), self._at / "scenario")
 
     def change_target(self, file: TargetFile) -> None:
         check_aliases(self._aliases, file.target, self._at / "bindings" / "environment")

@@ -1,4 +1,4 @@
-"""Resolving how a world starts: each layer is checked and laid over the ones below it."""
+"""Resolves how a world starts: each layer is validated and laid over the ones below it."""
 
 from dataclasses import dataclass
 
@@ -18,13 +18,13 @@ from firedrill.model.scenario import (
     Start,
 )
 from firedrill.source.reading.reader import Reader
-from firedrill.source.resolving.seeding import Seeder
+from firedrill.source.resolving.seeding import RowLoader
 from firedrill.source.rows import Tables
 from firedrill.tools.catalog import Catalog, arguments_of, output_of, require_declared
 
 
-@dataclass
-class Situation:
+@dataclass(eq=False)
+class ResolvedStart:
     """A start with its rows."""
 
     start: Start
@@ -33,7 +33,7 @@ class Situation:
     is_known: bool = True  # False if a layer of it could not be read
 
     @classmethod
-    def empty(cls, *, is_known: bool = True) -> "Situation":
+    def empty(cls, *, is_known: bool = True) -> "ResolvedStart":
         tables = Tables({})
         start = Start(
             baseline_hash=tables.hash, virtual_time_us=0, actors=[], faults=[], initial_events=[], overrides=[]
@@ -41,35 +41,37 @@ class Situation:
         return cls(start, tables, "the world", is_known)
 
     def require_actor(self, id: str, at: Place) -> None:
-        if self.is_known and not any(actor.id == id for actor in self.start.actors):
-            at.unknown(self.owner, "actor", id, [actor.id for actor in self.start.actors])
+        if self.is_known and id not in self.start.actor_ids:
+            at.unknown(self.owner, "actor", id, self.start.actor_ids)
 
 
-class Layering:
+class StartResolver:
     def __init__(self, reader: Reader, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._seeder = Seeder(reader, catalog)
+        self._row_loader = RowLoader(reader, catalog)
 
-    def lay(self, below: Situation, layer: Layer, scope: Scope, at: Place, owner: str | None = None) -> Situation:
-        tables, lower = self._seeder.lay(below.tables, layer, at), below.start
+    def lay(
+        self, below: ResolvedStart, layer: Layer, scope: Scope, at: Place, owner: str | None = None
+    ) -> ResolvedStart:
+        lower = below.start
+        tables = self._row_loader.lay(below.tables, layer, at)
+        actors = {actor.id: actor for actor in lower.actors + self._actors(layer, scope, at / "actors")}
         replaced = {rule.id for rule in layer.tool_overrides}
         start = Start(
             baseline_hash=tables.hash,
             virtual_time_us=lower.virtual_time_us if layer.virtual_time_us is None else layer.virtual_time_us,
-            actors=list(
-                {actor.id: actor for actor in lower.actors + self._actors(layer, scope, at / "actors")}.values()
-            ),
+            actors=list(actors.values()),
             faults=list({_fault_name(fault): fault for fault in lower.faults + layer.faults}.values()),
             initial_events=lower.initial_events + layer.initial_events,
             overrides=[override for override in lower.overrides if override.rule.id not in replaced]
             + [ScopedOverride(rule, scope) for rule in layer.tool_overrides],
             scenario_id=None if scope.kind == "run" else scope.scenario_id or lower.scenario_id,
         )
-        situation = Situation(start, tables, owner or below.owner, below.is_known)
+        resolved = ResolvedStart(start, tables, owner or below.owner, below.is_known)
         self._check_faults(layer.faults, scope, at / "faults")
-        self._check_events(layer, lower, situation, at)
-        self._check_overrides(layer.tool_overrides, situation, at / "toolOverrides")
-        return situation
+        self._check_events(layer, lower, resolved, at)
+        self._check_overrides(layer.tool_overrides, resolved, at / "toolOverrides")
+        return resolved
 
     def _actors(self, layer: Layer, scope: Scope, at: Place) -> list[Actor]:
         if scope.kind != "scenario":  # there, the last of a repeated actor wins
@@ -114,22 +116,22 @@ class Layering:
                 remedy = "Give this one another faultId, or leave out operation and timing to switch that one on."
                 (at / "faultId").error(f"the Tool already declares {_fault_name(fault)}", remedy, code="FD1202")
 
-    def _check_events(self, layer: Layer, lower: Start, situation: Situation, at: Place) -> None:
+    def _check_events(self, layer: Layer, lower: Start, resolved: ResolvedStart, at: Place) -> None:
         for index, event in enumerate(layer.initial_events):
             place = at / "initialEvents" / index
-            situation.require_actor(event.actor_id, place / "actorId")
-            _require_not_past(event, situation.start, place / "atUs")
+            resolved.require_actor(event.actor_id, place / "actorId")
+            _require_not_past(event, resolved.start, place / "atUs")
             if payloads := self._catalog.payloads(event.event, place / "event"):
                 payloads.require(event.payload, place / "payload")
         for event in lower.initial_events if layer.virtual_time_us is not None else ():
-            _require_not_past(event, situation.start, at / "virtualTimeUs")
+            _require_not_past(event, resolved.start, at / "virtualTimeUs")
 
-    def _check_overrides(self, overrides: list[Override], situation: Situation, at: Place) -> None:
+    def _check_overrides(self, overrides: list[Override], resolved: ResolvedStart, at: Place) -> None:
         require_unique(at, [rule.id for rule in overrides], "override id", "id")
         for index, rule in enumerate(overrides):
             place = at / index
             if rule.when and rule.when.actor_id:
-                situation.require_actor(rule.when.actor_id, place / "when" / "actorId")
+                resolved.require_actor(rule.when.actor_id, place / "when" / "actorId")
             if not (operation := self._catalog.operation(rule.operation, place / "operation")):
                 continue
             if isinstance(rule.outcome, ReturnValue):

@@ -1,4 +1,4 @@
-"""Loading Tools: from manifests with a module, from typed `*_tool.py` files, and from packages."""
+"""Loads Tools from manifests with a module, from typed `*_tool.py` files, and from packages."""
 
 import posixpath
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from firedrill.model.errors import Diagnostic
 from firedrill.model.manifest import Manifest
 from firedrill.model.places import CodeDocument, Declared, Place, nearest
 from firedrill.source.reading.files import BehaviorOverride, ToolFile
-from firedrill.source.reading.reader import Reader, is_plain_path, typed
+from firedrill.source.reading.reader import Reader, typed
 from firedrill.source.reading.resources import text_at
 from firedrill.source.reading.shapes import convert
 from firedrill.source.resolving.npm import find_npm_package
@@ -17,7 +17,7 @@ from firedrill.source.rules.manifest import check_manifest, has_valid_schemas
 from firedrill.tools.behavior import CodeError, Handlers, Program, ToolCode
 from firedrill.tools.catalog import Catalog, LoadedTool, Origin, PinnedTool
 from firedrill.tools.contract import Contract
-from firedrill.tools.languages import load, pin
+from firedrill.tools.loading import find_installed, load, pin
 
 T = TypeVar("T")
 
@@ -53,8 +53,6 @@ class ToolLoader:
             self._reader.file(name).warn("this file declares no Tool", remedy, code="FD1603")
 
     def add_package(self, name: str, at: Place) -> None:
-        from firedrill.tools.installed import find_installed
-
         if code := self._guarded(lambda: find_installed(name)):
             if not self._add_self_describing(code, Origin("installed", name), code.entry):
                 at.error(f'the package "{name}" declares no Tool', code="FD1402")
@@ -76,8 +74,9 @@ class ToolLoader:
         return any(name in tool.spec.pinned.code.files for tool in self.catalog)
 
     def _add_self_describing(self, code: ToolCode, origin: Origin, name: str) -> bool:
-        """Returns False if the code runs and declares nothing."""
-        errors, program = self._reader.log.errors, load(code, self._root)
+        """Add a Tool whose code declares its manifest. Return False if the code runs and declares none."""
+        errors = self._reader.log.errors
+        program = load(code, self._root)
         manifest = self._guarded(program.manifest)
         if not manifest and self._reader.log.errors == errors:
             return False
@@ -99,12 +98,10 @@ class ToolLoader:
             self.catalog.add_unreadable(pinned.manifest.id)
 
     def _pin(self, folder: str, module: str, export: str | None, at: Place, boundary: Path | None) -> ToolCode:
-        name = is_plain_path(module, at) and self._reader.find(folder, module, at, inside=boundary)
-        if not name:
+        if not (name := self._reader.find(folder, module, at, inside=boundary)):
             return _NO_CODE
-        return (
-            self._guarded(lambda: pin(self._root, boundary or self._source_root, self._root / name, export)) or _NO_CODE
-        )
+        code = self._guarded(lambda: pin(self._root, boundary or self._source_root, self._root / name, export))
+        return code or _NO_CODE
 
     def _compare_handlers(self, tool: LoadedTool, at: Place) -> None:
         handlers = None if tool.pinned.code is _NO_CODE else self._guarded(tool.contract.program.handlers)

@@ -1,17 +1,19 @@
 """Rules for drills and suites."""
 
 from firedrill.checks.check import Declarations
-from firedrill.model.places import Place, Register, nearest, require_unique
+from firedrill.model.places import Place, Registry, nearest, require_unique
 from firedrill.model.values import MAX_SAFE_INTEGER
 from firedrill.source.drill import MAX_INTERACTIONS, Drill, Suite, Timeline, User, Workload, turn_id
 from firedrill.source.reading.files import TargetFile
-from firedrill.source.resolving.starts import Situation
+from firedrill.source.resolving.starts import ResolvedStart
 from firedrill.tools.catalog import Catalog
 
 MAX_WORKLOAD_ID = 80  # leaves room for the numbers of its interactions
 
 
-def check_drill(drill: Drill, situation: Situation, catalog: Catalog, targets: Register[TargetFile], at: Place) -> None:
+def check_drill(
+    drill: Drill, resolved: ResolvedStart, catalog: Catalog, targets: Registry[TargetFile], at: Place
+) -> None:
     targets.get(drill.target_id, at / "targetId")
     require_unique(at / "tags", drill.tags, "tag")
     if drill.trials and drill.trials.min_pass_rate is not None and drill.trials.classification != "quality":
@@ -22,9 +24,9 @@ def check_drill(drill: Drill, situation: Situation, catalog: Catalog, targets: R
     check_form = _check_long_form if drill.timeline else _check_short_form
     settling_us = drill.settle.max_virtual_advance_us if drill.settle else 0
     horizon_us = drill.timeline.horizon_us if drill.timeline else settling_us
-    start = situation.start if situation.is_known else None
-    interaction_ids = check_form(drill, situation, at)
-    _check_checks(drill, Declarations(catalog, start, situation.owner, interaction_ids, horizon_us), at)
+    start = resolved.start if resolved.is_known else None
+    interaction_ids = check_form(drill, resolved, at)
+    _check_checks(drill, Declarations(catalog, start, resolved.owner, interaction_ids, horizon_us), at)
 
 
 def _check_checks(drill: Drill, declared: Declarations, at: Place) -> None:
@@ -36,20 +38,19 @@ def _check_checks(drill: Drill, declared: Declarations, at: Place) -> None:
             check.validate(declared, place / index)
 
 
-def _check_short_form(drill: Drill, situation: Situation, at: Place) -> list[str]:
-    """Returns the ids of the interactions."""
+def _check_short_form(drill: Drill, resolved: ResolvedStart, at: Place) -> list[str]:
+    """Validate a drill without a timeline, and return the ids of its interactions."""
     if not (drill.actor_id and drill.task):
-        at.error(
-            f'the drill needs "{"task" if drill.actor_id else "actorId"}"', "Give actorId and task, or a timeline."
-        )
+        missing = "task" if drill.actor_id else "actorId"
+        at.error(f'the drill needs "{missing}"', "Give actorId and task, or a timeline.")
     if drill.actor_id:
-        situation.require_actor(drill.actor_id, at / "actorId")
+        resolved.require_actor(drill.actor_id, at / "actorId")
     if drill.settle:
-        _check_horizon(drill.settle.max_virtual_advance_us, situation, at / "settle" / "maxVirtualAdvanceUs")
+        _check_horizon(drill.settle.max_virtual_advance_us, resolved, at / "settle" / "maxVirtualAdvanceUs")
     return [turn_id(turn + 1) for turn in range(drill.user.max_turns if drill.user else 1)]
 
 
-def _check_user(user: User, targets: Register[TargetFile], at: Place) -> None:
+def _check_user(user: User, targets: Registry[TargetFile], at: Place) -> None:
     if bool(user.replies) == bool(user.target_id):
         at.error('a user needs either "replies" or "targetId"')
     if user.target_id:
@@ -58,16 +59,16 @@ def _check_user(user: User, targets: Register[TargetFile], at: Place) -> None:
         reply.when.validate_for_reply(at / "replies" / index / "when")
 
 
-def _check_long_form(drill: Drill, situation: Situation, at: Place) -> set[str] | None:
-    """Returns the ids of the interactions, unless there are too many."""
+def _check_long_form(drill: Drill, resolved: ResolvedStart, at: Place) -> set[str] | None:
+    """Validate a drill with a timeline, and return the ids of its interactions unless there are too many."""
     for key in ("actorId", "task", "settle", "user"):
         if key in drill:
             (at / key).error(f'"{key}" belongs to the short form, and this drill has a timeline', key=True)
     timeline, at = drill.full_timeline(), at / "timeline"
-    _check_horizon(timeline.horizon_us, situation, at / "horizonUs")
-    _check_interactions(timeline, situation, at / "interactions")
+    _check_horizon(timeline.horizon_us, resolved, at / "horizonUs")
+    _check_interactions(timeline, resolved, at / "interactions")
     for index, workload in enumerate(timeline.workloads):
-        _check_workload(workload, timeline, situation, at / "workloads" / index)
+        _check_workload(workload, timeline, resolved, at / "workloads" / index)
     count = len(timeline.interactions) + sum(w.occurrences * len(w.actor_ids) for w in timeline.workloads)
     if not 1 <= count <= MAX_INTERACTIONS:
         at.error(f"a timeline needs 1 to {MAX_INTERACTIONS:,} interactions, counting workloads; this has {count:,}")
@@ -87,25 +88,24 @@ def _interaction_ids(timeline: Timeline, at: Place) -> set[str]:
     return ids
 
 
-def _check_interactions(timeline: Timeline, situation: Situation, at: Place) -> None:
+def _check_interactions(timeline: Timeline, resolved: ResolvedStart, at: Place) -> None:
     previous_us = 0
     for index, interaction in enumerate(timeline.interactions):
-        situation.require_actor(interaction.actor_id, at / index / "actorId")
+        resolved.require_actor(interaction.actor_id, at / index / "actorId")
         _check_offset(interaction.after_start_us, timeline, at / index / "afterStartUs")
         if interaction.after_start_us < previous_us:
             (at / index / "afterStartUs").error("this is earlier than the interaction before it", "List them in order.")
         previous_us = interaction.after_start_us
 
 
-def _check_workload(workload: Workload, timeline: Timeline, situation: Situation, at: Place) -> None:
+def _check_workload(workload: Workload, timeline: Timeline, resolved: ResolvedStart, at: Place) -> None:
     if len(workload.id) > MAX_WORKLOAD_ID:
         (at / "id").error(f"a workload's id must have at most {MAX_WORKLOAD_ID} characters")
     require_unique(at / "actorIds", workload.actor_ids, "actor")
     for index, actor_id in enumerate(workload.actor_ids):
-        situation.require_actor(actor_id, at / "actorIds" / index)
-    _check_offset(
-        workload.start_after_us + (workload.occurrences - 1) * workload.every_us, timeline, at / "occurrences"
-    )
+        resolved.require_actor(actor_id, at / "actorIds" / index)
+    last_us = workload.start_after_us + (workload.occurrences - 1) * workload.every_us
+    _check_offset(last_us, timeline, at / "occurrences")
 
 
 def _check_offset(offset_us: int, timeline: Timeline, at: Place) -> None:
@@ -114,12 +114,12 @@ def _check_offset(offset_us: int, timeline: Timeline, at: Place) -> None:
         at.error(message, f"Set horizonUs to {offset_us} or more.")
 
 
-def _check_horizon(horizon_us: int, situation: Situation, at: Place) -> None:
-    if situation.start.virtual_time_us + horizon_us > MAX_SAFE_INTEGER:
+def _check_horizon(horizon_us: int, resolved: ResolvedStart, at: Place) -> None:
+    if resolved.start.virtual_time_us + horizon_us > MAX_SAFE_INTEGER:
         at.error("the starting clock plus this is past the end of virtual time, 2^53-1 µs")
 
 
-def check_suite(suite: Suite, drills: Register[Drill], at: Place) -> None:
+def check_suite(suite: Suite, drills: Registry[Drill], at: Place) -> None:
     require_unique(at / "drills", suite.drills, "drill")
     require_unique(at / "tags", suite.tags, "tag")
     for index, id in enumerate(suite.drills):

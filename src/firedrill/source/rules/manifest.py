@@ -1,5 +1,6 @@
 """Rules that one Tool's manifest must keep by itself."""
 
+import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -7,7 +8,6 @@ from firedrill.model.manifest import BasicAuth, BearerAuth, Callback, Fault, Man
 from firedrill.model.places import Place, quoted, require_unique
 from firedrill.model.values import JsonObject
 from firedrill.model.version import ENGINE_VERSION
-from firedrill.source.rules.versions import admits, is_version
 from firedrill.tools.catalog import require_declared
 from firedrill.tools.schemas import Schema, SchemaError
 
@@ -62,13 +62,9 @@ def _schemas(manifest: Manifest) -> Iterator[tuple[JsonObject, Sequence[str | in
         yield event.payload_schema, ("events", index, "payloadSchema")
 
 
-def require_error(timing: str, error: object, at: Place) -> None:
-    if not error and timing not in ("hang", "disconnect"):
-        at.error(f'a fault with the timing {timing} needs "error"')
-
-
 def _check_fault(fault: Fault, tool_id: str, operations: Mapping[str, Operation], at: Place) -> None:
-    require_error(fault.timing, fault.error, at)
+    if not fault.error and fault.timing not in ("hang", "disconnect"):
+        at.error(f'a fault with the timing {fault.timing} needs "error"')
     for index, id in enumerate(fault.applies_to):
         if id not in operations:
             (at / "appliesTo" / index).unknown(tool_id, "operation", id, operations)
@@ -82,7 +78,9 @@ def _check_route(route: Route, tool_id: str, operations: Mapping[str, Operation]
     if route.operation_id not in operations:
         (at / "operationId").unknown(tool_id, "operation", route.operation_id, operations)
         return
-    operation, codes, at = operations[route.operation_id], [e.code for e in route.response.errors], at / "response"
+    operation = operations[route.operation_id]
+    codes = [error.code for error in route.response.errors]
+    at /= "response"
     require_unique(at / "errors", codes, "code", "code")
     for index, code in enumerate(codes):
         require_declared(code, operation, at / "errors" / index / "code")
@@ -117,3 +115,40 @@ def _check_callback(callback: Callback, manifest: Manifest, at: Place) -> None:
         (at / "signature").error('a signature of the kind hmac-sha256 needs "header", and no other kind takes it')
     elif signature.header and signature.header.lower() == callback.idempotency_header.lower():
         (at / "signature" / "header").error("the signature and the idempotency key need a header each")
+
+
+_NUMBER = r"(?:0|[1-9][0-9]*)"
+_LABELS = r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*"
+_PART = rf"({_NUMBER}|[xX*])"
+_COMPARATOR = rf"(<=|>=|<|>|=|\^|~>?|)v?{_PART}(?:\.{_PART}(?:\.{_PART}(-{_LABELS})?(?:\+{_LABELS})?)?)?"
+_ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq, "": operator.eq}
+
+
+def is_version(text: str) -> bool:
+    return bool(re.fullmatch(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(-{_LABELS})?(\+{_LABELS})?", text))
+
+
+def admits(range_: str, version: str) -> bool:
+    """Return whether an npm range admits a version that is no pre-release. Raises ValueError if it is no range."""
+    numbers = tuple(map(int, version.split(".")))
+    verdicts = [[_holds(comparator, numbers) for comparator in _comparators(part)] for part in range_.split("||")]
+    return any(map(all, verdicts))
+
+
+def _comparators(text: str) -> list[str]:
+    words = re.sub(r"([<>=~^])\s+", r"\1", text).split()
+    return [f">={words[0]}", f"<={words[2]}"] if len(words) == 3 and words[1] == "-" else words
+
+
+def _holds(comparator: str, version: tuple[int, ...]) -> bool:
+    match = re.fullmatch(_COMPARATOR, comparator)
+    if not match:
+        raise ValueError(comparator)
+    sign, *parts, pre_release = match.groups()
+    given = tuple(map(int, parts[: next((n for n, part in enumerate(parts) if not (part or "").isdigit()), 3)]))
+    # A partial version stands for all that start with it, and a pre-release comes just before its version.
+    ours, theirs = (version[: len(given)], 0), (given, -1 if pre_release else 0)
+    if sign in _ORDER:
+        return bool(_ORDER[sign](ours, theirs))
+    fixed = next((n + 1 for n, number in enumerate(given) if number), len(given)) if sign == "^" else min(len(given), 2)
+    return ours >= theirs and version[:fixed] == given[:fixed]

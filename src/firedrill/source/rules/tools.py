@@ -36,9 +36,8 @@ def _check_routes(manifests: list[Declared[Manifest]]) -> None:
     for manifest in manifests:
         for index, route in enumerate(manifest.spec.http):
             peers = earlier[route.method, route.path.count("/")]
-            if rival := rival_of(
-                route.method, route.path, peers, manifest.spec.id if manifest.spec.api_paths else None
-            ):
+            api = manifest.spec.id if manifest.spec.api_paths else None
+            if rival := rival_of(route.method, route.path, peers, api):
                 path, owner = rival
                 message = f"{route.method} {route.path} overlaps {path}, which is {owner}'s"
                 (manifest.at / "http" / index / "path").error(message, "Change one of the paths.", code="FD1202")
@@ -48,7 +47,7 @@ def _check_routes(manifests: list[Declared[Manifest]]) -> None:
 def rival_of(
     method: str, path: str, peers: Iterable[tuple[str, str]], api: str | None = None
 ) -> tuple[str, str] | None:
-    """The first route that this one overlaps, as its path and owner. `peers` are those of the same method.
+    """Return the path and owner of the first route that this one overlaps. `peers` are those of the same method.
 
     A real API's routes may cross one another, and the leftmost literal wins. `api` is that Tool's id, if it is one.
     """
@@ -63,7 +62,7 @@ def _is_ambiguous(path: str, other: str) -> bool:
 
 
 def _takes(path: str, other: str) -> bool:
-    """Whether `path` has a claim on some request that fits `other`. It has none if `other` is the more literal."""
+    """Return whether `path` could serve a request that fits `other`. It cannot if `other` is the more literal."""
     ours, theirs = _literals(path), _literals(other)
     if len(ours) != len(theirs) or any(a and b and a != b for a, b in zip(ours, theirs, strict=True)):
         return False

@@ -1,1 +1,1 @@
-"""From text to canonical JSON values, and from a path in a value back to its place in the text."""
+"""Parses text into canonical JSON values, and finds where in the text a value stands."""

@@ -1,4 +1,4 @@
-"""What an unquoted YAML scalar means. Each function raises ValueError for one that would be misread."""
+"""Reads unquoted YAML scalars. Each function raises ValueError for one that would be misread."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from functools import lru_cache
 import yaml
 
 from firedrill.model.values import INTEGERS, Json
-from firedrill.source.syntax.spots import fits_64_bits
+from firedrill.source.syntax.errors import fits_64_bits
 
 _WORDS = {
     **dict.fromkeys(["true", "True", "TRUE"], True),
@@ -25,7 +25,7 @@ CORE_TAG = "tag:yaml.org,2002:"
 
 @lru_cache(maxsize=4096)
 def core(text: str) -> Json:
-    """YAML 1.2's core schema."""
+    """Read a scalar by YAML 1.2's core schema."""
     if text in _WORDS:
         return _WORDS[text]
     number = _NUMBER.fullmatch(text)
@@ -43,7 +43,7 @@ def core(text: str) -> Json:
 
 
 def legacy(text: str) -> Json:
-    """YAML 1.1, for a file that asks for it. Dates stay text."""
+    """Read a scalar by YAML 1.1, for a file that asks for it. Dates stay text."""
     if text in ("y", "Y", "n", "N"):
         return text in "yY"
     loader = yaml.SafeLoader("")
@@ -72,5 +72,7 @@ def unknown_tag(tag: str) -> str:
 
 
 def key_text(text: str, value: Json) -> str:
-    """JSON's keys are text, so a number that is a key stays as it was typed."""
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else text
+    """Turn a scalar into a JSON key, which is text. A number stays as it was typed."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else text

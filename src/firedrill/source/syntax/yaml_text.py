@@ -1,4 +1,4 @@
-"""YAML 1.2, built straight from the events of PyYAML's parser."""
+"""Parses YAML 1.2, straight from the events of PyYAML's parser."""
 
 import re
 from collections.abc import Callable
@@ -8,10 +8,10 @@ import yaml
 from yaml.events import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
 from firedrill.model.errors import did_you_mean
-from firedrill.model.places import Extent, Spot
+from firedrill.model.places import Extent, TextNode
 from firedrill.model.values import MAX_DEPTH, Json, JsonObject, NotJsonError, canonical
 from firedrill.source.syntax import yaml_scalars
-from firedrill.source.syntax.spots import MAX_FLAWS, QUOTE_IT, TOO_DEEP, Flaw, Unreadable, repeated_key
+from firedrill.source.syntax.errors import MAX_MISTAKES, QUOTE_IT, TOO_DEEP, ParseError, SyntaxMistake, repeated_key
 
 MAX_ALIAS_USES = 99
 MAX_EXPANSION = 16 * 2**20  # characters that a file's aliases may stand for
@@ -21,18 +21,20 @@ _ESCAPED_PAIR = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD]")  # an emoji, as JSON w
 
 
 def parse(text: str) -> Json:
-    reader = _Reader()
+    reader = _ValueBuilder()
     try:
         value = canonical(reader.document(text))
     except yaml.MarkedYAMLError as error:
-        reader.flaws.append(_explained(text, error))
+        reader.mistakes.append(_explained(text, error))
     except yaml.reader.ReaderError as error:
         at = max(text.find(chr(error.character)), 0)
-        reader.flaws.append(Flaw((at, at + 1), f"YAML does not allow the character U+{error.character:04X}", _RESAVE))
+        reader.mistakes.append(
+            SyntaxMistake((at, at + 1), f"YAML does not allow the character U+{error.character:04X}", _RESAVE)
+        )
     except NotJsonError as error:
-        reader.flaws.append(Flaw((0, 0), f"once its aliases are expanded, {error}"))
-    if reader.flaws:
-        raise Unreadable(*reader.flaws[:MAX_FLAWS])
+        reader.mistakes.append(SyntaxMistake((0, 0), f"once its aliases are expanded, {error}"))
+    if reader.mistakes:
+        raise ParseError(*reader.mistakes[:MAX_MISTAKES])
     return value
 
 
@@ -40,7 +42,7 @@ _RESAVE = 'Save the file as UTF-8. To mean that character, write it as "\\uXXXX"
 
 
 def _events(text: str) -> Callable[[], Any]:
-    """The C parser refuses an escaped surrogate pair. The slower one gives its halves, to be joined."""
+    """Return the function that gives a text's next event. The fast C parser refuses an escaped surrogate pair."""
     if not _ESCAPED_PAIR.search(text):
         return _Parser(text).get_event
     parser: Any = yaml.BaseLoader(text)
@@ -58,10 +60,12 @@ class _Anchored(NamedTuple):
     size: int  # in characters, with the aliases inside it expanded
 
 
-class _Reader:
+class _ValueBuilder:
+    """Builds a document's value from events, and collects its mistakes."""
+
     def __init__(self) -> None:
         self.plain: Any = yaml_scalars.core
-        self.flaws: list[Flaw] = []
+        self.mistakes: list[SyntaxMistake] = []
         self.anchors: dict[str, _Anchored] = {}
         self.uses: dict[str, int] = {}
         self.expansion = 0
@@ -71,13 +75,13 @@ class _Reader:
         self.next()
         start = self.next()
         if isinstance(start, yaml.StreamEndEvent):
-            raise Unreadable(Flaw((0, 0), "the file is empty"))
+            raise ParseError(SyntaxMistake((0, 0), "the file is empty"))
         if start.version == (1, 1):
             self.plain = yaml_scalars.legacy
         value = self.value(self.next(), 0)
         self.next()
         if not isinstance(second := self.next(), yaml.StreamEndEvent):
-            self.flaw(second, "a second document starts here", "Give each document a file of its own.")
+            self.mistake(second, "a second document starts here", "Give each document a file of its own.")
         return value
 
     def value(self, event: Any, depth: int) -> Json:
@@ -88,10 +92,10 @@ class _Reader:
         if kind is ScalarEvent:
             value = self.scalar(event)
         elif depth == MAX_DEPTH:
-            raise Unreadable(Flaw(_extent(event), TOO_DEEP))
+            raise ParseError(SyntaxMistake(_extent(event), TOO_DEEP))
         else:
             if event.tag and event.tag.removeprefix(yaml_scalars.CORE_TAG) not in ("map", "seq", "!"):
-                self.flaw(event, yaml_scalars.unknown_tag(event.tag), "Remove the tag.")
+                self.mistake(event, yaml_scalars.unknown_tag(event.tag), "Remove the tag.")
             value, end = self.mapping(depth + 1) if kind is MappingStartEvent else self.sequence(depth + 1)
         if event.anchor:
             size = end.end_mark.index - event.start_mark.index + self.expansion - expansion
@@ -104,7 +108,7 @@ class _Reader:
                 return yaml_scalars.tagged(event.value, event.tag)
             return event.value if event.style else self.plain(event.value)
         except ValueError as error:
-            self.flaw(event, str(error), "Remove the tag, or put it all in quotes." if event.tag else QUOTE_IT)
+            self.mistake(event, str(error), "Remove the tag, or put it all in quotes." if event.tag else QUOTE_IT)
             return event.value
 
     def sequence(self, depth: int) -> tuple[list[Json], Any]:
@@ -123,23 +127,23 @@ class _Reader:
             value = self.value(self.next(), depth)
             if key == "<<" and type(event) is ScalarEvent and not (event.style or event.tag):
                 if merged is not None:
-                    self.flaw(event, 'the key "<<" is repeated', "Merge several at once: <<: [*first, *second]")
+                    self.mistake(event, 'the key "<<" is repeated', "Merge several at once: <<: [*first, *second]")
                 merged = self.merged(event, value)
             elif key in members:
-                self.flaws.append(repeated_key(_extent(event), key))
+                self.mistakes.append(repeated_key(_extent(event), key))
             else:
                 members[key] = value
         return merged | members if merged else members, event
 
     def key_text(self, event: Any, key: Json) -> str:
         if isinstance(key, list | dict):
-            self.flaw(event, "a key must be text", "If this is text that starts with { or [, put it in quotes.")
+            self.mistake(event, "a key must be text", "If this is text that starts with { or [, put it in quotes.")
         return yaml_scalars.key_text(getattr(event, "value", str(key)[:100]), key)
 
     def merged(self, event: Any, value: Json) -> JsonObject:
         sources = value if isinstance(value, list) else [value]
         if not all(isinstance(source, dict) for source in sources):
-            self.flaw(event, '"<<" merges a mapping, or a list of them', 'To use it as a key, write "<<" in quotes.')
+            self.mistake(event, '"<<" merges a mapping, or a list of them', 'To use it as a key, write "<<" in quotes.')
             return {}
         return {key: item for source in reversed(sources) for key, item in source.items()}
 
@@ -147,68 +151,75 @@ class _Reader:
         name = event.anchor
         if name not in self.anchors:
             remedy = did_you_mean(name, self.anchors) or f"Define &{name} first; if this is text, put it in quotes."
-            raise Unreadable(Flaw(_extent(event), f"*{name} names no anchor that is complete by this point", remedy))
+            raise ParseError(
+                SyntaxMistake(_extent(event), f"*{name} names no anchor that is complete by this point", remedy)
+            )
         self.uses[name] = self.uses.get(name, 0) + 1
         self.expansion += self.anchors[name].size
         if self.uses[name] > MAX_ALIAS_USES or self.expansion > MAX_EXPANSION:
             limits = f"An anchor may be used {MAX_ALIAS_USES} times, and aliases may add {MAX_EXPANSION >> 20} MiB."
-            raise Unreadable(Flaw(_extent(event), f"*{name} is used too much", f"{limits} Put rows in a data file."))
+            raise ParseError(
+                SyntaxMistake(_extent(event), f"*{name} is used too much", f"{limits} Put rows in a data file.")
+            )
         return self.anchors[name].value
 
-    def flaw(self, event: Any, message: str, suggestion: str) -> None:
-        self.flaws.append(Flaw(_extent(event), message, suggestion))
+    def mistake(self, event: Any, message: str, suggestion: str) -> None:
+        self.mistakes.append(SyntaxMistake(_extent(event), message, suggestion))
 
 
 def _extent(marked: Any) -> Extent:
     return marked.start_mark.index, marked.end_mark.index
 
 
-def _explained(text: str, error: yaml.MarkedYAMLError) -> Flaw:
+def _explained(text: str, error: yaml.MarkedYAMLError) -> SyntaxMistake:
     context, mark = error.context or "", error.problem_mark
     at = mark.index if mark else 0
     line = text[text.rfind("\n", 0, at) + 1 : at + 1]
     if "nesting depth" in str(error.problem):  # the parser's own limit, which it meets as it looks ahead
-        return Flaw((at, at + 1), TOO_DEEP)
+        return SyntaxMistake((at, at + 1), TOO_DEEP)
     if "\t" in line and not line.strip():
-        return Flaw((at, at + 1), "YAML cannot be indented with tabs", "Indent with spaces.")
+        return SyntaxMistake((at, at + 1), "YAML cannot be indented with tabs", "Indent with spaces.")
     # Such a space is noticed only when the line after it makes no sense.
     space = text.find("\xa0", text.rfind("\n", 0, max(at - len(line), 0)) + 1, at + 1)
     if space >= 0:
-        return Flaw((space, space + 1), "this is a no-break space (U+00A0)", "Type an ordinary space instead.")
+        return SyntaxMistake((space, space + 1), "this is a no-break space (U+00A0)", "Type an ordinary space instead.")
     opened = error.context_mark
     if opened and ("flow" in context or "quoted" in context or "simple key" in context):
         where = "" if opened.line == getattr(mark, "line", 0) else f" by line {getattr(mark, 'line', 0) + 1}"
         message = f"this is not YAML: {context}, {error.problem}{where}"
-        return Flaw((opened.index, opened.index + 1), message, "Look for a missing bracket, quote, comma or colon.")
+        return SyntaxMistake(
+            (opened.index, opened.index + 1), message, "Look for a missing bracket, quote, comma or colon."
+        )
     remedy = 'Check the indentation, and put quotes around text that holds ": " or starts with a symbol.'
-    return Flaw((at, at + 1), f"this is not YAML: {error.problem}", remedy)
+    return SyntaxMistake((at, at + 1), f"this is not YAML: {error.problem}", remedy)
 
 
-def outline(text: str) -> Spot:
-    """The spots of a text that `parse` accepted. What an alias stands for is found at its anchor."""
+def outline(text: str) -> TextNode:
+    """Return the root node of a text that `parse` accepted. What an alias stands for is found at its anchor."""
     next_event = _events(text)
-    anchors: dict[str, Spot] = {}
+    anchors: dict[str, TextNode] = {}
 
-    def spot(event: Any, key: Extent | None) -> Spot:
+    def node(event: Any, key: Extent | None) -> TextNode:
         kind = type(event)
         if kind is AliasEvent:
-            return Spot(_extent(event), key, anchors[event.anchor].children)
+            return TextNode(_extent(event), key, anchors[event.anchor].children)
         end, members = event, {}
         if kind is not ScalarEvent:
             while not isinstance(end := next_event(), yaml.CollectionEndEvent):
                 if kind is MappingStartEvent:
-                    name = spot(end, None)
-                    members[getattr(end, "value", "")] = spot(next_event(), name.extent)
+                    name = node(end, None)
+                    members[getattr(end, "value", "")] = node(next_event(), name.extent)
                 else:
-                    members[len(members)] = spot(end, None)
-        found = Spot((event.start_mark.index, end.end_mark.index), key, lambda: _with_merged(members))
+                    members[len(members)] = node(end, None)
+        found = TextNode((event.start_mark.index, end.end_mark.index), key, lambda: _with_merged(members))
         if event.anchor:
             anchors[event.anchor] = found
         return found
 
-    next_event(), next_event()
-    return spot(next_event(), None)
+    next_event()  # the stream's start
+    next_event()  # the document's
+    return node(next_event(), None)
 
 
-def _with_merged(members: dict[str | int, Spot]) -> dict[str | int, Spot]:
+def _with_merged(members: dict[str | int, TextNode]) -> dict[str | int, TextNode]:
     return {**members["<<"].children(), **members} if "<<" in members else members

@@ -30,7 +30,7 @@ class UnsafeIntegerError(ValueError):
 
 
 def line_of(message: Any) -> bytes:
-    """Raises UnsafeIntegerError."""
+    """Encode a message for Node. Raises UnsafeIntegerError."""
     text = encode(message)
     if b"0" * 16 in text.translate(_DIGITS_AS_ZERO):
         for token in _STRING_OR_NUMBER.findall(text):
@@ -48,7 +48,8 @@ class Node:
         executable = shutil.which("node")
         if executable is None:
             raise RuntimeUnavailableError(f"{needed_by} runs on Node, which was not found. {_INSTALL}")
-        self._executable, self._needed_by = executable, needed_by
+        self._executable = executable
+        self._needed_by = needed_by
         self._socket, theirs = socket.socketpair()
         self._socket.setblocking(True)  # whatever the user's socket.setdefaulttimeout
         with theirs:
@@ -68,7 +69,7 @@ class Node:
             self._socket.sendall(line)
 
     def receive(self, timeout_s: float | None = None) -> Any:
-        """Raises NodeEnded. A timeout, which ends the process, is for the first reply to a request."""
+        """Return the next message, or raise NodeEnded. Passing the timeout ends the process."""
         if timeout_s and not self.ended and not self._speaks_within(timeout_s):
             self.end(f"Node was stopped after {timeout_s} s.")
         try:
@@ -81,7 +82,7 @@ class Node:
         return decode(line)
 
     def end(self, why: str = "Node was stopped.") -> int:
-        """From any thread, any number of times. Returns the exit code."""
+        """End the process and return its exit code. Any thread may call it, any number of times."""
         self.ended = self.ended or why
         self._group.close()
         code = self.child.wait()

@@ -20,8 +20,8 @@ _SCRIPT = Path(__file__).with_name("host") / "main.mjs"
 _STDERR = 2
 
 
-class Host:
-    """A process, and what it holds."""
+class NodeHost:
+    """One Node process, with the programs and instances that it holds."""
 
     def __init__(self, needed_by: str) -> None:
         # V8's compilation cache would keep the modules of every world that ever was.
@@ -30,7 +30,7 @@ class Host:
         environment = {name: value for name, value in os.environ.items() if name != "NODE_EXTRA_CA_CERTS"}
         self.node = Node(_SCRIPT, needed_by=needed_by, flags=flags, stdout=_STDERR, env=environment)
         self._turn = threading.Lock()
-        self.seats: WeakSet[Seat] = WeakSet()  # weak, since not every world is closed
+        self.slots: WeakSet[Slot] = WeakSet()  # weak, since not every world is closed
         self.programs: set[str] = set()
 
     def __enter__(self) -> Node:
@@ -43,13 +43,13 @@ class Host:
             self.node.end("Node was stopped, as an earlier call was interrupted.")
         self._turn.release()
 
-    def seat_ids(self) -> list[int]:
+    def slot_ids(self) -> list[int]:
         with _lock:
-            return [seat.id for seat in self.seats]
+            return [slot.id for slot in self.slots]
 
 
-class Seat:
-    """The place of one instance of a Tool's code. Those of one `world` are in one host."""
+class Slot:
+    """The place in a host of one instance of a Tool's code. The slots of one `world` are in one host."""
 
     _ids = count()
 
@@ -58,24 +58,24 @@ class Seat:
         self.world = world
         with _lock:
             self.host = _host_for(world, needed_by)
-            self.host.seats.add(self)
+            self.host.slots.add(self)
 
-    def leave(self) -> None:
+    def close(self) -> None:
         with _lock:
-            self.host.seats.discard(self)
+            self.host.slots.discard(self)
 
 
-def _host_for(world: object, needed_by: str) -> Host:
+def _host_for(world: object, needed_by: str) -> NodeHost:
     for host in _hosts:
-        if not host.seats and (len(host.programs) > MAX_PROGRAMS or host.node.child.poll() is not None):
+        if not host.slots and (len(host.programs) > MAX_PROGRAMS or host.node.child.poll() is not None):
             host.node.end()
     _hosts[:] = [host for host in _hosts if not host.node.ended]
     for host in _hosts:
-        if world is not None and any(seat.world is world for seat in host.seats):
+        if world is not None and any(slot.world is world for slot in host.slots):
             return host
-    if all(host.seats for host in _hosts) and len(_hosts) < MAX_HOSTS:
-        _hosts.append(Host(needed_by))
-    return min(_hosts, key=lambda host: len(host.seats))
+    if all(host.slots for host in _hosts) and len(_hosts) < MAX_HOSTS:
+        _hosts.append(NodeHost(needed_by))
+    return min(_hosts, key=lambda host: len(host.slots))
 
 
 def _start_empty() -> None:
@@ -89,6 +89,6 @@ def _end_all() -> None:
         host.node.end()
 
 
-_hosts: list[Host] = []
+_hosts: list[NodeHost] = []
 _lock = threading.RLock()
 os.register_at_fork(after_in_child=_start_empty)  # the parent's sockets are the parent's

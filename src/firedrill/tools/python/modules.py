@@ -1,4 +1,4 @@
-"""Running pinned files as modules that belong to one world."""
+"""Runs pinned files as modules that belong to one world."""
 
 import builtins
 import linecache
@@ -11,13 +11,13 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from firedrill.tools.behavior import ToolCode
-from firedrill.tools.python.neighbours import import_base, module_file, packages_down_to
+from firedrill.tools.python.pinning import import_base, module_file, packages_down_to
 
 _instances = count(1)
 
 
 class Compiled:
-    """What every world reuses: the code objects, and which imports are neighbours."""
+    """A Tool's code objects, and which of its imports mean its own files. Every world reuses them."""
 
     def __init__(self, code: ToolCode, root: Path) -> None:
         self.root = root
@@ -35,6 +35,8 @@ def _compiled(text: str, filename: str) -> CodeType:
 
 
 class Modules:
+    """One world's own copies of a Tool's modules."""
+
     def __init__(self, compiled: Compiled) -> None:
         self._compiled = compiled
         self._prefix = f"firedrill_tool_{next(_instances)}"

@@ -1,13 +1,12 @@
-"""Reading a Python Tool and the neighbours that it imports."""
+"""Reads a Python Tool and the files of its own that it imports. Loading resolves imports by the same functions."""
 
 import ast
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from importlib.util import decode_source
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from firedrill.tools.behavior import CodeError, ToolCode
-from firedrill.tools.python.neighbours import import_base, module_file, packages_down_to
 
 
 def pin_python(root: Path, boundary: Path, entry: Path, export: str | None) -> ToolCode:
@@ -48,3 +47,35 @@ def _imports(tree: ast.Module) -> Iterator[tuple[str, list[str], int]]:
             yield from ((alias.name, [], 0) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield node.module or "", [alias.name for alias in node.names], node.level
+
+
+Exists = Callable[[str], bool]
+
+
+def module_file(stem: PurePosixPath, exists: Exists) -> str | None:
+    return next((path for path in (str(stem / "__init__.py"), f"{stem}.py") if exists(path)), None)
+
+
+def import_base(
+    entry: str, importer: str, name: str, members: Sequence[str], level: int, exists: Exists
+) -> PurePosixPath | None:
+    """Return the folder that `from <name> import <members>` starts in, or None for an installed module.
+
+    An absolute import looks beside the Tool's file, then in the folders above it.
+    """
+    if level:
+        folders = PurePosixPath(importer).parents
+        return folders[level - 1] if level <= len(folders) else None
+    if name.partition(".")[0] == "firedrill":  # never the source folder of that name
+        return None
+    for folder in PurePosixPath(entry).parents:
+        stem = folder.joinpath(*name.split("."))
+        if any(module_file(candidate, exists) for candidate in (stem, *(stem / member for member in members))):
+            return folder
+    return None
+
+
+def packages_down_to(base: PurePosixPath, name: str) -> list[PurePosixPath]:
+    """Return `a` and `a/b` for `a.b`. The empty name of `from . import x` is the folder itself."""
+    parts = name.split(".") if name else []
+    return [base.joinpath(*parts[:end]) for end in range(1, len(parts) + 1)] or [base]

@@ -1,7 +1,7 @@
 """Python code behind the Program and Behavior interfaces."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -21,7 +21,7 @@ LOADING_LIMIT_S = 30
 
 
 class PythonBehavior:
-    """`handlers` has the mappings `operations`, `subscriptions`, `http` and `callbacks`: a module, or a Tool."""
+    """Calls the handlers of a module or a Tool, in its `operations`, `subscriptions`, `http` and `callbacks`."""
 
     def __init__(self, handlers: Any, close: Callable[[], None] = lambda: None) -> None:
         self.handlers = handlers
@@ -85,14 +85,10 @@ class PythonProgram:
 
     @cached_property
     def _declarations(self) -> tuple[Manifest | None, Handlers]:
-        with self._locating_errors():
-            behavior = self.instantiate()
-            try:
-                exported = behavior.handlers
-                manifest = exported.manifest() if _is_tool(exported) else None
-                return manifest, Handlers(*(_ids(exported, *mapping) for mapping in _MAPPINGS.items()))
-            finally:
-                behavior.close()
+        with self._locating_errors(), closing(self.instantiate()) as behavior:
+            exported = behavior.handlers
+            manifest = exported.manifest() if _is_tool(exported) else None
+            return manifest, Handlers(*(_ids(exported, *mapping) for mapping in _MAPPINGS.items()))
 
     def _exported(self, module: ModuleType) -> Any:
         if self._code.export not in (None, "default"):

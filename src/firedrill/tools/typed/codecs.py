@@ -4,6 +4,7 @@ from typing import Any
 
 from firedrill.model.record import Data
 from firedrill.model.values import Json, JsonObject, NotJsonError, is_number, parse
+from firedrill.tools.shapes import Shape
 
 
 class WireText(str):
@@ -23,29 +24,20 @@ def with_wire_text(request: Data) -> Data:
     return request
 
 
-def coerced(value: Any, schema: JsonObject) -> Json:
-    options = [schema, *schema.get("anyOf", ()), *schema.get("oneOf", ())]
-    types = {option["type"] for option in options if isinstance(option.get("type"), str)}
-    if isinstance(value, dict) and value and "array" in types and all(map(str.isdecimal, value)):
+def coerced(value: Any, shape: Shape | None) -> Json:
+    """Give each WireText in a value the type that its place in the schema wants."""
+    shape = shape or Shape({})
+    if isinstance(value, dict) and value and "array" in shape.kinds and all(map(str.isdecimal, value)):
         value = [value[index] for index in sorted(value, key=int)]  # a form writes a list as a[0]=x&a[1]=y
     if isinstance(value, dict):
-        properties = {name: item for option in options for name, item in option.get("properties", {}).items()}
-        others = _subschema(options, "additionalProperties")
-        return {str(name): coerced(item, properties.get(name, others)) for name, item in value.items()}
+        return {str(name): coerced(item, shape.member(name)) for name, item in value.items()}
     if isinstance(value, list):
-        return [coerced(item, _subschema(options, "items")) for item in value]
+        return [coerced(item, shape.items) for item in value]
     if not isinstance(value, WireText):
         return value
-    choices = [choice for option in options for choice in option.get("enum", ())]
-    if "string" in types or value in choices:
+    if shape.admits(str(value)):
         return str(value)
-    if "array" in types:
-        return [coerced(value, _subschema(options, "items"))]
-    return _scalar(str(value), types | {"number" for choice in choices if is_number(choice)})
-
-
-def _subschema(options: list[JsonObject], keyword: str) -> JsonObject:
-    return next((option[keyword] for option in options if isinstance(option.get(keyword), dict)), {})
+    return [coerced(value, shape.items)] if "array" in shape.kinds else _scalar(str(value), set(shape.kinds))
 
 
 def _scalar(text: str, types: set[str]) -> Json:
@@ -59,17 +51,22 @@ def _scalar(text: str, types: set[str]) -> Json:
 
 
 def decode_request(request: Data) -> JsonObject:
-    """The arguments are the query, the body's fields and the path's parameters, merged in that order."""
+    """Merge the query, the body's fields and the path's parameters, in that order, into the arguments."""
 
     def single(fields: JsonObject) -> JsonObject:
         return {name: values[0] if len(values) == 1 else values for name, values in fields.items()}
 
     kind, body = request["body"]["kind"], request["body"].get("value", {})
-    fields = single(body) if kind == "form" else {"body": body} if kind == "text" else body
+    if kind == "form":
+        body = single(body)
+    fields = {"body": body} if kind == "text" else body
     if not isinstance(fields, dict):
         raise ValueError("the body must be a JSON object")
     keys = request["headers"].get("idempotency-key")
-    return {"arguments": single(request["query"]) | fields | request["path"], "idempotencyKey": keys and keys[0]}
+    return {
+        "arguments": single(request["query"]) | fields | request["path"],
+        "idempotencyKey": keys[0] if keys else None,
+    }
 
 
 def encode_response(call: Data) -> JsonObject:

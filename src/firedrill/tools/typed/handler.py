@@ -1,8 +1,8 @@
-"""A typed function as a plain handler."""
+"""Adapts a typed function to a plain handler."""
 
 import inspect
 import keyword
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NotRequired, Required, Unpack, get_args, get_origin, get_type_hints
 
@@ -12,7 +12,6 @@ from firedrill.model.values import Json, JsonObject
 from firedrill.tools.context import Context, InvalidArguments
 from firedrill.tools.shapes import Shape
 from firedrill.tools.typed.hints import object_schema, reader, schema_of, to_json
-from firedrill.tools.typed.unnamed import unnamed_in
 
 
 class DeclarationError(TypeError):
@@ -25,12 +24,12 @@ class DeclarationError(TypeError):
 
 
 def _json_name(parameter: str) -> str:
-    """`from_` stands for the argument `from`, which Python cannot spell."""
+    """Return the argument that a parameter stands for: `from` for `from_`, which Python cannot spell."""
     return parameter[:-1] if parameter.endswith("_") and keyword.iskeyword(parameter[:-1]) else parameter
 
 
 class TypedHandler:
-    """Hints are read on first use: a world pays only for the operations that it calls."""
+    """Calls a typed function with JSON. Hints are read on first use, so a world pays only for what it calls."""
 
     def __init__(self, function: Callable[..., Any], *, is_partial: bool = False) -> None:
         if not inspect.isfunction(function):
@@ -42,8 +41,8 @@ class TypedHandler:
         self._readers: dict[str, Callable[[Json], Any]] = {}
 
     def __call__(self, arguments: JsonObject, ctx: Context) -> Json:
-        if self._is_partial and (unnamed := next(unnamed_in(arguments, Shape(self.input_schema)), None)) is not None:
-            raise NotImplementedError(f'It was sent "{unnamed:.100}", which its hints do not name.')
+        if self._is_partial and (unnamed := list(_unnamed_in(arguments, self.input_shape))):
+            raise NotImplementedError(f'It was sent "{unnamed[0]:.100}", which its hints do not name.')
         keywords = {}
         for key, value in arguments.items():
             name, hint = self._parameters.get(key, (key, Any))
@@ -78,6 +77,10 @@ class TypedHandler:
         open_ended = self._unpacked is None and any(parameter.kind is parameter.VAR_KEYWORD for parameter in declared)
         return self._schema(lambda: object_schema(hints, defaults, open_ended=open_ended))
 
+    @cached_property
+    def input_shape(self) -> Shape:
+        return Shape(self.input_schema)
+
     @property
     def output_schema(self) -> JsonObject:
         return self._schema(lambda: schema_of(self._hints.get("return", Any)))
@@ -105,13 +108,31 @@ class TypedHandler:
 
     @cached_property
     def _unpacked(self) -> dict[str, tuple[Any, bool]] | None:
-        """For `**args: Unpack[SomeTypedDict]`: each key's hint, and whether it is required."""
+        """Each key's hint and whether it is required, for `**args: Unpack[SomeTypedDict]`."""
         keys = next((get_args(hint)[0] for hint in self._hints.values() if get_origin(hint) is Unpack), None)
         if keys is None:
             return None
-        return {
-            key: (get_args(hint)[0], get_origin(hint) is Required)
-            if get_origin(hint) in (Required, NotRequired)
-            else (hint, key in keys.__required_keys__)
-            for key, hint in get_type_hints(keys, include_extras=True).items()
-        }
+        unpacked = {}
+        for key, hint in get_type_hints(keys, include_extras=True).items():
+            if get_origin(hint) in (Required, NotRequired):
+                unpacked[key] = (get_args(hint)[0], get_origin(hint) is Required)
+            else:
+                unpacked[key] = (hint, key in keys.__required_keys__)
+        return unpacked
+
+
+def admitting_unnamed(schema: Json) -> Json:
+    """Return the schema with every object open to properties that it does not name."""
+    if isinstance(schema, dict):
+        kept = {key: value for key, value in schema.items() if key != "additionalProperties" or value is not False}
+        return {key: admitting_unnamed(value) for key, value in kept.items()}
+    return [admitting_unnamed(item) for item in schema] if isinstance(schema, list) else schema
+
+
+def _unnamed_in(value: Json, shape: Shape) -> Iterator[str]:
+    """Yield the keys in a value, at any depth, that its shape does not name."""
+    if isinstance(value, list):
+        yield from (name for item in value for name in _unnamed_in(item, shape.items))
+    for key, item in value.items() if isinstance(value, dict) and "object" in shape.kinds else ():
+        inner = shape.member(key)
+        yield from (f"{key}.{name}" for name in _unnamed_in(item, inner)) if inner else [key]

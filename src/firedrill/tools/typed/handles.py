@@ -33,7 +33,7 @@ class Table(Generic[T]):
         return _could_exist(row_id) and ctx.state.delete(self.namespace, row_id)
 
     def scan(self, ctx: Context, *, after_row_id: str | None = None, limit: int | None = None) -> list[tuple[str, T]]:
-        """`(row id, row)` for each row, by row id."""
+        """Return `(row id, row)` for each row, by row id."""
         rows = ctx.state.scan(self.namespace, after_row_id=after_row_id, limit=limit)
         return list(zip([row["rowId"] for row in rows], self._all_typed([row["value"] for row in rows]), strict=True))
 
@@ -50,12 +50,12 @@ class Table(Generic[T]):
 
 
 def _could_exist(row_id: str) -> bool:
-    """An agent that asks for the order "" has made its own mistake, and has not broken the Tool."""
+    """Return whether a row could have this id. Asking for the order "" is the agent's mistake, and not the Tool's."""
     return not isinstance(row_id, str) or 1 <= len(row_id) <= 512
 
 
 def _respelt(fields: JsonObject, as_read: JsonObject, stored: JsonObject) -> JsonObject:
-    """Fields that the handler left alone keep their stored spelling, such as `+00:00` for `Z`."""
+    """Give fields that the handler left alone their stored spelling, such as `+00:00` for `Z`."""
     changed = {
         name for name in fields.keys() | as_read.keys() if not equal(fields.get(name, ...), as_read.get(name, ...))
     }
@@ -64,6 +64,8 @@ def _respelt(fields: JsonObject, as_read: JsonObject, stored: JsonObject) -> Jso
 
 
 class Event(Generic[T]):
+    """An event whose payloads are of one type."""
+
     def __init__(self, package_id: str, event_id: str, payload_type: type[T]) -> None:
         self.package_id = package_id
         self.id = event_id
@@ -76,4 +78,5 @@ class Event(Generic[T]):
         """Fire later in virtual time: at `at_us`, or `after_us` from now."""
         if (at_us is None) == (after_us is None):
             raise TypeError("Give one of at_us and after_us.")
-        ctx.events.schedule_at(self.id, to_json(payload), ctx.clock.now_us() + after_us if after_us else at_us or 0)
+        due_us = ctx.clock.now_us() + (after_us or 0) if at_us is None else at_us
+        ctx.events.schedule_at(self.id, to_json(payload), due_us)

@@ -1,4 +1,4 @@
-"""Between type hints and JSON: dataclasses, TypedDicts, msgspec Structs and Pydantic models."""
+"""Converts between type hints and JSON, for dataclasses, TypedDicts, msgspec Structs and Pydantic models."""
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -15,7 +15,7 @@ _SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 def reader(hint: Any) -> Callable[[Json], Any]:
-    """The function from JSON to a value of this type. It raises ValueError."""
+    """Return the function that turns JSON into a value of this type, or raises ValueError."""
     if _mentions_pydantic(hint):
         validate = _adapter(hint).validate_json
         return lambda value: validate(encode(value))
@@ -35,7 +35,7 @@ def reader(hint: Any) -> Callable[[Json], Any]:
 
 
 def _own_defaults(value: Any) -> None:
-    """msgspec leaves a dataclass's defaults on its class, and would then leave those fields out of its JSON."""
+    """Copy dataclasses' defaults onto their instances. msgspec leaves them on the class, and then out of the JSON."""
     if isinstance(value, dict | list | tuple | set | frozenset):
         parts = value.values() if isinstance(value, dict) else value
     elif isinstance(value, msgspec.Struct):
@@ -66,7 +66,7 @@ def _adapter(hint: Any) -> Any:
 
 
 def _within(hint: Any, enclosing: tuple[Any, ...] = ()) -> Iterator[Any]:
-    """The hint, its arguments and its fields' hints, at any depth."""
+    """Yield the hint, its arguments and its fields' hints, at any depth."""
     yield hint
     parts, kind = get_args(hint), get_origin(hint) or hint
     if isinstance(kind, type) and (is_dataclass(kind) or is_typeddict(kind) or issubclass(kind, msgspec.Struct)):
@@ -77,7 +77,7 @@ def _within(hint: Any, enclosing: tuple[Any, ...] = ()) -> Iterator[Any]:
 
 
 def _mentions_pydantic(hint: Any) -> bool:
-    """Then Pydantic reads the whole hint: only it knows its own constraints, validators and unions."""
+    """Return whether Pydantic must read the hint: only it knows its own constraints, validators and unions."""
     return "pydantic" in sys.modules and any(
         hasattr(part, "__pydantic_fields__") or origin.startswith(("pydantic", "annotated_types"))
         for part in _within(hint)
@@ -128,7 +128,7 @@ def object_schema(hints: Mapping[str, Any], defaults: Mapping[str, Any], *, open
 
 
 def _closed(node: Any, parent_key: str = "") -> Any:
-    """A class names all its fields, so any other key is a mistake that would otherwise vanish unseen."""
+    """Forbid unknown keys in every object. A class names all its fields, so another key would vanish unseen."""
     if isinstance(node, list | tuple):
         return [_closed(item) for item in node]
     if not isinstance(node, dict):

@@ -13,10 +13,9 @@ from firedrill.model.spellings import camel
 from firedrill.model.values import JsonObject
 from firedrill.model.version import ENGINE_VERSION
 from firedrill.tools.typed import codecs
-from firedrill.tools.typed.handler import TypedHandler
+from firedrill.tools.typed.handler import TypedHandler, admitting_unnamed
 from firedrill.tools.typed.handles import Event, Table
 from firedrill.tools.typed.hints import schema_of
-from firedrill.tools.typed.unnamed import admitting_unnamed
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -41,7 +40,7 @@ class Tool:
         self.id = id
         self.version = version
         self.partial = partial
-        self.api_paths = api_paths and re.compile(api_paths).pattern
+        self.api_paths = re.compile(api_paths).pattern if api_paths else None
         # The plain form's handlers, which is all that a world sees.
         self.operations: dict[str, TypedHandler] = {}
         self.subscriptions: dict[str, Callable[..., None]] = {}
@@ -219,15 +218,17 @@ class Tool:
         raise ValueError(f'"{name}" is not an operation of "{self.id}" yet. Declare it with @tool.operation first.')
 
     def _typed_decoder(self, decode: Codec, operation: str) -> Codec:
+        handler = self.operations[operation]
         keyless = self._declared["operations"][operation]["idempotency"] == "none"
 
         def decoder(request: Data) -> JsonObject:
-            call, schema = decode(codecs.with_wire_text(request)), self.operations[operation].input_schema
+            call = decode(codecs.with_wire_text(request))
             if not (isinstance(call, dict) and isinstance(call.get("arguments"), dict)):
                 return call  # the binding says what is wrong with it
-            call["arguments"] = codecs.coerced(call["arguments"], schema)
+            call["arguments"] = codecs.coerced(call["arguments"], handler.input_shape)
             if keyless:  # clients send the header on every request
                 call = {name: value for name, value in call.items() if camel(name) != "idempotencyKey"}
+            schema = handler.input_schema
             unknown = [] if schema["additionalProperties"] else sorted(call["arguments"].keys() - schema["properties"])
             if unknown and self.api_paths and "uncovered" not in call:
                 call["uncovered"] = f"the parameter {unknown[0]} of {operation}"

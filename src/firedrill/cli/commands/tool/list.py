@@ -8,7 +8,7 @@ from firedrill.model.errors import FiredrillError
 from firedrill.model.text import counted
 from firedrill.model.values import JsonObject
 from firedrill.source.authoring.packages import find_package, installed_names
-from firedrill.tools.installed import find_installed
+from firedrill.tools.loading import find_installed
 
 
 @click.command()

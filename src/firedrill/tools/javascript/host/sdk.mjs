@@ -1,4 +1,5 @@
 // What a Tool gets from `@firedrill-run/tool-sdk`.
+import { isObject } from "./json.mjs";
 
 export class ToolFailure extends Error {
   constructor({ code, message, retryable = false, details }) {
@@ -17,7 +18,7 @@ export const isToolFailure = (value) => value instanceof ToolFailure;
 const SECTIONS = { operations: null, subscriptions: null, http: ["decode", "encode"], callbacks: ["encode"] };
 
 export function defineToolBehavior(behavior) {
-  if (!isTable(behavior?.operations)) throw new TypeError("A Tool's behaviour must be an object with `operations`.");
+  if (!isObject(behavior?.operations)) throw new TypeError("A Tool's behaviour must be an object with `operations`.");
   for (const [name, section] of Object.entries(behavior)) {
     if (!Object.hasOwn(SECTIONS, name)) {
       throw new TypeError(`A Tool's behaviour has no "${name}": only ${Object.keys(SECTIONS).join(", ")}.`);
@@ -27,10 +28,8 @@ export function defineToolBehavior(behavior) {
   return behavior;
 }
 
-const isTable = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
-
 function checkSection(name, section) {
-  if (!isTable(section)) throw new TypeError(`${name} must be an object with a key for each id.`);
+  if (!isObject(section)) throw new TypeError(`${name} must be an object with a key for each id.`);
   const members = SECTIONS[name];
   for (const [id, entry] of Object.entries(section)) {
     if (members ? !hasExactly(entry, members) : typeof entry !== "function") {
@@ -40,6 +39,6 @@ function checkSection(name, section) {
 }
 
 const hasExactly = (entry, members) =>
-  isTable(entry) &&
+  isObject(entry) &&
   Object.keys(entry).every((key) => members.includes(key)) &&
   members.every((member) => typeof entry[member] === "function");
