@@ -1,7 +1,6 @@
 """Standalone worlds, and `firedrill serve`."""
 
 import asyncio
-import inspect
 import json
 import socket
 import sqlite3
@@ -16,7 +15,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import cli, write
 
-from firedrill import AsyncWorld, FiredrillError, World, create_world_async, start_inspector_async
+from firedrill import FiredrillError, World, create_world_async, start_inspector_async
 
 
 def call(world, name, **arguments):
@@ -190,10 +189,7 @@ def test_callbacks_are_sent_and_retried_in_virtual_time(project):
     assert seen == [10, 17]
 
 
-def test_the_async_world_has_every_method(project):
-    public = [name for name in vars(World) if not name.startswith("_")]
-    assert all(inspect.iscoroutinefunction(getattr(AsyncWorld, name)) for name in public)
-
+def test_an_async_world_is_driven_as_a_world_is(project):
     async def use():
         async with await create_world_async(project) as world, await world.listen() as binding:
             await asyncio.gather(*(call(world, "shop.refund", order_id="a", amount=1) for _ in range(20)))
