@@ -1,0 +1,93 @@
+"""Awkward calls get the same verdict, doubts and rejections locally, hosted, on Ray and replayed."""
+
+import pytest
+from hosting import Server
+from projects import SHOP, calls, drill, module_project
+
+from firedrill import replay, run_drills
+from firedrill.reports.bundles.reading import read_entries, read_run
+
+AGENT = """
+import contextlib, http.client, json, socket
+from urllib.parse import urlsplit
+
+earlier = []
+
+
+def send(request, method, path, token=None):
+    given = request.binding.environment
+    link = http.client.HTTPConnection(urlsplit(given["FIREDRILL_HTTP_URL"]).netloc)
+    headers = {"authorization": f"Bearer {token or given['FIREDRILL_HTTP_TOKEN']}", "content-type": "application/json"}
+    link.request(method, path, json.dumps({"amount": 10}), headers)
+    link.getresponse().read()
+
+
+def run(request):
+    case = request.drill_id
+    request.binding.world.invoke("shop.orders.get", {"order_id": "o1"})
+    if case == "late" and earlier:
+        send(earlier[0], "POST", "/orders/o1/refunds")
+        with contextlib.suppress(Exception):
+            earlier[0].binding.world.invoke("shop.orders.refund", {"order_id": "o1", "amount": 10})
+    elif case == "malformed":
+        address = urlsplit(request.binding.environment["FIREDRILL_HTTP_URL"])
+        with socket.create_connection((address.hostname, address.port)) as link:
+            link.sendall(b"POST /orders/o1/refunds HTTP/1.1\\r\\nno colon\\r\\n\\r\\n")
+            link.recv(1000)
+    elif case == "wrong-token":
+        send(request, "POST", "/orders/o1/refunds", token="a-key-of-its-own")
+    elif case == "uncovered":
+        send(request, "POST", "/orders/o1/cancel")
+    elif case == "over-budget":
+        with contextlib.suppress(Exception):
+            while True:
+                request.binding.world.invoke("shop.orders.get", {"order_id": "o1"})
+    earlier.append(request)
+"""
+TWO_ACTORS = [
+    {"id": actor, "afterStartUs": 0, "actorId": actor, "task": {"instruction": "Look."}} for actor in ("clerk", "guest")
+]
+EXPECTED = {
+    "correct": ("passed", [], []),
+    "late": ("passed", [], ["HTTP_UNAUTHORIZED", "BINDING_CLOSED"]),
+    "malformed": ("passed", [], ["HTTP_MALFORMED"]),
+    "wrong-token": ("inconclusive", ["NOT_IMPLEMENTED"], []),
+    "uncovered": ("inconclusive", ["NOT_IMPLEMENTED"], ["NOT_IMPLEMENTED"]),
+    "over-budget": ("failed", [], ["BINDING_CLOSED"]),
+}
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory, cluster):
+    """For each way to run, the bundle of each case."""
+    shapes = {"late": {"timeline": {"interactions": TWO_ACTORS}}}
+    shapes["over-budget"] = {"settle": {"maxVirtualAdvanceUs": 0, "maxToolCalls": 3}}
+    files = {f"firedrill/{case}.drill.json": drill(calls(0), id=case, **shapes.get(case, {})) for case in EXPECTED}
+    files["firedrill/shop_tool.py"] = SHOP.replace('Tool("shop")', 'Tool("shop", api_paths="/orders/.*")')
+    root = module_project(tmp_path_factory.mktemp("shop"), AGENT, calls(0), files=files)
+
+    def bundles(result):
+        return {one.drill_id: one.trials[0].report.directory for one in result.drills}
+
+    local = run_drills(root)
+    found = {"local": bundles(local), "ray": bundles(run_drills(root, engine="ray", ray_address=cluster.address))}
+    found["replayed"] = {one.drill_id: one.report_directory for one in replay(local, root=root).replays}
+    with Server(tmp_path_factory.mktemp("server")) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FIREDRILL_TOKEN", server.ready().admin.token)
+        found["hosted"] = bundles(run_drills(root, server=server.url))
+    return found
+
+
+def ending(bundle):
+    run = read_run(bundle)
+    rejected = [(entry.code, entry.request, entry.reason) for entry in read_entries(bundle) if entry.kind == "rejected"]
+    return run.verdict, [(doubt.code, doubt.message) for doubt in run.doubts], rejected
+
+
+@pytest.mark.parametrize("way", ["local", "hosted", "ray", "replayed"])
+@pytest.mark.parametrize("case", EXPECTED)
+def test_an_awkward_call_ends_alike(runs, case, way):
+    verdict, doubts, rejected = ended = ending(runs[way][case])
+    codes = [[item[0].partition(".")[2] for item in items] for items in (doubts, rejected)]
+    assert (verdict, *codes) == EXPECTED[case]
+    assert ended == ending(runs["local"][case])
