@@ -1,1 +1,1 @@
-"""Direct, HTTP, wire routes, MCP and callbacks: thin translations to and from a world call."""
+"""The bindings translate between an agent's protocol and a call on the world. Callbacks go the other way."""

@@ -1,4 +1,4 @@
-"""The `direct` binding: calls from Python, with no network between."""
+"""The `direct` binding makes calls from Python, with no network between."""
 
 from collections.abc import Generator, Mapping
 from functools import cached_property
@@ -17,7 +17,7 @@ Operation = str | Mapping[str, str] | OperationRef
 
 
 class CallResult(Keyed):
-    """One call, its outcome, and the entries that it wrote. Each part is copied when first read."""
+    """Gives one call, its outcome, and the entries that it wrote. Each part is copied when first read."""
 
     def __init__(self, entries: list[Entry]) -> None:
         self._entries = entries
@@ -44,7 +44,7 @@ class CallResult(Keyed):
         return plain
 
     def __await__(self) -> Generator[None, None, "CallResult"]:
-        """For a handle that was taken before its agent turned out to be async."""
+        """Give this result, for a handle that was taken before its agent turned out to be async."""
         yield from ()
         return self
 
@@ -53,7 +53,7 @@ class CallResult(Keyed):
 
 
 class Port(Protocol):
-    """The way to a world: in this process, or on a server."""
+    """Carries calls to a world: in this process, or on a server."""
 
     @property
     def actor_id(self) -> str: ...
@@ -61,7 +61,7 @@ class Port(Protocol):
     def call(
         self, operation: OperationRef, arguments: JsonObject, key: str | None, unreadable: Problem | None
     ) -> list[Entry]:
-        """Raises AccessClosed or NoReply."""
+        """Make a call, and return its transaction. Raises AccessClosed or NoReply."""
 
     def list_tools(self) -> list[Manifest]: ...
 
@@ -83,6 +83,8 @@ class LocalPort:
 
 
 class DirectWorld:
+    """Lets an agent in this process call operations."""
+
     def __init__(self, port: Port) -> None:
         self.port = port
 
@@ -106,14 +108,14 @@ class DirectWorld:
             raise
 
     def begin(self, operation: Operation, arguments: Any, options: Mapping[str, Any] | None, key: Any) -> CallResult:
-        """`invoke`, leaving it to the caller to wait out a hang."""
+        """Make the call as `invoke` does, but leave it to the caller to wait out a hang."""
         if options and key is None:
             key = member(options, "idempotency_key")
         return CallResult(self.port.call(operation_ref(operation), *readable_call(arguments, key)))
 
 
 def readable_call(arguments: Any, key: Any) -> tuple[JsonObject, str | None, Problem | None]:
-    """Canonical arguments and key, or why there are none. Even a call that cannot be read was attempted."""
+    """Return the canonical arguments and the key, or why there are none. An unreadable call was still attempted."""
     try:
         arguments = canonical({} if arguments is None else arguments)
         if not isinstance(arguments, dict):

@@ -1,1 +1,1 @@
-"""Writing a typed Tool from an OpenAPI document or an MCP server: description, then resources, then code."""
+"""This package writes a typed Tool from an OpenAPI document or an MCP server: service, then resources, then code."""

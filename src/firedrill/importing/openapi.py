@@ -1,12 +1,16 @@
-"""The service that an OpenAPI 3 document describes."""
+"""This module reads an OpenAPI 3 file, and finds the service that it describes."""
 
+import json
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import get_args
 
-from firedrill.importing.paths import PARAMETER, families_of, keep_servable_routes, territory
-from firedrill.importing.service import Endpoint, Route, Service
+import yaml
+
+from firedrill.importing.paths import PARAMETER, api_paths_pattern, families_of, keep_servable_routes
+from firedrill.importing.service import Endpoint, HttpRoute, Service
 from firedrill.importing.words import RESERVED, Names, is_spellable, snake
 from firedrill.model.errors import UsageError, did_you_mean
 from firedrill.model.manifest import Method
@@ -14,6 +18,37 @@ from firedrill.model.values import Json, JsonObject, brief
 from firedrill.tools.shapes import Field, Shape, followed, part
 
 _HEADER_NAME = r"[!#$%&'*+.^_`|~0-9A-Za-z-]{1,128}"
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Reads YAML 1.2, as OpenAPI asks: there dates, `=`, `no` and `on` are text."""
+
+    yaml_implicit_resolvers = {
+        first: [
+            (tag, pattern)
+            for tag, pattern in resolvers
+            if not tag.endswith((":timestamp", ":value")) and not (tag.endswith(":bool") and first in {*"yYnNoO"})
+        ]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> JsonObject:
+        """Make keys text, as in JSON: `404:` is what `#/components/responses/404` names."""
+        return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
+
+
+def read_document(path: Path) -> JsonObject:
+    try:
+        text = path.read_text("utf-8-sig")
+        document = json.loads(text) if path.suffix.lower() == ".json" else yaml.load(text, _Loader)
+    except (ValueError, RecursionError, yaml.YAMLError) as error:
+        reason = " ".join(str(error).replace('in "<unicode string>",', "at").split())
+        raise UsageError(f"{path} is not JSON or YAML in UTF-8: {reason}. Mend it, or download it again.") from None
+    if isinstance(document, dict) and "swagger" in document:
+        raise UsageError(f"{path} is Swagger 2. Convert it to OpenAPI 3 first, with swagger2openapi for one.")
+    if not (isinstance(document, dict) and str(document.get("openapi")).startswith("3")):
+        raise UsageError(f'{path} is not an OpenAPI 3 document: it has no line like "openapi: 3.1.0".')
+    return document
 
 
 def service_of(document: JsonObject, patterns: Sequence[str] = ()) -> Service:
@@ -30,7 +65,7 @@ def service_of(document: JsonObject, patterns: Sequence[str] = ()) -> Service:
     families = families_of(endpoints)
     title = part(document.get("info"), "title", str)
     notes = [*_base_path_note(document), *keep_servable_routes(endpoints)]
-    return Service(title, endpoints, families, notes, territory(list(paths)))
+    return Service(title, endpoints, families, notes, api_paths_pattern(list(paths)))
 
 
 def _base_path_note(document: JsonObject) -> list[str]:
@@ -66,7 +101,8 @@ class _Operation:
         # Callers read a row, change a field, and put all of it back.
         read_only = [name for name in read_only if self._method == "PUT" and f"{{{name}}}" not in self._path]
         fields |= {name: Field(sent[name].shape, False) for name in read_only}
-        fields |= {"body": Field(Shape({"type": "string"}), False)} if raw else {}
+        if raw:
+            fields["body"] = Field(Shape({"type": "string"}), False)
         path, keys = self._keys(fields)
         status, response = self._success()
         texts = [part(self._node, key, str).strip() for key in ("summary", "description")]
@@ -81,7 +117,7 @@ class _Operation:
             open_ended=bool(body and not body.fields and body.values),
             raw_body=raw,
             links_pages=any(str(name).lower() == "link" for name in part(response, "headers", dict)),
-            route=Route(self._method, path, status, self._auth()),
+            route=HttpRoute(self._method, path, status, self._auth()),
         )
 
     def _field(self, parameter: JsonObject) -> Field:
@@ -90,7 +126,7 @@ class _Operation:
         return Field(Shape(schema | own, self._document), parameter.get("required") is True)
 
     def _keys(self, fields: dict[str, Field]) -> tuple[str, dict[str, Field]]:
-        """A path's parameters are known by position, so one may be renamed to spell it, or to keep it from a field."""
+        """Return the path and its parameters. One is renamed if Python cannot spell it, or a field has its name."""
         names, keys = Names([*RESERVED, *fields]), {}
 
         def renamed(match: re.Match[str]) -> str:
@@ -102,7 +138,7 @@ class _Operation:
         return PARAMETER.sub(renamed, self._path), keys
 
     def _body(self) -> tuple[Shape | None, bool]:
-        """Its shape if it is an object in JSON or a form, and else whether there is one."""
+        """Return the body's shape if it is an object in JSON or a form, and whether there is a body of another kind."""
         body = followed(self._node.get("requestBody"), self._document)
         shape = self._content(body, "x-www-form-urlencoded")
         if _media(body, "x-www-form-urlencoded") is not None and "object" in (shape.kinds or ["object"]):
@@ -130,11 +166,9 @@ class _Operation:
         scheme = followed(declared.get(names[0]), self._document)
         if scheme.get("in") in ("header", "query") and re.fullmatch(_HEADER_NAME, name := part(scheme, "name", str)):
             is_prefixed = name.lower() == "authorization" and re.search(r"Bearer|Token ", f"{names[0]} {scheme}")
-            return (
-                {"kind": "bearer", "schemes": ["Bearer", "Token"]}
-                if is_prefixed
-                else {"kind": scheme["in"], "name": name}
-            )
+            if is_prefixed:
+                return {"kind": "bearer", "schemes": ["Bearer", "Token"]}
+            return {"kind": scheme["in"], "name": name}
         return {"kind": "basic", "token": "username"} if part(scheme, "scheme", str).lower() == "basic" else None
 
 

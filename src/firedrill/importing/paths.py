@@ -1,9 +1,9 @@
-"""What the paths of an API say: which endpoints belong together, and which can be served."""
+"""This module works out from an API's paths which endpoints belong together, and which can be served."""
 
 import re
 from collections import defaultdict
 
-from firedrill.importing.service import Endpoint, Family, Route, Verb
+from firedrill.importing.service import Endpoint, Family, HttpRoute, Verb
 from firedrill.importing.words import singular
 from firedrill.source.rules.tools import rival_of
 
@@ -15,7 +15,7 @@ _ON_ONE: dict[str, Verb] = {"GET": "read", "PATCH": "update", "POST": "update", 
 
 
 def families_of(endpoints: list[Endpoint]) -> list[Family]:
-    """`/pets` and `/pets/{id}` are a family, and `/pets/{id}/toys` is its child."""
+    """Group endpoints by path: `/pets` and `/pets/{id}` are a family, and `/pets/{id}/toys` is its child."""
     families: dict[str, Family] = {}
     for endpoint in endpoints:
         assert endpoint.route
@@ -31,7 +31,7 @@ def families_of(endpoints: list[Endpoint]) -> list[Family]:
     return [family for _, family in sorted(families.items()) if family.key or _is_log(family)]
 
 
-def _place(route: Route) -> tuple[str, Verb | None]:
+def _place(route: HttpRoute) -> tuple[str, Verb | None]:
     path = PARAMETER.sub("{}", route.path).rstrip("/")
     if not path.endswith("/{}"):
         return path, None if "{}" in path.rpartition("/")[2] else _ON_A_COLLECTION.get(route.method)
@@ -40,15 +40,15 @@ def _place(route: Route) -> tuple[str, Verb | None]:
 
 
 def _is_log(family: Family) -> bool:
-    """Without `/refunds/{id}`, `POST /refunds` could be any action. A plural with a list or a 201 is not."""
+    """Say whether a POST adds rows although no path names one: it must be a plural, with a list or a 201."""
     members = dict(family.members)
     create = members.get("create")
     is_plain = bool(create and create.route and (create.route.status == 201 or "list" in members))
     return is_plain and singular(family.noun) != family.noun
 
 
-def territory(paths: list[str]) -> str:
-    """A regular expression for everything under these paths' first segments, with any base path before them."""
+def api_paths_pattern(paths: list[str]) -> str:
+    """Return a regular expression for everything under these paths' first segments, with any base path before them."""
     firsts = sorted({path.split("/")[1] for path in paths} - {""})
     pattern = f"(/.*)?/({'|'.join(map(re.escape, firsts))})(/.*)?"
     return "/.*" if "{" in pattern or len(pattern) > 1000 else pattern

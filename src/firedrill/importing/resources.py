@@ -1,4 +1,4 @@
-"""Deciding what is plain create, read, update, delete and list. In doubt it is not: a guess could pass a bad agent."""
+"""This module finds the plain creates, reads, updates, deletes and lists. It never guesses, lest a bad agent pass."""
 
 from dataclasses import dataclass, field
 
@@ -18,7 +18,7 @@ _ROW_SOURCES = ("read", "create", "update", "replace", "list")
 
 @dataclass(eq=False)
 class Resource:
-    """A kind of thing that gets a table."""
+    """Describes a kind of thing that gets a table."""
 
     noun: str
     row: Shape
@@ -29,7 +29,7 @@ class Resource:
 
 @dataclass
 class Plan:
-    """How one endpoint works on a resource."""
+    """Says how one endpoint works on a resource."""
 
     verb: Verb
     endpoint: Endpoint
@@ -41,14 +41,14 @@ class Plan:
 
     @property
     def arguments(self) -> dict[str, Field]:
-        """With the holder's fields in its place."""
+        """Return the endpoint's arguments, with the holder's fields in its place."""
         outer = dict(self.endpoint.arguments)
         inner = outer.pop(self.holder).shape.fields if self.holder else {}
         return outer | {name: one for name, one in inner.items() if not one.shape.keywords.get("readOnly")}
 
     @property
     def result(self) -> Shape | None:
-        """What is in the envelope."""
+        """Return what is in the envelope."""
         result = self.endpoint.result
         return result.fields[self.envelope].shape if result and self.envelope else result
 
@@ -78,12 +78,16 @@ def _resource(family: Family, parent: Resource | None) -> Resource | None:
     for verb, endpoint in sorted(family.members, key=lambda member: (*_ROW_SOURCES, "delete").index(member[0])):
         row = _rows_in(endpoint.result)[1] if verb == "list" else _row_in(endpoint.result, noun)
         if row and verb in _ROW_SOURCES and (key := _key_field(row, family.key or "id", noun)):
-            return Resource(noun, row, key, parent, len(endpoint.keys) - (verb not in ("create", "list")))
+            return Resource(noun, row, key, parent, len(endpoint.keys) - _own_keys(verb))
     return None
 
 
+def _own_keys(verb: Verb) -> int:
+    return 0 if verb in ("create", "list") else 1
+
+
 def _key_field(row: Shape, argument: str, noun: str) -> str | None:
-    """`petId` and `pet_id` mean the field of that name, or else `id`."""
+    """Find the field that an argument such as `petId` means: the one of that name, or else `id`."""
     own = words(argument)
     names = {tuple(words(name)): name for name, one in row.fields.items() if one.shape.kinds.keys() & _SCALARS}
     for wanted in (own, own[1:], own[-1:], [*noun.split("_"), *own]):
@@ -93,7 +97,7 @@ def _key_field(row: Shape, argument: str, noun: str) -> str | None:
 
 
 def _wrapper(fields: dict[str, Field], noun: str) -> str | None:
-    """The field that holds the row, as in `{"data": {...}}` or `{"ticket": {...}}`. JSON:API's has rules of its own."""
+    """Find the field that holds the row, as in `{"data": {...}}`, unless it is JSON:API's, which has its own rules."""
     named = [name for name, one in fields.items() if snake(name, "") in (*_WRAPPERS, noun) and one.shape.fields]
     is_plain = len(named) == 1 and "id" not in fields and "attributes" not in fields[named[0]].shape.fields
     return named[0] if is_plain else None
@@ -104,7 +108,7 @@ def _row_in(result: Shape | None, noun: str) -> Shape | None:
 
 
 def _rows_in(result: Shape | None) -> tuple[str | None, Shape | None]:
-    """The items of a list's result: it is an array, or an object with one array of objects."""
+    """Find the envelope and the items of a list's result, which is an array, or an object with one array of objects."""
     if result is None or "array" in result.kinds:
         return None, result.items if result else None
     arrays = [(name, one.shape.items) for name, one in result.fields.items() if one.shape.items.fields]
@@ -113,19 +117,19 @@ def _rows_in(result: Shape | None) -> tuple[str | None, Shape | None]:
 
 def _plan(verb: Verb, endpoint: Endpoint, resource: Resource) -> Plan | None:
     plan = Plan(verb, endpoint, resource)
-    answers = _plans_list(plan) if verb == "list" else _plans_one(plan)
+    answers = _fill_list_plan(plan) if verb == "list" else _fill_row_plan(plan)
     opaque = endpoint.open_ended or endpoint.raw_body
-    addresses = len(endpoint.keys) == resource.depth + (verb not in ("create", "list"))
+    addresses = len(endpoint.keys) == resource.depth + _own_keys(verb)
     needs_more = any(plan.arguments[name].required for name in plan.unhandled)
     return plan if answers and addresses and not (opaque or needs_more) else None
 
 
-def _free(plan: Plan) -> dict[str, Field]:
+def _other_arguments(plan: Plan) -> dict[str, Field]:
     return {name: one for name, one in plan.arguments.items() if name not in plan.endpoint.keys}
 
 
-def _plans_list(plan: Plan) -> bool:
-    free, resource = _free(plan), plan.resource
+def _fill_list_plan(plan: Plan) -> bool:
+    free, resource = _other_arguments(plan), plan.resource
     plan.envelope, rows = _rows_in(plan.endpoint.result)
     plan.paging = _paging(free, resource.row)
     scalars = {name: one for name, one in free.items() if one.shape.kinds.keys() <= _SCALARS}
@@ -133,23 +137,23 @@ def _plans_list(plan: Plan) -> bool:
     return rows is not None and shows_row(rows, resource)
 
 
-def _plans_one(plan: Plan) -> bool:
+def _fill_row_plan(plan: Plan) -> bool:
     endpoint, resource = plan.endpoint, plan.resource
     if endpoint.result and resource.key not in endpoint.result.fields:
         plan.envelope = _wrapper(endpoint.result.fields, resource.noun)
     if plan.verb in ("read", "delete"):
         return plan.verb == "delete" or bool(plan.result and shows_row(plan.result, resource))
-    if (holder := _wrapper(_free(plan), resource.noun)) and holder not in resource.row.fields:
+    if (holder := _wrapper(_other_arguments(plan), resource.noun)) and holder not in resource.row.fields:
         plan.holder = holder
         inner = endpoint.arguments[holder].shape.fields
         if any(plan.arguments.get(name) is inner[name] for name in inner.keys() & endpoint.arguments.keys()):
             return False  # one name for two arguments
-    plan.fields = [name for name, one in _free(plan).items() if _is_field(name, one, resource)]
+    plan.fields = [name for name, one in _other_arguments(plan).items() if _is_field(name, one, resource)]
     return bool(plan.fields) and (plan.result is None or shows_row(plan.result, resource))
 
 
 def shows_row(result: Shape, resource: Resource) -> bool:
-    """Whether a stored row will do as this result."""
+    """Say whether a stored row will do as this result."""
     needed = {name for name, one in result.fields.items() if one.required}
     return not result.kinds or (resource.key in result.fields and needed <= resource.row.fields.keys())
 
@@ -167,7 +171,7 @@ def _is_field(name: str, argument: Field, resource: Resource) -> bool:
 
 
 def fits(given: Shape, stored: Shape, depth: int = 0) -> bool:
-    """Whether what is sent is kept as it is: a label's name is not a label."""
+    """Say whether what is sent is kept as it is: a label's name is not a label."""
     if not given.kinds or not stored.kinds or depth > 3:
         return True
     kinds = {"number" if kind == "integer" and kind not in stored.kinds else kind for kind in given.kinds}

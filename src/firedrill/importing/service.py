@@ -1,4 +1,4 @@
-"""A service as its description has it, whichever kind of description that was."""
+"""These classes describe a service, whether an OpenAPI document or an MCP server told of it."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -10,7 +10,7 @@ Verb = Literal["create", "read", "update", "replace", "delete", "list"]
 
 
 @dataclass
-class Route:
+class HttpRoute:
     method: str
     path: str
     status: int
@@ -29,13 +29,13 @@ class Endpoint:
     open_ended: bool = False  # it takes arguments that it does not name
     raw_body: bool = False  # its body is no object, and arrives as the text `body`
     links_pages: bool = False  # a header says where the next page is
-    route: Route | None = None
+    route: HttpRoute | None = None
     mcp_name: str | None = None
 
 
 @dataclass(eq=False)
 class Family:
-    """Endpoints that, by their paths or names, are about one kind of thing."""
+    """Groups the endpoints that, by their paths or names, are about one kind of thing."""
 
     noun: str
     members: list[tuple[Verb, Endpoint]]

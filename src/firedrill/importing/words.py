@@ -1,4 +1,4 @@
-"""Names from other people's names."""
+"""These functions make Python names from the names in a description."""
 
 import builtins
 import keyword
@@ -9,14 +9,13 @@ MAX_NAME = 60
 
 # What the generated module itself binds or uses.
 RESERVED = {*keyword.kwlist, "tool", "ctx", "args", "row", "rows", "row_id", "start", "size", "str", "len", "max"}
-RESERVED |= {"found", "insert", "under", "given", "matching", "without", "not_implemented", "unchanged"}
-RESERVED |= {"unwrapped"}
+RESERVED |= {"found", "insert", "under", "given", "matching", "without", "not_implemented", "unchanged", "unwrapped"}
 RESERVED |= {"new_number", "new_uuid", "now", "datetime", "timedelta", "UTC", "UUID", "Context", "Table", "Tool"}
 RESERVED |= {"Annotated", "Any", "Literal", "Meta", "Required", "TypedDict", "TypeVar", "Unpack", "T", "l", "I", "O"}
 
 
 def words(name: str) -> list[str]:
-    """`listHTTPHooks`, `list-http-hooks` and `list_http_hooks` are the same three."""
+    """Split a name: `listHTTPHooks`, `list-http-hooks` and `list_http_hooks` give the same three words."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z0-9]+", name)]
 
 
@@ -59,6 +58,6 @@ class Names:
         name, number = wanted, 1
         while name in self._taken:
             number += 1
-            name = f"{wanted}{'_' * wanted.islower()}{number}"
+            name = f"{wanted}_{number}" if wanted.islower() else f"{wanted}{number}"
         self._taken.add(name)
         return name

@@ -1,4 +1,4 @@
-"""The agent of each built-in Tool's conformance suite: it works through a table of calls."""
+"""The agent of each built-in Tool's conformance suite works through a table of calls."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -11,7 +11,7 @@ Call: TypeAlias = tuple[str, Object, dict[str, Object]]
 
 
 def working_through(tool_id: str, calls: list[Call]) -> Callable[[AgentInvocation], None]:
-    """A task's `input` is the code of the fault that is on. No error can be provoked past a fault."""
+    """Return an agent that makes the calls. A task's `input` is the code of the fault that is on, if any."""
 
     def run(request: AgentInvocation) -> None:
         def expect(operation: str, arguments: Object, *endings: Any) -> None:
@@ -21,8 +21,9 @@ def working_through(tool_id: str, calls: list[Call]) -> Callable[[AgentInvocatio
 
         fault = request.task.get("input")
         for operation, arguments, errors in calls:
-            for code, changes in () if fault else errors.items():
-                expect(operation, arguments | changes, code)
+            if not fault:  # no error can be provoked past one
+                for code, changes in errors.items():
+                    expect(operation, arguments | changes, code)
             expect(operation, arguments, fault, "ok")
 
     return run

@@ -1,4 +1,4 @@
-"""Finding rows. A miss reads them all: if one seemed absent, an agent that misused it would look harmless."""
+"""These helpers find rows. A miss reads them all, lest an agent that misuses a misfiled row look harmless."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -8,11 +8,11 @@ from firedrill import Context, Table
 from firedrill.library._vendor import T
 
 
-class Keyed(Protocol):
+class HasId(Protocol):
     id: str
 
 
-K = TypeVar("K", bound=Keyed)
+K = TypeVar("K", bound=HasId)
 
 
 def rows(table: Table[T], ctx: Context) -> list[T]:
@@ -20,7 +20,7 @@ def rows(table: Table[T], ctx: Context) -> list[T]:
 
 
 def keyed_rows(table: Table[K], ctx: Context) -> list[K]:
-    """Rows that must be stored under their own id."""
+    """Return the rows of a table in which each must be stored under its own id."""
     found = table.scan(ctx)
     for row_id, row in found:
         if row_id != row.id:
@@ -30,7 +30,9 @@ def keyed_rows(table: Table[K], ctx: Context) -> list[K]:
 
 def keyed_row(table: Table[K], ctx: Context, id: str) -> K | None:
     row = table.get(ctx, id)
-    return row if row and row.id == id else next((other for other in keyed_rows(table, ctx) if other.id == id), None)
+    if row and row.id == id:
+        return row
+    return next((other for other in keyed_rows(table, ctx) if other.id == id), None)
 
 
 def grouped(items: Iterable[T], key: Callable[[T], object]) -> dict[object, list[T]]:
@@ -41,7 +43,7 @@ def grouped(items: Iterable[T], key: Callable[[T], object]) -> dict[object, list
 
 
 class Shelf(Generic[T]):
-    """The rows of one parent, such as a channel's messages, during one call.
+    """Reads and writes the rows of one parent, such as a channel's messages, during one call.
 
     A row's usual id is `<parent>/<key>`, where it is found at once. Any other id works too, by reading the table.
     """
@@ -54,7 +56,7 @@ class Shelf(Generic[T]):
 
     @cached_property
     def _stored(self) -> dict[str, tuple[str, T]]:
-        """Each row and its actual id, by its usual id."""
+        """Map each usual id to the actual one and its row."""
         stored = {self._usual_id(row): (row_id, row) for row_id, row in self._table.scan(self._ctx)}
         return {usual: entry for usual, entry in stored.items() if usual.startswith(self._prefix)}
 
@@ -63,7 +65,7 @@ class Shelf(Generic[T]):
         return (usual, row) if row and self._usual_id(row) == usual else self._stored.get(usual)
 
     def all(self) -> list[T]:
-        """In the order of their keys."""
+        """Return the rows in the order of their keys."""
         return [self._stored[usual][1] for usual in sorted(self._stored)]
 
     def find(self, key: str) -> T | None:
@@ -93,7 +95,7 @@ class Shelf(Generic[T]):
         return row
 
     def highest(self, number: Callable[[T], int], key: Callable[[int], str], is_new: Callable[[T], bool]) -> int:
-        """The highest number, where keys sort as numbers do. A new row outnumbers all, so then the rest go unread."""
+        """Find the highest number by galloping search. Unless that row is a new one, which tops all, read them all."""
         last, reached, stride = None, -1, 1
         while stride:
             row = self._after(key(reached + stride - 1))

@@ -1,4 +1,4 @@
-"""What the imitations of vendors' APIs share."""
+"""The imitations of vendors' APIs share these helpers."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -13,13 +13,16 @@ F = TypeVar("F", bound=Callable[..., Any])
 Object: TypeAlias = dict[str, Any]
 
 
-class Binding(Protocol):
+class HasEnvironment(Protocol):
     @property
     def environment(self) -> Mapping[str, str]: ...
 
 
+Binding: TypeAlias = HasEnvironment  # an agent's, or a standalone world's
+
+
 def address(binding: Binding | None) -> tuple[str, str]:
-    """The world's URL and token: a binding's or, in a command target, this process's."""
+    """Return the world's URL and token: a binding's or, in a command target, this process's."""
     environment = os.environ if binding is None else binding.environment
     if "FIREDRILL_HTTP_URL" not in environment:
         raise UsageError('An SDK reaches the world over HTTP. Pass request.binding, and add "http" to the bindings.')
@@ -27,7 +30,7 @@ def address(binding: Binding | None) -> tuple[str, str]:
 
 
 def declare_faults(tool: Tool, *, reads: Iterable[str], rate_limit: str, outage: str, lost_reply: str) -> None:
-    """The three ways in which every service fails, each with the vendor's message."""
+    """Declare the three ways in which every service fails, each with the vendor's message."""
     everything = list(tool.operations)
     writes = [operation for operation in everything if not operation.endswith(tuple(reads))]
     tool.fault("rate-limit", applies_to=everything, code="RATE_LIMITED", message=rate_limit)
@@ -52,7 +55,7 @@ def last_values(parameters: Mapping[str, list[str]]) -> Object:
 
 
 def error_of(call: Object) -> tuple[str, str, Object]:
-    """A failed call's code without its source, its message and its details."""
+    """Return a failed call's code without its source, its message and its details."""
     error = call["outcome"]["error"]
     return error["code"].partition(".")[2], error["message"], error.get("details") or {}
 

@@ -1,1 +1,1 @@
-"""The bindings that speak HTTP. `Site` answers requests with no I/O; `Listener` puts one on a loopback port."""
+"""These bindings speak HTTP. `Site` answers requests with no I/O, and `Listener` puts one on a loopback port."""

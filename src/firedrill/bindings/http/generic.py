@@ -1,4 +1,4 @@
-"""The generic HTTP binding, which the CLI binding also speaks: `/v1/tools` and `/v1/operations/…`."""
+"""The generic API, at `/v1/tools` and `/v1/operations/…`, serves the `http` and `cli` bindings."""
 
 from urllib.parse import unquote
 

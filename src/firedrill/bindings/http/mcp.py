@@ -1,4 +1,4 @@
-"""MCP over Streamable HTTP: stateless, with plain JSON replies, in every protocol version."""
+"""The `mcp` binding speaks Streamable HTTP: stateless, with plain JSON replies, in every protocol version."""
 
 import re
 from copy import copy
@@ -50,7 +50,7 @@ class McpServer:
 
     @cached_property
     def _callable(self) -> dict[str, tuple[OperationRef, Operation]]:
-        """Dotted names and aliases as they were declared work too."""
+        """Return the operations by their listed names, their dotted ids and their declared aliases."""
         pairs = self._listed.values()
         return {str(p[0]): p for p in pairs} | {p[1].mcp.name: p for p in pairs if p[1].mcp} | self._listed
 
@@ -74,15 +74,14 @@ class McpServer:
             self._record_unreadable(access, request, "BODY_INVALID", reason)
             return error_response(status, reason)
         messages = document if isinstance(document, list) else [document]
-        replies = [
-            reply for message in messages if (reply := self._reply(access, message, version == STATELESS_VERSION))
-        ]
+        stateless = version == STATELESS_VERSION
+        replies = [reply for message in messages if (reply := self._reply(access, message, stateless))]
         if not replies:
             return Response(202, {}, b"")
         return json_response(200, replies if isinstance(document, list) else replies[0])
 
     def _record_unreadable(self, access: Access, request: Request, code: str, reason: str) -> None:
-        """NaN in its arguments must not hide that a forbidden call was tried, so look for names in the bytes."""
+        """Record the calls whose names are in an unreadable request, so that a NaN cannot hide a forbidden one."""
         error = problem(f"framework.HTTP_{code}", reason)
         found = re.findall(rb'"name"\s*:\s*"([\w.-]{1,300})"', request.body)
         names = [name for name in map(bytes.decode, found) if name in self._callable] or [request.header("mcp-name")]
@@ -120,12 +119,8 @@ class McpServer:
                 version = wanted if wanted in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[0]
                 return {"protocolVersion": version, "capabilities": _CAPABILITIES, "serverInfo": _SERVER}
             case "server/discover":
-                meta = {"io.modelcontextprotocol/serverInfo": _SERVER}
-                return {
-                    "supportedVersions": [STATELESS_VERSION],
-                    "capabilities": _CAPABILITIES,
-                    "_meta": meta,
-                } | _UNCACHED
+                about = {"capabilities": _CAPABILITIES, "_meta": {"io.modelcontextprotocol/serverInfo": _SERVER}}
+                return {"supportedVersions": [STATELESS_VERSION]} | about | _UNCACHED
             case "ping":
                 return {}
         raise RpcError(-32601, "Method not found: this server has only tools.")
@@ -159,9 +154,8 @@ def _described(name: str, operation: Operation, stateless: bool) -> JsonObject:
         output = hoisted | {"type": "object", "properties": {"result": result}, "required": ["result"]}
     description = (operation.mcp and operation.mcp.description) or operation.description
     arguments: JsonObject = {"properties": {}} | inline_refs(operation.input_schema) | {"type": "object"}
-    return {"name": name, "inputSchema": arguments, "outputSchema": output} | (
-        {"description": description} if description else {}
-    )
+    described = {"name": name, "inputSchema": arguments, "outputSchema": output}
+    return described | {"description": description} if description else described
 
 
 def _tool_result(outcome: Outcome, *, wrapped: bool) -> JsonObject:

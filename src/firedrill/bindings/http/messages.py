@@ -1,4 +1,4 @@
-"""Requests and responses, apart from whatever server carries them."""
+"""These classes hold requests and responses, apart from whatever server carries them."""
 
 from base64 import b64decode, b64encode
 from contextlib import suppress
@@ -58,13 +58,13 @@ class RequestHandler(Protocol):
 
 
 class Refused(Exception):
-    """A request that never becomes a call. Whoever catches it records it and sends `response`."""
+    """Stops a request from becoming a call. Whoever catches it records it and sends `response`."""
 
     def __init__(self, status: int, code: str, reason: str, *, coded: bool = False, **headers: str) -> None:
         self.code = f"framework.HTTP_{code}"
         self.reason = reason
         self.response = error_response(status, reason, self.code if coded else None)
-        self.response.headers |= {name.replace("_", "-"): value for name, value in headers.items()}
+        self.response.headers |= headers
 
 
 def json_response(status: int, document: Any) -> Response:
@@ -76,6 +76,7 @@ def error_response(status: int, reason: str, code: str | None = None) -> Respons
 
 
 def authenticated(gateway: Gateway, token: str | None, *, challenge: str = "Bearer", coded: bool = False) -> Access:
+    """Return the open access that a token proves, or refuse the request."""
     access = gateway.find(token)
     if access and access.holds:
         return access
@@ -83,7 +84,7 @@ def authenticated(gateway: Gateway, token: str | None, *, challenge: str = "Bear
         reason = "The token's interaction is over."
     else:
         reason = f"The token is {'wrong' if token else 'missing'}. Send the one from the binding's environment."
-    raise Refused(401, "UNAUTHORIZED", reason, coded=coded, **({"www_authenticate": challenge} if challenge else {}))
+    raise Refused(401, "UNAUTHORIZED", reason, coded=coded, **({"www-authenticate": challenge} if challenge else {}))
 
 
 def _masked_header(value: str, secrets: Secrets) -> str:

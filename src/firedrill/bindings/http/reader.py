@@ -1,4 +1,4 @@
-"""Reading requests from a socket, within limits."""
+"""The reader takes requests from a socket, within limits."""
 
 import socket
 from collections import deque
@@ -13,7 +13,7 @@ MAX_DISCARDED_BYTES = 64 * 1024 * 1024  # of a body that is too large, so that i
 
 
 class Reader:
-    """The requests of one connection. The `on_` methods are the parser's callbacks."""
+    """Reads the requests of one connection. The `on_` methods are the parser's callbacks."""
 
     def __init__(self, connection: socket.socket, base_url: str) -> None:
         self._connection = connection
@@ -26,7 +26,7 @@ class Reader:
 
     @property
     def target(self) -> str:
-        """The path and query of the request being read, as far as they have arrived."""
+        """Return the path and query of the request being read, as far as they have arrived."""
         return self._target.decode(errors="replace")
 
     def next_request(self) -> Request | None:
@@ -54,7 +54,7 @@ class Reader:
             raise httptools.HttpParserError("the headers are over 64 KiB")
 
     def _decline_upgrade(self, rest: bytes) -> None:
-        """Java's client offers HTTP/2 by default, and the parser then skips the body. Read it again, unoffered."""
+        """Read a request again without its Upgrade header, which Java's client sends and which hides the body."""
         request, _ = self._ready.pop()
         if request.method == "CONNECT":
             raise httptools.HttpParserError("this is no proxy")

@@ -1,4 +1,4 @@
-"""Finding the declared route for a request, and the token in it."""
+"""This module finds the declared route for a request, and the token in it."""
 
 import re
 from base64 import b64decode
@@ -23,7 +23,7 @@ class Routes:
         self._tools = [tool for tool in tools if tool.http]
 
     def on_path(self, path: str) -> list[Match]:
-        """Routes of any method that match, the most literal first."""
+        """Return the routes of any method that match, the most literal first."""
         bare = path.removesuffix("/") or "/"
         try:
             segments = [unquote(segment, errors="strict") for segment in _segments(bare)]
@@ -42,8 +42,8 @@ class Routes:
         ]
         return sorted(matches, key=lambda match: [part[0] == "{" for part in _segments(match.route.path)])
 
-    def stand_in(self, path: str) -> Match | None:
-        """A route that can speak for the API that this path belongs to."""
+    def vendor_route(self, path: str) -> Match | None:
+        """Return any route of the Tool whose `apiPaths` hold this path, so that its codec can word the refusal."""
         owners = (tool for tool in self._tools if tool.api_paths and re.fullmatch(tool.api_paths, path))
         return next((Match(tool, tool.http[0], {}) for tool in owners), None)
 
@@ -75,7 +75,7 @@ def form_fields(text: str) -> dict[str, list[str]]:
 def caller(
     gateway: Gateway, route: Route, request: Request
 ) -> tuple[Access, dict[str, list[str]], dict[str, list[str]]]:
-    """The access that the request proves, then its headers and query without the credential."""
+    """Return the access that the request proves, and its headers and query without the credential."""
     auth, headers, query = route.auth, dict(request.headers), form_fields(request.query)
     token, challenge = None, ""
     if isinstance(auth, BearerAuth):
@@ -99,4 +99,6 @@ def _basic_token(auth: BasicAuth, request: Request) -> str | None:
         user, password = b64decode(request.credentials("basic") or "", validate=True).decode().split(":", 1)
     except ValueError:
         return None
-    return user if auth.token == "username" else password if user == auth.username else None
+    if auth.token == "username":
+        return user
+    return password if user == auth.username else None

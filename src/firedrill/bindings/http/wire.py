@@ -1,4 +1,4 @@
-"""Declared routes, which imitate a vendor's API through a Tool's codecs."""
+"""Declared routes imitate a vendor's API, through a Tool's codecs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -39,9 +39,9 @@ class DeclaredRoutes:
                 return _call(self._gateway, match, request)
         if is_generic:
             return None
-        if stand_in := self._routes.stand_in(request.path):
-            with _in_the_vendors_words(self._gateway, stand_in, request):
-                refusal = Refused(404, "ROUTE_NOT_FOUND", _gap(stand_in, str(request)).message)
+        if vendor_route := self._routes.vendor_route(request.path):
+            with _vendor_errors(self._gateway, vendor_route, request):
+                refusal = Refused(404, "ROUTE_NOT_FOUND", _uncovered(vendor_route, str(request)).message)
                 refusal.code = NOT_IMPLEMENTED
                 raise refusal
         if matches:
@@ -53,17 +53,17 @@ class DeclaredRoutes:
 def _call(gateway: Gateway, match: Match, request: Request) -> Response:
     route, operation = match.route, OperationRef(match.tool.id, match.route.operation_id)
     try:
-        with _in_the_vendors_words(gateway, match, request):
+        with _vendor_errors(gateway, match, request):
             access, headers, query = caller(gateway, route, request)
     except Refused as refusal:
-        if not (match.tool.api_paths and (stranger := _with_unknown_token(gateway, request))):
+        if not (match.tool.api_paths and (suspect := _with_unknown_token(gateway, request))):
             raise
-        gateway.call(stranger, "http", operation, match.parameters, unreadable=_gap(match, _OTHER_TOKEN))
+        gateway.call(suspect, "http", operation, match.parameters, unreadable=_uncovered(match, _OTHER_TOKEN))
         return refusal.response
     head: JsonObject = {"routeId": route.id, "method": route.method, "pathname": request.path, "path": match.parameters}
     head |= {"query": query, "headers": headers}
     try:
-        with _in_the_vendors_words(gateway, match, request):
+        with _vendor_errors(gateway, match, request):
             arguments, key, gap = _decoded(gateway, match, head | {"body": _body(route, request)})
     except Refused as refusal:  # the agent did try this operation, so a check must be able to see it
         unreadable = problem(refusal.code, refusal.reason)
@@ -74,20 +74,22 @@ def _call(gateway: Gateway, match: Match, request: Request) -> Response:
     return _encoded(gateway, match, request, call, _status(route, entry.outcome))
 
 
-def _gap(match: Match, what: object) -> Problem:
-    """The real service might have done what was asked, so this refusal leaves the attempt unproven."""
+def _uncovered(match: Match, what: object) -> Problem:
+    """Word a refusal that makes the attempt inconclusive, since the real service might have done what was asked."""
     return problem(NOT_IMPLEMENTED, f'The Tool "{match.tool.id}" does not cover {what}.')
 
 
 def _with_unknown_token(gateway: Gateway, request: Request) -> Access | None:
-    """Whose request it probably is, unless it is a late one with a token that the world did issue."""
+    """Return whose request it probably is, unless it is a late one with a token that the world did issue."""
     access = gateway.find(request.header("authorization").partition(" ")[2])
-    return (access if access.holds else None) if access else gateway.anyone()
+    if access is None:
+        return gateway.anyone()
+    return access if access.holds else None
 
 
 @contextmanager
-def _in_the_vendors_words(gateway: Gateway, match: Match, request: Request) -> Iterator[None]:
-    """An SDK can read only its own service's errors, so a Tool with `apiPaths` encodes refusals too."""
+def _vendor_errors(gateway: Gateway, match: Match, request: Request) -> Iterator[None]:
+    """Let a Tool with `apiPaths` encode the block's refusals, since an SDK reads only its own service's errors."""
     try:
         yield
     except Refused as refusal:
@@ -117,9 +119,8 @@ def _body(route: Route, request: Request) -> JsonObject:
         raise Refused(400, "BODY_INVALID", f"The body is invalid: {error}.", coded=True) from None
     if allowed == ["none"]:
         raise Refused(400, "BODY_NOT_ALLOWED", f"{request} takes no body.", coded=True)
-    reason = (
-        f"{request} takes a body of kind {' or '.join(allowed)}, and its Content-Type is {media_type or 'missing'}."
-    )
+    kinds = " or ".join(allowed)
+    reason = f"{request} takes a body of kind {kinds}, and its Content-Type is {media_type or 'missing'}."
     raise Refused(415, "CONTENT_TYPE_UNSUPPORTED", reason, coded=True)
 
 
@@ -130,13 +131,12 @@ def _run_codec(gateway: Gateway, match: Match, method: str, argument: JsonObject
 
 
 def _decoded(gateway: Gateway, match: Match, described: JsonObject) -> tuple[JsonObject, str | None, Problem | None]:
-    """The arguments, the idempotency key, and what the request asks for that the Tool does not cover."""
+    """Return the arguments, the idempotency key, and what the request asks for that the Tool does not cover."""
     try:
         result = _run_codec(gateway, match, "decode_request", described)
     except Exception as error:
-        refusal = Refused(
-            400, "REQUEST_MAPPING_FAILED", f"The request was not understood: {summary(error)}", coded=True
-        )
+        reason = f"The request was not understood: {summary(error)}"
+        refusal = Refused(400, "REQUEST_MAPPING_FAILED", reason, coded=True)
         if not isinstance(error, _BAD_REQUEST):  # the Tool is at fault, and the evidence must not blame the agent
             refusal.code = "framework.HTTP_CODEC_INVALID"
             refusal.reason = f"The decode of the route {match.route.id} crashed.\n{user_traceback(error)}"
@@ -148,11 +148,11 @@ def _decoded(gateway: Gateway, match: Match, described: JsonObject) -> tuple[Jso
             raise PayloadError(unreadable.message)
     except PayloadError as error:
         raise Refused(400, "CODEC_INVALID", f"The route {match.route.id}: {error}", coded=True) from None
-    return arguments, key, _gap(match, fields["uncovered"]) if "uncovered" in fields else None
+    return arguments, key, _uncovered(match, fields["uncovered"]) if "uncovered" in fields else None
 
 
 def _without_body(gateway: Gateway, match: Match, head: JsonObject) -> JsonObject:
-    """Those arguments of an unreadable request that its URL gives."""
+    """Return those arguments of an unreadable request that its URL gives."""
     if "none" in match.route.request_body:
         with suppress(Refused):
             return _decoded(gateway, match, head | {"body": {"kind": "none"}})[0]

@@ -1,1 +1,1 @@
-"""From a service to the text of a Python module."""
+"""This package turns a service into the text of a Python module."""

@@ -1,4 +1,4 @@
-"""The statements of a stateful handler."""
+"""This module writes the statements of a stateful handler."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -53,7 +53,7 @@ class Body:
         return f"str({parts[0]})" if len(parts) == 1 else 'f"' + "/".join(f"{{{key}}}" for key in parts) + '"'
 
     def _return(self, row: Code) -> Code:
-        return around("return ", values.around_a_row(self._plan, row))
+        return around("return ", values.wrapped_row(self._plan, row))
 
     def _create(self) -> Iterator[Code]:
         row = mapping(values.new_row(self._plan).items(), "**args")
@@ -86,7 +86,7 @@ class Body:
 
     def _delete(self) -> Iterator[Code]:
         yield f"row_id = {self._row_id(self._keys)}"
-        yield call("row = " * self.returns_row + "found", "ctx", self._table, "row_id")
+        yield call("row = found" if self.returns_row else "found", "ctx", self._table, "row_id")
         yield call(f"{self._table}.delete", "ctx", "row_id")
         if self._plan.endpoint.result:
             yield self._return("row" if self.returns_row else values.acknowledgement(self._plan))
@@ -101,13 +101,16 @@ class Body:
             yield around("return ", rows)
             return
         yield around("rows = ", rows)
-        yield from self._page() if plan.paging else ()
-        page = "rows[start : start + size]" if "size" in plan.paging else "rows[start:]" if plan.paging else "rows"
-        more = "start + size < len(rows)" if "size" in plan.paging else "False"
-        if "size" in plan.paging and values.points_to_next_page(plan):
-            yield f"if {more}:"
-            yield f"{INDENT}raise NotImplementedError({quoted(_NEXT_PAGE)})"
-        yield around("return ", mapping(values.around_a_page(plan, page, more).items()) if plan.envelope else page)
+        page, more = "rows", "False"
+        if plan.paging:
+            yield from self._page()
+            page = "rows[start:]"
+        if "size" in plan.paging:
+            page, more = "rows[start : start + size]", "start + size < len(rows)"
+            if values.points_to_next_page(plan):
+                yield f"if {more}:"
+                yield f"{INDENT}raise NotImplementedError({quoted(_NEXT_PAGE)})"
+        yield around("return ", mapping(values.wrapped_page(plan, page, more).items()) if plan.envelope else page)
 
     def _list_defaults(self) -> Iterator[Code]:
         plan = self._plan
@@ -126,6 +129,6 @@ class Body:
             yield f"size = max(args.get({named['size']}, len(rows)), 0)"
         if "number" in named:
             first = values.first_page(self._plan)
-            yield f"start = max(args.get({named['number']}, {first}){' - 1' * first}, 0) * size"
+            yield f"start = max(args.get({named['number']}, {first}){' - 1' if first else ''}, 0) * size"
         else:
             yield f"start = max(args.get({named['offset']}, 0), 0)" if "offset" in named else "start = 0"

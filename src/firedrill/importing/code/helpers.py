@@ -1,4 +1,4 @@
-"""Functions that generated handlers call. Those in use are copied into the Tool, where they can be edited too."""
+"""Generated handlers call these functions. Those in use are copied into the Tool, where they can be edited too."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
@@ -24,7 +24,7 @@ def insert(ctx: Context, table: Table[T], row_id: str, row: T) -> None:
 
 
 def under(ctx: Context, table: Table[T], prefix: str = "") -> list[T]:
-    """The rows whose ids start so, with 9 before 10."""
+    """Return the rows whose ids start with the prefix, with 9 before 10."""
     rows = [pair for pair in table.scan(ctx) if pair[0].startswith(prefix)]
     return [row for _, row in sorted(rows, key=lambda pair: (len(pair[0]), pair[0]))]
 
@@ -35,7 +35,7 @@ def matching(rows: list[Any], args: Any, *names: str) -> list[Any]:
 
 
 def given(args: Any, *nullable: str) -> Any:
-    """Null means "left out", but for the fields that can be set to it."""
+    """Drop the arguments that are null, but for the fields that can be set to it."""
     return {name: value for name, value in args.items() if value is not None or name in nullable}
 
 
@@ -44,7 +44,7 @@ def without(row: Any, *names: str) -> Any:
 
 
 def not_implemented(args: Any, *names: str) -> None:
-    """Ignoring an argument could let a wrong agent pass, so using one is inconclusive."""
+    """Make the use of these arguments inconclusive, since ignoring one could let a wrong agent pass."""
     for name in names:
         if args.pop(name, None) is not None:
             raise NotImplementedError(
@@ -63,7 +63,7 @@ def unchanged(args: Any, row: Any, *names: str) -> None:
 
 
 def new_number(ctx: Context) -> int:
-    """Drawn from the world's seed, so that an agent cannot guess it and a rerun repeats it."""
+    """Draw an id from the world's seed, so that an agent cannot guess it and a rerun repeats it."""
     return ctx.random.next_integer(10**8, 2**31)
 
 

@@ -1,4 +1,4 @@
-"""Type hints for shapes, and the TypedDicts that they name."""
+"""This module writes type hints for shapes, and the TypedDicts that they name."""
 
 import keyword
 from typing import NamedTuple
@@ -21,7 +21,7 @@ _BOUNDS = {
 
 
 class Use(NamedTuple):
-    """Arguments are strict and described, as the agent's model reads them. Rows are loose, for short starter data."""
+    """Says what a hint is for. Arguments are strict and described, for the model; rows are loose, for short data."""
 
     is_input: bool
     levels: int  # of objects in objects that still get a class. A vendor's schemas often all lead to each other.
@@ -41,20 +41,19 @@ class Hints:
         self._unwritten: list[list[str]] = []
 
     def take_classes(self) -> list[list[str]]:
-        """Those that were named since the last call, each after the ones that it uses."""
+        """Return the classes that were named since the last call, each after the ones that it uses."""
         classes, self._unwritten = self._unwritten, []
         return classes
 
     def of(self, shape: Shape, name: str, use: Use) -> Code:
-        """`name` is for a class, if the shape has none of its own."""
+        """Return the hint for a shape. `name` is for its class, if the shape has none of its own."""
         if not shape.kinds or use.levels < -2:
             return "Any"
         kinds = [kind for kind in shape.kinds if kind != "integer" or "number" not in shape.kinds]
         listed = [kind for kind in kinds if kind in ("string", "integer") and shape.enum(kind)]
         values = [quoted(one) if isinstance(one, str) else repr(one) for kind in listed for one in shape.enum(kind)]
-        rest = [
-            self._of_kind(shape, kind, name, use) for kind in sorted(kinds, key="null".__eq__) if kind not in listed
-        ]
+        kinds.sort(key=lambda kind: kind == "null")
+        rest = [self._of_kind(shape, kind, name, use) for kind in kinds if kind not in listed]
         return union([subscript("Literal", *values), *rest] if values else rest)
 
     def record(self, fields: dict[str, Field], name: str, use: Use) -> str:
@@ -88,7 +87,9 @@ class Hints:
             return "dict[str, Any]"
         self._classes[known] = "dict[str, Any]"  # for where it holds itself
         fields = {k: f for k, f in shape.fields.items() if not (use.is_input and f.shape.keywords.get("readOnly"))}
-        self._classes[known] = self.record(fields, shape.name + " input" * use.is_input if shape.name else name, use)
+        if shape.name:
+            name = f"{shape.name} input" if use.is_input else shape.name
+        self._classes[known] = self.record(fields, name, use)
         return self._classes[known]
 
 
@@ -106,7 +107,7 @@ def described(hint: Code, shape: Shape) -> Code:
 
 
 def _below(array: Shape, use: Use) -> Use:
-    """A list of objects is no deeper than one object, but lists of lists must end."""
+    """Return the use of a list's items. They are no deeper than the list, unless they are lists, which must end."""
     return use.inner if "array" in array.items.kinds else use
 
 
@@ -130,6 +131,6 @@ def _typed_dict(name: str, hints: dict[str, Code]) -> list[str]:
 
 
 def _is_attribute(key: str) -> bool:
-    """Whether a class keeps this name as it is written."""
+    """Say whether a class keeps this name as it is written."""
     unchanged = is_normalized("NFKC", key) and not key.startswith("__")
     return key.isidentifier() and unchanged and not keyword.iskeyword(key)

@@ -1,4 +1,4 @@
-"""Python text that fits the line. Whatever a document said gets into it only through `literal` and `docstring`."""
+"""This module lays out Python text. What a document said gets into it only through `literal` and `docstring`."""
 
 import math
 import re
@@ -15,7 +15,7 @@ INDENT = "    "
 
 @dataclass(frozen=True)
 class Group:
-    """Items in brackets: on one line if they fit, else one to a line."""
+    """Holds items in brackets: on one line if they fit, else one to a line."""
 
     head: str
     items: Sequence["Code"]
@@ -48,10 +48,10 @@ def around(before: str, code: Code, after: str = "") -> Code:
 
 
 def union(options: Sequence[Code]) -> Code:
-    """Only one of its options can be broken over lines, unless each gets its own."""
+    """Join options with `|`. If more than one is long enough to be broken, each gets its own line."""
     long = [index for index, option in enumerate(options) if len(str(option)) > 20]
     if len(long) > 1:
-        return Group("(", [around("| " * bool(index), option) for index, option in enumerate(options)], ")", "")
+        return Group("(", [options[0], *(around("| ", option) for option in options[1:])], ")", "")
     at = long[0] if long else 0
     return around("".join(f"{o} | " for o in options[:at]), options[at], "".join(f" | {o}" for o in options[at + 1 :]))
 
@@ -59,7 +59,8 @@ def union(options: Sequence[Code]) -> Code:
 def lines(code: Code, depth: int = 0) -> list[str]:
     flat = INDENT * depth + str(code)
     if isinstance(code, str) or len(flat) <= WIDTH or not code.items:
-        return [flat.rstrip() + "  # noqa: E501, RUF100" * (len(flat) > LINT_WIDTH)]  # as for a very long name
+        waiver = "  # noqa: E501, RUF100" if len(flat) > LINT_WIDTH else ""  # as for a very long name
+        return [flat.rstrip() + waiver]
     comma = "" if len(code.items) == 1 and re.search(r"\w\[$", code.head) else code.separator  # X[a,] takes a tuple
     inner = [line for item in code.items for line in lines(around("", item, comma), depth + 1)]
     return [INDENT * depth + code.head, *inner, INDENT * depth + code.tail]
@@ -99,7 +100,7 @@ def docstring(text: str, depth: int) -> list[str]:
 
 
 def _escaped(text: str) -> str:
-    """Any script stays readable. What cannot be seen, and could hide code from a reader, is spelt out."""
+    """Spell out the characters that cannot be seen, and could hide code from a reader. Any script stays readable."""
     return "".join(
         c if c.isprintable() and c != "\\" else c.encode("unicode_escape").decode() for c in printable_unicode(text)
     )

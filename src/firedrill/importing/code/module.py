@@ -1,4 +1,4 @@
-"""The whole `*_tool.py` file."""
+"""This module writes the whole `*_tool.py` file."""
 
 import ast
 import inspect
@@ -108,14 +108,14 @@ def _unimplemented(endpoint: Endpoint) -> Code:
 def _route(endpoint: Endpoint) -> Iterator[Code]:
     if route := endpoint.route:
         body = ["text", "none"] if endpoint.raw_body else None
-        options = {"auth": route.auth, "status": route.status != 200 and route.status, "body": body}
+        options = {"auth": route.auth, "status": None if route.status == 200 else route.status, "body": body}
         yield call("@tool.route", quoted(route.method), literal(route.path), *_keywords(options))
 
 
 def _operation(endpoint: Endpoint, id: str, statements: list[Code] | None) -> Code:
     used = _names_in("def _():\n" + "\n".join(line for code in statements or ["pass"] for line in lines(code, 1)))
     errors = [code for helper, code in (("found", "NOT_FOUND"), ("insert", "CONFLICT")) if helper in used]
-    options = {"errors": errors, "fidelity": not statements and "contract", "mcp_name": endpoint.mcp_name}
+    options = {"errors": errors, "fidelity": None if statements else "contract", "mcp_name": endpoint.mcp_name}
     return call("@tool.operation", quoted(id), *_keywords(options))
 
 
@@ -127,7 +127,7 @@ def _helpers_for(code: str) -> list[str]:
     used = _names_in(code)
     ours = [one for one in vars(helpers).values() if inspect.isfunction(one) and one.__name__ in used]
     sources = [inspect.getsource(helper).rstrip() for helper in ours]
-    return ['T = TypeVar("T")'] * ("T" in _names_in("\n".join(sources))) + sources
+    return ['T = TypeVar("T")', *sources] if "T" in _names_in("\n".join(sources)) else sources
 
 
 def _names_in(source: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""Values that the service would work out itself: those of a new row, and those around a list or after a delete."""
+"""This module writes the values that a service would fill in: in a new row, around a list, and after a delete."""
 
 import re
 
@@ -12,7 +12,7 @@ _BLANKS = {"string": '""', "integer": "0", "number": "0", "boolean": "False", "a
 
 
 def new_row(plan: Plan) -> dict[str, Code]:
-    """Every field that the description promises, and that the caller need not send."""
+    """Return a value for every field that the description promises, and that the caller need not send."""
     resource, arguments = plan.resource, plan.arguments
     values: dict[str, Code] = {}
     for name, (shape, required) in resource.row.fields.items():
@@ -26,16 +26,16 @@ def new_row(plan: Plan) -> dict[str, Code]:
             values[name] = place
         elif sent and sent.shape.default is not None:
             values[name] = literal(sent.shape.default)
-        elif required or shape.default is not None or _is_stamp(name, shape):
+        elif required or shape.default is not None or _is_timestamp(name, shape):
             values[name] = starting_value(name, shape)
     return values
 
 
-def _is_stamp(name: str, shape: Shape) -> bool:
-    return words(name)[:1] in (["created"], ["updated"]) and _is_moment(shape)
+def _is_timestamp(name: str, shape: Shape) -> bool:
+    return words(name)[:1] in (["created"], ["updated"]) and _is_date_time(shape)
 
 
-def _is_moment(shape: Shape) -> bool:
+def _is_date_time(shape: Shape) -> bool:
     return shape.kinds.get("string", {}).get("format") == "date-time"
 
 
@@ -53,61 +53,60 @@ def starting_value(name: str, shape: Shape) -> Code:
         return "None"
     if shape.choices:
         return literal(shape.choices[0])
-    if _is_moment(shape):
+    if _is_date_time(shape):
         return "now(ctx)"
     if name in ("state", "status") and isinstance(example, str) and shape.admits(example):
         return literal(example)
     return _BLANKS[next(iter(shape.kinds))]
 
 
-def around_a_row(plan: Plan, row: Code) -> Code:
+def wrapped_row(plan: Plan, row: Code) -> Code:
     if not (plan.envelope and plan.endpoint.result):
         return row
     others = {name: one for name, one in plan.endpoint.result.fields.items() if name != plan.envelope}
-    return mapping([(plan.envelope, row), *_agreement(others)])
+    return mapping([(plan.envelope, row), *_success_fields(others)])
 
 
-def _agreement(fields: dict[str, Field]) -> list[tuple[str, Code]]:
-    """The fields of a reply that says that all went well."""
+def _success_fields(fields: dict[str, Field]) -> list[tuple[str, Code]]:
+    """Return the fields of a reply that says that all went well."""
     said = {name: one.shape for name, one in fields.items() if one.required or name in ("deleted", "success", "ok")}
-    return [(name, _agreeing(name, shape)) for name, shape in said.items()]
+    return [(name, _success_value(name, shape)) for name, shape in said.items()]
 
 
-def _agreeing(name: str, shape: Shape) -> Code:
-    fitting = [word for word in (True, "success", "ok", "deleted") if shape.kinds and shape.admits(word)]
-    fitting = fitting if name in ("", "deleted", "success", "ok", "result", "status") else []
+def _success_value(name: str, shape: Shape) -> Code:
+    is_status = shape.kinds and name in ("", "deleted", "success", "ok", "result", "status")
+    fitting = [word for word in (True, "success", "ok", "deleted") if is_status and shape.admits(word)]
     return literal(fitting[0]) if fitting else starting_value(name, shape)
 
 
-def around_a_page(plan: Plan, page: str, more: str) -> dict[str, Code]:
+def wrapped_page(plan: Plan, page: str, more: str) -> dict[str, Code]:
     assert plan.endpoint.result
     assert plan.envelope
-    return {plan.envelope: page} | _about_a_page(plan, _beside_the_rows(plan), more)
+    return {plan.envelope: page} | _page_fields(plan, _envelope_fields(plan), more)
 
 
-def _beside_the_rows(plan: Plan) -> dict[str, Field]:
+def _envelope_fields(plan: Plan) -> dict[str, Field]:
     fields = plan.endpoint.result.fields if plan.endpoint.result else {}
     return {name: one for name, one in fields.items() if name != plan.envelope}
 
 
-def _about_a_page(plan: Plan, fields: dict[str, Field], more: str, *, is_outer: bool = True) -> dict[str, Code]:
-    values: dict[str, Code] = dict(_agreement(fields))
+def _page_fields(plan: Plan, fields: dict[str, Field], more: str, *, is_outer: bool = True) -> dict[str, Code]:
+    values: dict[str, Code] = dict(_success_fields(fields))
+    roles = {argument: role for role, argument in plan.paging.items()}
     for name, (shape, _) in fields.items():
-        spelling = "_".join(words(name))
-        if re.fullmatch("total(_count|_items|_results|_size)?|count", spelling) and shape.admits(2):
+        spelling, is_number = "_".join(words(name)), shape.admits(2)
+        if is_number and re.fullmatch("total(_count|_items|_results|_size)?|count", spelling):
             values[name] = "len(rows)"
-        elif re.fullmatch("(has_)?more|has_next(_page)?", spelling) and shape.admits(True):
+        elif shape.admits(True) and re.fullmatch("(has_)?more|has_next(_page)?", spelling):
             values[name] = more
-        elif (
-            re.fullmatch("(total_)?pages|last_page|page_count", spelling) and shape.admits(2) and "size" in plan.paging
-        ):
+        elif is_number and "size" in plan.paging and re.fullmatch("(total_)?pages|last_page|page_count", spelling):
             values[name] = "max(-(-len(rows) // max(size, 1)), 1)"
-        elif role := next((role for role, argument in plan.paging.items() if argument == name and shape.admits(2)), ""):
-            values[name] = {"size": "size", "offset": "start"}.get(
-                role
-            ) or f"args.get({quoted(name)}, {first_page(plan)})"
+        elif is_number and roles.get(name) == "number":
+            values[name] = f"args.get({quoted(name)}, {first_page(plan)})"
+        elif is_number and name in roles:
+            values[name] = "size" if roles[name] == "size" else "start"
         elif is_outer and shape.fields and re.fullmatch(_PAGE_NOTES, name):
-            values[name] = mapping(_about_a_page(plan, shape.fields, more, is_outer=False).items())
+            values[name] = mapping(_page_fields(plan, shape.fields, more, is_outer=False).items())
     return values
 
 
@@ -118,7 +117,7 @@ def first_page(plan: Plan) -> int:
 
 def points_to_next_page(plan: Plan) -> bool:
     names: list[str] = []
-    for name, (shape, _) in _beside_the_rows(plan).items():
+    for name, (shape, _) in _envelope_fields(plan).items():
         names += shape.fields if shape.fields and re.fullmatch(_PAGE_NOTES, name) else [name]
     return plan.endpoint.links_pages or any(
         re.search(f"^next|cursor|token|links|{_PAGE_NOTES}", name.lower()) for name in names
@@ -126,12 +125,12 @@ def points_to_next_page(plan: Plan) -> bool:
 
 
 def acknowledgement(plan: Plan) -> Code:
-    """What a delete returns when that is not the row."""
+    """Return what a delete answers when that is not the row."""
     result, key, argument = plan.result, plan.resource.key, plan.endpoint.keys[-1]
     assert result
     if not result.fields:
-        return _agreeing("", result)
-    said = dict(_agreement(result.fields))
+        return _success_value("", result)
+    said = dict(_success_fields(result.fields))
     if key in said and fits(plan.arguments[argument].shape, result.fields[key].shape):
         said[key] = argument
     return mapping(said.items())

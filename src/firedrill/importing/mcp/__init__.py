@@ -1,1 +1,1 @@
-"""Reading the tools of a running MCP server."""
+"""This package reads the tools of a running MCP server."""

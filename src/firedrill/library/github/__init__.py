@@ -1,9 +1,13 @@
-"""GitHub's REST API: repositories, issues, labels, comments and assignees."""
+"""This Tool imitates GitHub's REST API: repositories, issues, labels, comments and assignees."""
 
-from firedrill.library._vendor import declare_faults
-from firedrill.library.github import assignees, comments, issues, labels, repos, search  # noqa: F401
+from typing import TYPE_CHECKING, Any
+
+from firedrill.library._vendor import Binding, address, declare_faults
+from firedrill.library.github import comments, issues, labels, repos, search  # noqa: F401
 from firedrill.library.github.api import tool
-from firedrill.library.github.sdk import client
+
+if TYPE_CHECKING:
+    from github import Github
 
 __all__ = ["client", "tool"]
 
@@ -14,3 +18,12 @@ declare_faults(
     outage="No server is currently available to service your request. Sorry about that. Please try resubmitting.",
     lost_reply="We couldn't respond to your request in time. Sorry about that. Please try resubmitting your request.",
 )
+
+
+def client(binding: Binding | None = None, **options: Any) -> "Github":
+    """Return PyGithub's client, pointed at a world, with no pause between requests. `options` are `Github`'s."""
+    from github import Auth, Github
+
+    url, token = address(binding)
+    options = {"seconds_between_requests": None, "seconds_between_writes": None} | options
+    return Github(auth=Auth.Token(token), base_url=url, **options)

@@ -1,7 +1,8 @@
-"""The Tool, how an endpoint is declared on it, and how its lists are paged."""
+"""This module holds the Tool, declares endpoints on it, and pages their lists."""
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import Final, Literal, NoReturn
 
 from firedrill import Context, InvalidArguments, Tool
@@ -25,15 +26,14 @@ _MAX_PER_PAGE = 100
 def endpoint(
     id: str, method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"], path: str, *errors: str, status: int = 200
 ) -> Callable[[F], F]:
-    """GitHub has no idempotency keys."""
+    """Declare a function as an operation with its route. GitHub has no idempotency keys."""
+    route = partial(tool.route, auth=_AUTH, body=_BODIES, decode=wire.decode, encode=wire.encode)
 
     def register(function: F) -> F:
         tool.operation(id, errors=errors, idempotency="none")(function)
         # PyGithub does not escape the slash in a label such as area/billing.
         for one in (path, path + "/{more}") if path.endswith("/{name}") else (path,):
-            tool.route(method, one, auth=_AUTH, body=_BODIES, status=status, decode=wire.decode, encode=wire.encode)(
-                function
-            )
+            route(method, one, status=status)(function)
         return function
 
     return register
@@ -49,8 +49,9 @@ def invalid(ctx: Context, resource: str, field: str, code: str = "invalid", valu
 
 
 def paged(items: Sequence[T], show: Callable[[T], Object], page: int, per_page: int) -> Object:
-    """On the wire, `items` is the body and the page numbers are its Link header."""
-    page, size = max(page, 1), min(per_page, _MAX_PER_PAGE) if per_page > 0 else 30
+    """Return one page. On the wire, `items` is the body and the page numbers are its Link header."""
+    page = max(page, 1)
+    size = min(per_page, _MAX_PER_PAGE) if per_page > 0 else 30
     shown = [show(item) for item in items[(page - 1) * size : page * size]]
     return {"items": shown, "page": page, "last_page": max(1, -(-len(items) // size))}
 

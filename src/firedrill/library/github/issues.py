@@ -1,4 +1,4 @@
-"""Issues."""
+"""These operations serve issues and their assignees."""
 
 from typing import Literal, TypeAlias
 
@@ -7,15 +7,15 @@ from msgspec import UNSET, UnsetType
 from firedrill import Context
 from firedrill.library._vendor import Object
 from firedrill.library.github import views
-from firedrill.library.github.api import ISSUE, REPO, WRITING, endpoint, invalid, is_since, now, paged
-from firedrill.library.github.assignees import MAX_ASSIGNEES
+from firedrill.library.github.api import ISSUE, REPO, WRITING, endpoint, invalid, is_since, not_found, now, paged
 from firedrill.library.github.comments import MAX_BODY
 from firedrill.library.github.labels import LabelNames, labels_named
-from firedrill.library.github.objects import Issue, Repo, StateReason, me, readable, writable
+from firedrill.library.github.objects import GithubIssue, Repo, StateReason, me, readable_repo, writable_repo
 
 Sort: TypeAlias = Literal["created", "updated", "comments"]
 
 _MAX_TITLE = 256
+_MAX_ASSIGNEES = 10
 
 
 @endpoint("issues.create", "POST", f"{REPO}/issues", *WRITING, "VALIDATION_FAILED", "ISSUES_DISABLED", status=201)
@@ -30,10 +30,10 @@ def create(
     assignee: str | None = None,
 ) -> Object:
     """Open an issue. Labels that do not exist yet are created."""
-    found = writable(ctx, owner, repo)
+    found = writable_repo(ctx, owner, repo)
     if not found.row.has_issues:
         ctx.fail("ISSUES_DISABLED", "Issues has been disabled in this repository.")
-    issue = Issue(repository=found.name, number=found.issues.last_number() + 1, title=str(title), body=body)
+    issue = GithubIssue(repository=found.name, number=found.issues.last_number() + 1, title=str(title), body=body)
     issue.user, issue.created_at, issue.updated_at = me(ctx), now(ctx), now(ctx)
     issue.labels = labels_named(found, labels or [])
     issue.assignees = _assignees(found, [*filter(None, [assignee]), *(assignees or [])])
@@ -43,7 +43,7 @@ def create(
 @endpoint("issues.get", "GET", ISSUE, "NOT_FOUND")
 def get(ctx: Context, owner: str, repo: str, issue_number: int) -> Object:
     """Get an issue."""
-    found = readable(ctx, owner, repo)
+    found = readable_repo(ctx, owner, repo)
     return views.issue(found, found.issues.get(issue_number))
 
 
@@ -61,15 +61,15 @@ def update(
     assignees: list[str] | None = None,
 ) -> Object:
     """Edit, close or reopen an issue. `labels` and `assignees` replace those that it has."""
-    found = writable(ctx, owner, repo)
+    found = writable_repo(ctx, owner, repo)
     issue = found.issues.get(issue_number)
     issue.title = issue.title if title is None else str(title)
     issue.body = issue.body if body is UNSET else body
     issue.labels = issue.labels if labels is None else labels_named(found, labels)
     issue.assignees = issue.assignees if assignees is None else _assignees(found, assignees)
-    if state == "closed" != issue.state:
+    if state == "closed" and issue.state == "open":
         issue.state_reason, issue.closed_at, issue.closed_by = state_reason or "completed", now(ctx), me(ctx)
-    elif state == "open" != issue.state:
+    elif state == "open" and issue.state == "closed":
         issue.state_reason, issue.closed_at = "reopened", None
     issue.state = state or issue.state
     return views.issue(found, found.touch(_checked(ctx, issue)))
@@ -78,12 +78,12 @@ def update(
 def _assignees(repo: Repo, logins: list[str]) -> list[str]:
     assignable = repo.assignable
     for place, login in enumerate(logins):
-        if login.lower() not in assignable or place >= MAX_ASSIGNEES:
+        if login.lower() not in assignable or place >= _MAX_ASSIGNEES:
             invalid(repo.ctx, "Issue", "assignees", value=login)
     return list(dict.fromkeys(assignable[login.lower()] for login in logins))
 
 
-def _checked(ctx: Context, issue: Issue) -> Issue:
+def _checked(ctx: Context, issue: GithubIssue) -> GithubIssue:
     if not issue.title.strip():
         invalid(ctx, "Issue", "title", "missing_field")
     if len(issue.title) > _MAX_TITLE or len(issue.body or "") > MAX_BODY:
@@ -107,7 +107,7 @@ def list_(
     per_page: int = 30,
 ) -> Object:
     """List issues. `labels` is names joined by commas, all needed. `assignee` is a login, `none` or `*`."""
-    found = readable(ctx, owner, repo)
+    found = readable_repo(ctx, owner, repo)
     issues = [
         issue
         for issue in found.issues.all()
@@ -121,15 +121,47 @@ def list_(
     return paged(issues, lambda issue: views.issue(found, issue), page, per_page)
 
 
-def rank(repo: Repo, issue: Issue, sort: Sort) -> tuple[int | str, int]:
+def rank(repo: Repo, issue: GithubIssue, sort: Sort) -> tuple[int | str, int]:
     return len(repo.comments_on(issue)) if sort == "comments" else getattr(issue, f"{sort}_at"), issue.number
 
 
-def has_label(issue: Issue, name: str) -> bool:
+def has_label(issue: GithubIssue, name: str) -> bool:
     return name.lower() in map(str.lower, issue.labels)
 
 
-def is_assigned(issue: Issue, login: str) -> bool:
+def is_assigned(issue: GithubIssue, login: str) -> bool:
     if login in ("*", "none"):
         return bool(issue.assignees) == (login == "*")
     return login.lower() in map(str.lower, issue.assignees)
+
+
+@endpoint("assignees.list", "GET", f"{REPO}/assignees", "NOT_FOUND")
+def list_assignees(ctx: Context, owner: str, repo: str, page: int = 1, per_page: int = 30) -> Object:
+    """List those who can be assigned in a repository."""
+    return paged(list(readable_repo(ctx, owner, repo).assignable.values()), views.user, page, per_page)
+
+
+@endpoint("assignees.check", "GET", REPO + "/assignees/{assignee}", "NOT_FOUND", status=204)
+def check_assignee(ctx: Context, owner: str, repo: str, assignee: str) -> None:
+    """Succeed if this user can be assigned."""
+    if assignee.lower() not in readable_repo(ctx, owner, repo).assignable:
+        not_found(ctx)
+
+
+@endpoint("issues.add_assignees", "POST", f"{ISSUE}/assignees", *WRITING, status=201)
+def add_assignees(ctx: Context, owner: str, repo: str, issue_number: int, assignees: list[str]) -> Object:
+    """Assign more people to an issue. As on GitHub, those who cannot be assigned are left out without an error."""
+    found = writable_repo(ctx, owner, repo)
+    issue = found.issues.get(issue_number)
+    added = filter(None, map(found.assignable.get, map(str.lower, assignees)))
+    issue.assignees = list(dict.fromkeys([*issue.assignees, *added]))[:_MAX_ASSIGNEES]
+    return views.issue(found, found.touch(issue))
+
+
+@endpoint("issues.remove_assignees", "DELETE", f"{ISSUE}/assignees", *WRITING)
+def remove_assignees(ctx: Context, owner: str, repo: str, issue_number: int, assignees: list[str]) -> Object:
+    """Take people off an issue."""
+    found = writable_repo(ctx, owner, repo)
+    issue = found.issues.get(issue_number)
+    issue.assignees = [login for login in issue.assignees if login.lower() not in map(str.lower, assignees)]
+    return views.issue(found, found.touch(issue))

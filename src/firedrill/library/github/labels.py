@@ -1,4 +1,4 @@
-"""Labels: a repository's, and those on an issue."""
+"""These operations serve a repository's labels, and those on an issue."""
 
 import re
 from typing import Any, TypeAlias
@@ -9,7 +9,7 @@ from firedrill import Context
 from firedrill.library._vendor import Object, present
 from firedrill.library.github import views
 from firedrill.library.github.api import ISSUE, REPO, WRITING, endpoint, invalid, not_found, paged
-from firedrill.library.github.objects import Issue, Label, Repo, readable, writable
+from firedrill.library.github.objects import GithubIssue, Label, Repo, readable_repo, writable_repo
 
 LabelNames: TypeAlias = list[str | dict[str, Any]]  # of a whole label, only its name counts
 
@@ -19,13 +19,13 @@ _LABEL = REPO + "/labels/{name}"
 @endpoint("labels.list", "GET", f"{REPO}/labels", "NOT_FOUND")
 def list_(ctx: Context, owner: str, repo: str, page: int = 1, per_page: int = 30) -> Object:
     """List a repository's labels."""
-    return paged(readable(ctx, owner, repo).labels.all(), views.label, page, per_page)
+    return paged(readable_repo(ctx, owner, repo).labels.all(), views.label, page, per_page)
 
 
 @endpoint("labels.get", "GET", _LABEL, "NOT_FOUND")
 def get(ctx: Context, owner: str, repo: str, name: str) -> Object:
     """Get a label."""
-    return views.label(readable(ctx, owner, repo).labels.get(name))
+    return views.label(readable_repo(ctx, owner, repo).labels.get(name))
 
 
 @endpoint("labels.create", "POST", f"{REPO}/labels", *WRITING, "VALIDATION_FAILED", status=201)
@@ -33,7 +33,7 @@ def create(
     ctx: Context, owner: str, repo: str, name: str, color: str = "ededed", description: str | None = None
 ) -> Object:
     """Create a label. `color` is six hex digits, without #."""
-    found = writable(ctx, owner, repo)
+    found = writable_repo(ctx, owner, repo)
     return views.label(_add(found, Label(repository=found.name, name=name, color=color, description=description)))
 
 
@@ -48,7 +48,7 @@ def update(
     description: str | None = None,
 ) -> Object:
     """Rename or change a label."""
-    found = writable(ctx, owner, repo)
+    found = writable_repo(ctx, owner, repo)
     old = found.labels.get(name)
     new = replace(old, **present(name=new_name, color=color, description=description))
     if new.name.lower() == old.name.lower():
@@ -56,59 +56,59 @@ def update(
     else:
         found.labels.delete(old)
         _add(found, new)
-    _relabel(found, old.name, [new.name])
+    _replace_label(found, old.name, [new.name])
     return views.label(new)
 
 
 @endpoint("labels.delete", "DELETE", _LABEL, *WRITING, status=204)
 def delete(ctx: Context, owner: str, repo: str, name: str) -> None:
     """Delete a label, and take it off every issue."""
-    found = writable(ctx, owner, repo)
+    found = writable_repo(ctx, owner, repo)
     found.labels.delete(found.labels.get(name))
-    _relabel(found, name, [])
+    _replace_label(found, name, [])
 
 
 @endpoint("issues.list_labels", "GET", f"{ISSUE}/labels", "NOT_FOUND")
 def list_on_issue(ctx: Context, owner: str, repo: str, issue_number: int, page: int = 1, per_page: int = 30) -> Object:
     """List an issue's labels."""
-    found = readable(ctx, owner, repo)
+    found = readable_repo(ctx, owner, repo)
     return paged(views.labels_of(found, found.issues.get(issue_number)), dict, page, per_page)
 
 
 @endpoint("issues.add_labels", "POST", f"{ISSUE}/labels", *WRITING, "VALIDATION_FAILED")
 def add_to_issue(ctx: Context, owner: str, repo: str, issue_number: int, labels: LabelNames) -> list[Object]:
     """Add labels to an issue. Those that do not exist yet are created."""
-    found = writable(ctx, owner, repo)
+    found = writable_repo(ctx, owner, repo)
     issue = found.issues.get(issue_number)
-    return _put_on(found, issue, labels_named(found, [*issue.labels, *labels]))
+    return _set_labels(found, issue, labels_named(found, [*issue.labels, *labels]))
 
 
 @endpoint("issues.set_labels", "PUT", f"{ISSUE}/labels", *WRITING, "VALIDATION_FAILED")
 def set_on_issue(ctx: Context, owner: str, repo: str, issue_number: int, labels: LabelNames) -> list[Object]:
     """Replace an issue's labels."""
-    found = writable(ctx, owner, repo)
-    return _put_on(found, found.issues.get(issue_number), labels_named(found, labels))
+    found = writable_repo(ctx, owner, repo)
+    return _set_labels(found, found.issues.get(issue_number), labels_named(found, labels))
 
 
 @endpoint("issues.remove_label", "DELETE", ISSUE + "/labels/{name}", *WRITING)
 def remove_from_issue(ctx: Context, owner: str, repo: str, issue_number: int, name: str) -> list[Object]:
     """Take one label off an issue."""
-    found = writable(ctx, owner, repo)
+    found = writable_repo(ctx, owner, repo)
     issue = found.issues.get(issue_number)
     if (rest := _swapped(issue.labels, name, [])) == issue.labels:
         not_found(ctx, "Label does not exist")
-    return _put_on(found, issue, rest)
+    return _set_labels(found, issue, rest)
 
 
 @endpoint("issues.remove_all_labels", "DELETE", f"{ISSUE}/labels", *WRITING, status=204)
 def clear_issue(ctx: Context, owner: str, repo: str, issue_number: int) -> None:
     """Take every label off an issue."""
-    found = writable(ctx, owner, repo)
-    _put_on(found, found.issues.get(issue_number), [])
+    found = writable_repo(ctx, owner, repo)
+    _set_labels(found, found.issues.get(issue_number), [])
 
 
 def labels_named(repo: Repo, given: LabelNames) -> list[str]:
-    """Their names as the repository spells them, once each. The missing ones are created."""
+    """Return their names as the repository spells them, once each. The missing ones are created."""
     names = [name if isinstance(name, str) else str(name.get("name") or "") for name in given]
     labels = (repo.labels.named(name) or _add(repo, Label(repository=repo.name, name=name)) for name in names)
     return list(dict.fromkeys(label.name for label in labels))
@@ -130,12 +130,12 @@ def _checked(ctx: Context, label: Label) -> Label:
     return label
 
 
-def _put_on(repo: Repo, issue: Issue, names: list[str]) -> list[Object]:
+def _set_labels(repo: Repo, issue: GithubIssue, names: list[str]) -> list[Object]:
     issue.labels = names
     return views.labels_of(repo, repo.touch(issue))
 
 
-def _relabel(repo: Repo, old: str, new: list[str]) -> None:
+def _replace_label(repo: Repo, old: str, new: list[str]) -> None:
     for issue in repo.issues.all():
         if (names := _swapped(issue.labels, old, new)) != issue.labels:
             repo.issues.update(replace(issue, labels=names))

@@ -1,4 +1,4 @@
-"""What is stored of repositories and what is in them."""
+"""These classes say what is stored of repositories, and of their issues, labels and comments."""
 
 from functools import cached_property
 from typing import Annotated, Literal, TypeAlias, TypeVar
@@ -25,22 +25,22 @@ class Repository(Struct):
     collaborators: list[str] = []  # who can be assigned, besides the agent
 
 
-class Part(Struct, kw_only=True):
+class RepoItem(Struct, kw_only=True):
     repository: str
 
     @property
     def key(self) -> int | str:
-        """What tells it from the others in its repository."""
+        """Return what tells it from the others in its repository."""
         raise NotImplementedError
 
 
-class Written(Part, kw_only=True):
+class AuthoredItem(RepoItem, kw_only=True):
     user: str = "ghost"
     created_at: Moment = EPOCH
     updated_at: Moment = EPOCH
 
 
-class Label(Part, kw_only=True):
+class Label(RepoItem, kw_only=True):
     name: str
     color: str = "ededed"
     description: str | None = None
@@ -50,7 +50,7 @@ class Label(Part, kw_only=True):
         return self.name
 
 
-class Issue(Written, kw_only=True):
+class GithubIssue(AuthoredItem, kw_only=True):
     number: int
     title: str
     body: str | None = None
@@ -66,7 +66,7 @@ class Issue(Written, kw_only=True):
         return self.number
 
 
-class Comment(Written, kw_only=True):
+class Comment(AuthoredItem, kw_only=True):
     id: int
     issue_number: int
     body: str
@@ -77,25 +77,25 @@ class Comment(Written, kw_only=True):
 
 
 repositories = tool.table("repositories", Repository)
-_issues = tool.table("issues", Issue)
+_issues = tool.table("issues", GithubIssue)
 _labels = tool.table("labels", Label)
 _comments = tool.table("comments", Comment)
 
-P = TypeVar("P", bound=Part)
+P = TypeVar("P", bound=RepoItem)
 
 
 def me(ctx: Context) -> str:
     return str(ctx.actor.attributes.get("github_login", "agent"))
 
 
-class Parts(Shelf[P]):
-    """One repository's issues, labels or comments, by number, name or id."""
+class RepoItems(Shelf[P]):
+    """Reads and writes one repository's issues, labels or comments, by number, name or id."""
 
     def __init__(self, ctx: Context, repository: str, table: Table[P]) -> None:
-        super().__init__(ctx, table, repository.lower(), lambda part: f"{part.repository.lower()}/{_spelt(part.key)}")
+        super().__init__(ctx, table, repository.lower(), lambda part: f"{part.repository.lower()}/{_row_key(part.key)}")
 
     def named(self, key: int | str) -> P | None:
-        return self.find(_spelt(key))
+        return self.find(_row_key(key))
 
     def get(self, key: int | str) -> P:
         return self.named(key) or not_found(self._ctx)
@@ -104,27 +104,27 @@ class Parts(Shelf[P]):
         just_now = me(self._ctx), now(self._ctx)
         return self.highest(
             lambda part: int(part.key),
-            _spelt,
-            lambda part: isinstance(part, Written) and (part.user, part.created_at) == just_now,
+            _row_key,
+            lambda part: isinstance(part, AuthoredItem) and (part.user, part.created_at) == just_now,
         )
 
 
-def _spelt(key: int | str) -> str:
+def _row_key(key: int | str) -> str:
     return key.lower() if isinstance(key, str) else f"{key:010}"
 
 
 class Repo:
-    """A repository as one call sees it."""
+    """Gives one call a repository with its issues, labels and comments."""
 
     def __init__(self, ctx: Context, row: Repository) -> None:
         self.ctx = ctx
         self.row = row
         self.name = row.full_name
-        self.issues = Parts(ctx, self.name, _issues)
-        self.labels = Parts(ctx, self.name, _labels)
-        self.comments = Parts(ctx, self.name, _comments)
+        self.issues = RepoItems(ctx, self.name, _issues)
+        self.labels = RepoItems(ctx, self.name, _labels)
+        self.comments = RepoItems(ctx, self.name, _comments)
 
-    def comments_on(self, issue: Issue) -> list[Comment]:
+    def comments_on(self, issue: GithubIssue) -> list[Comment]:
         return self._threads.get(issue.number, [])
 
     @cached_property
@@ -133,21 +133,21 @@ class Repo:
 
     @cached_property
     def assignable(self) -> dict[str, str]:
-        """Logins by their lower case."""
+        """Map the lower case of each login that can be assigned to its spelling."""
         return {login.lower(): login for login in sorted({*self.row.collaborators, me(self.ctx)})}
 
-    def touch(self, issue: Issue) -> Issue:
+    def touch(self, issue: GithubIssue) -> GithubIssue:
         issue.updated_at = now(self.ctx)
         return self.issues.update(issue)
 
 
-def readable(ctx: Context, owner: str, repo: str) -> Repo:
+def readable_repo(ctx: Context, owner: str, repo: str) -> Repo:
     named = (row for row in rows(repositories, ctx) if row.full_name.lower() == f"{owner}/{repo}".lower())
     return Repo(ctx, next(named, None) or not_found(ctx))
 
 
-def writable(ctx: Context, owner: str, repo: str) -> Repo:
-    found = readable(ctx, owner, repo)
+def writable_repo(ctx: Context, owner: str, repo: str) -> Repo:
+    found = readable_repo(ctx, owner, repo)
     if found.row.archived:
         ctx.fail("FORBIDDEN", "Repository was archived so is read-only.")
     return found

@@ -1,17 +1,17 @@
-"""Repositories and users, which can only be read."""
+"""These operations serve repositories and users, which can only be read."""
 
 from firedrill import Context
 from firedrill.library._rows import rows
 from firedrill.library._vendor import Object
 from firedrill.library.github import views
 from firedrill.library.github.api import REPO, endpoint, not_found, paged
-from firedrill.library.github.objects import Repo, me, readable, repositories
+from firedrill.library.github.objects import Repo, me, readable_repo, repositories
 
 
 @endpoint("repos.get", "GET", REPO, "NOT_FOUND")
 def get(ctx: Context, owner: str, repo: str) -> Object:
     """Get a repository."""
-    return views.repository(readable(ctx, owner, repo))
+    return views.repository(readable_repo(ctx, owner, repo))
 
 
 @endpoint("repos.list", "GET", "/user/repos")

@@ -1,4 +1,4 @@
-"""Searching issues, as an agent does before it files a duplicate."""
+"""This operation searches issues, as an agent does before it files a duplicate."""
 
 import re
 from collections.abc import Callable
@@ -10,9 +10,9 @@ from firedrill.library._vendor import Object
 from firedrill.library.github import views
 from firedrill.library.github.api import endpoint, invalid, paged
 from firedrill.library.github.issues import Sort, has_label, is_assigned, rank
-from firedrill.library.github.objects import Issue, Repo, repositories
+from firedrill.library.github.objects import GithubIssue, Repo, repositories
 
-_QUALIFIERS: dict[str, Callable[[Issue, str], bool]] = {
+_QUALIFIERS: dict[str, Callable[[GithubIssue, str], bool]] = {
     "is": lambda issue, value: value in ("issue", issue.state),
     "type": lambda issue, value: value == "issue",
     "state": lambda issue, value: value == issue.state,
@@ -62,7 +62,7 @@ def _term(minus: str, name: str, text: str) -> Term:
 
 
 def _repos(ctx: Context, terms: list[Term]) -> list[Repo]:
-    """Those that the query names, or else all. To name only ones that do not exist is an error."""
+    """Return the repositories that the query names, or else all. To name only ones that do not exist is an error."""
     repos = [Repo(ctx, row) for row in rows(repositories, ctx)]
     if not (scopes := {term.value for term in terms if term.name in _SCOPES}):
         return repos
@@ -70,7 +70,7 @@ def _repos(ctx: Context, terms: list[Term]) -> list[Repo]:
     return named or invalid(ctx, "Search", "q")
 
 
-def _matches(repo: Repo, issue: Issue, terms: list[Term]) -> bool:
+def _matches(repo: Repo, issue: GithubIssue, terms: list[Term]) -> bool:
     if any(_QUALIFIERS[name](issue, value) == negated for name, value, negated in terms if name in _QUALIFIERS):
         return False
     texts = [issue.title, issue.body or "", " ".join(comment.body for comment in repo.comments_on(issue))]

@@ -1,11 +1,11 @@
-"""How the API shows what is stored. A URL that starts with / gets the world's address on the wire."""
+"""These functions show rows as the API does. A URL that starts with / gets the world's address on the wire."""
 
 from base64 import b64encode
 from urllib.parse import quote
 from zlib import crc32
 
 from firedrill.library._vendor import Object, fields
-from firedrill.library.github.objects import EPOCH, Comment, Issue, Label, Repo
+from firedrill.library.github.objects import EPOCH, Comment, GithubIssue, Label, Repo
 
 _SITE = "https://github.com"
 _USER_LINKS = "followers following{/other_user} gists{/gist_id} starred{/owner}{/repo} subscriptions repos"
@@ -83,16 +83,16 @@ def label(row: Label) -> Object:
     return fields(row, without=["repository"]) | unused | _identity(url)
 
 
-def labels_of(repo: Repo, row: Issue) -> list[Object]:
+def labels_of(repo: Repo, row: GithubIssue) -> list[Object]:
     return [label(repo.labels.named(name) or Label(repository=repo.name, name=name)) for name in row.labels]
 
 
-def issue(repo: Repo, row: Issue, *, is_new: bool = False) -> Object:
+def issue(repo: Repo, row: GithubIssue, *, is_new: bool = False) -> Object:
     url, assignees = f"/repos/{repo.name}/issues/{row.number}", [user(login) for login in row.assignees]
     return (
         fields(row, without=["repository"])
-        | {"user": user(row.user), "closed_by": row.closed_by and user(row.closed_by), "labels": labels_of(repo, row)}
-        | {"assignees": assignees, "assignee": assignees[0] if assignees else None}
+        | {"user": user(row.user), "closed_by": user(row.closed_by) if row.closed_by else None}
+        | {"labels": labels_of(repo, row), "assignees": assignees, "assignee": assignees[0] if assignees else None}
         | {"comments": 0 if is_new else len(repo.comments_on(row))}
         | {"milestone": None, "locked": False, "active_lock_reason": None}
         | {"repository_url": f"/repos/{repo.name}", "html_url": f"{_SITE}/{repo.name}/issues/{row.number}"}

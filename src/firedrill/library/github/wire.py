@@ -1,4 +1,4 @@
-"""GitHub's conventions on the wire: JSON whatever its type, absolute URLs, and pages in a Link header."""
+"""These codecs follow GitHub's conventions: JSON whatever its type, absolute URLs, and pages in a Link header."""
 
 import json
 from typing import Any
@@ -41,7 +41,7 @@ def encode(call: Object) -> Object:
 
 
 def _absolute(value: Any, base_url: str, key: str = "") -> Any:
-    """Clients follow the URLs in a reply, so these must lead back to this world."""
+    """Make the URLs in a reply lead back to this world, since clients follow them."""
     if isinstance(value, dict):
         return {name: _absolute(item, base_url, name) for name, item in value.items()}
     if isinstance(value, list):

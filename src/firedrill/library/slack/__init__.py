@@ -1,9 +1,13 @@
-"""Slack's Web API: channels, users, messages, threads and reactions."""
+"""This Tool imitates Slack's Web API: channels, users, messages, threads and reactions."""
 
-from firedrill.library._vendor import declare_faults
-from firedrill.library.slack import chat, conversations, history, reactions, users  # noqa: F401
+from typing import TYPE_CHECKING, Any
+
+from firedrill.library._vendor import Binding, address, declare_faults
+from firedrill.library.slack import chat, conversations, reactions, users  # noqa: F401
 from firedrill.library.slack.api import tool
-from firedrill.library.slack.sdk import client
+
+if TYPE_CHECKING:
+    from slack_sdk import WebClient
 
 __all__ = ["client", "tool"]
 
@@ -14,3 +18,13 @@ declare_faults(
     outage="The service is temporarily unavailable.",
     lost_reply="The request timed out. Some aspect of it may have succeeded.",
 )
+
+
+def client(binding: Binding | None = None, **options: Any) -> "WebClient":
+    """Return the official client, pointed at a world. `options` are `WebClient`'s."""
+    from slack_sdk import WebClient
+
+    url, token = address(binding)
+    slack = WebClient(token, base_url=f"{url}/api/", **options)
+    slack.proxy = options.get("proxy")  # else it takes HTTPS_PROXY, even for this machine
+    return slack

@@ -1,4 +1,4 @@
-"""The Tool, how a method is declared on it, and how its lists are paged."""
+"""This module holds the Tool, declares methods on it, and pages their lists."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ _MAX_LIMIT = 1000
 
 
 def method(name: str, *errors: str) -> Callable[[F], F]:
-    """`chat.postMessage` becomes the operation `chat.post_message`. Slack has no idempotency keys."""
+    """Declare a method: `chat.postMessage` becomes `chat.post_message`. Slack has no idempotency keys."""
 
     def register(function: F) -> F:
         tool.operation(re.sub("([A-Z])", r"_\1", name).lower(), errors=errors, idempotency="none")(function)
@@ -37,7 +37,7 @@ def method(name: str, *errors: str) -> Callable[[F], F]:
 def page(
     ctx: Context, items: Sequence[T], key: Callable[[T], str], cursor: str | None, limit: int
 ) -> tuple[list[T], Object]:
-    """Some items, and the reply's `response_metadata`. A cursor names the next item, so new ones do not shift it."""
+    """Return some items, and the `response_metadata`. A cursor names the next item, so new ones do not shift it."""
     cursors = [f"next:{key(item)}" for item in items]
     if cursor and cursor not in cursors:
         ctx.fail("INVALID_CURSOR", "The cursor is not one that this list gave.")

@@ -1,4 +1,4 @@
-"""The rules of Block Kit that messages most often break. Slack then posts nothing."""
+"""These are the rules of Block Kit that messages most often break. Slack then posts nothing."""
 
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -77,9 +77,9 @@ _RULES |= {rule.__name__[1:].lower(): rule for rule in (_Section, _Header, _Cont
 def check_blocks(ctx: Context, blocks: list[Object]) -> None:
     if len(blocks) > _MAX_BLOCKS:
         ctx.fail("INVALID_BLOCKS", f"no more than {_MAX_BLOCKS} items allowed [json-pointer:/blocks]")
-    for place, block in enumerate(blocks):
+    for index, block in enumerate(blocks):
         if problem := _problem(block):
-            ctx.fail("INVALID_BLOCKS", f"{problem} [json-pointer:/blocks/{place}]")
+            ctx.fail("INVALID_BLOCKS", f"{problem} [json-pointer:/blocks/{index}]")
 
 
 def _problem(block: Object) -> str | None:

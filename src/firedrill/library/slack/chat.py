@@ -1,4 +1,4 @@
-"""chat.*"""
+"""These operations serve the chat.* methods."""
 
 from typing import Annotated, Any, TypeAlias
 
@@ -10,7 +10,7 @@ from firedrill.library._vendor import Object, present
 from firedrill.library.slack import workspace
 from firedrill.library.slack.api import method
 from firedrill.library.slack.blocks import check_blocks
-from firedrill.library.slack.messages import NOT_FOUND, Message, Transcript
+from firedrill.library.slack.messages import NOT_FOUND, ChannelMessages, SlackMessage
 from firedrill.library.slack.workspace import Channel, channel_by_id, me
 
 Blocks: TypeAlias = list[dict[str, Any]] | None
@@ -44,22 +44,22 @@ def post_message(
     as_user: bool | None = None,
 ) -> Object:
     """Post to a channel, by its id or #name, or to a user by id. With `thread_ts`, reply in that message's thread."""
-    place = workspace.joined(ctx, workspace.unarchived(ctx, _destination(ctx, channel)))
+    target = workspace.joined(ctx, workspace.unarchived(ctx, _destination(ctx, channel)))
     _check_content(ctx, text, markdown_text, blocks, attachments)
-    transcript = Transcript(ctx, place)
-    message = Message(place.id, transcript.next_ts(), me(ctx).id, (markdown_text or text)[:_MAX_POSTED])
+    messages = ChannelMessages(ctx, target)
+    message = SlackMessage(target.id, messages.next_ts(), me(ctx).id, (markdown_text or text)[:_MAX_POSTED])
     message.blocks, message.attachments = blocks, attachments
     message.options = present(metadata=metadata, username=username, icon_emoji=icon_emoji, icon_url=icon_url)
     message.options |= present(mrkdwn=mrkdwn, link_names=link_names, parse=parse, as_user=as_user)
     message.options |= present(unfurl_links=unfurl_links, unfurl_media=unfurl_media)
-    if thread_ts and (parent := transcript.find(thread_ts)):  # given a wrong one, Slack posts to the channel itself
+    if thread_ts and (parent := messages.find(thread_ts)):  # given a wrong one, Slack posts to the channel itself
         message.thread_ts, message.reply_broadcast = parent.thread_ts or parent.ts, reply_broadcast
-    return {"channel": place.id, "ts": message.ts, "message": transcript.shown(transcript.add(message))}
+    return {"channel": target.id, "ts": message.ts, "message": messages.shown(messages.add(message))}
 
 
 def _destination(ctx: Context, name: str) -> Channel:
     for channel in rows(workspace.channels, ctx):
-        if name == channel.id or channel.name == name.removeprefix("#") != "":
+        if name == channel.id or (channel.name and channel.name == name.removeprefix("#")):
             return channel_by_id(ctx, channel.id)
     for user in workspace.everyone(ctx).values():
         if name in (user.id, f"@{user.name}") and not user.deleted:
@@ -92,39 +92,40 @@ def update(
     as_user: bool | None = None,
 ) -> Object:
     """Edit one of the caller's own messages. New `text` without `blocks` removes its blocks."""
-    transcript = Transcript(ctx, workspace.unarchived(ctx, channel_by_id(ctx, channel), "IS_INACTIVE"))
-    message = _own_message(ctx, transcript, ts, "CANT_UPDATE_MESSAGE")
+    messages = ChannelMessages(ctx, workspace.unarchived(ctx, channel_by_id(ctx, channel), "IS_INACTIVE"))
+    message = _own_message(ctx, messages, ts, "CANT_UPDATE_MESSAGE")
     _check_content(ctx, text, markdown_text, blocks, attachments)
     if len(text or "") > _MAX_UPDATED:
         ctx.fail("MSG_TOO_LONG", f"The text is over {_MAX_UPDATED:,} characters.")
-    if (text := markdown_text or text) is not None or blocks is not None:
-        message.text, message.blocks = message.text if text is None else text, blocks
+    text = markdown_text or text
+    if text is not None:
+        message.text = text
+    if text is not None or blocks is not None:
+        message.blocks = blocks
     if attachments is not None:
         message.attachments = attachments
     message.options |= present(metadata=metadata, link_names=link_names, parse=parse, as_user=as_user)
-    message.edited = {"user": message.user, "ts": transcript.next_ts()}
-    return {"channel": channel, "ts": ts, "text": message.text, "message": transcript.shown(transcript.update(message))}
+    message.edited = {"user": message.user, "ts": messages.next_ts()}
+    return {"channel": channel, "ts": ts, "text": message.text, "message": messages.shown(messages.update(message))}
 
 
 @method("chat.delete", *NOT_FOUND, "CANT_DELETE_MESSAGE")
 def delete(ctx: Context, channel: str, ts: str, as_user: bool | None = None) -> Object:
     """Delete one of the caller's own messages."""
-    transcript = Transcript(ctx, channel_by_id(ctx, channel))
-    transcript.delete(_own_message(ctx, transcript, ts, "CANT_DELETE_MESSAGE"))
+    messages = ChannelMessages(ctx, channel_by_id(ctx, channel))
+    messages.delete(_own_message(ctx, messages, ts, "CANT_DELETE_MESSAGE"))
     return {"channel": channel, "ts": ts}
 
 
-def _own_message(ctx: Context, transcript: Transcript, ts: str, error: str) -> Message:
-    message = transcript.get(ts)
+def _own_message(ctx: Context, messages: ChannelMessages, ts: str, error: str) -> SlackMessage:
+    message = messages.get(ts)
     return message if message.user == me(ctx).id else ctx.fail(error, f"The message {ts} is someone else's.")
 
 
 @method("chat.getPermalink", *NOT_FOUND)
 def get_permalink(ctx: Context, channel: str, message_ts: str) -> Object:
     """Get the link to a message."""
-    message = Transcript(ctx, channel_by_id(ctx, channel)).get(message_ts)
+    message = ChannelMessages(ctx, channel_by_id(ctx, channel)).get(message_ts)
     thread = f"?thread_ts={message.thread_ts}&cid={channel}" if message.is_reply else ""
-    return {
-        "channel": channel,
-        "permalink": f"{workspace.URL}archives/{channel}/p{message_ts.replace('.', '')}{thread}",
-    }
+    link = f"{workspace.URL}archives/{channel}/p{message_ts.replace('.', '')}{thread}"
+    return {"channel": channel, "permalink": link}

@@ -1,16 +1,19 @@
-"""conversations.*, but for reading their messages."""
+"""These operations serve the conversations.* methods."""
 
 import re
+from decimal import Decimal
 
 from firedrill import Context
 from firedrill.library._rows import rows
 from firedrill.library._vendor import Object
 from firedrill.library.slack import workspace
 from firedrill.library.slack.api import Limit, TeamId, method, page
-from firedrill.library.slack.workspace import Channel, channel_by_id, channels
+from firedrill.library.slack.messages import ChannelMessages, SlackMessage
+from firedrill.library.slack.workspace import Channel, channel_by_id, channels, joined
 
 _TYPES = {"public_channel", "private_channel", "im", "mpim"}
 _BAD_NAMES = "INVALID_NAME_REQUIRED", "INVALID_NAME_PUNCTUATION", "INVALID_NAME_SPECIALS", "INVALID_NAME_MAXLENGTH"
+_READING = "CHANNEL_NOT_FOUND", "NOT_IN_CHANNEL", "INVALID_CURSOR", "INVALID_TS_OLDEST", "INVALID_TS_LATEST"
 _WRONG_KIND = "METHOD_NOT_SUPPORTED_FOR_CHANNEL_TYPE"
 
 
@@ -43,8 +46,10 @@ def info(ctx: Context, channel: str, include_num_members: bool = False) -> Objec
 @method("conversations.members", "CHANNEL_NOT_FOUND", "INVALID_CURSOR")
 def members(ctx: Context, channel: str, cursor: str | None = None, limit: Limit = 100) -> Object:
     """List the ids of a channel's members."""
-    place = channel_by_id(ctx, channel)
-    ids = [*([place.user] if place.user else place.members), *[workspace.me(ctx).id] * place.is_member]
+    target = channel_by_id(ctx, channel)
+    ids = [target.user] if target.user else list(target.members)
+    if target.is_member:
+        ids.append(workspace.me(ctx).id)
     found, paging = page(ctx, list(dict.fromkeys(ids)), str, cursor, limit)
     return {"members": found} | paging
 
@@ -66,13 +71,13 @@ def create(ctx: Context, name: str, is_private: bool = False, team_id: TeamId = 
 @method("conversations.join", "CHANNEL_NOT_FOUND", "IS_ARCHIVED", _WRONG_KIND)
 def join(ctx: Context, channel: str) -> Object:
     """Join a public channel."""
-    place = _live_channel(ctx, channel, "public_channel")
-    if place.is_member:
+    target = _live_channel(ctx, channel, "public_channel")
+    if target.is_member:
         warning = {"warning": "already_in_channel", "response_metadata": {"warnings": ["already_in_channel"]}}
-        return {"channel": place.shown()} | warning
-    place.is_member = True
-    channels.put(ctx, channel, place)
-    return {"channel": place.shown()}
+        return {"channel": target.shown()} | warning
+    target.is_member = True
+    channels.put(ctx, channel, target)
+    return {"channel": target.shown()}
 
 
 @method(
@@ -82,20 +87,20 @@ def join(ctx: Context, channel: str) -> Object:
 )
 def invite(ctx: Context, channel: str, users: str) -> Object:
     """Add users to a channel: all of them, or none. `users` is their ids, joined by commas."""
-    place = workspace.joined(ctx, _live_channel(ctx, channel, "public_channel", "private_channel"))
+    target = workspace.joined(ctx, _live_channel(ctx, channel, "public_channel", "private_channel"))
     for id in dict.fromkeys(map(str.strip, users.split(","))):
         if workspace.user_by_id(ctx, id) == workspace.me(ctx):
             ctx.fail("CANT_INVITE_SELF", "You cannot invite yourself.")
-        if id in place.members:
-            ctx.fail("ALREADY_IN_CHANNEL", f"{id} is in #{place.name} already.")
-        place.members.append(id)
-    channels.put(ctx, channel, place)
-    return {"channel": place.shown()}
+        if id in target.members:
+            ctx.fail("ALREADY_IN_CHANNEL", f"{id} is in #{target.name} already.")
+        target.members.append(id)
+    channels.put(ctx, channel, target)
+    return {"channel": target.shown()}
 
 
 def _live_channel(ctx: Context, id: str, *kinds: str) -> Channel:
-    place = workspace.unarchived(ctx, channel_by_id(ctx, id))
-    return place if place.kind in kinds else ctx.fail(_WRONG_KIND, f"{id} is of the type {place.kind}.")
+    target = workspace.unarchived(ctx, channel_by_id(ctx, id))
+    return target if target.kind in kinds else ctx.fail(_WRONG_KIND, f"{id} is of the type {target.kind}.")
 
 
 @method("conversations.open", "USER_NOT_FOUND", "USER_DISABLED")
@@ -105,6 +110,76 @@ def open_(ctx: Context, users: str, return_im: bool = False) -> Object:
         raise NotImplementedError("Direct messages with several people are not covered.")
     if (user := workspace.user_by_id(ctx, users)).deleted:
         ctx.fail("USER_DISABLED", f"{users} has been deactivated.")
-    place, was_open = workspace.direct_messages(ctx, user)
-    shown = {"channel": place.shown() if return_im else {"id": place.id}}
+    target, was_open = workspace.direct_messages(ctx, user)
+    shown = {"channel": target.shown() if return_im else {"id": target.id}}
     return shown | ({"no_op": True, "already_open": True} if was_open else {})
+
+
+@method("conversations.history", *_READING)
+def history(
+    ctx: Context,
+    channel: str,
+    oldest: str | float | None = None,
+    latest: str | float | None = None,
+    inclusive: bool = False,
+    include_all_metadata: bool = False,
+    cursor: str | None = None,
+    limit: Limit = 100,
+) -> Object:
+    """Read a channel, newest first. Replies are left out: get them with conversations.replies."""
+    messages = _readable(ctx, channel)
+    found = [message for message in messages.all() if message.reply_broadcast or not message.is_reply]
+    found = _between(ctx, found, oldest, latest, inclusive)
+    return _page(ctx, messages, found[::-1], cursor, limit, include_all_metadata) | {"pin_count": 0}
+
+
+@method("conversations.replies", *_READING, "THREAD_NOT_FOUND")
+def replies(
+    ctx: Context,
+    channel: str,
+    ts: str,
+    oldest: str | float | None = None,
+    latest: str | float | None = None,
+    inclusive: bool = False,
+    include_all_metadata: bool = False,
+    cursor: str | None = None,
+    limit: Limit = 1000,
+) -> Object:
+    """Read a thread: the message `ts`, then its replies, oldest first."""
+    messages = _readable(ctx, channel)
+    parent = messages.get(ts, "THREAD_NOT_FOUND")
+    found = _between(ctx, messages.replies(parent), oldest, latest, inclusive)
+    return _page(ctx, messages, [parent, *found], cursor, limit, include_all_metadata)
+
+
+def _readable(ctx: Context, channel: str) -> ChannelMessages:
+    return ChannelMessages(ctx, joined(ctx, channel_by_id(ctx, channel)))
+
+
+def _between(
+    ctx: Context, found: list[SlackMessage], oldest: object, latest: object, inclusive: bool
+) -> list[SlackMessage]:
+    low = _moment(ctx, oldest, "INVALID_TS_OLDEST")
+    high = _moment(ctx, latest, "INVALID_TS_LATEST") or Decimal("inf")
+    moments = ((Decimal(message.ts), message) for message in found)
+    return [message for ts, message in moments if low < ts < high or (inclusive and ts in (low, high))]
+
+
+def _moment(ctx: Context, given: object, error: str) -> Decimal:
+    if not re.fullmatch(r"[0-9]+(\.[0-9]*)?", text := str(given or 0)):
+        ctx.fail(error, f"{text} is not a timestamp such as 1767225600.000100.")
+    return Decimal(text)
+
+
+def _page(
+    ctx: Context,
+    messages: ChannelMessages,
+    found: list[SlackMessage],
+    cursor: str | None,
+    limit: int,
+    with_metadata: bool,
+) -> Object:
+    found, paging = page(ctx, found, lambda message: message.ts, cursor, limit)
+    more = bool(paging["response_metadata"]["next_cursor"])
+    shown = [messages.shown(one, with_metadata=with_metadata) | messages.thread_summary(one) for one in found]
+    return {"messages": shown, "has_more": more} | paging

@@ -1,4 +1,4 @@
-"""What is stored of messages, and how the API shows them."""
+"""These classes say what is stored of messages, and how the API shows them."""
 
 from functools import cached_property
 from typing import Annotated, Any
@@ -14,7 +14,7 @@ from firedrill.library.slack.workspace import BOT_ID, TEAM_ID, Channel, me
 NOT_FOUND = "CHANNEL_NOT_FOUND", "MESSAGE_NOT_FOUND"
 
 
-class Message(Struct):
+class SlackMessage(Struct):
     channel: str
     ts: Annotated[str, Meta(pattern=r"^[0-9]{10}\.[0-9]{6}$")]
     user: str
@@ -32,33 +32,33 @@ class Message(Struct):
         return self.thread_ts not in (None, self.ts)
 
 
-_messages = tool.table("messages", Message)
+_messages = tool.table("messages", SlackMessage)
 
 
-class Transcript(Shelf[Message]):
-    """One channel's messages, by `ts`."""
+class ChannelMessages(Shelf[SlackMessage]):
+    """Reads and writes one channel's messages, by `ts`."""
 
     def __init__(self, ctx: Context, channel: Channel) -> None:
         super().__init__(ctx, _messages, channel.id, lambda message: f"{message.channel}/{message.ts}")
         self._channel = channel
         self._me = me(ctx).id
 
-    def get(self, ts: str, error: str = "MESSAGE_NOT_FOUND") -> Message:
+    def get(self, ts: str, error: str = "MESSAGE_NOT_FOUND") -> SlackMessage:
         return self.find(ts) or self._ctx.fail(error, f"{self._channel.id} has no message {ts}.")
 
     def next_ts(self) -> str:
-        """Now, unless that is taken: the clock stands still between calls."""
+        """Return the time now, unless that is taken: the clock stands still between calls."""
         latest_us = self.highest(lambda one: int(one.ts.replace(".", "")), _ts, lambda one: one.user == self._me)
         return _ts(max(self._ctx.clock.now_us(), latest_us + 1))
 
-    def replies(self, parent: Message) -> list[Message]:
+    def replies(self, parent: SlackMessage) -> list[SlackMessage]:
         return self._threads.get(parent.ts, [])
 
     @cached_property
-    def _threads(self) -> dict[object, list[Message]]:
+    def _threads(self) -> dict[object, list[SlackMessage]]:
         return grouped((one for one in self.all() if one.is_reply), lambda one: one.thread_ts)
 
-    def shown(self, message: Message, *, with_metadata: bool = True) -> Object:
+    def shown(self, message: SlackMessage, *, with_metadata: bool = True) -> Object:
         echoed = ["username", "metadata"] if with_metadata else ["username"]
         reactions = [{"name": name, "users": who, "count": len(who)} for name, who in message.reactions.items()]
         parent = self.find(message.thread_ts or "") if message.is_reply else None
@@ -66,13 +66,13 @@ class Transcript(Shelf[Message]):
             {"type": "message", "team": TEAM_ID}
             | present(**fields(message, without=["channel", "reply_broadcast", "options", "reactions"]))
             | present(reactions=reactions or None, bot_id=BOT_ID if message.user == self._me else None)
-            | present(parent_user_id=parent and parent.user)
+            | present(parent_user_id=parent.user if parent else None)
             | ({"subtype": "thread_broadcast"} if message.is_reply and message.reply_broadcast else {})
             | {name: message.options[name] for name in echoed if name in message.options}
         )
 
-    def thread_summary(self, message: Message) -> Object:
-        """What a reader is told of the replies to a message."""
+    def thread_summary(self, message: SlackMessage) -> Object:
+        """Return what a reader is told of the replies to a message."""
         if not (replies := self.replies(message)):
             return {}
         repliers = list(dict.fromkeys(reply.user for reply in replies))

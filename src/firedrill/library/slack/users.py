@@ -1,4 +1,4 @@
-"""users.* and auth.test"""
+"""These operations serve the users.* methods and auth.test."""
 
 from firedrill import Context
 from firedrill.library._vendor import Object
@@ -10,15 +10,8 @@ from firedrill.library.slack.workspace import BOT_ID, TEAM_ID, URL, everyone, me
 def identify(ctx: Context) -> Object:
     """Say who the caller is."""
     user = me(ctx)
-    return {
-        "url": URL,
-        "team": "Firedrill",
-        "team_id": TEAM_ID,
-        "user": user.name,
-        "user_id": user.id,
-        "bot_id": BOT_ID,
-        "is_enterprise_install": False,
-    }
+    team = {"url": URL, "team": "Firedrill", "team_id": TEAM_ID, "is_enterprise_install": False}
+    return team | {"user": user.name, "user_id": user.id, "bot_id": BOT_ID}
 
 
 @method("users.list", "INVALID_CURSOR")

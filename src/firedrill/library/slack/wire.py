@@ -1,4 +1,4 @@
-"""Slack's conventions on the wire: arguments as a query, a form or JSON; nearly every error as a 200."""
+"""These codecs follow Slack's conventions: arguments as a query, a form or JSON; nearly every error as a 200."""
 
 import json
 from contextlib import suppress
@@ -22,18 +22,20 @@ _ERRORS = {
 
 def decode(hints: Object, request: Object) -> Object:
     kind, body = request["body"]["kind"], request["body"].get("value")
-    given = last_values(body) if kind == "form" else body if kind == "json" else {}
+    given = body if kind == "json" else {}
+    if kind == "form":
+        given = last_values(body)
     if not isinstance(given, dict):
         raise ValueError("the body must be a JSON object")
     given = present(**last_values(request["query"]) | given)
     arguments = present(**{name: _read(name, value, hints.get(name, Any)) for name, value in given.items()})
-    return {"arguments": arguments} | (
-        {"uncovered": "a body that is neither a form nor JSON"} if kind == "text" else {}
-    )
+    if kind == "text":
+        return {"arguments": arguments, "uncovered": "a body that is neither a form nor JSON"}
+    return {"arguments": arguments}
 
 
 def _read(name: str, value: Any, hint: Any) -> Any:
-    """Slack reads JSON as it does a form: 1 and "true" are true, and 42 is a text. Refusing them would hide a post."""
+    """Convert a value as Slack does: 1 and "true" are true, and 42 is a text. Refusing them would hide a post."""
     if isinstance(value, dict | list):
         return value
     text = str(value) if isinstance(value, str) else json.dumps(value)

@@ -1,4 +1,4 @@
-"""What is stored of users and channels, and how the API shows them."""
+"""These classes say what is stored of users and channels, and how the API shows them."""
 
 from typing import Any
 
@@ -13,8 +13,10 @@ TEAM_ID = "T0FIREDRILL"
 BOT_ID = "B0FIREDRILL"
 URL = "https://firedrill.slack.com/"
 
+_UNUSED_ROLES = "is_app_user", "is_owner", "is_primary_owner", "is_restricted", "is_ultra_restricted"
 
-class User(Struct):
+
+class SlackUser(Struct):
     id: str
     name: str
     real_name: str = ""
@@ -29,9 +31,7 @@ class User(Struct):
         profile |= dict.fromkeys(["title", "phone", "skype", "avatar_hash", "status_text", "status_emoji"], "")
         return (
             fields(self, without=["email"])
-            | dict.fromkeys(
-                ["is_app_user", "is_owner", "is_primary_owner", "is_restricted", "is_ultra_restricted"], False
-            )
+            | dict.fromkeys(_UNUSED_ROLES, False)
             | {"tz": "UTC", "tz_label": "Coordinated Universal Time", "tz_offset": 0}
             | {"team_id": TEAM_ID, "updated": 0, "profile": profile | {"team": TEAM_ID}}
         )
@@ -52,7 +52,9 @@ class Channel(Struct):
 
     @property
     def kind(self) -> str:
-        return "im" if self.user else "private_channel" if self.is_private else "public_channel"
+        if self.user:
+            return "im"
+        return "private_channel" if self.is_private else "public_channel"
 
     @property
     def is_visible(self) -> bool:
@@ -72,21 +74,21 @@ class Channel(Struct):
         )
 
 
-users = tool.table("users", User)
+users = tool.table("users", SlackUser)
 channels = tool.table("channels", Channel)
 
 
-def me(ctx: Context) -> User:
-    """The agent's own bot user, which needs no row."""
+def me(ctx: Context) -> SlackUser:
+    """Return the agent's own bot user, which needs no row."""
     id = ctx.actor.attributes.get("slack_user", "U0FIREDRILL")
-    return users.get(ctx, id) or User(id, "agent", "Agent", is_bot=True)
+    return users.get(ctx, id) or SlackUser(id, "agent", "Agent", is_bot=True)
 
 
-def everyone(ctx: Context) -> dict[str, User]:
+def everyone(ctx: Context) -> dict[str, SlackUser]:
     return {user.id: user for user in [*rows(users, ctx), me(ctx)]}
 
 
-def user_by_id(ctx: Context, id: str) -> User:
+def user_by_id(ctx: Context, id: str) -> SlackUser:
     return everyone(ctx).get(id) or ctx.fail("USER_NOT_FOUND", f"There is no user {id}.")
 
 
@@ -110,7 +112,7 @@ def add_channel(ctx: Context, prefix: str, **values: Any) -> Channel:
     return channel
 
 
-def direct_messages(ctx: Context, user: User) -> tuple[Channel, bool]:
-    """The channel for them, and whether it was open already."""
+def direct_messages(ctx: Context, user: SlackUser) -> tuple[Channel, bool]:
+    """Return the channel for direct messages with a user, and whether it was open already."""
     existing = next((channel for channel in rows(channels, ctx) if channel.user == user.id), None)
     return existing or add_channel(ctx, "D", user=user.id), existing is not None

@@ -1,9 +1,13 @@
-"""Stripe: customers, payment intents, charges, refunds and their webhooks."""
+"""This Tool imitates Stripe's customers, payment intents, charges, refunds and their webhooks."""
 
-from firedrill.library._vendor import declare_faults
+from typing import TYPE_CHECKING, Any
+
+from firedrill.library._vendor import Binding, address, declare_faults
 from firedrill.library.stripe import charges, customers, payment_intents, refunds, search  # noqa: F401
 from firedrill.library.stripe.api import tool
-from firedrill.library.stripe.sdk import client
+
+if TYPE_CHECKING:
+    from stripe import StripeClient
 
 __all__ = ["client", "tool"]
 
@@ -14,3 +18,13 @@ declare_faults(
     outage="Stripe is temporarily unavailable. Please try again.",
     lost_reply="The request timed out. It may or may not have been carried out.",
 )
+
+
+def client(binding: Binding | None = None, **options: Any) -> "StripeClient":
+    """Return the official client, pointed at a world. `options` are `StripeClient`'s."""
+    from stripe import StripeClient
+
+    url, token = address(binding)
+    return StripeClient(
+        token, base_addresses={"api": url, "connect": url, "files": url, "meter_events": url}, **options
+    )

@@ -1,4 +1,4 @@
-"""The Tool, and how an endpoint or a webhook is declared on it."""
+"""This module holds the Tool, and declares endpoints and webhooks on it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +8,6 @@ from typing import Any, Literal, NoReturn, TypeAlias
 from firedrill import Context, Event, Tool
 from firedrill.library._vendor import F, Object, present
 from firedrill.library.stripe import wire
-from firedrill.library.stripe.uncovered import UNCOVERED
 
 tool = Tool("stripe", api_paths=r"/(v[12]|oauth)/.*")
 
@@ -18,9 +17,11 @@ _HOUR_US = 3_600_000_000
 
 
 def endpoint(id: str, method: Method, path: str, *errors: str, old_path: str | None = None) -> Callable[[F], F]:
+    """Declare a function as an operation with its route."""
+
     def register(function: F) -> F:
         tool.operation(id, errors=errors, idempotency="optional" if method == "POST" else "none")(function)
-        decode = partial(wire.decode, {*list(signature(function).parameters)[1:], *UNCOVERED.get(id, "").split()})
+        decode = partial(wire.decode, {*list(signature(function).parameters)[1:], *wire.UNCOVERED.get(id, "").split()})
         for one in filter(None, [path, old_path]):
             tool.route(method, one, body=("none", "form", "text"), decode=decode, encode=wire.encode)(function)
         return function
@@ -29,7 +30,7 @@ def endpoint(id: str, method: Method, path: str, *errors: str, old_path: str | N
 
 
 def webhook(kind: str) -> Event[Object]:
-    """An event whose payload is the object that it is about, as the API shows it."""
+    """Declare an event whose payload is the object that it is about, as the API shows it."""
     event = tool.event(kind, dict[str, Any])
     tool.callback(
         event,

@@ -1,11 +1,10 @@
-"""/v1/charges. A charge comes from confirming a payment intent."""
+"""These operations serve /v1/charges. A charge comes from confirming a payment intent."""
 
 from firedrill import Context
 from firedrill.library._vendor import Object
 from firedrill.library.stripe.api import endpoint, webhook
 from firedrill.library.stripe.objects import charges
-from firedrill.library.stripe.reading import Created, Expand, Limit, expanded, page
-from firedrill.library.stripe.writing import Metadata, assign
+from firedrill.library.stripe.parameters import Created, Expand, Limit, Metadata, assign, expanded, page
 
 on_succeeded = webhook("charge.succeeded")
 on_captured = webhook("charge.captured")

@@ -1,4 +1,4 @@
-"""/v1/customers"""
+"""These operations serve /v1/customers."""
 
 import re
 from typing import Literal
@@ -7,8 +7,7 @@ from firedrill import Context
 from firedrill.library._vendor import Object
 from firedrill.library.stripe.api import endpoint, refuse, webhook
 from firedrill.library.stripe.objects import Address, Customer, customers
-from firedrill.library.stripe.reading import Created, Limit, page
-from firedrill.library.stripe.writing import Metadata, assign, require_customer
+from firedrill.library.stripe.parameters import Created, Limit, Metadata, assign, page, require_customer
 
 on_created = webhook("customer.created")
 on_updated = webhook("customer.updated")
@@ -31,8 +30,8 @@ def create(
     customer = Customer(**customers.fresh(ctx))
     assign(customer, metadata, name=name, email=email, phone=phone, description=description)
     assign(customer, None, address=address, balance=balance)
-    on_created.emit(ctx, shown := customers.save(ctx, customer))
-    return shown
+    on_created.emit(ctx, customers.save(ctx, customer))
+    return customer.shown()
 
 
 @endpoint("customers.retrieve", "GET", "/v1/customers/{id}", "RESOURCE_MISSING")

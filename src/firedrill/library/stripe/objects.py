@@ -1,4 +1,4 @@
-"""What is stored of each Stripe object, and how the API shows it."""
+"""These classes say what is stored of each Stripe object, and how the API shows it."""
 
 from typing import ClassVar, Generic, Literal, TypeAlias, TypeVar
 
@@ -157,7 +157,7 @@ S = TypeVar("S", bound=Stored)
 
 
 class Collection(Generic[S]):
-    """The objects of one kind. A row's id is its object's."""
+    """Reads and writes the objects of one kind. A row's id is its object's."""
 
     def __init__(self, name: str, prefix: str, row_type: type[S]) -> None:
         self.table: Table[S] = tool.table(name, row_type)
@@ -174,7 +174,7 @@ class Collection(Generic[S]):
         return row.shown()
 
     def save_if_changed(self, ctx: Context, row: S, on_change: Event[Object]) -> None:
-        """An update that changes nothing writes nothing and sends no webhook."""
+        """Save the row and send its webhook, unless the update changed nothing."""
         if row != self.get(ctx, row.id):
             on_change.emit(ctx, self.save(ctx, row))
 
@@ -182,7 +182,7 @@ class Collection(Generic[S]):
         return sorted(keyed_rows(self.table, ctx), key=lambda row: (row.created, len(row.id), row.id), reverse=True)
 
     def fresh(self, ctx: Context) -> Object:
-        """A new object's `id` and `created`. The clock stands still between calls, so the id holds their order."""
+        """Return a new object's `id` and `created`. The clock stands still between calls, so ids hold the order."""
         number = self.table.count(ctx) * 62**10 + ctx.random.next_u64() % 62**10
         suffix = "".join(_DIGITS[number // 62**place % 62] for place in reversed(range(14)))
         return {"id": f"{self._prefix}_3Firedrill{suffix}", "created": now_s(ctx)}

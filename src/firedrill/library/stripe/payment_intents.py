@@ -1,4 +1,4 @@
-"""/v1/payment_intents, paid with Stripe's test payment methods."""
+"""These operations serve /v1/payment_intents, which are paid with Stripe's test payment methods."""
 
 from typing import Annotated, Literal, TypeAlias
 
@@ -8,17 +8,19 @@ from firedrill import Context
 from firedrill.library._vendor import Object, now_s
 from firedrill.library.stripe import charges as charge_events
 from firedrill.library.stripe.api import endpoint, refuse, webhook
-from firedrill.library.stripe.objects import (
-    CARDS,
-    CaptureMethod,
-    Charge,
-    Payment,
-    PaymentIntent,
-    charges,
-    payment_intents,
+from firedrill.library.stripe.objects import CARDS, CaptureMethod, Charge, PaymentIntent, charges, payment_intents
+from firedrill.library.stripe.parameters import (
+    Amount,
+    Created,
+    Expand,
+    Limit,
+    Metadata,
+    assign,
+    expanded,
+    money,
+    page,
+    require_customer,
 )
-from firedrill.library.stripe.reading import Created, Expand, Limit, expanded, page
-from firedrill.library.stripe.writing import Amount, Metadata, assign, money, require_customer
 
 on_created = webhook("payment_intent.created")
 on_authorized = webhook("payment_intent.amount_capturable_updated")
@@ -35,6 +37,7 @@ _DECLINES = {
     "pm_card_visa_chargeDeclinedInsufficientFunds": ("insufficient_funds", "Your card has insufficient funds."),
 }
 _DECLINES |= {name.replace("_visa", ""): decline for name, decline in _DECLINES.items()}  # their older names
+_INHERITED = "metadata", "amount", "currency", "customer", "description", "payment_method", "receipt_email"
 _MINIMUMS = {"usd": 50, "eur": 50, "gbp": 30, "jpy": 50}
 _MAXIMUM = 99_999_999
 
@@ -175,8 +178,9 @@ def _attach(intent: PaymentIntent, payment_method: str | None) -> None:
 def _charge(ctx: Context, intent: PaymentIntent) -> Object:
     _check_card(ctx, intent.payment_method)
     captured = intent.capture_method != "manual"
-    inherited = {name: getattr(intent, name) for name in Payment.__struct_fields__} | charges.fresh(ctx)
-    charge = Charge(**inherited, payment_intent=intent.id, captured=captured, amount_captured=intent.amount * captured)
+    inherited = {name: getattr(intent, name) for name in _INHERITED} | charges.fresh(ctx)
+    amount_captured = intent.amount if captured else 0
+    charge = Charge(**inherited, payment_intent=intent.id, captured=captured, amount_captured=amount_captured)
     charge_events.on_succeeded.emit(ctx, charges.save(ctx, charge))
     intent.latest_charge = charge.id
     if captured:

@@ -1,4 +1,4 @@
-"""/v1/refunds"""
+"""These operations serve /v1/refunds."""
 
 from typing import Literal
 
@@ -7,8 +7,7 @@ from firedrill.library._vendor import Object
 from firedrill.library.stripe.api import endpoint, refuse, webhook
 from firedrill.library.stripe.charges import on_refunded
 from firedrill.library.stripe.objects import Charge, Refund, charges, payment_intents, refunds
-from firedrill.library.stripe.reading import Created, Expand, Limit, expanded, page
-from firedrill.library.stripe.writing import Amount, Metadata, assign, money
+from firedrill.library.stripe.parameters import Amount, Created, Expand, Limit, Metadata, assign, expanded, money, page
 
 on_created = webhook("refund.created")
 on_updated = webhook("refund.updated")

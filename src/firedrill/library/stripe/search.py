@@ -1,4 +1,4 @@
-"""Stripe's search queries, over text, numbers and metadata."""
+"""These operations answer Stripe's search queries, over text, numbers and metadata."""
 
 import re
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from firedrill import Context
 from firedrill.library._vendor import Object
 from firedrill.library.stripe.api import endpoint, refuse
 from firedrill.library.stripe.objects import Collection, charges, customers, payment_intents
-from firedrill.library.stripe.reading import Expand, Limit, expanded
+from firedrill.library.stripe.parameters import Expand, Limit, expanded
 
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _CLAUSE = rf"(-?)(\w+)(?:\[({_QUOTED})\])?([:~]|[<>]=?|=)({_QUOTED}|[0-9]{{1,18}})(?:\s+(AND\s+|OR\s+)?|$)"
@@ -42,9 +42,8 @@ def _parsed(ctx: Context, query: str, searchable: tuple[str, ...]) -> Callable[[
         if field not in ("metadata", *searchable):  # Stripe's others have a dot, which no clause here matches
             refuse(ctx, f"Field `{field}` is an unsupported search field for this resource.", param="query")
     if not clauses or not all(_is_covered(*clause[1:-1]) for clause in clauses):
-        raise NotImplementedError(
-            f"Search covers only numbers and quoted values of {', '.join(searchable)} and metadata."
-        )
+        fields = ", ".join(searchable)
+        raise NotImplementedError(f"Search covers only numbers and quoted values of {fields} and metadata.")
     joiners = {joiner.strip() or "AND" for *_, joiner in clauses[:-1]}
     if len(joiners) > 1:
         refuse(ctx, "You cannot combine AND and OR in the same query.", param="query")

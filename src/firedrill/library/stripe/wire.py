@@ -1,9 +1,9 @@
-"""Stripe's conventions on the wire: nested forms in, error objects and event envelopes out."""
+"""These codecs follow Stripe's conventions: nested forms in, error objects and event envelopes out."""
 
 import re
 from hashlib import sha256
 
-from firedrill.library._vendor import Object, error_of, json_reply
+from firedrill.library._vendor import Object, error_of, json_reply, present
 
 API_VERSION = "2026-12-16.endive"
 
@@ -28,13 +28,44 @@ _ERRORS: dict[str, tuple[int, str, str | None]] = {
 }
 _BY_STATUS = {"invalid": (400, _REQUEST, None), "unsupported": (404, _REQUEST, None)}
 
+# The parameters that Stripe takes, or once took, and that this Tool does not. Stripe might have acted on these.
+# It refuses any other, so that is the agent's own mistake.
+_CUSTOMER = """business_name cash_balance coupon expand individual_name invoice_prefix invoice_settings
+    next_invoice_sequence preferred_locales promotion_code shipping source tax tax_exempt validate account_balance
+    bank_account card plan quantity tax_info trial_end"""
+_PAYMENT = """allowed_payment_method_types allowed_source_types amount_details application_fee_amount
+    excluded_payment_method_types hooks payment_details payment_method_data payment_method_options
+    save_payment_method setup_future_usage shipping source source_data"""
+_CONFIRMING = "confirmation_token error_on_requires_action mandate mandate_data radar_options use_stripe_sdk"
+_STATEMENT = "statement_descriptor statement_descriptor_suffix transfer_data"
+_SETTING_UP = f"{_PAYMENT} {_STATEMENT} customer_account payment_method_configuration transfer_group"
+
+UNCOVERED = {
+    "customers.create": f"{_CUSTOMER} payment_method tax_id_data test_clock",
+    "customers.update": f"{_CUSTOMER} default_alipay_account default_bank_account default_card default_source",
+    "customers.retrieve": "expand",
+    "customers.list": "expand test_clock",
+    "payment_intents.create": f"{_SETTING_UP} {_CONFIRMING} confirmation_method on_behalf_of",
+    "payment_intents.update": f"{_SETTING_UP} capture_method currency customer payment_method_types",
+    "payment_intents.confirm": f"""{_PAYMENT} {_CONFIRMING} amount_to_confirm capture_method client_secret
+        payment_method_types receipt_email""",
+    "payment_intents.capture": f"""{_STATEMENT} amount_details application_fee_amount final_capture hooks
+        payment_details""",
+    "payment_intents.retrieve": "client_secret",
+    "payment_intents.list": "customer_account",
+    "charges.update": "customer fraud_details payment_details shipping transfer_group",
+    "charges.list": "paid source status transfer_group",
+    "refunds.create": "currency customer instructions_email origin refund_application_fee reverse_transfer",
+}
+
 
 def decode(known: set[str], request: Object) -> Object:
-    """`known` is every parameter that the real endpoint takes."""
+    """Turn a request into a call. `known` is every parameter that the real endpoint takes."""
     body, headers = request["body"], request["headers"]
     arguments = _nested(request["query"] | (body["value"] if body["kind"] == "form" else {})) | request["path"]
     key = headers.get("idempotency-key", [None])[0] if request["method"] == "POST" else None
-    call, gap = {"arguments": arguments, "idempotencyKey": key}, _uncovered(request)
+    call = {"arguments": arguments, "idempotencyKey": key}
+    gap = _uncovered(request)
     is_wrong_anyway = not arguments.keys() <= known
     return call | {"uncovered": gap} if gap or is_wrong_anyway else call
 
@@ -46,7 +77,7 @@ def _uncovered(request: Object) -> str | None:
 
 
 def _nested(form: dict[str, list[str]]) -> Object:
-    """`metadata[order]=7&expand[]=customer` as objects and lists."""
+    """Read `metadata[order]=7&expand[]=customer` as objects and lists."""
     root: Object = {}
     for name, values in form.items():
         *parents, last = re.findall(r"[^\[\]]+", name) or [name]
@@ -62,7 +93,7 @@ def _nested(form: dict[str, list[str]]) -> Object:
 
 
 def _strictly(text: str) -> str:
-    """To Stripe, 1500.0 is no integer. A plain `str` stays text, whatever type its parameter has."""
+    """Keep 1500.0, which to Stripe is no integer, from being converted: a plain `str` always stays text."""
     return str(text) if re.search(r"[0-9][.eE]", text) else text
 
 
@@ -84,30 +115,24 @@ def _error(call: Object) -> tuple[int, Object]:
     status, kind, code = _ERRORS.get(name) or _BY_STATUS.get(outcome["status"], (500, "api_error", None))
     if outcome["status"] == "unsupported" or (code == "resource_missing" and details.get("param", "id") == "id"):
         status = 404
-    error = {"type": kind, "message": message} | ({"code": code} if code else {}) | details
+    error = present(type=kind, message=message, code=code) | details
     if issues := outcome["error"].get("issues"):
-        error |= _culprit(issues[0])
+        error |= _parameter_error(issues[0])
     return status, error
 
 
-def _culprit(issue: Object) -> Object:
+def _parameter_error(issue: Object) -> Object:
     path = issue.get("path")
     if path and path[0] in _INTEGERS and (text := re.match('"(.*)" is not', issue["message"])):
         return {"code": "parameter_invalid_integer", "param": path[0], "message": f"Invalid integer: {text[1]}"}
     if path:
         return {"param": f"{path[0]}" + "".join(f"[{step}]" for step in path[1:])}
     if unknown := re.match(r"Additional properties are not allowed \('(.+?)'", issue["message"]):
-        return {
-            "code": "parameter_unknown",
-            "param": unknown[1],
-            "message": f"Received unknown parameter: {unknown[1]}",
-        }
-    missing = re.match(r'"(\w+)" is a required', issue["message"])
-    return (
-        {"code": "parameter_missing", "param": missing[1], "message": f"Missing required param: {missing[1]}."}
-        if missing
-        else {}
-    )
+        message = f"Received unknown parameter: {unknown[1]}"
+        return {"code": "parameter_unknown", "param": unknown[1], "message": message}
+    if missing := re.match(r'"(\w+)" is a required', issue["message"]):
+        return {"code": "parameter_missing", "param": missing[1], "message": f"Missing required param: {missing[1]}."}
+    return {}
 
 
 def encode_webhook(delivery: Object) -> Object:

@@ -57,14 +57,13 @@ def command(
 
 
 def _from_openapi(file: Path, paths: Sequence[str]) -> "Service":
-    from firedrill.importing.document import read_document
-    from firedrill.importing.openapi import service_of
+    from firedrill.importing.openapi import read_document, service_of
 
     return service_of(read_document(file), paths)
 
 
 def _from_url(url: str, pairs: Sequence[str], timeout_s: float) -> "Service":
-    from firedrill.importing.mcp.tools import service_at
+    from firedrill.importing.mcp.listing import service_at
     from firedrill.importing.mcp.transports import Http
 
     headers = dict(map(_header, pairs))
@@ -86,7 +85,7 @@ def _header(pair: str) -> tuple[str, str]:
 
 
 def _from_command(line: str, timeout_s: float) -> "Service":
-    from firedrill.importing.mcp.tools import service_at
+    from firedrill.importing.mcp.listing import service_at
     from firedrill.importing.mcp.transports import Stdio
 
     try:

@@ -1,3 +1,5 @@
+"""The conformance suite makes these calls."""
+
 from firedrill.library._conformance import Call, working_through
 from firedrill.library._vendor import Object
 

@@ -1,4 +1,4 @@
-"""What every kind of object has: `expand`, and lists with cursors."""
+"""These are the parameters that every kind of object takes: `expand`, cursors, metadata and partial updates."""
 
 from operator import ge, gt, le, lt
 from typing import Annotated, Any, Literal, TypeAlias
@@ -8,12 +8,18 @@ from msgspec import Meta
 from firedrill import Context, InvalidArguments
 from firedrill.library._vendor import Object
 from firedrill.library.stripe.api import refuse
-from firedrill.library.stripe.objects import Collection, S, charges, customers, payment_intents, refunds
+from firedrill.library.stripe.objects import Collection, S, Stored, charges, customers, payment_intents, refunds
 
 Expand: TypeAlias = list[str] | None
 Limit: TypeAlias = Annotated[int, Meta(ge=1, le=100)]
 Created: TypeAlias = int | dict[Literal["gt", "gte", "lt", "lte"], int] | None
+Amount: TypeAlias = Annotated[int, Meta(ge=1, description="In the currency's smallest unit, such as cents.")]
+Key: TypeAlias = Annotated[str, Meta(max_length=40)]
+Value: TypeAlias = Annotated[str, Meta(max_length=500)]
+Metadata: TypeAlias = Annotated[dict[Key, Value], Meta(max_length=50)] | Literal[""] | None
 
+_SYMBOLS = {"usd": "$", "eur": "€", "gbp": "£", "jpy": "¥"}
+_WITHOUT_CENTS = "bif clp djf gnf jpy kmf krw mga pyg rwf vnd vuv xaf xof xpf"
 _BOUNDS = {"gt": gt, "gte": ge, "lt": lt, "lte": le}
 _REFERENCES: dict[str, Collection[Any]] = {
     "customer": customers,
@@ -34,22 +40,20 @@ def expanded(ctx: Context, shown: Object, paths: Expand) -> Object:
 
 def _expand(ctx: Context, shown: Object, name: str, *deeper: str) -> None:
     if name == "refunds" and shown["object"] == "charge":
-        shown.setdefault(
-            name, page(ctx, refunds, 10, charge=shown["id"]) | {"url": f"/v1/charges/{shown['id']}/refunds"}
-        )
+        url = f"/v1/charges/{shown['id']}/refunds"
+        shown.setdefault(name, page(ctx, refunds, 10, charge=shown["id"]) | {"url": url})
     elif name in _REFERENCES and isinstance(shown.get(name), str):
         target = _REFERENCES[name].table.get(ctx, shown[name])
         if target is None:
             raise NotImplementedError(f"{shown['id']} names the {name} {shown[name]}. Add that row to the world.")
         shown[name] = target.shown()
     elif "data" in shown and name in _REFERENCES:
-        raise InvalidArguments(
-            f"This property cannot be expanded ({name}). You may want to try expanding 'data.{name}'."
-        )
+        hint = f"You may want to try expanding 'data.{name}'."
+        raise InvalidArguments(f"This property cannot be expanded ({name}). {hint}")
     elif name not in shown or name not in (*_REFERENCES, "data"):
         raise NotImplementedError(f'Expanding "{name}" of a {shown["object"]} is not covered.')
-    for inner in (shown[name] if name == "data" else [shown[name]]) if deeper else ():
-        if inner:
+    for inner in shown[name] if name == "data" else [shown[name]]:
+        if inner and deeper:
             _expand(ctx, inner, *deeper)
 
 
@@ -62,7 +66,7 @@ def page(
     created: Created = None,
     **filters: object,
 ) -> Object:
-    """One page of the objects whose fields equal the filters that are given."""
+    """Return one page of the objects whose fields equal the filters that are given."""
     found = _beyond_cursor(ctx, collection, starting_after, ending_before)
     wanted = {name: value for name, value in filters.items() if value is not None}
     found = [row for row in found if _is_within(row.created, created)]
@@ -85,3 +89,22 @@ def _is_within(moment: int, created: Created) -> bool:
     if isinstance(created, dict):
         return all(_BOUNDS[bound](moment, value) for bound, value in created.items())
     return created in (None, moment)
+
+
+def assign(row: Stored, metadata: Metadata, **values: object) -> None:
+    """Set the fields that are given. An empty string clears one, and metadata is merged key by key."""
+    for name, value in values.items():
+        if value is not None:
+            setattr(row, name, None if value == "" else value)
+    if metadata is not None:
+        row.metadata = {} if metadata == "" else {k: v for k, v in (row.metadata | metadata).items() if v}
+
+
+def require_customer(ctx: Context, id: str | None, param: str = "customer") -> None:
+    if id and customers.get(ctx, id, param).deleted:
+        ctx.fail("RESOURCE_MISSING", f"No such customer: '{id}'", details={"param": param})
+
+
+def money(amount: int, currency: str) -> str:
+    number = f"{amount:,}" if currency in _WITHOUT_CENTS.split() else f"{amount // 100:,}.{amount % 100:02}"
+    return f"{_SYMBOLS[currency]}{number}" if currency in _SYMBOLS else f"{number} {currency}"

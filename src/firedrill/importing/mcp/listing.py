@@ -1,18 +1,79 @@
-"""The service that a list of MCP tools describes. Only their names say what they do."""
+"""This module lists an MCP server's tools, and finds the service that their names describe. It calls no tool."""
 
 import re
 from collections import defaultdict
 from contextlib import closing
+from itertools import count
 
-from firedrill.importing.mcp.client import Client
+from firedrill.bindings.http.mcp import HANDSHAKE_VERSIONS, STATELESS_VERSION
 from firedrill.importing.mcp.transports import ServerError, Transport
 from firedrill.importing.service import Endpoint, Family, Service, Verb
 from firedrill.importing.words import is_spellable, singular, words
+from firedrill.model.text import shortened
 from firedrill.model.values import JsonObject
+from firedrill.model.version import __version__
 from firedrill.tools.shapes import Field, Shape, part
 
+MAX_PAGES = 1000
+
+_CLIENT = {"name": "firedrill", "version": __version__}
+_PREFIX = "io.modelcontextprotocol/"
+_STATELESS = {"protocolVersion": STATELESS_VERSION, "clientInfo": _CLIENT, "clientCapabilities": {}}
 _VERBS: dict[str, Verb] = {"create": "create", "add": "create", "list": "list", "delete": "delete", "remove": "delete"}
 _VERBS |= {"get": "read", "read": "read", "fetch": "read", "retrieve": "read", "update": "update", "edit": "update"}
+
+
+class RequestRefused(ServerError):
+    """The server's answer is an error."""
+
+
+class Client:
+    """Talks to a server in whichever version of the protocol it speaks."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._ids = count(1)
+        self._version: str | None = None
+
+    def greet(self) -> str:
+        """Return the server's name. The handshake comes first, as older servers fall over at anything else."""
+        hello = {"protocolVersion": HANDSHAKE_VERSIONS[0], "capabilities": {}, "clientInfo": _CLIENT}
+        try:
+            result = self._request("initialize", hello)
+        except RequestRefused as first:
+            return self._greet_statelessly(first)
+        self._version = part(result, "protocolVersion", str)
+        self._transport.send({"jsonrpc": "2.0", "method": "notifications/initialized"}, self._version)
+        return part(result.get("serverInfo"), "name", str)
+
+    def _greet_statelessly(self, first: RequestRefused) -> str:
+        self._version = STATELESS_VERSION
+        try:
+            result = self._request("server/discover", {})
+        except RequestRefused as second:
+            raise ServerError(f"{first} {second} Firedrill speaks MCP up to {STATELESS_VERSION}.") from None
+        return part(part(result, "_meta", dict).get(f"{_PREFIX}serverInfo"), "name", str)
+
+    def tools(self) -> list[JsonObject]:
+        tools: dict[str, JsonObject] = {}
+        params: JsonObject = {}
+        for _ in range(MAX_PAGES):
+            page = self._request("tools/list", params)
+            tools |= {tool["name"]: tool for tool in part(page, "tools", list) if part(tool, "name", str)}
+            if not (cursor := page.get("nextCursor")):
+                return list(tools.values())
+            params = {"cursor": cursor}
+        raise ServerError(f"The server's list of tools has no end after {MAX_PAGES:,} pages. Check its nextCursor.")
+
+    def _request(self, method: str, params: JsonObject) -> JsonObject:
+        if self._version == STATELESS_VERSION:
+            params = params | {"_meta": {_PREFIX + name: value for name, value in _STATELESS.items()}}
+        message = {"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": params}
+        reply = self._transport.send(message, self._version)
+        if "result" not in reply:
+            reason = part(reply.get("error"), "message", str) or "no reason was given"
+            raise RequestRefused(f"The server refused {method}: {shortened(reason, 300).rstrip('.')}.")
+        return part(reply, "result", dict)
 
 
 def service_at(transport: Transport) -> Service:
@@ -45,13 +106,14 @@ def _endpoint(tool: JsonObject) -> Endpoint:
 
 
 def _meaning(name: str) -> tuple[Verb, str] | None:
-    """`create_note`, `notes.create` and `crm_get_contact` each have one verb, and the rest is the noun."""
-    verbs, noun = [word for word in words(name) if word in _VERBS], [word for word in words(name) if word not in _VERBS]
+    """Split a name such as `create_note` or `crm_get_contact` into its one verb and its noun."""
+    verbs = [word for word in words(name) if word in _VERBS]
+    noun = [word for word in words(name) if word not in _VERBS]
     return (_VERBS[verbs[0]], singular("_".join(noun))) if len(verbs) == 1 and noun else None
 
 
 def _family(noun: str, members: list[tuple[Verb, Endpoint]]) -> Family | None:
-    """A lone `get_weather`, or `add_member` with `remove_member`, is no table: it takes a read and one more."""
+    """Return the family of a noun that has a read and one more verb. A lone `get_weather` is no table."""
     verbs = dict(members)
     if "read" not in verbs or len(verbs) < 2 or len(verbs) < len(members) or not (keys := _keys(verbs["read"], noun)):
         return None
@@ -63,7 +125,7 @@ def _family(noun: str, members: list[tuple[Verb, Endpoint]]) -> Family | None:
 
 
 def _keys(read: Endpoint, noun: str) -> list[str]:
-    """What it takes to find one, with the row's own last."""
+    """Return the arguments that find a row, with the row's own last."""
     required = [name for name, field in read.arguments.items() if field.required]
     own = [name for name in required if words(name)[:1] in (["id"], noun.split("_")[-1:], noun.split("_")[:1])]
     own = required if len(required) == 1 else own
@@ -73,7 +135,7 @@ def _keys(read: Endpoint, noun: str) -> list[str]:
 
 
 def _assume_results(verbs: dict[Verb, Endpoint], key: str, noun: str) -> None:
-    """Many servers describe no results. Then a row is its key, and what create and update take."""
+    """Where a server describes no results, take a row to be its key and what create and update take."""
     writers = [verbs[verb] for verb in ("update", "create") if verb in verbs]
     if not writers or any(endpoint.result and endpoint.result.fields for endpoint in (verbs["read"], *writers)):
         return
