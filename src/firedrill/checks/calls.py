@@ -5,9 +5,10 @@ from typing import Annotated, TypeAlias
 
 from msgspec import UNSET, Meta
 
-from firedrill.checks.check import Check, Compared, Declarations, FirstAndLast, Scene, TimedCheck, TimeWindow, given
+from firedrill.checks.check import Check, Declarations, FirstAndLast, Scene, TimedCheck, TimeWindow, given
 from firedrill.checks.comparisons import Comparison, Having, follow, having_text, satisfies, value_text
 from firedrill.checks.fields import check_having, check_subset
+from firedrill.model.changes import FieldChange, field_changes
 from firedrill.model.evidence import Entry, OperationEntry
 from firedrill.model.names import Id, KeyUse, OperationRef, Positive, Status, Us
 from firedrill.model.places import Place
@@ -122,16 +123,8 @@ def _filters_text(filters: Filters) -> str:
 
 
 def _filters_json(filters: Filters, outcomes: Sequence[str] | None) -> JsonObject:
-    return given(
-        actorId=filters.actor_id,
-        outcomes=outcomes,
-        idempotency=filters.idempotency,
-        interactionId=filters.interaction_id,
-        committed=filters.committed,
-        having=filters.having,
-        fromUs=filters.from_us,
-        toUs=filters.to_us,
-    )
+    names = ("actorId", "idempotency", "interactionId", "committed", "having", "fromUs", "toUs")
+    return given(outcomes=outcomes) | {name: value for name, value in filters.to_dict().items() if name in names}
 
 
 def _call_noun(outcomes: Sequence[str] | None) -> str:
@@ -223,10 +216,9 @@ class OperationArguments(CallCheck, tag="operation.arguments", kw_only=True):
         return "no such call" if result.actual is None else value_text(result.actual)
 
     @staticmethod
-    def compared(result: CheckResult) -> Compared | None:
-        if not isinstance(result.actual, dict):
-            return None
-        return Compared("the arguments", result.expected, _narrowed(result.actual, result.expected))
+    def mismatches(result: CheckResult) -> list[FieldChange]:
+        actual = _narrowed(result.actual, result.expected)
+        return field_changes(result.expected, actual) if isinstance(actual, dict) else []
 
 
 def _narrowed(actual: Json, expected: Json) -> Json:

@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from msgspec.structs import replace
 
-from firedrill.checks.comparisons import Comparison, Step, value_text
+from firedrill.checks.comparisons import Comparison, value_text
 from firedrill.model.baseline import Baseline
+from firedrill.model.changes import FieldChange
 from firedrill.model.evidence import Entry
 from firedrill.model.names import Id, Us
 from firedrill.model.places import Place
@@ -71,15 +72,6 @@ class FirstAndLast(Generic[T]):
 
     def items(self) -> list[T]:
         return [*self._first, *self._last]
-
-
-class Compared(NamedTuple):
-    """Two nested values that a report compares field by field."""
-
-    subject: str
-    expected: Json
-    actual: Json
-    path: Sequence[Step] = ()
 
 
 class Check(Spec, tag_field="kind", kw_only=True, dict=True):
@@ -197,8 +189,9 @@ class Check(Spec, tag_field="kind", kw_only=True, dict=True):
         return value_text(result.actual)
 
     @staticmethod
-    def compared(result: CheckResult) -> Compared | None:
-        return None
+    def mismatches(result: CheckResult) -> list[FieldChange]:
+        """Return the fields of a nested value that are not as expected: `before` is expected, and `after` actual."""
+        return []
 
     @staticmethod
     def locations(result: CheckResult) -> list[JsonObject]:

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Annotated, Literal, NamedTuple, TypeAlias
 
-import msgspec
 from msgspec import UNSET, Meta
 
 from firedrill.model.places import Place
 from firedrill.model.record import Spec
 from firedrill.model.text import counted
-from firedrill.model.values import Json, brief, encode, encode_sorted, equal, is_number, path_text
+from firedrill.model.values import Json, brief, encode_sorted, equal, is_number, path_text
+from firedrill.model.wording import pretty
 from firedrill.tools.schemas import SchemaError, search
 
 OperatorName: TypeAlias = Literal[
@@ -218,4 +218,4 @@ def having_text(filters: Sequence[Having]) -> str:
 def value_text(value: Json) -> str:
     """Return a value as JSON for a report: on one line if it is short, and otherwise indented."""
     line = brief(value, 61)
-    return line if len(line) <= 60 else msgspec.json.format(encode(value)).decode()
+    return line if len(line) <= 60 else pretty(value)

@@ -27,7 +27,7 @@ Finding: TypeAlias = list[Json] | _Unlisted | None
 
 def check_path(path: Path, values: NamedSchema, at: Place) -> None:
     """Report a misspelt step in a path whose check fails by itself if the path leads nowhere."""
-    finding = _Lookup(values.schema).find(values.schema, path, 0)
+    finding = _find(path, values)
     if isinstance(finding, _Unlisted) and finding.known is not None:
         (at / finding.depth).error(*_explained(finding, path, values, _as_steps), code="FD1202")
 
@@ -44,7 +44,7 @@ def check_having(
 
 def _check_condition(condition: Having, candidates: Sequence[NamedSchema], at: Place, strict: bool) -> None:
     path, comparison = condition.path, condition.comparison
-    finding = _either([_Lookup(values.schema).find(values.schema, path, 0) for values in candidates])
+    finding = _either([_find(path, values) for values in candidates])
     if isinstance(finding, _Unlisted):
         (at / "path" / finding.depth).error(*_explained(finding, path, candidates[0], _as_steps), code="FD1202")
     elif finding and comparison.operator == "equals":
@@ -62,7 +62,7 @@ def check_subset(
     A misspelt name is an error, unless `warn`. A value that cannot occur is one if `strict`, where no match passes.
     """
     for path, value in _leaves(expected, ()):
-        finding = _Lookup(values.schema).find(values.schema, path, 0)
+        finding = _find(path, values)
         if isinstance(finding, _Unlisted):
             place = at.inside(path[: finding.depth + 1])
             report = place.warn if warn or (finding.known is None and not strict) else place.error
@@ -118,6 +118,11 @@ def _rules_out(schema: Json, value: Json) -> bool:
     if (alternatives := schema.get("anyOf")) and all(_rules_out(alternative, value) for alternative in alternatives):
         return True
     return not Schema({key: schema[key] for key in ("type", "enum", "const") if key in schema}).accepts(value)
+
+
+def _find(path: Path, values: NamedSchema) -> Finding:
+    root = values.compiled.source
+    return _Lookup(root).find(root, path, 0)
 
 
 class _Lookup:

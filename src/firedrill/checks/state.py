@@ -1,14 +1,15 @@
 """Checks on rows. None reads more of the baseline than it names, or counts it more than once."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from heapq import nsmallest
 from typing import Annotated
 
 from msgspec import UNSET, Meta, field
 
-from firedrill.checks.check import Check, Compared, Declarations, Scene, given
-from firedrill.checks.comparisons import Comparison, Having, Step, ValuePath, follow, having_text, satisfies, value_text
+from firedrill.checks.check import Check, Declarations, Scene, given
+from firedrill.checks.comparisons import Comparison, Having, ValuePath, follow, having_text, satisfies, value_text
 from firedrill.checks.fields import check_having, check_path, check_subset
+from firedrill.model.changes import FieldChange, field_changes
 from firedrill.model.evidence import StateEntry
 from firedrill.model.names import Id, RowId
 from firedrill.model.places import Place
@@ -60,7 +61,7 @@ class StateValue(Check, tag="state.value", kw_only=True):
         elif matched is None:
             found = f"{brief(value)}, which {self.comparison.operator} cannot read"
         elif not matched and self.comparison.operator == "equals":
-            found = brief(value) + _first_difference(self.comparison.value, value, self.path)
+            found = brief(value) + self._first_difference(value)
         else:
             found = brief(value)
         place = {"packageId": self.package_id, "namespace": self.namespace, "rowId": self.row_id, "path": self.path}
@@ -74,32 +75,21 @@ class StateValue(Check, tag="state.value", kw_only=True):
             missing=missing,
         )
 
+    def _first_difference(self, value: Json) -> str:
+        """Say where inside a nested value it first differs, since a message cuts long ones short."""
+        first = field_changes(self.comparison.value, value, self.path)[0]
+        is_inside = first.path != path_text(self.path)
+        return f" ({first.path} is {first.after or 'absent'}, not {first.before or 'absent'})" if is_inside else ""
+
     @staticmethod
     def actual_text(result: CheckResult) -> str:
         return "missing" if result.diff.details.get("missing") else value_text(result.actual)
 
     @staticmethod
-    def compared(result: CheckResult) -> Compared | None:
+    def mismatches(result: CheckResult) -> list[FieldChange]:
         if result.diff.operator != "equals" or not isinstance(result.actual, dict | list):
-            return None
-        place = result.location
-        return Compared(_row_name(place), result.expected.get("value"), result.actual, place.get("path", ()))
-
-
-def _first_difference(expected: Json, actual: Json, path: list[Step], *, nested: bool = False) -> str:
-    """Say where two nested values first differ, since a message cuts long ones short."""
-    steps: Sequence[Step] = ()
-    if isinstance(expected, dict) and isinstance(actual, dict):
-        steps = sorted(expected.keys() | actual.keys())
-    elif isinstance(expected, list) and isinstance(actual, list):
-        steps = range(max(len(expected), len(actual)))
-    for step in steps:
-        wanted, _ = follow(expected, [step])
-        got, _ = follow(actual, [step])
-        if not equal(wanted, got):
-            return _first_difference(wanted, got, [*path, step], nested=True)
-    wanted, got = ("absent" if value is UNSET else brief(value) for value in (expected, actual))
-    return f" ({path_text(path)} is {got}, not {wanted})" if nested else ""
+            return []
+        return field_changes(result.expected.get("value"), result.actual, result.location.get("path", ()))
 
 
 class StateCount(Check, tag="state.count", kw_only=True):
@@ -233,7 +223,7 @@ class StateUnchanged(Check, tag="state.unchanged", kw_only=True):
     def result(self) -> CheckResult:
         count = len(self._differing)
         listed = [self._differing[key] for key in nsmallest(MAX_LISTED, self._differing)]
-        found = [f"{_row_name(row)} {_change_text(row, 'changed in ')}" for row in listed[:5]]
+        found = [f"{row_name(row)} {_change_text(row, 'changed in ')}" for row in listed[:5]]
         if count > 5:
             found.append(f"and {count - 5:,} more")
         return self.conclude(
@@ -252,14 +242,14 @@ class StateUnchanged(Check, tag="state.unchanged", kw_only=True):
 
     @staticmethod
     def actual_text(result: CheckResult) -> str:
-        return "\n".join(f"{_row_name(row)}: {_change_text(row)}" for row in result.actual)
+        return "\n".join(f"{row_name(row)}: {_change_text(row)}" for row in result.actual)
 
     @staticmethod
     def locations(result: CheckResult) -> list[JsonObject]:
         return list(result.actual[:20])
 
 
-def _row_name(place: JsonObject) -> str:
+def row_name(place: JsonObject) -> str:
     return f"{place.get('packageId')}.{place.get('namespace')}/{place.get('rowId')}"
 
 

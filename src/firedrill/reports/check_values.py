@@ -2,16 +2,15 @@
 
 from firedrill.checks.comparisons import value_text
 from firedrill.checks.kinds import kind_of
-from firedrill.model.changes import MAX_FIELDS, FieldChange, field_changes
+from firedrill.checks.state import row_name
+from firedrill.model.changes import MAX_FIELDS, FieldChange
 from firedrill.model.run import CheckResult
 from firedrill.model.text import counted
 from firedrill.model.wording import clipped, one_line
 
 
 def mismatches(check: CheckResult) -> list[FieldChange]:
-    """Return the fields of a nested value that are not as expected: `before` is expected, and `after` actual."""
-    compared = kind_of(check).compared(check)
-    return field_changes(compared.expected, compared.actual, compared.path) if compared else []
+    return kind_of(check).mismatches(check)
 
 
 def mismatch_text(field: FieldChange) -> str:
@@ -22,10 +21,10 @@ def mismatch_text(field: FieldChange) -> str:
 
 def message(check: CheckResult) -> str:
     """Return the check's message or, if that had to cut its values short, one that names the first difference."""
-    compared = kind_of(check).compared(check)
-    if not (compared and "…" in check.message and (fields := mismatches(check))):
+    if not ("…" in check.message and (fields := mismatches(check))):
         return check.message
-    text = f"in {compared.subject}, {mismatch_text(fields[0])}"
+    subject = row_name(check.location) if "rowId" in check.location else "the arguments"
+    text = f"in {subject}, {mismatch_text(fields[0])}"
     if len(fields) > MAX_FIELDS:
         return f"{text} (and {MAX_FIELDS} or more other fields)"
     return f"{text} (and {counted(len(fields) - 1, 'other field')})" if len(fields) > 1 else text
@@ -36,4 +35,4 @@ def expected_and_actual(check: CheckResult) -> tuple[str, str]:
     try:
         return clipped(kind.expected_text(check)), clipped(kind.actual_text(check))
     except (AttributeError, KeyError, TypeError):  # masking took a key of ours: someone's password is "operator"
-        return clipped(value_text(check.expected)), clipped(value_text(check.actual))
+        return value_text(check.expected), value_text(check.actual)

@@ -13,7 +13,7 @@ from firedrill.model.values import JsonObject, digest, encode, printable_unicode
 from firedrill.source.build import FORMAT, Build, Content, Kind, Notes, Provenance, Scenario
 from firedrill.source.drill import Drill
 from firedrill.source.reading.reader import Reader
-from firedrill.source.reading.resources import Outline, Resources, outline_project
+from firedrill.source.reading.resources import Outline, Resources
 from firedrill.source.resolving.setup import RunSetup
 from firedrill.source.resolving.starts import ResolvedStart, StartResolver
 from firedrill.source.resolving.tool_loader import REPOSITORY, ToolLoader
@@ -29,7 +29,7 @@ def compile_project(root: Path, *, drill_id: str | None = None, setup: JsonObjec
         raise UsageError("A setup changes one drill, so name the drill.")
     reader = Reader(root.resolve())
     run_setup = RunSetup(drill_id, setup, reader.log) if drill_id and setup is not None else None
-    outline = outline_project(reader)
+    outline = Outline(reader)
     compilation = _Compilation(reader, outline, run_setup)
     compilation.validate()
     outline.listing.report_near_misses()

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeVar
 
 from firedrill.model.manifest import Callback, Fault, Manifest, Operation
@@ -55,9 +56,13 @@ class NamedSchema:
     """The schema of a table's rows, an operation's arguments or an event's payloads, with a name for messages."""
 
     name: str
-    schema: JsonObject
     compiled: Schema
     is_typed: bool = False
+
+    @cached_property
+    def fill(self) -> Filler | None:
+        """The function that adds the defaults that a value lacks, as a typed Tool does when it reads one."""
+        return filler_for(self.compiled.source) if self.is_typed else None
 
     def require(self, value: Json, at: Place) -> None:
         if self.compiled.accepts(value) or at.document.is_full:
@@ -82,25 +87,14 @@ class Catalog(Registry[LoadedTool]):
     def rows(self, package_id: str, namespace: str, at: Place) -> NamedSchema | None:
         if not (tool := self.contract(package_id, at)):
             return None
-        schemas = {table.namespace: table.schema for table in tool.manifest.state}
-        schema = _member(tool, "namespace", namespace, schemas, at / "namespace")
-        if schema is None:
-            return None
-        is_typed = self.found[package_id].spec.is_typed
-        return NamedSchema(f"{package_id}.{namespace}", schema, tool.rows[namespace], is_typed)
-
-    def row_filler(self, package_id: str, namespace: str) -> Filler | None:
-        """Return the function that fills in the defaults of starting rows, if the table has any."""
-        tool = self.found[package_id].spec
-        schemas = (table.schema for table in tool.pinned.manifest.state if table.namespace == namespace)
-        return filler_for(next(schemas)) if tool.is_typed else None
+        schema = _member(tool, "namespace", namespace, tool.rows, at / "namespace")
+        return NamedSchema(f"{package_id}.{namespace}", schema, self.found[tool.id].spec.is_typed) if schema else None
 
     def payloads(self, ref: EventRef, at: Place) -> NamedSchema | None:
         if not (tool := self.contract(ref.package_id, at)):
             return None
-        schemas = {event.id: event.payload_schema for event in tool.manifest.events}
-        schema = _member(tool, "event", ref.event_id, schemas, at / "eventId")
-        return None if schema is None else NamedSchema(f"the payload of {ref}", schema, tool.payloads[ref.event_id])
+        schema = _member(tool, "event", ref.event_id, tool.payloads, at / "eventId")
+        return NamedSchema(f"the payload of {ref}", schema) if schema else None
 
     def callback(self, ref: CallbackRef, at: Place) -> Callback | None:
         if not (tool := self.contract(ref.package_id, at)):
@@ -121,11 +115,11 @@ def _member(tool: Contract, kind: str, name: str, members: Mapping[str, T], at: 
 
 
 def arguments_of(operation: OperationContract) -> NamedSchema:
-    return NamedSchema(f"the input of {operation.name}", operation.declared.input_schema, operation.input)
+    return NamedSchema(f"the input of {operation.name}", operation.input)
 
 
 def output_of(operation: OperationContract) -> NamedSchema:
-    return NamedSchema(f"the output of {operation.name}", operation.declared.output_schema, operation.output)
+    return NamedSchema(f"the output of {operation.name}", operation.output)
 
 
 def require_declared(code: str, operation: Operation, at: Place, others: Collection[str] = ()) -> None:

@@ -33,6 +33,7 @@ class Schema:
     """A compiled schema. Raises SchemaError."""
 
     def __init__(self, schema: JsonObject) -> None:
+        self.source = schema
         compile_: Any = jsonschema_rs.validator_for if "$schema" in schema else jsonschema_rs.Draft7Validator
         schema, formats = as_draft7(schema) if "draft-07" in str(schema.get("$schema", "draft-07")) else (schema, {})
         try:

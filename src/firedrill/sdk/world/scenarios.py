@@ -13,7 +13,7 @@ from firedrill.model.values import JsonObject, decode, digest, encode
 from firedrill.source.build import Build
 from firedrill.source.reading.files import ScenarioFile
 from firedrill.source.reading.reader import Reader
-from firedrill.source.reading.resources import Resources, outline_project
+from firedrill.source.reading.resources import Outline, Resources
 from firedrill.world.world import SimulatedWorld
 
 _OMITTED = [
@@ -81,7 +81,7 @@ def save(root: Path, exported: Export) -> SavedScenario:
     """Write the scenario file, unless the source, as it is now, has a scenario of that id."""
     id = exported.scenario["id"]
     reader = Reader(root)
-    outline = outline_project(reader)
+    outline = Outline(reader)
     name = posixpath.normpath(f"{outline.source_root}/scenarios/{id}.scenario.json")
     if id in Resources(reader, outline).scenarios.found or (root / name).exists():
         raise FiredrillError("framework.SCENARIO_EXISTS", f'There is already a scenario "{id}". Choose another id.')

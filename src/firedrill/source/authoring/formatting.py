@@ -16,7 +16,7 @@ from firedrill.model.values import Json, brief, decode, encode, equal
 from firedrill.source.project import CONFIG_NAME
 from firedrill.source.reading.files import SHAPES
 from firedrill.source.reading.reader import Reader
-from firedrill.source.reading.resources import outline_project
+from firedrill.source.reading.resources import Outline
 from firedrill.source.syntax import yaml_text
 from firedrill.source.syntax.errors import ParseError
 
@@ -24,7 +24,7 @@ from firedrill.source.syntax.errors import ParseError
 def reformatted(root: Path) -> dict[str, str]:
     """Return the new text of each file that needs one. Raises SourceError if any has the wrong shape."""
     reader = Reader(root)
-    outline = outline_project(reader)
+    outline = Outline(reader)
     files = outline.listing.files | {"firedrill": [CONFIG_NAME], "world": [outline.world] if outline.world else []}
     loaded = [reader.load(name, shape) for kind, shape in SHAPES.items() for name in files.get(kind, ())]
     if reader.log.errors:

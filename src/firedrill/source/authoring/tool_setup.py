@@ -21,7 +21,7 @@ from firedrill.source.compiler import compile_project
 from firedrill.source.project import CONFIG_NAME, find_root
 from firedrill.source.reading.files import ConfigFile, WorldFile
 from firedrill.source.reading.reader import Reader
-from firedrill.source.reading.resources import outline_project
+from firedrill.source.reading.resources import Outline
 
 CONFLICT = "framework.TOOL_SETUP_CONFLICT"
 
@@ -85,7 +85,7 @@ class ProjectEdit:
 
     def _read(self) -> None:
         reader = Reader(self.edits.root)
-        outline = outline_project(reader)
+        outline = Outline(reader)
         world = reader.load(outline.world, WorldFile) if outline.world else None
         if not world:
             raise reader.log.failure()

@@ -1,6 +1,5 @@
 """Reads a project's files, and sorts them by kind and id."""
 
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from firedrill.model.places import Declared, Registry, require_unique
@@ -14,25 +13,19 @@ from firedrill.source.reading.reader import Reader, typed
 T = TypeVar("T")
 
 
-@dataclass
 class Outline:
-    """Which files a project has."""
+    """Lists a project's files. Raises SourceError if firedrill.json leaves no way to go on."""
 
-    config: Declared[ConfigFile]
-    source_root: str
-    world: str | None
-    listing: Listing
-
-
-def outline_project(reader: Reader) -> Outline:
-    """List a project's files. Raises SourceError if firedrill.json leaves no way to go on."""
-    config = reader.load(CONFIG_NAME, ConfigFile)
-    folder = reader.find(".", config.spec.source_root, config.at / "sourceRoot") if config else None
-    if not (config and folder):
-        raise reader.log.failure()
-    require_unique(config.at / "toolPackages", config.spec.tool_packages, "package")
-    world = reader.find(folder, config.spec.world, config.at / "world")
-    return Outline(config, folder, world, Listing(reader, folder))
+    def __init__(self, reader: Reader) -> None:
+        config = reader.load(CONFIG_NAME, ConfigFile)
+        folder = reader.find(".", config.spec.source_root, config.at / "sourceRoot") if config else None
+        if not (config and folder):
+            raise reader.log.failure()
+        require_unique(config.at / "toolPackages", config.spec.tool_packages, "package")
+        self.config = config
+        self.source_root = folder
+        self.world = reader.find(folder, config.spec.world, config.at / "world")
+        self.listing = Listing(reader, folder)
 
 
 class Resources:

@@ -10,7 +10,6 @@ from firedrill.model.values import Json, JsonObject, brief, step_into, steps_of
 from firedrill.source.reading.reader import Reader
 from firedrill.source.rows import Changes, Tables
 from firedrill.tools.catalog import Catalog, NamedSchema
-from firedrill.tools.defaults import Filler
 
 MAX_ROW_ID = 512
 
@@ -19,7 +18,7 @@ class RowLoader:
     def __init__(self, reader: Reader, catalog: Catalog) -> None:
         self._reader = reader
         self._catalog = catalog
-        self._fillers: dict[Table, Filler | None] = {}
+        self._schemas: dict[Table, NamedSchema | None] = {}
         self._files: dict[str, Declared[Json] | None] = {}
         self._loaded: dict[tuple[str | None, ...], Tables] = {}  # many scenarios may load the same file
 
@@ -30,34 +29,30 @@ class RowLoader:
 
     def _with_state(self, tables: Tables, state: list[Upsert | Delete], at: Place) -> Tables:
         changes: dict[Table, dict[str, JsonObject | None]] = defaultdict(dict)
-        described: dict[Table, NamedSchema | None] = {}
         for index, row in enumerate(state):
             table = (row.package_id, row.namespace)
-            if not (rows := described.get(table)):
-                rows = described[table] = self._catalog.rows(*table, at / index)
+            rows = self._schemas.get(table) or self._schema(table, at / index)
             value = changes[table][row.row_id] = row.value if type(row) is Upsert else None
             if rows and value is not None and not rows.compiled.accepts(value):
                 rows.require(value, at / index / "value")
-        return tables.changed({t: self._filled(t, rows) if described[t] else rows for t, rows in changes.items()})
+        return tables.changed({table: _filled(rows, self._schemas[table]) for table, rows in changes.items()})
 
-    def _filled(self, table: Table, rows: Changes) -> Changes:
-        if table not in self._fillers:
-            self._fillers[table] = self._catalog.row_filler(*table)
-        fill = self._fillers[table]
-        return {row_id: fill(row) for row_id, row in rows.items()} if fill else rows
+    def _schema(self, table: Table, at: Place) -> NamedSchema | None:
+        self._schemas[table] = self._schemas.get(table) or self._catalog.rows(*table, at)
+        return self._schemas[table]
 
     def _with_data(self, tables: Tables, data: DataFile, at: Place) -> Tables:
-        described = self._catalog.rows(data.package_id, data.namespace, at)
+        table = (data.package_id, data.namespace)
+        schema = self._schema(table, at)
         folder = posixpath.dirname(at.document.name)
         name = self._reader.find(folder, data.file, at / "file", may_climb=True)
         if not name:
             return tables
-        key = (tables.hash, name, data.pointer, data.id_field, data.package_id, data.namespace)
+        key = (tables.hash, name, data.pointer, data.id_field, *table)
         if key not in self._loaded:
             found = self._read(name, data.pointer or "", at / "pointer")
-            rows = _rows(found, data.id_field, described, at) if found and described else {}
-            table = (data.package_id, data.namespace)
-            self._loaded[key] = tables.changed({table: self._filled(table, rows) if rows else rows})
+            rows = _rows(found, data.id_field, schema, at) if found and schema else {}
+            self._loaded[key] = tables.changed({table: _filled(rows, schema)})
         return self._loaded[key]
 
     def _read(self, name: str, pointer: str, at: Place) -> Declared[Json] | None:
@@ -78,7 +73,12 @@ class RowLoader:
         return found
 
 
-def _rows(found: Declared[Json], id_field: str | None, described: NamedSchema, at: Place) -> dict[str, JsonObject]:
+def _filled(rows: Changes, schema: NamedSchema | None) -> Changes:
+    fill = schema.fill if schema else None
+    return {row_id: fill(row) for row_id, row in rows.items()} if fill else rows
+
+
+def _rows(found: Declared[Json], id_field: str | None, schema: NamedSchema, at: Place) -> dict[str, JsonObject]:
     """Return a data file's rows by id. With any mistake there are none, as nothing will be built."""
     errors = at.document.log.errors
     if isinstance(found.spec, dict) and id_field is None:
@@ -90,21 +90,21 @@ def _rows(found: Declared[Json], id_field: str | None, described: NamedSchema, a
         kind = "a list" if isinstance(found.spec, list) else brief(found.spec, 40)
         at.error(f"{found.at.document.name} holds {kind} here, and idField is {id_field or 'not given'}", remedy)
         return {}
-    _check_rows(found, described)
+    _check_rows(found, schema)
     if not all(0 < length <= MAX_ROW_ID for length in set(map(len, rows))):
         found.at.error(f"a row's id must have 1 to {MAX_ROW_ID} characters")
     return rows if at.document.log.errors == errors else {}
 
 
-def _check_rows(found: Declared[Json], described: NamedSchema) -> None:
-    accepts = described.compiled.accepts
+def _check_rows(found: Declared[Json], schema: NamedSchema) -> None:
+    accepts = schema.compiled.accepts
     for step, row in found.spec.items() if isinstance(found.spec, dict) else enumerate(found.spec):
         if type(row) is dict and accepts(row):
             continue
         if found.at.document.is_full:
             return
         if type(row) is dict:
-            described.require(row, found.at / step)
+            schema.require(row, found.at / step)
         else:
             (found.at / step).error(f"a row must be a mapping, not {brief(row)}", code="FD1203")
 

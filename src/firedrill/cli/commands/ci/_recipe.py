@@ -11,7 +11,7 @@ from firedrill.model.errors import UsageError, not_found
 from firedrill.model.record import Record, shown
 from firedrill.model.values import decode
 from firedrill.source.reading.reader import Reader
-from firedrill.source.reading.resources import Resources, outline_project
+from firedrill.source.reading.resources import Outline, Resources
 
 VARIABLE = "FIREDRILL_REQUIREMENT"
 REMEDY = f"Set {VARIABLE} to where pip finds Firedrill, such as a git+https URL, or add that to your requirements."
@@ -117,7 +117,7 @@ def _has_python_tests(root: Path) -> bool:
 def _resources(root: Path) -> Resources:
     """Read the source files, without running any Tool's code."""
     reader = Reader(root)
-    return Resources(reader, outline_project(reader))
+    return Resources(reader, Outline(reader))
 
 
 def _target_kinds(root: Path) -> set[str]:

@@ -1,6 +1,5 @@
 // The process that hosts Tools: it answers the runner's requests, one at a time, until the socket closes.
 import { receive, send } from "./channel.mjs";
-import { giveGlobalsTo } from "./globals.mjs";
 import { callHandler } from "./handlers.mjs";
 import { pin } from "./pin.mjs";
 import { PLAIN_IMPORTS, Program } from "./program.mjs";
@@ -8,6 +7,20 @@ import { framesOf, headline, Mistake } from "./traces.mjs";
 
 const programs = new Map();
 const instances = new Map();
+const original = new Set(Reflect.ownKeys(globalThis));
+let owner = { globals: [] };
+
+// What a Tool adds to `globalThis` belongs to its instance, like its module state.
+// A `vm` context for each would do that too, but then `URL`, `TextEncoder` and `structuredClone` would hand it objects
+// from another realm, for which `instanceof` is false.
+function giveGlobalsTo(instance) {
+  if (instance === owner) return;
+  const added = Reflect.ownKeys(globalThis).filter((key) => !original.has(key));
+  owner.globals = added.map((key) => [key, Reflect.getOwnPropertyDescriptor(globalThis, key)]);
+  for (const key of added) Reflect.deleteProperty(globalThis, key);
+  for (const [key, descriptor] of instance.globals) Reflect.defineProperty(globalThis, key, descriptor);
+  owner = instance;
+}
 
 async function load(id, key, definition, liveIds) {
   const live = new Set(liveIds);
