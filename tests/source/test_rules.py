@@ -8,7 +8,7 @@ import pytest
 
 from firedrill.model.errors import SourceError, diagnostic_text
 from firedrill.source.compiler import compile_project
-from firedrill.source.rules.manifest import admits
+from firedrill.source.rules.tools import admits
 from firedrill.source.store import open_build, save_build
 
 ORDERS = {"packageId": "shop", "namespace": "orders"}

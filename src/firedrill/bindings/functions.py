@@ -14,7 +14,7 @@ from firedrill.bindings.direct import DirectWorld
 from firedrill.model.manifest import Operation
 from firedrill.model.names import OperationRef
 from firedrill.model.values import Json, JsonObject, NotJsonError, copy, parse
-from firedrill.tools.naming import safe_names
+from firedrill.tools.contract import safe_names
 from firedrill.tools.schemas import inline_refs
 from firedrill.tools.shapes import Field, Shape
 

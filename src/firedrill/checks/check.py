@@ -199,17 +199,6 @@ class Check(Spec, tag_field="kind", kw_only=True, dict=True):
         return [result.location]
 
 
-class TimedCheck(Check, kw_only=True):
-    """A check that can be limited to a window of virtual time."""
-
-    from_us: Us | None = None
-    to_us: Us | None = None
-
-    @property
-    def window(self) -> "TimeWindow":
-        return TimeWindow(self.from_us, self.to_us)
-
-
 class TimeWindow(NamedTuple):
     """Inclusive bounds, in virtual time since the drill's start."""
 
@@ -232,6 +221,17 @@ class TimeWindow(NamedTuple):
     def includes(self, entry: Entry, scene: Scene) -> bool:
         elapsed_us = entry.virtual_time_us - scene.start_us
         return elapsed_us >= (self.from_us or 0) and (self.to_us is None or elapsed_us <= self.to_us)
+
+
+class TimedCheck(Check, kw_only=True):
+    """A check that can be limited to a window of virtual time."""
+
+    from_us: Us | None = None
+    to_us: Us | None = None
+
+    @property
+    def window(self) -> TimeWindow:
+        return TimeWindow(self.from_us, self.to_us)
 
 
 def given(**fields: Json) -> JsonObject:

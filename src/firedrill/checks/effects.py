@@ -65,7 +65,7 @@ class CallbackCount(TimedCheck, tag="callback.count", kw_only=True):
 
     def validate(self, declared: Declarations, at: Place) -> None:
         self.window.validate(declared, at)
-        declared.catalog.callback(self.callback, at / "callback")
+        declared.catalog.require_callback(self.callback, at / "callback")
         self.comparison.validate_for_count(at / "comparison")
 
     def subjects(self) -> Iterable[Hashable]:
@@ -104,12 +104,9 @@ class FaultCount(TimedCheck, tag="fault.count", kw_only=True):
 
     def validate(self, declared: Declarations, at: Place) -> None:
         self.window.validate(declared, at)
-        tool = declared.catalog.contract(self.package_id, at)
-        if tool and declared.start:
-            known = [fault.id for fault in tool.manifest.faults]
-            known += [fault.fault_id for fault in declared.inline_faults if fault.package_id == tool.id]
-            if self.fault_id not in known:
-                (at / "faultId").unknown(tool.id, "fault", self.fault_id, known)
+        inline = [fault.fault_id for fault in declared.inline_faults if fault.package_id == self.package_id]
+        if declared.start:
+            declared.catalog.require_fault(self.package_id, self.fault_id, at, inline)
         self.comparison.validate_for_count(at / "comparison")
 
     def subjects(self) -> Iterable[Hashable]:

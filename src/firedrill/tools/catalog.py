@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeVar
 
-from firedrill.model.manifest import Callback, Fault, Manifest, Operation
+from firedrill.model.manifest import Manifest, Operation
 from firedrill.model.names import CallbackRef, EventRef, OperationRef
 from firedrill.model.places import Place, Registry, nearest
 from firedrill.model.record import Record
@@ -96,16 +96,15 @@ class Catalog(Registry[LoadedTool]):
         schema = _member(tool, "event", ref.event_id, tool.payloads, at / "eventId")
         return NamedSchema(f"the payload of {ref}", schema) if schema else None
 
-    def callback(self, ref: CallbackRef, at: Place) -> Callback | None:
-        if not (tool := self.contract(ref.package_id, at)):
-            return None
-        callbacks = {callback.id: callback for callback in tool.manifest.callbacks}
-        return _member(tool, "callback", ref.callback_id, callbacks, at / "callbackId")
+    def require_callback(self, ref: CallbackRef, at: Place) -> None:
+        if tool := self.contract(ref.package_id, at):
+            _member(tool, "callback", ref.callback_id, {c.id: c for c in tool.manifest.callbacks}, at / "callbackId")
 
-    def fault(self, package_id: str, fault_id: str, at: Place) -> Fault | None:
-        if not (tool := self.contract(package_id, at)):
-            return None
-        return _member(tool, "fault", fault_id, {f.id: f for f in tool.manifest.faults}, at / "faultId")
+    def require_fault(self, package_id: str, fault_id: str, at: Place, others: Collection[str] = ()) -> None:
+        if tool := self.contract(package_id, at):
+            known = [*(fault.id for fault in tool.manifest.faults), *others]
+            if fault_id not in known:
+                (at / "faultId").unknown(tool.id, "fault", fault_id, known)
 
 
 def _member(tool: Contract, kind: str, name: str, members: Mapping[str, T], at: Place) -> T | None:

@@ -15,7 +15,7 @@ from firedrill.model.names import OperationRef
 from firedrill.model.text import shortened
 from firedrill.model.values import Json, JsonObject, NotJsonError, encode, parse
 from firedrill.model.version import __version__
-from firedrill.tools.naming import safe_names
+from firedrill.tools.contract import safe_names
 from firedrill.tools.schemas import inline_refs
 
 HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05", "2024-10-07")

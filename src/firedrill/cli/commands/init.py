@@ -4,7 +4,7 @@ import click
 
 from firedrill.cli.console import Console, with_console
 from firedrill.model.values import JsonObject
-from firedrill.source.authoring.scaffold import scaffold
+from firedrill.source.authoring.edits import scaffold
 
 _NEXT = ["Run the drill: firedrill", "Then change the amount in firedrill/example_agent.py, and watch it fail."]
 

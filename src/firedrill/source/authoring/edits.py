@@ -1,10 +1,12 @@
-"""Changes a project's files on a user's behalf: all of a change or none, and never over their work."""
+"""Writes a project's files on a user's behalf: all of a change or none, and never over their work."""
 
 from pathlib import Path
 
 from firedrill.model.errors import UsageError
 from firedrill.model.record import Record
+from firedrill.source.authoring.editor_schemas import FOLDER, write_schemas
 from firedrill.source.authoring.formatting import rewrite
+from firedrill.source.project import CONFIG_NAME
 
 _IGNORED = b".firedrill/"
 
@@ -80,3 +82,18 @@ def ignore_in_git(root: Path, edited: Edited) -> None:
     with path.open("ab") as file:
         file.write((b"\n" if existing and not existing.endswith(b"\n") else b"") + _IGNORED + b"\n")
     (edited.created if existing is None else edited.updated).append(path.name)
+
+
+TEMPLATE = Path(__file__).with_name("template")
+
+
+def scaffold(root: Path) -> Edited:
+    """Write what is missing of the template. If that would overwrite anything, write nothing."""
+    edits = Edits(root, "framework.INIT_CONFLICT")
+    for path in sorted(path for path in TEMPLATE.iterdir() if path.suffix in (".py", ".yaml")):
+        edits.create(f"firedrill/{path.name}", path.read_text("utf-8"))
+    edits.create(CONFIG_NAME, (TEMPLATE / CONFIG_NAME).read_text("utf-8"))  # last: only now is the folder a project
+    edited = edits.apply()
+    write_schemas(root / FOLDER)
+    ignore_in_git(root, edited)
+    return edited

@@ -13,10 +13,9 @@ from firedrill.model.names import OperationRef
 from firedrill.model.scenario import DataFile, Upsert
 from firedrill.model.values import Json, JsonObject, brief, encode
 from firedrill.source.authoring.editor_schemas import FOLDER, write_schemas
-from firedrill.source.authoring.edits import Edited, Edits, ignore_in_git
+from firedrill.source.authoring.edits import TEMPLATE, Edited, Edits, ignore_in_git
 from firedrill.source.authoring.formatting import extended
 from firedrill.source.authoring.packages import Starter, find_package
-from firedrill.source.authoring.scaffold import TEMPLATE
 from firedrill.source.compiler import compile_project
 from firedrill.source.project import CONFIG_NAME, find_root
 from firedrill.source.reading.files import ConfigFile, WorldFile
@@ -76,7 +75,8 @@ class ProjectEdit:
             self._read()
 
     def _start(self) -> None:
-        self.config, self._world = ConfigFile(1), "firedrill/world.yaml"
+        self.config = ConfigFile(1)
+        self._world = "firedrill/world.yaml"
         world = _WORLD.format(grants=self._grants)
         self._texts = {self._world: world, CONFIG_NAME: (TEMPLATE / CONFIG_NAME).read_text("utf-8")}
         for name, text in self._texts.items():
@@ -89,7 +89,8 @@ class ProjectEdit:
         world = reader.load(outline.world, WorldFile) if outline.world else None
         if not world:
             raise reader.log.failure()
-        self.config, self._world = outline.config.spec, world.at.document.name
+        self.config = outline.config.spec
+        self._world = world.at.document.name
         self._texts = {file.at.document.name: file.at.document.text for file in (world, outline.config)}
         self._guidance.append(f"To let an actor make calls, add {self._grants} to its grants in {self._world}.")
         self._clock_us = (world.spec.virtual_time_us or 0) if world.spec.initial_events else world.spec.virtual_time_us

@@ -51,7 +51,8 @@ class Reader:
             others = glob("*", root_dir=(self.root / name).parent)  # noqa: PTH207 - and this is quiet too
             at.error(f"there is no {quoted(name)}", nearest(posixpath.basename(name), others), code="FD1001")
         elif not (self.root / name).resolve().is_relative_to((inside or self.root).resolve()):
-            at.error(f"{quoted(path)} leads out of the {'package' if inside else 'project'}", _MOVE_IT, code="FD1002")
+            remedy = "Move or copy it inside, so that a checkout is complete."
+            at.error(f"{quoted(path)} leads out of the {'package' if inside else 'project'}", remedy, code="FD1002")
         else:
             return name
         return None
@@ -103,9 +104,6 @@ def typed(document: Declared[Json], kind: type[T]) -> Declared[T] | None:
         document.spec.pop("$schema", None)  # for editors
     spec = convert(document.spec, kind, document.at)
     return None if spec is None else Declared(spec, document.at)
-
-
-_MOVE_IT = "Move or copy it inside, so that a checkout is complete."
 
 
 def is_plain_path(path: str, at: Place, *, may_climb: bool = False) -> bool:

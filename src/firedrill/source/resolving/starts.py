@@ -103,7 +103,7 @@ class StartResolver:
             if fault.operation or fault.timing or fault.error:
                 self._check_made_up_fault(fault, at / index)
             else:
-                self._catalog.fault(fault.package_id, fault.fault_id, at / index)
+                self._catalog.require_fault(fault.package_id, fault.fault_id, at / index)
 
     def _check_made_up_fault(self, fault: ActiveFault, at: Place) -> None:
         if not (fault.operation and fault.timing):

@@ -13,7 +13,7 @@ from firedrill.source.reading.reader import Reader, typed
 from firedrill.source.reading.resources import text_at
 from firedrill.source.reading.shapes import convert
 from firedrill.source.resolving.npm import find_npm_package
-from firedrill.source.rules.manifest import check_manifest, has_valid_schemas
+from firedrill.source.rules.tools import check_manifest, has_valid_schemas
 from firedrill.tools.behavior import CodeError, Handlers, Program, ToolCode
 from firedrill.tools.catalog import Catalog, LoadedTool, Origin, PinnedTool
 from firedrill.tools.contract import Contract
@@ -48,7 +48,9 @@ class ToolLoader:
         code = self._guarded(lambda: pin(self._root, self._source_root, self._root / name))
         if not code:
             self.catalog.add_unreadable()
-        elif not self._add_self_describing(code, REPOSITORY, name) and not self._is_pinned(name):
+            return
+        declares_a_tool = self._add_self_describing(code, REPOSITORY, name)
+        if not declares_a_tool and not any(name in tool.spec.pinned.code.files for tool in self.catalog):
             remedy = 'Add tool = Tool("name") to it, or give the file a name that does not end in _tool.py.'
             self._reader.file(name).warn("this file declares no Tool", remedy, code="FD1603")
 
@@ -69,9 +71,6 @@ class ToolLoader:
             tool.pinned.code = code
             tool.contract = Contract(tool.pinned.manifest, load(code, self._root))
             self._compare_handlers(tool, at / "module")
-
-    def _is_pinned(self, name: str) -> bool:
-        return any(name in tool.spec.pinned.code.files for tool in self.catalog)
 
     def _add_self_describing(self, code: ToolCode, origin: Origin, name: str) -> bool:
         """Add a Tool whose code declares its manifest. Return False if the code runs and declares none."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 from yaml.events import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
@@ -16,6 +16,7 @@ from firedrill.source.syntax.errors import MAX_MISTAKES, QUOTE_IT, TOO_DEEP, Par
 MAX_ALIAS_USES = 99
 MAX_EXPANSION = 16 * 2**20  # characters that a file's aliases may stand for
 
+_RESAVE = 'Save the file as UTF-8. To mean that character, write it as "\\uXXXX" between double quotes.'
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _ESCAPED_PAIR = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD]")  # an emoji, as JSON writers spell it
 
@@ -38,9 +39,6 @@ def parse(text: str) -> Json:
     return value
 
 
-_RESAVE = 'Save the file as UTF-8. To mean that character, write it as "\\uXXXX" between double quotes.'
-
-
 def _events(text: str) -> Callable[[], Any]:
     """Return the function that gives a text's next event. The fast C parser refuses an escaped surrogate pair."""
     if not _ESCAPED_PAIR.search(text):
@@ -55,18 +53,13 @@ def _events(text: str) -> Callable[[], Any]:
     return next_event
 
 
-class _Anchored(NamedTuple):
-    value: Json
-    size: int  # in characters, with the aliases inside it expanded
-
-
 class _ValueBuilder:
     """Builds a document's value from events, and collects its mistakes."""
 
     def __init__(self) -> None:
         self.plain: Any = yaml_scalars.core
         self.mistakes: list[SyntaxMistake] = []
-        self.anchors: dict[str, _Anchored] = {}
+        self.anchors: dict[str, tuple[Json, int]] = {}  # each value, and its characters with aliases expanded
         self.uses: dict[str, int] = {}
         self.expansion = 0
 
@@ -99,7 +92,7 @@ class _ValueBuilder:
             value, end = self.mapping(depth + 1) if kind is MappingStartEvent else self.sequence(depth + 1)
         if event.anchor:
             size = end.end_mark.index - event.start_mark.index + self.expansion - expansion
-            self.anchors[event.anchor] = _Anchored(value, size)
+            self.anchors[event.anchor] = (value, size)
         return value
 
     def scalar(self, event: Any) -> Json:
@@ -155,13 +148,14 @@ class _ValueBuilder:
                 SyntaxMistake(_extent(event), f"*{name} names no anchor that is complete by this point", remedy)
             )
         self.uses[name] = self.uses.get(name, 0) + 1
-        self.expansion += self.anchors[name].size
+        value, size = self.anchors[name]
+        self.expansion += size
         if self.uses[name] > MAX_ALIAS_USES or self.expansion > MAX_EXPANSION:
             limits = f"An anchor may be used {MAX_ALIAS_USES} times, and aliases may add {MAX_EXPANSION >> 20} MiB."
             raise ParseError(
                 SyntaxMistake(_extent(event), f"*{name} is used too much", f"{limits} Put rows in a data file.")
             )
-        return self.anchors[name].value
+        return value
 
     def mistake(self, event: Any, message: str, suggestion: str) -> None:
         self.mistakes.append(SyntaxMistake(_extent(event), message, suggestion))

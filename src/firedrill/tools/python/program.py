@@ -118,9 +118,7 @@ class PythonProgram:
             raise CodeError("FD1603", message, path=path, line=line, suggestion=advice) from error
 
 
-_IMPORT_ADVICE = (
-    "A Tool can import installed packages, and files under the source folder. Install it, or move it there."
-)
+_IMPORT_ADVICE = "A Tool can import installed packages, and files under the source folder. Install it, or move it."
 _MAPPINGS = {"operations": (), "subscriptions": (), "http": ("decode", "encode"), "callbacks": ("encode",)}
 
 

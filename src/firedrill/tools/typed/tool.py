@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args
 import msgspec
 
 from firedrill.model.manifest import BodyKind, Capability, FaultTiming, Fidelity, Idempotency, Manifest, Method
+from firedrill.model.names import is_dotted_id
 from firedrill.model.record import Data
 from firedrill.model.spellings import camel
 from firedrill.model.values import JsonObject
@@ -21,7 +22,6 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 Codec = Callable[[Data], JsonObject]
 
-_ID = re.compile(r"[a-z][a-z0-9]*([-_.][a-z0-9]+)*")
 _USUAL_STATUSES = {"UNAUTHORIZED": 401, "FORBIDDEN": 403, "NOT_FOUND": 404, "CONFLICT": 409, "RATE_LIMITED": 429}
 _USUAL_STATUSES |= {"INTERNAL": 500, "UNAVAILABLE": 503, "TIMEOUT": 504}
 
@@ -204,7 +204,7 @@ class Tool:
         }
 
     def _declare(self, part: str, id: str, **fields: Any) -> None:
-        if not _ID.fullmatch(id):
+        if not is_dotted_id(id):
             raise ValueError(f'"{id}" is not an id. Use lower-case words, joined by ".", "-" or "_".')
         if id in self._declared[part]:
             raise ValueError(f'The Tool "{self.id}" already has "{id}" among its {part}.')
