@@ -6,8 +6,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.server.hosting.builds import BuildStore
+from firedrill.server.hosting.process import ToolWorkers
 from firedrill.server.hosting.sandbox import Sandbox
-from firedrill.server.hosting.workers import ToolWorkers
 from firedrill.server.settings import Settings
 from firedrill.server.signing import Signer
 from firedrill.server.store.database import Database

@@ -6,8 +6,7 @@ import click
 
 from firedrill.cli.console import Console, with_console
 from firedrill.model.record import Record
-from firedrill.server.client.connection import ServerClient, server_url
-from firedrill.server.client.credentials import credentials_file, save_token
+from firedrill.server.client.connection import ServerClient, credentials_file, save_token, server_url
 from firedrill.server.messages import IssuedToken, NewToken
 
 

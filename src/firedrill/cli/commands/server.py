@@ -9,7 +9,7 @@ from firedrill.model.errors import RuntimeUnavailableError, UsageError
 from firedrill.server.settings import ORIGIN, Settings
 
 if TYPE_CHECKING:
-    from firedrill.server.people.bootstrap import StartupSecrets
+    from firedrill.server.launch import StartupSecrets
     from firedrill.server.replica import Replica
 
 

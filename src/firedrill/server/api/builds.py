@@ -11,10 +11,8 @@ from firedrill.server import messages as m
 from firedrill.server.messages import ApiError
 from firedrill.server.store.schema import builds
 from firedrill.server.web.context import RequestContext, missing
-from firedrill.server.web.routes import RouteTable
+from firedrill.server.web.routes import route
 from firedrill.source.build import Build
-
-route = RouteTable()
 
 _ONE = select(builds).where(builds.c.project == bindparam("project"), builds.c.hash == bindparam("hash"))
 

@@ -20,11 +20,9 @@ from firedrill.server.messages import ApiError
 from firedrill.server.runs.evidence import bundle_of, side_of, world_of
 from firedrill.server.runs.record import HostedRun
 from firedrill.server.web.context import RequestContext, missing
-from firedrill.server.web.routes import RouteTable
+from firedrill.server.web.routes import route
 
 OCTETS = "application/octet-stream"
-
-route = RouteTable()
 
 
 class RunPair(Spec):

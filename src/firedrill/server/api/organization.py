@@ -11,9 +11,7 @@ from firedrill.model.record import Record, Spec, shown
 from firedrill.server import messages as m
 from firedrill.server.store.schema import audit, environments, organizations, projects, signing_keys
 from firedrill.server.web.context import RequestContext
-from firedrill.server.web.routes import RouteTable
-
-route = RouteTable()
+from firedrill.server.web.routes import route
 
 
 class Named(Spec):

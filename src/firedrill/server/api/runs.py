@@ -13,15 +13,13 @@ from firedrill.server import messages as m
 from firedrill.server.api.builds import runnable_build
 from firedrill.server.api.sessions import create_session, leased_session, require_environment
 from firedrill.server.messages import ApiError
-from firedrill.server.people.callers import has_role
+from firedrill.server.people.tokens import has_role
 from firedrill.server.runs.lifecycle import Lifecycle
 from firedrill.server.runs.record import RUNS, HostedRun
 from firedrill.server.runs.sealing import RunEnding
 from firedrill.server.store.schema import runs
 from firedrill.server.web.context import RequestContext, missing
-from firedrill.server.web.routes import RouteTable
-
-route = RouteTable()
+from firedrill.server.web.routes import route
 
 
 class RunFilter(Spec):

@@ -13,9 +13,7 @@ from firedrill.server.messages import ApiError
 from firedrill.server.store.database import record_of
 from firedrill.server.store.schema import environments, sessions
 from firedrill.server.web.context import RequestContext, missing
-from firedrill.server.web.routes import RouteTable
-
-route = RouteTable()
+from firedrill.server.web.routes import route
 
 _ONE = select(sessions).where(sessions.c.id == bindparam("id"), sessions.c.project == bindparam("project"))
 

@@ -12,9 +12,7 @@ from firedrill.server import messages as m
 from firedrill.server.messages import ApiError
 from firedrill.server.store.schema import access_requests, runs, shares, users
 from firedrill.server.web.context import RequestContext, missing
-from firedrill.server.web.routes import RouteTable
-
-route = RouteTable()
+from firedrill.server.web.routes import route
 
 RequestStatus = Literal["pending", "approved", "denied", "revoked"]
 

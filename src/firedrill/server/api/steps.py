@@ -7,12 +7,10 @@ from firedrill.server.runs.lifecycle import Lifecycle
 from firedrill.server.runs.record import RUNS, HostedRun
 from firedrill.server.store.schema import runs
 from firedrill.server.web.context import RequestContext
-from firedrill.server.web.routes import RouteTable
+from firedrill.server.web.routes import route
 
 MAX_RESULT_BYTES = 16 * 2**20
 MAX_CAPTURES_BYTES = 180 * 2**20  # 128 MiB of files, in base64
-
-route = RouteTable()
 
 
 @route("POST", "/api/projects/{project}/queue/next", "member")

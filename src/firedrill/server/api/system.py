@@ -1,4 +1,4 @@
-"""These routes are for load balancers and Prometheus."""
+"""These routes are for load balancers, Prometheus and client generators."""
 
 from prometheus_client import generate_latest
 from sqlalchemy import func, select
@@ -8,9 +8,8 @@ from firedrill.model.version import __version__
 from firedrill.server.messages import ApiError
 from firedrill.server.store.schema import organizations, runs
 from firedrill.server.web.context import RequestContext
-from firedrill.server.web.routes import RouteTable
-
-route = RouteTable()
+from firedrill.server.web.openapi import document
+from firedrill.server.web.routes import route
 
 
 class Health(Record):
@@ -38,3 +37,9 @@ def get_metrics(ctx: RequestContext) -> bytes:
         metrics.open.labels(status).set(count)
     metrics.workers.set(len(ctx.replica.workers.alive()))
     return generate_latest(metrics.registry)
+
+
+@route("GET", "/openapi.json", "anyone")
+def get_openapi(ctx: RequestContext) -> bytes:
+    """This document."""
+    return document()

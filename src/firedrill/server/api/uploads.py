@@ -23,9 +23,7 @@ from firedrill.server.runs.captures import require_sound
 from firedrill.server.runs.evidence import organization, save_evidence
 from firedrill.server.runs.record import HostedRun
 from firedrill.server.web.context import RequestContext
-from firedrill.server.web.routes import RouteTable
-
-route = RouteTable()
+from firedrill.server.web.routes import route
 
 _renderer = Renderer(Path(__file__).parent.with_name("templates") / "uploaded")
 

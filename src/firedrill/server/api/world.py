@@ -18,11 +18,9 @@ from firedrill.server.runs.lifecycle import Lifecycle
 from firedrill.server.runs.record import HostedRun
 from firedrill.server.web.context import RequestContext
 from firedrill.server.web.operations import operation_id, with_ids
-from firedrill.server.web.routes import RouteTable
+from firedrill.server.web.routes import route
 
 MAX_CALL_BYTES = 8 * 2**20
-
-route = RouteTable()
 
 _TOKEN = re.compile(r"fdw_[\w-]{43}", re.ASCII)
 _HEADER_NAME, _HEADER_VALUE = re.compile(r"[\w-]+", re.ASCII), re.compile(r"[ -~]*")

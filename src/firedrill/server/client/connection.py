@@ -3,6 +3,7 @@
 import os
 import time
 from contextlib import suppress
+from pathlib import Path
 from ssl import SSLCertVerificationError
 from typing import TypeVar
 from urllib.parse import urlsplit
@@ -13,6 +14,7 @@ from firedrill.bindings.http.client import HttpClient
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.record import Record
 from firedrill.model.values import encode
+from firedrill.reports.files import staged
 from firedrill.runner.job import new_id
 from firedrill.server.messages import ApiError, ErrorReply
 from firedrill.server.settings import ORIGIN
@@ -113,3 +115,36 @@ def _message(status: int, reply: bytes) -> str:
     with suppress(ValueError):
         return msgspec.json.decode(reply, type=ErrorReply).message.rstrip(".")
     return f"it answered {status}"
+
+
+class _SavedTokens(Record):
+    format_version: int
+    tokens: dict[str, str]
+
+
+def credentials_file() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "firedrill", "credentials.json")
+
+
+def token_for(url: str) -> str:
+    if token := os.environ.get("FIREDRILL_TOKEN", "").strip() or _read().tokens.get(url):
+        return token
+    raise FiredrillError("control.TOKEN_MISSING", f"Set FIREDRILL_TOKEN, or run `firedrill login {url}`.")
+
+
+def save_token(url: str, token: str) -> None:
+    saved, path = _read(), credentials_file()
+    saved.tokens[url] = token
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with staged(path) as draft:
+        draft.touch(mode=0o600)
+        draft.write_bytes(encode(saved))
+
+
+def _read() -> _SavedTokens:
+    path = credentials_file()
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=_SavedTokens) if path.exists() else _SavedTokens(1, {})
+    except ValueError as error:
+        message = f"{path} is damaged: {error}. Delete it, and run `firedrill login` again."
+        raise FiredrillError("control.CREDENTIALS_INVALID", message) from None

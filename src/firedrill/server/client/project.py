@@ -14,8 +14,7 @@ from firedrill.reports.summary.history import remember
 from firedrill.runner.storage import Storage
 from firedrill.server import archives
 from firedrill.server import messages as m
-from firedrill.server.client.connection import ServerClient, server_url
-from firedrill.server.client.credentials import token_for
+from firedrill.server.client.connection import ServerClient, server_url, token_for
 from firedrill.source.build import Build
 from firedrill.source.store import save_build
 

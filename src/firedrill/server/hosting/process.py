@@ -1,10 +1,11 @@
-"""This module runs one worker process, and trusts nothing that it sends."""
+"""This module runs a replica's worker processes, and trusts nothing that they send."""
 
 import os
 import socket
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from signal import SIGKILL
 from subprocess import DEVNULL, Popen
@@ -13,12 +14,15 @@ from typing import NamedTuple
 import msgspec
 import psutil
 
+from firedrill.server.hosting.builds import BuildStore
 from firedrill.server.hosting.sandbox import PYTHON, Sandbox, environment
+from firedrill.server.messages import ApiError
 from firedrill.server.settings import Settings
 from firedrill.server.worker import protocol as p
 from firedrill.source.store import build_folder
 
 STARTING_S = 5
+IDLE_S = 120
 MAX_PROCESSES = 64
 MAX_THREADS = 2048  # only in a sandbox, as elsewhere the kernel would count all of the user's
 
@@ -125,3 +129,56 @@ def _resident_bytes(process: psutil.Process) -> int:
     with suppress(psutil.Error):
         return process.memory_info().rss
     return 0
+
+
+class ToolWorkers:
+    """Keeps the pool of workers. Each serves one build of one project, so a Tool meets no other's runs."""
+
+    def __init__(self, settings: Settings, builds: BuildStore, sandbox: Sandbox | None) -> None:
+        self._settings = settings
+        self._builds = builds
+        self._sandbox = sandbox
+        self._workers: dict[tuple[str, str], WorkerProcess] = {}
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def using(self, project: str, build_hash: str) -> Iterator[WorkerProcess]:
+        with self._lock:
+            worker = self._workers.get((project, build_hash))
+            if worker is None or worker.stopped:
+                self._make_room()
+                root = self._builds.root(project)
+                worker = self._workers[project, build_hash] = WorkerProcess(
+                    root, build_hash, self._settings, self._sandbox
+                )
+            worker.users += 1
+        try:
+            yield worker
+        finally:
+            with self._lock:
+                worker.users -= 1
+                worker.used_at = time.monotonic()
+
+    def alive(self) -> list[WorkerProcess]:
+        return [worker for worker in list(self._workers.values()) if not worker.stopped]
+
+    def supervise(self) -> None:
+        """Enforce the limits, and stop idle workers."""
+        for worker in self.alive():
+            worker.enforce_limits()
+            with self._lock:
+                if not (worker.users or worker.positions) and time.monotonic() - worker.used_at > IDLE_S:
+                    worker.stop()
+
+    def close(self) -> None:
+        for worker in self.alive():
+            worker.stop()
+
+    def _make_room(self) -> None:
+        """Stop an idle worker if the pool is full. Its runs are rebuilt from their logs when next needed."""
+        self._workers = {key: worker for key, worker in self._workers.items() if not worker.stopped}
+        if len(self._workers) >= self._settings.max_workers:
+            idle = [worker for worker in self._workers.values() if not worker.users]
+            if not idle:
+                raise ApiError(503, "BUSY", "Every worker is busy. Try again shortly.")
+            min(idle, key=lambda worker: (bool(worker.positions), worker.used_at)).stop()

@@ -3,20 +3,17 @@
 from starlette.responses import Response
 
 from firedrill.model.values import decode, encode
-from firedrill.server import api
-from firedrill.server.pages.rendering import go_to, page_routes, show
+from firedrill.server.pages.rendering import go_to, show
 from firedrill.server.web.context import RequestContext, missing
 from firedrill.server.web.endpoint import from_text, perform
-
-page = page_routes()
-
-_OPERATIONS = {route.name: route for route in api.ROUTES if route.is_operation}
+from firedrill.server.web.routes import ROUTES, page
 
 
 @page("POST", "/forms/{operation}", "user")
 def submit_form(ctx: RequestContext, operation: str, form: dict[str, str]) -> Response:
     ctx.require_same_origin(form.get("_form", ""))
-    if not (route := _OPERATIONS.get(operation)) or route.hints.get("body") is bytes:
+    route = next((route for route in ROUTES if route.name == operation and route.is_operation), None)
+    if route is None or route.hints.get("body") is bytes:
         raise missing("form")
     path = {name: form.get(f"path.{name}", "") for name in route.parameters}
     fields = {name: value for name, value in form.items() if not name.startswith(("_", "path."))}

@@ -11,9 +11,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from firedrill.reports.render import Renderer
 from firedrill.runner.job import new_id
 from firedrill.server.messages import ApiError
-from firedrill.server.people.callers import ROLES
+from firedrill.server.people.tokens import ROLES
 from firedrill.server.web.context import RequestContext
-from firedrill.server.web.routes import RouteTable
 
 _POLICY = {"content-security-policy": "frame-ancestors 'none'; form-action 'self'"}  # the page itself has the rest
 
@@ -23,10 +22,6 @@ def _iso(moment: datetime) -> str:
 
 
 _renderer = Renderer(Path(__file__).parent.with_name("templates"), iso=_iso, new_key=lambda: new_id("key"), ROLES=ROLES)
-
-
-def page_routes() -> RouteTable:
-    return RouteTable("text/html")
 
 
 def show(ctx: RequestContext, template: str, *, status: int = 200, **context: Any) -> Response:

@@ -14,12 +14,11 @@ from firedrill.server import messages as m
 from firedrill.server.api.evidence import RunPair, compared
 from firedrill.server.api.runs import RunFilter, as_seen, list_runs, matching
 from firedrill.server.api.sharing import own_request, requests_where, shared_run, shares_of
-from firedrill.server.pages.rendering import go_to, page_routes, show
+from firedrill.server.pages.rendering import go_to, show
 from firedrill.server.runs.evidence import bundle_of, side_of
 from firedrill.server.store.schema import access_requests
 from firedrill.server.web.context import RequestContext
-
-page = page_routes()
+from firedrill.server.web.routes import page
 
 
 class Window(Spec):

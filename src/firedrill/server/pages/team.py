@@ -1,12 +1,16 @@
-"""These pages show members, access requests and the organization."""
+"""These pages sign people in, and show their account and tokens, members, access requests and the organization."""
 
 from starlette.responses import Response
 
 from firedrill.server.api import organization, people, sharing
-from firedrill.server.pages.rendering import page_routes, show
-from firedrill.server.web.context import RequestContext
-
-page = page_routes()
+from firedrill.server.messages import DAY_S, ApiError
+from firedrill.server.pages.rendering import go_to, show
+from firedrill.server.people.passwords import sign_in
+from firedrill.server.people.tokens import BROWSER_DAYS, Caller, caller_of, hashed, issue, revoke
+from firedrill.server.store.schema import tokens
+from firedrill.server.web.context import COOKIE, RequestContext
+from firedrill.server.web.endpoint import from_text
+from firedrill.server.web.routes import page
 
 
 @page("GET", "/projects/{project}/members", "viewer")
@@ -34,3 +38,71 @@ def retention_page(ctx: RequestContext) -> Response:
 @page("GET", "/organization/audit", "admin")
 def audit_page(ctx: RequestContext, query: organization.AuditFilter) -> Response:
     return show(ctx, "audit.html", log=organization.read_audit(ctx, query))
+
+
+@page("GET", "/sign-in", "anyone")
+def sign_in_page(ctx: RequestContext) -> Response:
+    return show(ctx, "sign_in.html", next=ctx.request.query_params.get("next", "/"))
+
+
+@page("POST", "/sign-in", "anyone")
+def sign_in_by_password(ctx: RequestContext, form: dict[str, str]) -> Response:
+    ctx.require_same_origin()
+    email, wanted = form.get("email", ""), form.get("next", "/")
+    try:
+        ctx.caller = sign_in(ctx.replica.database, email, form.get("password", ""), ctx.address)
+    except ApiError as error:
+        return show(ctx, "sign_in.html", status=error.status, error=error.message, email=email, next=wanted)
+    return _signed_in(ctx, wanted)
+
+
+@page("GET", "/welcome/{link}", "anyone")
+def welcome_page(ctx: RequestContext, link: str) -> Response:
+    """Show a sign-in link's form. That does not use it up, since mail and chat programs open links by themselves."""
+    person = _owner(ctx, link)
+    return show(ctx, "welcome.html", email=person.email, may_rename=person.is_admin)
+
+
+@page("POST", "/welcome/{link}", "anyone")
+def sign_in_by_link(ctx: RequestContext, link: str, form: dict[str, str]) -> Response:
+    ctx.require_same_origin()
+    ctx.tx.lock(hashed(link))
+    ctx.caller = _owner(ctx, link)
+    revoke(ctx.tx, tokens.c.id == ctx.caller.token_id)
+    if form.get("password"):
+        account = from_text(form, people.Account)
+        people.set_account(ctx, account.email, account.password)
+    return _signed_in(ctx, "/")
+
+
+def _owner(ctx: RequestContext, link: str) -> Caller:
+    if not (caller := caller_of(ctx.tx, "link", link)):
+        raise ApiError(404, "LINK_INVALID", "This link has been used, or has expired. Ask an admin for another.")
+    return caller
+
+
+def _signed_in(ctx: RequestContext, wanted: str) -> Response:
+    secret = issue(ctx.tx, "browser", ctx.caller.user_id, days=BROWSER_DAYS).token
+    ctx.audit("sign_in.succeeded", ctx.address)
+    response, secure = go_to(wanted), ctx.base_url.startswith("https:")
+    response.set_cookie(COOKIE, secret, BROWSER_DAYS * DAY_S, secure=secure, httponly=True, samesite="lax")
+    return response
+
+
+@page("POST", "/sign-out", "person")
+def sign_out(ctx: RequestContext, form: dict[str, str]) -> Response:
+    ctx.require_same_origin(form.get("_form", ""))
+    revoke(ctx.tx, tokens.c.id == ctx.caller.token_id)
+    response = go_to("/sign-in")
+    response.delete_cookie(COOKIE)
+    return response
+
+
+@page("GET", "/account", "person")
+def account_page(ctx: RequestContext) -> Response:
+    return show(ctx, "account.html")
+
+
+@page("GET", "/tokens", "person")
+def tokens_page(ctx: RequestContext) -> Response:
+    return show(ctx, "tokens.html", tokens=people.list_tokens(ctx).tokens)

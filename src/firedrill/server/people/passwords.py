@@ -13,8 +13,7 @@ from sqlalchemy import func, select
 
 from firedrill.model.text import printable, shortened
 from firedrill.server.messages import ApiError
-from firedrill.server.people.callers import Caller
-from firedrill.server.people.tokens import hashed
+from firedrill.server.people.tokens import Caller, hashed
 from firedrill.server.store.database import Database, DatabaseTransaction
 from firedrill.server.store.schema import audit, sign_in_failures, users
 

@@ -11,9 +11,8 @@ from starlette.requests import Request
 
 from firedrill.model.text import shortened
 from firedrill.server.messages import ApiError, Role
-from firedrill.server.people.callers import Caller, caller_of, has_role
 from firedrill.server.people.passwords import sign_in
-from firedrill.server.people.tokens import hashed
+from firedrill.server.people.tokens import Caller, caller_of, has_role, hashed
 from firedrill.server.replica import Replica
 from firedrill.server.runs.lifecycle import Lifecycle
 from firedrill.server.runs.record import HostedRun

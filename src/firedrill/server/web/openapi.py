@@ -1,6 +1,6 @@
 """This module derives the OpenAPI document from the same hints that validate requests."""
 
-from collections.abc import Sequence
+from functools import cache
 from inspect import getdoc
 from typing import Any
 
@@ -8,10 +8,10 @@ import msgspec
 from starlette.responses import Response
 
 from firedrill.model.record import Record
-from firedrill.model.values import JsonObject
+from firedrill.model.values import JsonObject, encode
 from firedrill.model.version import __version__
 from firedrill.server.messages import ErrorReply
-from firedrill.server.web.routes import ServerRoute
+from firedrill.server.web.routes import ROUTES, ServerRoute
 
 _BINARY = {"type": "string", "format": "binary"}
 _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string", "minLength": 1, "maxLength": 255}}
@@ -30,7 +30,9 @@ class OperationIds(Record):
     correlation_id: str
 
 
-def document(routes: Sequence[ServerRoute]) -> JsonObject:
+@cache
+def document() -> bytes:
+    routes = [route for route in ROUTES if route.is_api]
     hints = (hint for route in routes for name, hint in route.hints.items() if name != "ctx")
     shapes = list(
         dict.fromkeys([ErrorReply, OperationIds, str, *(hint for hint in hints if hint not in (bytes, Response))])
@@ -42,12 +44,9 @@ def document(routes: Sequence[ServerRoute]) -> JsonObject:
         if route.method != "*":
             described = _operation(route, schema_of, components)
             paths.setdefault(route.path.replace(":path", ""), {})[route.method.lower()] = described
-    return {
-        "openapi": "3.1.0",
-        "info": {"title": "Firedrill server", "version": __version__},
-        "paths": paths,
-        "components": {"schemas": components, "securitySchemes": _SCHEMES},
-    }
+    info = {"title": "Firedrill server", "version": __version__}
+    shared = {"schemas": components, "securitySchemes": _SCHEMES}
+    return encode({"openapi": "3.1.0", "info": info, "paths": paths, "components": shared})
 
 
 def _operation(route: ServerRoute, schema_of: dict[Any, JsonObject], components: JsonObject) -> JsonObject:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias, TypeVar, get_type_hints
 
 from firedrill.server.messages import Role
@@ -51,16 +51,17 @@ class ServerRoute:
         return self.is_api and self.method != "GET" and self.need != "world"
 
 
-@dataclass
-class RouteTable:
-    media_type: str = "application/json"
-    all: list[ServerRoute] = field(default_factory=list)
+def route(
+    method: str, path: str, need: Need, *, max_bytes: int = SMALL_BODY_BYTES, media_type: str = "application/json"
+) -> Callable[[F], F]:
+    """Add the decorated handler to `ROUTES`."""
 
-    def __call__(
-        self, method: str, path: str, need: Need, *, max_bytes: int = SMALL_BODY_BYTES, media_type: str = ""
-    ) -> Callable[[F], F]:
-        def register(handler: F) -> F:
-            self.all.append(ServerRoute(method, path, need, handler, max_bytes, media_type or self.media_type))
-            return handler
+    def register(handler: F) -> F:
+        ROUTES.append(ServerRoute(method, path, need, handler, max_bytes, media_type))
+        return handler
 
-        return register
+    return register
+
+
+page = partial(route, media_type="text/html")
+ROUTES: list[ServerRoute] = []  # filled as the packages `api` and `pages` are imported
