@@ -47,7 +47,7 @@ class BaseEntry(Record, tag_field="kind", kw_only=True, gc=False):
     The types of a subclass's fields validate it when it is read. The journal fills in the fields below.
     """
 
-    text_fields: ClassVar[tuple[str, ...]]  # the strings that may hold a secret; users' JSON is always masked
+    text_fields: ClassVar[tuple[str, ...]] = ()  # the strings that may hold a secret; users' JSON is always masked
     shows_contact: ClassVar[bool] = False  # whether it proves that the agent reached this world
 
     schema_version: int = -1
@@ -94,8 +94,6 @@ class BaseEntry(Record, tag_field="kind", kw_only=True, gc=False):
 class Call(Record, gc=False):
     """What the agent asked for."""
 
-    text_fields: ClassVar = ("idempotency_key",)
-
     call_id: str
     correlation_id: str
     operation: OperationRef
@@ -107,8 +105,6 @@ class Call(Record, gc=False):
 
 class Outcome(Record, gc=False):
     """What the caller got back."""
-
-    text_fields: ClassVar = ("value",)
 
     status: Status
     value: Json = UNSET
@@ -213,8 +209,6 @@ class StateEntry(BaseEntry, tag="state_change"):
 class EventEntry(BaseEntry, tag="event"):
     """An event was emitted or scheduled, or a subscriber handled it."""
 
-    text_fields = ()
-
     event: EventRef
     phase: EventPhase
     payload: JsonObject
@@ -244,8 +238,6 @@ class EventEntry(BaseEntry, tag="event"):
 class SentRequest(Record):
     """The request of one attempt to deliver a callback."""
 
-    text_fields: ClassVar = ("path", "idempotency_key")
-
     method: str
     path: str
     body_hash: str
@@ -256,8 +248,6 @@ class SentRequest(Record):
 
 class ReceivedResponse(Record):
     """A receiver's answer to a callback."""
-
-    text_fields: ClassVar = ("body",)
 
     status: int
     body: str
@@ -313,8 +303,6 @@ class CallbackEntry(BaseEntry, tag="callback"):
 class FaultEntry(BaseEntry, tag="fault"):
     """A fault fired on a call."""
 
-    text_fields = ()
-
     package_id: str
     fault_id: str
     operation: OperationRef
@@ -334,8 +322,6 @@ class FaultEntry(BaseEntry, tag="fault"):
 class FaultControlEntry(BaseEntry, tag="fault_control"):
     """A harness switched a fault on or off."""
 
-    text_fields = ()
-
     package_id: str
     fault_id: str
     previously_active: bool
@@ -352,8 +338,6 @@ class FaultControlEntry(BaseEntry, tag="fault_control"):
 class RandomEntry(BaseEntry, tag="random"):
     """A Tool drew a random number."""
 
-    text_fields = ()
-
     package_id: str
     draw: int
     value: str
@@ -367,8 +351,6 @@ class RandomEntry(BaseEntry, tag="random"):
 
 class ClockEntry(BaseEntry, tag="clock"):
     """Virtual time moved on."""
-
-    text_fields = ()
 
     from_us: int
     to_us: int
@@ -384,8 +366,6 @@ class ClockEntry(BaseEntry, tag="clock"):
 class LifecycleEntry(BaseEntry, tag="lifecycle"):
     """The world was created or reset."""
 
-    text_fields = ()
-
     action: Literal["world_created", "world_reset"]
     world_instance_id: str
     details: JsonObject
@@ -399,8 +379,6 @@ class LifecycleEntry(BaseEntry, tag="lifecycle"):
 
 class VerificationEntry(BaseEntry, tag="verification"):
     """A check was evaluated. Timelines show only the invariants that did not hold."""
-
-    text_fields = ()
 
     checkpoint_id: str
     checkpoint_kind: CheckpointKind
@@ -424,7 +402,6 @@ class VerificationEntry(BaseEntry, tag="verification"):
 class ListingEntry(BaseEntry, tag="listing"):
     """The agent asked which operations there are."""
 
-    text_fields = ()
     shows_contact = True
 
     actor_id: str

@@ -15,7 +15,7 @@ from firedrill.model.names import Id, OperationRef, Text
 from firedrill.model.record import Record, Spec, shown
 from firedrill.model.run import Identity, TargetResult, Verdict
 from firedrill.model.values import JsonObject
-from firedrill.reports.attempt.run_summary import RunSummary
+from firedrill.reports.attempt.causes import RunSummary
 from firedrill.source.drill import MAX_RETRIES, TrialCount
 from firedrill.world.outbox import CallbackReply, OutgoingCallback
 

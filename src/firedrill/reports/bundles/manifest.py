@@ -11,7 +11,7 @@ from firedrill.model.errors import FiredrillError
 from firedrill.model.manifest import Manifest
 from firedrill.model.record import Record, shown
 from firedrill.model.values import JsonObject
-from firedrill.reports.attempt.run_summary import RunSummary
+from firedrill.reports.attempt.causes import RunSummary
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"

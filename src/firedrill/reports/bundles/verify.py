@@ -15,7 +15,7 @@ from firedrill.model.evidence import Entry, VerificationEntry
 from firedrill.model.record import Record, exposed
 from firedrill.model.run import Run
 from firedrill.model.values import JsonObject
-from firedrill.reports.attempt.run_summary import RunSummary
+from firedrill.reports.attempt.causes import RunSummary
 from firedrill.reports.bundles import manifest as m
 from firedrill.reports.bundles.attestation import ATTESTATION
 from firedrill.reports.bundles.reading import (

@@ -16,9 +16,9 @@ from firedrill.model.redaction import Redactor, declared_names
 from firedrill.model.run import Run
 from firedrill.model.values import JsonObject, digest, encode
 from firedrill.model.version import __version__
+from firedrill.reports.attempt.causes import RunSummary, summarize
 from firedrill.reports.attempt.junit import attempt_junit
 from firedrill.reports.attempt.page import RunPage
-from firedrill.reports.attempt.run_summary import RunSummary, summarize
 from firedrill.reports.bundles import manifest as m
 from firedrill.reports.bundles.reading import Report
 from firedrill.reports.files import staged

@@ -18,6 +18,7 @@ from firedrill.reports.comparison.differences import Compatibility, DetailKind, 
 MAX_DETAILS = 25
 MAX_DETAIL_BYTES = 16 * 1024
 
+_JUDGEMENT = frozenset({"presence", "status", "actual", "expected"})
 _ALIGNMENTS = {
     "operations": "Calls are aligned as in a diff, so one extra call is one difference.",
     "state_changes": "The nth write to a row is paired with the nth write to the same row.",
@@ -172,7 +173,9 @@ def changes_of(differences: Differences) -> Changes:
         operation_counts=_operation_counts(left, right),
         state_change_counts=_counts(left, right, _row_written),
         event_counts=_counts(left, right, lambda entry: str(entry.event) if type(entry) is e.EventEntry else None),
-        assertions=[_check_change(pair) for pair in differences.assertions if _judgement_differs(pair)],
+        assertions=[
+            _check_change(pair) for pair in differences.assertions if _JUDGEMENT.intersection(pair.changed_fields)
+        ],
         interactions=[
             InteractionChange(name, before.get(name), after.get(name))
             for name in sorted(before | after)
@@ -199,10 +202,6 @@ def _operation_counts(*sides: Side) -> list[CountChange]:
         for name in sorted(before | after)
         if (before[name], errors[0][name]) != (after[name], errors[1][name])
     ]
-
-
-def _judgement_differs(pair: Paired) -> bool:
-    return bool({"presence", "status", "actual", "expected"} & set(pair.changed_fields))
 
 
 def _check_change(pair: Paired) -> CheckChange:

@@ -12,7 +12,7 @@ from typing import TypeVar
 from firedrill.model.errors import FiredrillError
 from firedrill.model.record import Record
 from firedrill.model.values import decode
-from firedrill.reports.attempt.run_summary import RunSummary
+from firedrill.reports.attempt.causes import RunSummary
 from firedrill.reports.bundles.retained import RetainedWorld
 from firedrill.reports.files import remove
 from firedrill.reports.summary.history import compact, read_history

@@ -16,7 +16,7 @@ from firedrill.model.names import Classification
 from firedrill.model.record import Record
 from firedrill.model.run import Verdict
 from firedrill.model.values import encode
-from firedrill.reports.attempt.run_summary import RunSummary
+from firedrill.reports.attempt.causes import RunSummary
 from firedrill.reports.bundles.reading import Report
 from firedrill.reports.bundles.writing import Recording, write_bundle
 from firedrill.reports.files import replace_file

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from operator import attrgetter
 from pathlib import Path
 
-from firedrill.reports.attempt.run_summary import RunSummary
+from firedrill.reports.attempt.causes import RunSummary
 from firedrill.reports.files import replace_file
 from firedrill.reports.render import embedded_json, offline
 from firedrill.reports.results import RunResult

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from firedrill.model.wording import percent
+from firedrill.reports.attempt.causes import RunSummary
 from firedrill.reports.attempt.junit import Failure, TestCase, TestSuite, junit_document, suite_name
-from firedrill.reports.attempt.run_summary import RunSummary
 from firedrill.reports.summary.overview import CommandView, DrillView, TrialView
 
 MAX_DETAILED_TRIALS = 20  # for each drill; the others give their cause and their report

@@ -6,8 +6,7 @@ from functools import cached_property
 
 from firedrill.model.run import Verdict, worst
 from firedrill.model.statistics import Statistics, statistics
-from firedrill.reports.attempt.causes import group_by_cause
-from firedrill.reports.attempt.run_summary import RunSummary
+from firedrill.reports.attempt.causes import RunSummary, group_by_cause
 from firedrill.reports.summary.history import CommandSummary, DrillSummary, History
 
 STRIP_LENGTH = 20

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from firedrill.episode.attempt import Attempt, Job
 from firedrill.model.errors import RuntimeUnavailableError, UsageError, problem
 from firedrill.model.signal import AbortSignal
-from firedrill.reports.attempt.run_summary import summarize
+from firedrill.reports.attempt.causes import summarize
 from firedrill.reports.bundles.reading import Report, SavedAttachment, read_run
 from firedrill.reports.files import replace_file, staged
 from firedrill.reports.results import AttemptResult

@@ -8,9 +8,9 @@ import msgspec
 
 from firedrill.model.names import Id
 from firedrill.model.values import digest, encode
+from firedrill.reports.attempt.causes import summarize
 from firedrill.reports.attempt.junit import attempt_junit
 from firedrill.reports.attempt.page import RunPage
-from firedrill.reports.attempt.run_summary import summarize
 from firedrill.reports.bundles.manifest import MANIFEST, BundleManifest, ReportError, read_manifest
 from firedrill.reports.bundles.reading import read_entries, read_run
 from firedrill.reports.bundles.verify import verify_report

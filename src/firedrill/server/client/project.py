@@ -5,7 +5,7 @@ from pathlib import Path
 
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.names import is_dotted_id
-from firedrill.reports.bundles.reading import Report, SavedAttachment
+from firedrill.reports.bundles.reading import Report
 from firedrill.reports.bundles.retained import RetainedWorld
 from firedrill.reports.bundles.verify import verify_report
 from firedrill.reports.files import replace_file, staged
@@ -52,9 +52,7 @@ class RemoteProject:
             if (run_id, run.outcome) != (verified.manifest.run_id, verified.result.outcome):
                 raise FiredrillError("control.REPLY_INVALID", f"The server's bundle and world of {run_id} disagree.")
         remember(storage.reports, verified.manifest.summary)
-        files = [(saved.attachment, Path(saved.path).relative_to(folder)) for saved in verified.attachments]
-        saved = [SavedAttachment(file, str(directory / path)) for file, path in files]
-        return AttemptResult(run, str(world_file), Report(str(directory), saved))
+        return AttemptResult(run, str(world_file), Report.of(directory, verified.result))
 
 
 def _setting(variable: str) -> str:

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from firedrill.model.evidence import decode_entries
 from firedrill.model.run import Run, Verdict
 from firedrill.model.values import digest
-from firedrill.reports.attempt.run_summary import RunSummary
+from firedrill.reports.attempt.causes import RunSummary
 from firedrill.reports.comparison.differences import Side
 from firedrill.server.archives import member
 from firedrill.server.messages import DAY_S, ApiError

@@ -10,7 +10,7 @@ from firedrill.episode.script import Prompt
 from firedrill.model.record import Record
 from firedrill.model.run import Verdict
 from firedrill.model.values import encode
-from firedrill.reports.attempt.run_summary import RunSummary
+from firedrill.reports.attempt.causes import RunSummary
 from firedrill.server.messages import Pins, RunView, Status
 from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import runs, sessions
