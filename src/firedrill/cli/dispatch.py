@@ -6,7 +6,6 @@ import signal
 import sys
 from importlib import import_module
 from itertools import pairwise
-from pathlib import Path
 from types import FrameType
 
 import click
@@ -15,50 +14,63 @@ from firedrill.cli.console import Console, Terminated, interrupted_status
 from firedrill.model.errors import FiredrillError, UsageError, did_you_mean
 from firedrill.model.version import __version__
 
+# The module of `commands/` that defines each command.
+_MODULES = {
+    **{name: name for name in ("run", "compare", "clean", "report", "tool", "world", "ci", "runner")},
+    **dict.fromkeys(["login", "server"], "server"),
+    **dict.fromkeys(["audit", "replay", "sweep"], "analyses"),
+    **dict.fromkeys(["format", "init", "schema"], "authoring"),
+    **dict.fromkeys(["build", "plan", "validate"], "builds"),
+    **dict.fromkeys(["inspect", "serve"], "serving"),
+}
+
 
 class CommandGroup(click.Group):
-    """A group whose commands are the modules of a package. `default` is run when the words name none of them."""
+    """A group whose commands may have their flags before their name."""
 
-    def __init__(self, package: str, *, help: str, default: str | None = None) -> None:
-        settings = {"help_option_names": ["-h", "--help"]}
-        super().__init__(package.rpartition(".")[2], help=help, context_settings=settings)
-        self.ignore_unknown_options = True  # they are the command's, and may come before its name
-        self.default = default
-        self._package = package
-        folder = Path(import_module(package).__path__[0])
-        self.names = sorted(path.stem for path in folder.iterdir() if not path.name.startswith(("_", ".")))
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return self.names
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return self._load(cmd_name) if cmd_name in self.names else None
+    ignore_unknown_options = True
+    default: str | None = None  # the command to run when the words name none
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        name, rest = self._split(args)
+        name, rest = self._split(ctx, args)
         ctx.ensure_object(Console).command = ".".join([*ctx.command_path.split()[1:], name])
         return super().resolve_command(ctx, [name, *rest])
 
-    def _split(self, words: list[str]) -> tuple[str, list[str]]:
+    def _split(self, ctx: click.Context, words: list[str]) -> tuple[str, list[str]]:
         """Return the command's name, and the words that are left for it."""
         for index, (before, word) in enumerate(pairwise(["", *words])):
             follows_flag = before.startswith("-")
-            if word in self.names and not (follows_flag and self._takes_value(before, word)):
+            if word in self.list_commands(ctx) and not (follows_flag and self._takes_value(ctx, before, word)):
                 return word, words[:index] + words[index + 1 :]
             if not (follows_flag or word.startswith("-")):
                 break
         return (self.default, words) if self.default else (words[0], words[1:])
 
-    def _takes_value(self, flag: str, command: str) -> bool:
-        options = [*self._load(command).params, *self._load(self.default or command).params]
+    def _takes_value(self, ctx: click.Context, flag: str, name: str) -> bool:
+        commands = filter(None, (self.get_command(ctx, name), self.get_command(ctx, self.default or name)))
+        options = (option for command in commands for option in command.params)
         return any(flag in option.opts and not getattr(option, "is_flag", False) for option in options)
 
-    def _load(self, name: str) -> click.Command:
-        command: click.Command = import_module(f"{self._package}.{name}").command
-        command.name = name
-        return command
+
+class _TopGroup(CommandGroup):
+    """Imports a command's module only when it is asked for."""
+
+    default = "run"
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        members = vars(import_module(f"firedrill.cli.commands.{_MODULES[cmd_name]}")).values()
+        return next(one for one in members if isinstance(one, click.Command) and one.name == cmd_name)
+
+
+@click.group(cls=_TopGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="firedrill %(version)s")
+def _firedrill() -> None:
+    """Test AI agents by their consequences. With no command: run."""
 
 
 def _terminate(number: int, frame: FrameType | None) -> None:
@@ -70,19 +82,16 @@ def dispatch(words: list[str]) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, _terminate)
-    summary = "Test AI agents by their consequences. With no command: run."
-    group = CommandGroup("firedrill.cli.commands", help=summary, default="run")
-    click.version_option(__version__, message="firedrill %(version)s")(group)
     console = Console(json="--json" in words)
     try:
-        return int(group.main(words or ["run"], "firedrill", standalone_mode=False, obj=console) or 0)
+        return int(_firedrill.main(words or ["run"], "firedrill", standalone_mode=False, obj=console) or 0)
     except click.ClickException as error:
         return console.fail(UsageError(error.format_message()))
     except click.Abort as error:
         return interrupted_status(error.__context__)
     except FiredrillError as error:
-        if error.code == "framework.DRILL_NOT_FOUND" and words[0] not in group.names:
-            meant = did_you_mean(words[0], group.names)
+        if error.code == "framework.DRILL_NOT_FOUND" and words[0] not in _MODULES:
+            meant = did_you_mean(words[0], _MODULES)
             error.message += f" Nor is it a command. {meant}" if meant else ""
         return console.fail(error)
     except OSError as error:

@@ -11,7 +11,7 @@ from starlette.responses import FileResponse
 from firedrill.bindings.http.asgi import listen, quiet_server
 from firedrill.inspector.guard import Guard
 from firedrill.inspector.jobs import Jobs
-from firedrill.inspector.pages import drills, live, results, world
+from firedrill.inspector.pages import drills, results, world
 from firedrill.inspector.saved import SavedResults
 from firedrill.inspector.web import TEMPLATES, Visit, route
 from firedrill.inspector.workspace import LiveWorld, Workspace
@@ -73,7 +73,7 @@ def start_inspector(
 
 def _application(workspace: Workspace) -> Starlette:
     script = route("/inspector.js", lambda visit: FileResponse(TEMPLATES / "inspector.js"))
-    pages = [*drills.routes, *results.routes, *world.routes, *live.routes]
+    pages = [*drills.routes, *results.routes, *world.routes]
     application = Starlette(routes=[*pages, script, route("/{path:path}", _nowhere)])
     application.state.workspace = workspace
     return application

@@ -1,4 +1,4 @@
-"""Check the options of `sweep`, `audit` and `replay`, and start them."""
+"""Check the options of `sweep`, `audit` and `replay` and start them, and let async code await any analysis."""
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -14,7 +14,10 @@ from firedrill.model.signal import AbortSignal
 from firedrill.model.spellings import respell
 from firedrill.model.threads import awaitable, run_cancellable
 from firedrill.reports.bundles.reading import Report, ReportLike
+from firedrill.reports.bundles.verify import verify_report
+from firedrill.reports.comparison.api import compare_run_details, compare_runs
 from firedrill.reports.results import RunResult
+from firedrill.reports.summary.rates import compare_commands
 from firedrill.runner.options import RunOptions
 from firedrill.runner.session import Session, build_for
 from firedrill.sdk.running import Root, executor_for
@@ -57,6 +60,10 @@ def replay(reports: Reports, *, root: Root = ".", signal: AbortSignal | None = N
 sweep_async = awaitable(sweep)
 audit_async = awaitable(audit)
 replay_async = awaitable(replay)
+compare_commands_async = awaitable(compare_commands)
+verify_report_async = awaitable(verify_report)
+compare_runs_async = awaitable(compare_runs)
+compare_run_details_async = awaitable(compare_run_details)
 
 
 def open_sweep(

@@ -15,10 +15,10 @@ from firedrill.model.errors import FiredrillError
 Mock = Callable[..., Any]
 
 _changing = Lock()
-_slots: dict[tuple[int, str], "Slot"] = {}  # each keeps its owner alive, so no id is used twice
+_slots: dict[tuple[int, str], "PatchedName"] = {}  # each keeps its owner alive, so no id is used twice
 
 
-class Slot:
+class PatchedName:
     """One patched name. It outlives its mocks, so what `from module import name` took still works next time."""
 
     def __init__(self, owner: object, name: str) -> None:
@@ -74,10 +74,10 @@ class Slot:
         )
 
 
-def slot_of(target: str) -> Slot:
+def slot_of(target: str) -> PatchedName:
     path, _, name = target.rpartition(".")
     if not path:
         raise TypeError(f'Name the function with its module, such as "my_agent.tools.refund", and not {target!r}.')
     owner = resolve_name(path)
     with _changing:
-        return _slots.setdefault((id(owner), name), Slot(owner, name))
+        return _slots.setdefault((id(owner), name), PatchedName(owner, name))

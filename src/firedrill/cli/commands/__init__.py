@@ -1,4 +1,1 @@
-"""Each module here is the command of its name, and defines `command`, whose help says what it does.
-
-A package is a group of such modules.
-"""
+"""The commands. `dispatch.py` lists which module has each, and imports only the one that is run."""

@@ -18,7 +18,7 @@ from firedrill.source.project import find_root
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
-@click.command()
+@click.command("clean")
 @click.option("--keep", type=click.IntRange(0), help="Keep this many of the newest runs.")
 @click.option("--older-than", metavar="AGE", help="Remove runs older than this, such as 12h or 30d.")
 @click.option("--dry-run", is_flag=True, help="Say what would be removed.")

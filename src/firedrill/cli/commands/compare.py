@@ -16,7 +16,7 @@ from firedrill.reports.summary.index import analysis_path, publish_page
 from firedrill.reports.summary.rates import CommandComparison, compare_commands, names_a_command
 
 
-@click.command()
+@click.command("compare")
 @click.argument("baseline", type=click.Path(path_type=Path))
 @click.argument("candidate", type=click.Path(path_type=Path))
 @click.option("--fail-on-change", is_flag=True, help="Exit 1 if a verdict, a check's status or a pass rate differs.")

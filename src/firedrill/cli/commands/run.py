@@ -6,7 +6,7 @@ from firedrill.cli.console import Console, with_console
 from firedrill.cli.flags import callback_flags, directory_flags, engine_flags, selection_flags, with_receivers
 
 
-@click.command()
+@click.command("run")
 @click.argument("drill", required=False)
 @selection_flags
 @click.option("--trials", type=int, metavar="N", help="How many times to run each drill.")

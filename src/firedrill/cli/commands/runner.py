@@ -18,7 +18,7 @@ from firedrill.server.client.queue import work_through_queue
 from firedrill.source.project import find_root
 
 
-@click.command()
+@click.command("runner")
 @click.option("--server", metavar="URL", required=True, help="The team server.")
 @click.option("--once", is_flag=True, help="Stop when the queue is empty; exit 1 if a run did not pass.")
 @click.option("--concurrency", type=int, metavar="N", help="How many runs to work on at once.")

@@ -1,4 +1,9 @@
+"""`server` runs a team server, and `login` signs in to one."""
+
 import os
+import socket
+import sys
+from base64 import b64encode
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -6,6 +11,9 @@ import click
 
 from firedrill.cli.console import Console, with_console
 from firedrill.model.errors import RuntimeUnavailableError, UsageError
+from firedrill.model.record import Record
+from firedrill.server.client.connection import ServerClient, credentials_file, save_token, server_url
+from firedrill.server.messages import IssuedToken, NewToken
 from firedrill.server.settings import ORIGIN, Settings
 
 if TYPE_CHECKING:
@@ -13,7 +21,7 @@ if TYPE_CHECKING:
     from firedrill.server.replica import Replica
 
 
-@click.command()
+@click.command("server")
 @click.option("--data", required=True, type=click.Path(path_type=Path, file_okay=False), help="This replica's folder.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8470, help="Default: 8470. With 0, a free one.")
 @click.option("--host", default="127.0.0.1", help="The address to listen on. Default: loopback.")
@@ -26,7 +34,7 @@ if TYPE_CHECKING:
 @click.option("--no-sandbox", is_flag=True, help="Run Tools without bubblewrap. Only admins can then publish.")
 @click.option("--link-for", metavar="EMAIL", help="Print a new sign-in link for this person.")
 @with_console
-def command(
+def server_command(
     console: Console, worker_memory: int, tool_seconds: float, no_sandbox: bool, link_for: str | None, **flags: Any
 ) -> None:
     """Host worlds and checks for a team, and sign the results."""
@@ -60,3 +68,31 @@ def command(
     )
     os.umask(0o077)
     serve(settings, announce, link_for=link_for)
+
+
+class _Me(Record):
+    email: str
+
+
+@click.command("login")
+@click.argument("url")
+@click.option("--email", help="Default: ask.")
+@click.option("--with-token", is_flag=True, help="Read a token from stdin, instead of asking for a password.")
+@with_console
+def login_command(console: Console, url: str, email: str | None, with_token: bool) -> None:
+    """Save a token for the server at URL."""
+    url = server_url(url)
+    token = sys.stdin.readline().strip() if with_token else _new_token(url, email)
+    email = ServerClient(url, f"Bearer {token}").get("/api/me", _Me).email
+    save_token(url, token)
+    console.result(
+        "success", f"Signed in to {url} as {email}. The token is in {credentials_file()}.", url=url, email=email
+    )
+
+
+def _new_token(url: str, email: str | None) -> str:
+    email = email or click.prompt("Email", err=True)
+    typed = sys.stdin.isatty()
+    password = click.prompt("Password", hide_input=True, err=True) if typed else sys.stdin.readline().rstrip("\n")
+    server = ServerClient(url, f"Basic {b64encode(f'{email}:{password}'.encode()).decode()}")
+    return server.post("/api/tokens", NewToken(f"firedrill login on {socket.gethostname()}"[:100]), IssuedToken).token

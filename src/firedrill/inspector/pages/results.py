@@ -1,12 +1,13 @@
-"""These pages show saved results: the index, a run, its state at any step, its files, and two runs side by side."""
+"""These pages show results: the index, a run, its state at any step, two runs side by side, and a live world."""
 
 from typing import Any
 
 from starlette.responses import FileResponse, HTMLResponse, Response
 
 from firedrill.inspector.pages.world import sheet
-from firedrill.inspector.rows import masked_steps
+from firedrill.inspector.rows import masked_steps, recent_activity
 from firedrill.inspector.web import Visit, route, see_other
+from firedrill.inspector.workspace import LiveWorld
 from firedrill.model.baseline import Baseline
 from firedrill.model.errors import UsageError, not_found
 from firedrill.model.evidence import Entry
@@ -110,6 +111,25 @@ def _analysis(visit: Visit, listing: PageSummary) -> Response:
     return response
 
 
+def _live(visit: Visit) -> LiveWorld:
+    if visit.workspace.live is None:
+        raise UsageError("No world is running here. `firedrill serve` starts one.", code="framework.WORLD_NOT_FOUND")
+    return visit.workspace.live
+
+
+def live_activity(visit: Visit) -> Response:
+    live = _live(visit)
+    steps = recent_activity(live.entries(), live.build)
+    faults = [".".join(key) for key in list(live.world.faults.armed)]
+    return visit.page("live.html", live=live, world=live.world, steps=steps, faults=faults)
+
+
+def live_state(visit: Visit) -> Response:
+    live = _live(visit)
+    context = at_step(visit, StepIndex(live.entries()), live.world.baseline, live.build)
+    return visit.page("state.html", **context)
+
+
 routes = [
     route("/results", results),
     route("/runs/{run_id}", run),
@@ -118,4 +138,6 @@ routes = [
     route("/runs/{run_id}/files/{file_id}", attachment),
     route("/compare", compare),
     route("/reports/{path:path}", report_folder),
+    route("/live", live_activity),
+    route("/live/state", live_state),
 ]

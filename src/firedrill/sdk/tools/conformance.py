@@ -1,11 +1,14 @@
 """`test_tool` runs a Tool's suite twice, and compares what happened with its manifest."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
+from firedrill.bindings.http.listener import Listener
+from firedrill.bindings.http.messages import Request, Response
 from firedrill.model.record import Record, exposed, shown
 from firedrill.model.signal import AbortSignal
 from firedrill.model.spellings import respell
@@ -16,12 +19,13 @@ from firedrill.runner.session import Session
 from firedrill.sdk.running import Root
 from firedrill.sdk.tools.coverage import Coverage, Violation
 from firedrill.sdk.tools.inspection import ToolReport
-from firedrill.sdk.tools.receiver import accepting_receiver
 from firedrill.sdk.tools.suites import ChosenSuite, find_suite
 from firedrill.source.authoring.tool_setup import project_or_folder
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
+
+SECRET = "whsec_ZmlyZWRyaWxsIHRvb2wgdGVzdCBzZWNyZXQ="  # of a form that every kind of signature can use
 
 
 class ToolTest(Record, kw_only=True):
@@ -55,7 +59,8 @@ def _test(
     folder = home / given.pop("test_directory", f".firedrill/tool-tests/{tool_id}")
     options = RunOptions.of(given)
     suite = find_suite(home, tool_id, options.suite, folder)
-    with accepting_receiver() as receiver:
+    with closing(Listener(_AcceptingReceiver())) as listener:
+        receiver = {"base_url": listener.url, "secret": SECRET}
         declared = {
             callback.receiver_id: receiver for tool in suite.build.manifests.values() for callback in tool.callbacks
         }
@@ -97,3 +102,13 @@ def _attempts(run: RunResult) -> Iterator[AttemptResult]:
 
 def _hashes(run: RunResult) -> list[tuple[str | None, str | None]]:
     return [(attempt.result.state_hash, attempt.result.trajectory_hash) for attempt in _attempts(run)]
+
+
+class _AcceptingReceiver:
+    """Takes every callback of the Tool under test."""
+
+    def answer(self, request: Request) -> Response:
+        return Response(204, {}, b"")
+
+    def reject(self, protocol: str, request: str, code: str, reason: str) -> None:
+        pass

@@ -67,9 +67,9 @@ class World:
             folder = build.root / (directory or f".firedrill/worlds/{world.id}")
             return cls(StandaloneWorld(build, world, folder, receivers), drill)
 
-    def describe(self) -> v.Description:
+    def describe(self) -> v.WorldDescription:
         with self._inner.locked() as world:
-            return exposed(v.Description.of(self._build, world, self._drill_id, self._generation))
+            return exposed(v.WorldDescription.of(self._build, world, self._drill_id, self._generation))
 
     def metadata(self) -> v.Metadata:
         with self._inner.locked() as world:

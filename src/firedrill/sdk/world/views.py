@@ -50,7 +50,7 @@ class ToolView(Record, kw_only=True):
         )
 
 
-class Description(Record, kw_only=True):
+class WorldDescription(Record, kw_only=True):
     schema_version: int = shown(1)
     generation: int  # resets so far
     world_id: str
@@ -62,7 +62,7 @@ class Description(Record, kw_only=True):
     tools: list[ToolView]
 
     @classmethod
-    def of(cls, build: Build, world: SimulatedWorld, drill_id: str | None, generation: int) -> "Description":
+    def of(cls, build: Build, world: SimulatedWorld, drill_id: str | None, generation: int) -> "WorldDescription":
         return cls(
             generation=generation,
             world_id=build.world_id,

@@ -1,15 +1,22 @@
-"""Work out what a CI job should install and run for a project, on any service."""
+"""`firedrill ci` works out what a CI job should install and run, and writes a workflow that does."""
 
+import re
 import shlex
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import Any
 
 import click
+from minijinja import Environment
 
+from firedrill.cli.console import Console, with_console
+from firedrill.cli.dispatch import CommandGroup
 from firedrill.cli.flags import flag_group
 from firedrill.model.errors import UsageError, not_found
 from firedrill.model.record import Record, shown
-from firedrill.model.values import decode
+from firedrill.model.values import decode, encode
+from firedrill.reports.files import replace_file
+from firedrill.source.project import find_root
 from firedrill.source.reading.reader import Reader
 from firedrill.source.reading.resources import Outline, Resources
 
@@ -23,6 +30,12 @@ _NODE_INSTALLS = {
     "package-lock.json": "npm ci",
     "package.json": "npm install",
 }
+WORKFLOW = ".github/workflows/firedrill.yml"
+
+_EVENTS = {"pull-request": "pull_request", "push": "push", "manual": "workflow_dispatch", "schedule": "schedule"}
+_WEEKLY = "17 5 * * 1"
+
+group = CommandGroup("ci", help="Run drills in continuous integration.")
 
 
 class Recipe(Record, kw_only=True):
@@ -35,7 +48,7 @@ class Recipe(Record, kw_only=True):
     exit_codes: dict[str, int] = shown({"passed": 0, "failedOrRuntimeError": 1, "invalidConfiguration": 2})
 
 
-def invalid(message: str) -> UsageError:
+def _invalid(message: str) -> UsageError:
     return UsageError(message, code="framework.CI_CONFIGURATION_INVALID")
 
 
@@ -46,9 +59,9 @@ recipe_flags = flag_group(
 )
 
 
-def recipe_for(root: Path, run: str | None, suite: str | None, origin: str | None) -> Recipe:
+def _recipe_for(root: Path, run: str | None, suite: str | None, origin: str | None) -> Recipe:
     if origin is not None and not (origin.strip() and origin.isprintable()):
-        raise invalid("--from takes one requirement for pip, such as a git+https URL or the path of a wheel.")
+        raise _invalid("--from takes one requirement for pip, such as a git+https URL or the path of a wheel.")
     python = _python_installs(root)
     node = [line for file, line in _NODE_INSTALLS.items() if (root / file).is_file()][:1]
     detected, reason = _command(root, run, suite)
@@ -83,11 +96,11 @@ def _command(root: Path, run: str | None, suite: str | None) -> tuple[str, str]:
     """Return the command to run, and what it was detected from."""
     if run is not None:
         if suite is not None or not run.strip() or not run.isprintable():
-            raise invalid("--run takes one line, and replaces --suite: put the suite in the command.")
+            raise _invalid("--run takes one line, and replaces --suite: put the suite in the command.")
         return run, "--run"
     if suite is not None:
         if suite not in (suites := _resources(root).suites.found):
-            raise invalid(not_found("suite", suite, suites).message)
+            raise _invalid(not_found("suite", suite, suites).message)
         return f"firedrill run --suite {shlex.quote(suite)}", "--suite"
     if not _has_python_tests(root):
         return "firedrill run", "no Python tests"
@@ -95,7 +108,7 @@ def _command(root: Path, run: str | None, suite: str | None) -> tuple[str, str]:
     if kinds <= {"external"}:  # only tests can supply such an agent
         return "python -m pytest", "Python tests"
     if "external" in kinds:
-        raise invalid(
+        raise _invalid(
             "Some drills need an agent from your tests and some do not. Say what to run, with --run or --suite."
         )
     return "python -m pytest --firedrill", "Python tests, and drills"
@@ -124,3 +137,66 @@ def _target_kinds(root: Path) -> set[str]:
     resources = _resources(root)
     used = {drill.spec.target_id for drill in resources.drills}
     return {file.spec.target.kind for file in resources.targets if file.spec.target.id in used}
+
+
+@group.command("describe")
+@recipe_flags
+@with_console
+def describe_command(console: Console, run: str | None, suite: str | None, origin: str | None) -> None:
+    """Say what a job on any CI service should install, run and keep."""
+    recipe = _recipe_for(find_root(console.root), run, suite, origin)
+    lines = [
+        *(f"Install  {line}" for line in recipe.install),
+        f"Run      {recipe.run}",
+        f"Keep     {recipe.report_directory}, whether it passes or not",
+        "Exit     0 passed; 1 failed, inconclusive or broken; 2 bad usage",
+    ]
+    console.result("ready", "\n".join(lines), **recipe.to_dict())
+
+
+@group.command("init")
+@click.argument("service", type=click.Choice(["github"]))
+@recipe_flags
+@click.option("--trigger", type=click.Choice(list(_EVENTS)), multiple=True, help="Default: the first three.")
+@click.option("--schedule", metavar="CRON", help="When the schedule trigger fires, in UTC. Default: weekly.")
+@click.option("--force", is_flag=True, help="Replace the workflow if it is there.")
+@with_console
+def init_command(
+    console: Console, service: str, trigger: list[str], schedule: str | None, force: bool, **flags: Any
+) -> None:
+    """Write a GitHub Actions workflow that runs the drills."""
+    console.command += f".{service}"
+    root = find_root(console.root)
+    repository = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    chosen = list(dict.fromkeys(trigger or list(_EVENTS)[:3]))
+    if schedule is not None and "schedule" not in chosen:
+        chosen.append("schedule")
+    recipe = _recipe_for(root, **flags)
+    path = repository / WORKFLOW
+    text = _workflow(recipe, root.relative_to(repository), chosen, _WEEKLY if schedule is None else schedule)
+    if path.exists() and not force:
+        raise _invalid(f"{path} exists. Pass --force to replace it.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    replace_file(path, text.encode())
+    said = f"Wrote {path}\nIt runs: {recipe.run}"
+    if _needs_variable(recipe):
+        said += f"\nThe job needs a repository variable, or --from here. {REMEDY}"
+    console.result("created", said, **recipe.to_dict(), workflowPath=WORKFLOW, triggers=chosen)
+
+
+def _needs_variable(recipe: Recipe) -> bool:
+    return any(VARIABLE in line for line in recipe.install)
+
+
+def _workflow(recipe: Recipe, folder: Path, triggers: list[str], cron: str) -> str:
+    if not re.fullmatch(r"[\w*/,-]+( [\w*/,-]+){4}", cron, re.ASCII):
+        raise _invalid(f'--schedule takes the five fields of cron, such as "{_WEEKLY}".')
+    return Environment(trim_blocks=True, keep_trailing_newline=True).render_str(
+        Path(__file__).with_name("workflow.yml").read_text(),
+        recipe=recipe.to_dict(),
+        events=[_EVENTS[name] for name in triggers],
+        cron=cron,
+        needs_variable=_needs_variable(recipe),
+        folder=encode(folder.as_posix()).decode(),
+        reports=encode((folder / recipe.report_directory).as_posix()).decode(),
+    )

@@ -1,14 +1,39 @@
+"""`inspect` and `serve` run a server on loopback until they are stopped."""
+
 from typing import Any
 
 import click
 
 from firedrill.cli.console import Console, with_console
-from firedrill.cli.flags import callback_flags, with_receivers
+from firedrill.cli.flags import callback_flags, directory_flags, with_receivers
+from firedrill.inspector.launch import start_inspector
+from firedrill.model.values import JsonObject
+from firedrill.sdk.world.control import World
 
 _PORT = click.IntRange(0, 65535)
 
 
-@click.command()
+@click.command("inspect")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
+@click.option("--no-open", is_flag=True, help="Do not open a browser.")
+@directory_flags
+@with_console
+def inspect_command(console: Console, port: int, no_open: bool, **folders: Any) -> None:
+    """Browse the world, run drills and study results in a local web page."""
+    console.divert_stray_output()
+    given = {name: folder for name, folder in folders.items() if folder}
+    with start_inspector(console.root or ".", port=port, **given) as inspector:
+        if mistakes := inspector.workspace.error:
+            console.say(f"{mistakes}\nSaved results can be read meanwhile.", err=True)
+        facts: JsonObject = {"url": inspector.url}
+        if build := inspector.workspace.build:
+            facts |= {"worldId": build.world_id, "buildHash": build.hash}
+            facts |= {"tools": len(build.manifests), "drills": len(build.drills)}
+        console.result("ready", f"Inspector  {inspector.url}\nCtrl-C stops it.", compact=True, **facts)
+        console.wait_until_stopped(inspector.url, browse=not no_open)
+
+
+@click.command("serve")
 @click.option("--scenario", metavar="ID", help="Start from this scenario. Default: the world file.")
 @click.option("--actor", metavar="ID", help="Whom calls are made as. Needed if there are several.")
 @click.option("--seed", metavar="N", help="Default: the world's.")
@@ -19,12 +44,10 @@ _PORT = click.IntRange(0, 65535)
 @click.option("--no-open", is_flag=True, help="Do not open a browser.")
 @callback_flags
 @with_console
-def command(
+def serve_command(
     console: Console, actor: str | None, port: int, mcp_port: int, cli_port: int, no_open: bool, **flags: Any
 ) -> None:
     """Serve a world for an agent that you run by hand. No drill judges it."""
-    from firedrill.sdk.world.control import World
-
     console.divert_stray_output()
     with World.from_project(console.root or ".", **with_receivers(flags)) as world:
         binding = world.listen(actor_id=actor, http_port=port, mcp_port=mcp_port, cli_port=cli_port)

@@ -1,18 +1,63 @@
+"""`firedrill report` verifies, merges and uploads saved reports."""
+
 import re
 from pathlib import Path
 
 import click
 
 from firedrill.cli.console import Console, with_console
+from firedrill.cli.dispatch import CommandGroup
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.text import counted
 from firedrill.reports.attempt.causes import label
 from firedrill.reports.bundles.attestation import ATTESTATION, Statement, attested_statement
 from firedrill.reports.bundles.reading import bundle_directory
 from firedrill.reports.bundles.verify import UNCHECKED, UNSIGNED, verify_report
+from firedrill.reports.summary.merge import merge_reports
+from firedrill.server.client.project import RemoteProject
+
+group = CommandGroup("report", help="Verify, merge and upload saved reports.")
 
 
-@click.command()
+@group.command("merge")
+@click.argument("folders", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--output", type=click.Path(path_type=Path), help="Where to put them. Default: .firedrill/reports.")
+@with_console
+def merge_command(console: Console, folders: tuple[Path, ...], output: Path | None) -> int:
+    """Join the report folders of CI shards into one index and one JUnit file.
+
+    Exits 0 only if every shard is there and passed.
+    """
+    merged = merge_reports(folders, output or console.reports_folder())
+    passed = sum(drill.verdict == "passed" for drill in merged.drills)
+    lines = [
+        *(f"{drill.verdict.upper()}  {drill.drill_id}" for drill in merged.drills if drill.verdict != "passed"),
+        *merged.gaps,
+        f"Index  {merged.report_index}",
+        f"JUnit  {merged.junit_report}",
+        f"{merged.verdict.upper()}  {passed} of {counted(len(merged.drills), 'drill')} passed",
+    ]
+    console.result("merged", "\n".join(lines), **merged.to_dict())
+    return 0 if merged.verdict == "passed" else 1
+
+
+@group.command("upload")
+@click.argument("report", type=click.Path(path_type=Path))
+@click.option("--server", metavar="URL", required=True, help="The team server.")
+@with_console
+def upload_command(console: Console, report: Path, server: str) -> None:
+    """Verify a local report and keep it on a server, labelled user-produced and unattested.
+
+    REPORT is a run's folder, or its id.
+    """
+    project = RemoteProject(server)
+    run = project.upload(console.find_report(report))
+    url = f"{project.server.url}/runs/{run.id}"
+    text = f"UPLOADED  {url}\n  It is labelled user-produced and unattested: the server did not run or judge it."
+    console.result("uploaded", text, id=run.id, url=url, origin=run.origin, attested=run.attested)
+
+
+@group.command("verify")
 @click.argument("report", type=click.Path(path_type=Path))
 @click.option("--server", metavar="URL", help="Require a signature by one of this server's keys.")
 @click.option(
@@ -21,7 +66,7 @@ from firedrill.reports.bundles.verify import UNCHECKED, UNSIGNED, verify_report
     help="Require a signature by a public key in this file.",
 )
 @with_console
-def command(console: Console, report: Path, server: str | None, key: Path | None) -> int:
+def verify_command(console: Console, report: Path, server: str | None, key: Path | None) -> int:
     """Check that no file of a report was edited, truncated, removed or added, and who signed it.
 
     REPORT is a run's folder, or its id.

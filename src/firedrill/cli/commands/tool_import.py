@@ -1,26 +1,28 @@
+"""`firedrill tool import` writes a Tool from an OpenAPI document or an MCP server."""
+
 import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from firedrill.cli.console import Console, with_console
+from firedrill.importing.mcp.listing import service_at
+from firedrill.importing.mcp.transports import Http, Stdio
+from firedrill.importing.openapi import read_document, service_of
+from firedrill.importing.service import Service
+from firedrill.importing.writing import Imported, write_tool
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.secrets import Secrets
 from firedrill.model.text import counted
 from firedrill.source.authoring.tool_setup import project_or_folder
 
-if TYPE_CHECKING:
-    from firedrill.importing.service import Service
-    from firedrill.importing.writing import Imported
-
 MAX_LINES = 60
 
 
-@click.command()
+@click.command("import")
 @click.option("--openapi", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="An OpenAPI 3 document.")
 @click.option("--path", "paths", multiple=True, metavar="PATTERN", help="Only these paths, as in '/pets*'. Repeatable.")
 @click.option("--mcp", "url", metavar="URL", help="A running MCP server's Streamable HTTP endpoint.")
@@ -29,7 +31,7 @@ MAX_LINES = 60
 @click.option("--timeout", type=click.FloatRange(0.1, 3600), default=30, help="Seconds to wait for each MCP reply.")
 @click.option("--id", "tool_id", metavar="ID", help="The Tool's id. Default: from the service's name.")
 @with_console
-def command(
+def import_command(
     console: Console,
     openapi: Path | None,
     paths: Sequence[str],
@@ -40,14 +42,12 @@ def command(
     tool_id: str | None,
 ) -> None:
     """Write a Python Tool from an OpenAPI document or an MCP server. Never overwrites a file."""
-    from firedrill.importing.writing import write_tool
-
     if sum(map(bool, (openapi, url, mcp_command))) != 1:
         raise UsageError("Give one of --openapi FILE, --mcp URL and --mcp-command COMMAND.")
     if (paths and not openapi) or (headers and not url):
         raise UsageError("--path goes with --openapi, and --header-from-env with --mcp.")
     if openapi:
-        service = _from_openapi(openapi, paths)
+        service = service_of(read_document(openapi), paths)
     elif url:
         service = _from_url(url, headers, timeout)
     else:
@@ -56,16 +56,7 @@ def command(
     console.result("success", "\n".join(_summary(imported)), **imported.to_dict())
 
 
-def _from_openapi(file: Path, paths: Sequence[str]) -> "Service":
-    from firedrill.importing.openapi import read_document, service_of
-
-    return service_of(read_document(file), paths)
-
-
-def _from_url(url: str, pairs: Sequence[str], timeout_s: float) -> "Service":
-    from firedrill.importing.mcp.listing import service_at
-    from firedrill.importing.mcp.transports import Http
-
+def _from_url(url: str, pairs: Sequence[str], timeout_s: float) -> Service:
     headers = dict(map(_header, pairs))
     try:
         return service_at(Http(url, headers, timeout_s))
@@ -84,10 +75,7 @@ def _header(pair: str) -> tuple[str, str]:
     return match[1], value
 
 
-def _from_command(line: str, timeout_s: float) -> "Service":
-    from firedrill.importing.mcp.listing import service_at
-    from firedrill.importing.mcp.transports import Stdio
-
+def _from_command(line: str, timeout_s: float) -> Service:
     try:
         words = shlex.split(line) or [line]
     except ValueError as error:
@@ -95,7 +83,7 @@ def _from_command(line: str, timeout_s: float) -> "Service":
     return service_at(Stdio(words, timeout_s))
 
 
-def _summary(imported: "Imported") -> Iterator[str]:
+def _summary(imported: Imported) -> Iterator[str]:
     operations = sorted(imported.operations, key=lambda operation: operation.table is None)
     stateful = sum(operation.table is not None for operation in operations)
     yield f"Wrote {imported.file}: {counted(len(operations), 'operation')}, {stateful} stateful.\n"
