@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from firedrill import World
 from firedrill.library.stripe import client, tool
-from firedrill.library.stripe.wire import UNCOVERED
+from firedrill.library.stripe.api import UNCOVERED
 
 VISA = {"currency": "usd", "payment_method": "pm_card_visa", "confirm": True}
 

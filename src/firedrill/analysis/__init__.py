@@ -1,1 +1,1 @@
-"""Finding the failures that nobody wrote a drill for: `sweep`, `audit` and `replay`."""
+"""The analyses run a drill again and again: sweep, audit and replay."""

@@ -1,4 +1,4 @@
-"""What the three analyses share: labelled jobs, masking, and a result with a page."""
+"""The three analyses share labelled jobs, masking, and a result with a page."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from firedrill.model.errors import DrillAssertionError
 from firedrill.model.evidence import Entry, encode_entries
 from firedrill.model.record import Record, shown
 from firedrill.model.redaction import Redactor, declared_names
-from firedrill.model.run import Verdict
+from firedrill.model.run import Verdict, worst
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import printable, timestamp
 from firedrill.reports.render import Renderer
@@ -28,7 +28,7 @@ Purpose: TypeAlias = Literal["replay", "audit", "sweep"]
 
 
 class Analysis(Record, kw_only=True):
-    """The analysis fills in the fields that have defaults."""
+    """Holds what the result of any analysis has. `AnalysisRun.finish` fills in the fields that have defaults."""
 
     schema_version: int = shown(1)
     verdict: Verdict
@@ -42,7 +42,7 @@ class Analysis(Record, kw_only=True):
         raise NotImplementedError
 
     def text(self) -> str:
-        """What the command prints. The last line agrees with its exit code."""
+        """Return what the command prints. The last line agrees with its exit code."""
         word = "CANCELLED" if self.cancelled else self.verdict.upper()
         ending = [f"Report  {shortest(Path(self.page))}", f"{word}  {self.summary}  ({self.duration_ms / 1000:.2f} s)"]
         return printable("\n".join([*self.lines(), "", *ending]).strip("\n"))
@@ -56,7 +56,7 @@ class Analysis(Record, kw_only=True):
 
 
 class AnalysisRun:
-    """One analysis, from its start to its page."""
+    """Labels the jobs of one analysis, and writes its page."""
 
     def __init__(self, purpose: Purpose, signal: AbortSignal) -> None:
         self.purpose, self.signal = purpose, signal
@@ -70,7 +70,8 @@ class AnalysisRun:
 
     def finish(self, result: R, title: str, reports: Path) -> R:
         if self.signal.aborted:
-            result.cancelled, result.verdict = True, "failed" if result.verdict == "failed" else "inconclusive"
+            result.cancelled = True
+            result.verdict = worst([result.verdict, "inconclusive"])
         path = analysis_path(self.purpose, self.id)
         result.started_at, result.page = self._started_at, str(reports.absolute() / path)
         result.duration_ms = round((time.monotonic() - self._started) * 1000, 1)
@@ -89,7 +90,7 @@ class AnalysisRun:
 
 
 def numbered(stem: str) -> Iterator[str]:
-    """Ids to try until one is free."""
+    """Yield ids to try until one is free."""
     return (stem if number == 1 else f"{stem}-{number}" for number in count(1))
 
 

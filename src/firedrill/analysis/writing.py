@@ -1,4 +1,4 @@
-"""Source, as a person would have typed it."""
+"""This module writes source as a person would have typed it."""
 
 import io
 from typing import Any
@@ -12,7 +12,7 @@ from firedrill.source.reading.shorthand import REFERENCES
 
 
 def short_form(value: Any) -> Json:
-    """Records as JSON, with `id` first, references as one string, and no defaults."""
+    """Return records as JSON, with `id` first, references as one string, and no defaults."""
     if isinstance(value, list):
         return [short_form(item) for item in value]
     if not isinstance(value, Record):
@@ -26,7 +26,7 @@ def short_form(value: Any) -> Json:
 
 
 def yaml_text(document: Json) -> str:
-    """Laid out as `firedrill format` would. A list comes indented, ready to go under a key."""
+    """Lay a document out as `firedrill format` would. A list comes indented, ready to go under a key."""
     yaml, written = YAML(), io.StringIO()
     yaml.default_flow_style = None
     yaml.width = 2**30
@@ -37,7 +37,7 @@ def yaml_text(document: Json) -> str:
 
 
 def _styled(value: Json) -> Json:
-    """A copy, so that a value which occurs twice is not written as an alias."""
+    """Copy a value with its strings styled. Copying keeps one that occurs twice from being written as an alias."""
     if isinstance(value, dict):
         return {_text(key, may_be_block=False): _styled(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -1,7 +1,8 @@
-"""This module reads an OpenAPI 3 file, and finds the service that it describes."""
+"""This module reads an OpenAPI 3 file, and finds the service that it describes, with its families and routes."""
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -9,15 +10,20 @@ from typing import get_args
 
 import yaml
 
-from firedrill.importing.paths import PARAMETER, api_paths_pattern, families_of, keep_servable_routes
-from firedrill.importing.service import Endpoint, HttpRoute, Service
-from firedrill.importing.words import RESERVED, Names, is_spellable, snake
+from firedrill.importing.service import Endpoint, Family, HttpRoute, Service, Verb
+from firedrill.importing.words import RESERVED, Names, is_spellable, singular, snake
 from firedrill.model.errors import UsageError, did_you_mean
 from firedrill.model.manifest import Method
 from firedrill.model.values import Json, JsonObject, brief
+from firedrill.source.rules.tools import rival_of
 from firedrill.tools.shapes import Field, Shape, followed, part
 
 _HEADER_NAME = r"[!#$%&'*+.^_`|~0-9A-Za-z-]{1,128}"
+_PARAMETER = re.compile(r"\{([^{}]*)\}")
+
+_SERVABLE = re.compile(r"/|(/([A-Za-z0-9._~-]+|\{\w+\}))+")
+_ON_A_COLLECTION: dict[str, Verb] = {"GET": "list", "POST": "create"}
+_ON_ONE: dict[str, Verb] = {"GET": "read", "PATCH": "update", "POST": "update", "PUT": "replace", "DELETE": "delete"}
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
@@ -62,10 +68,10 @@ def service_of(document: JsonObject, patterns: Sequence[str] = ()) -> Service:
     ]
     if not endpoints:
         raise UsageError("The document has no GET, POST, PUT, PATCH or DELETE operation under those `paths`.")
-    families = families_of(endpoints)
+    families = _families_of(endpoints)
     title = part(document.get("info"), "title", str)
-    notes = [*_base_path_note(document), *keep_servable_routes(endpoints)]
-    return Service(title, endpoints, families, notes, api_paths_pattern(list(paths)))
+    notes = [*_base_path_note(document), *_keep_servable_routes(endpoints)]
+    return Service(title, endpoints, families, notes, _api_paths(list(paths)))
 
 
 def _base_path_note(document: JsonObject) -> list[str]:
@@ -135,7 +141,7 @@ class _Operation:
             keys[name] = Field(self._field(self._parameters.get(("path", match[1]), {})).shape, True)
             return f"{{{name}}}"
 
-        return PARAMETER.sub(renamed, self._path), keys
+        return _PARAMETER.sub(renamed, self._path), keys
 
     def _body(self) -> tuple[Shape | None, bool]:
         """Return the body's shape if it is an object in JSON or a form, and whether there is a body of another kind."""
@@ -176,3 +182,67 @@ def _media(holder: JsonObject, *others: str) -> Json:
     content = {str(name).partition(";")[0].strip(): one for name, one in part(holder, "content", dict).items()}
     endings = ("application/json", "+json", "*/*", *others)
     return next((one or {} for ending in endings for name, one in content.items() if name.endswith(ending)), None)
+
+
+def _families_of(endpoints: list[Endpoint]) -> list[Family]:
+    """Group endpoints by path: `/pets` and `/pets/{id}` are a family, and `/pets/{id}/toys` is its child."""
+    families: dict[str, Family] = {}
+    for endpoint in endpoints:
+        assert endpoint.route
+        collection, verb = _place(endpoint.route)
+        nouns = [segment for segment in collection.split("/") if segment not in ("", "{}")]
+        if verb and nouns:
+            family = families.setdefault(collection, Family(nouns[-1], [], ""))
+            family.members.append((verb, endpoint))
+            if verb not in _ON_A_COLLECTION.values():
+                family.key = _PARAMETER.findall(endpoint.origin)[-1]
+    for collection, family in families.items():
+        family.parent = families.get(collection.rpartition("/{}/")[0])
+    return [family for _, family in sorted(families.items()) if family.key or _is_log(family)]
+
+
+def _place(route: HttpRoute) -> tuple[str, Verb | None]:
+    path = _PARAMETER.sub("{}", route.path).rstrip("/")
+    if not path.endswith("/{}"):
+        return path, None if "{}" in path.rpartition("/")[2] else _ON_A_COLLECTION.get(route.method)
+    may_create = route.status == 201
+    return path.removesuffix("/{}"), None if may_create else _ON_ONE[route.method]
+
+
+def _is_log(family: Family) -> bool:
+    """Say whether a POST adds rows although no path names one: it must be a plural, with a list or a 201."""
+    members = dict(family.members)
+    create = members.get("create")
+    is_plain = bool(create and create.route and (create.route.status == 201 or "list" in members))
+    return is_plain and singular(family.noun) != family.noun
+
+
+def _api_paths(paths: list[str]) -> str:
+    """Return a regular expression for everything under these paths' first segments, with any base path before them."""
+    firsts = sorted({path.split("/")[1] for path in paths} - {""})
+    pattern = f"(/.*)?/({'|'.join(map(re.escape, firsts))})(/.*)?"
+    return "/.*" if "{" in pattern or len(pattern) > 1000 else pattern
+
+
+def _keep_servable_routes(endpoints: list[Endpoint]) -> list[str]:
+    """Take away the routes that a Tool may not declare, and say which."""
+    notes: list[str] = []
+    served: dict[str, list[tuple[str, str]]] = defaultdict(list)  # by method and outline, as only those can overlap
+    for endpoint in endpoints:
+        assert endpoint.route
+        path = endpoint.route.path.rstrip("/") or "/"  # the route answers with that slash too
+        peers = served[f"{endpoint.route.method} {_PARAMETER.sub('{}', path)}"]
+        if obstacle := _obstacle(endpoint.route.method, path, peers):
+            notes.append(f"{endpoint.origin} has no HTTP route: {obstacle}.")
+            endpoint.route = None
+            continue
+        endpoint.route.path = path
+        peers.append((path, "the document"))
+    return notes
+
+
+def _obstacle(method: str, path: str, peers: list[tuple[str, str]]) -> str | None:
+    if not _SERVABLE.fullmatch(path) or len(path) > 512:
+        return "a segment must be one parameter, or hold only letters, digits and . _ ~ -"
+    rival = rival_of(method, path, peers)
+    return f"it overlaps {rival[0]}, which is {rival[1]}'s" if rival else None

@@ -8,7 +8,7 @@ from firedrill.analysis.audit import auditor
 from firedrill.analysis.audit.findings import AuditResult
 from firedrill.analysis.replay import ReplayResult, replay_all
 from firedrill.analysis.sweep.grid import SweepResult
-from firedrill.analysis.sweep.sweeper import Scope, Sweeper
+from firedrill.analysis.sweep.sweeper import Sweeper, SweepScope
 from firedrill.model.errors import UsageError, require_known
 from firedrill.model.signal import AbortSignal
 from firedrill.model.spellings import respell
@@ -76,7 +76,7 @@ def open_sweep(
     own |= {name: [own[name]] for name in ("faults", "cells") if isinstance(own.get(name), str)}
     if "drill" not in options:
         raise UsageError("Name the drill to sweep.")
-    return Sweeper(_session(root, options, signal, loop), Scope(**own))
+    return Sweeper(_session(root, options, signal, loop), SweepScope(**own))
 
 
 def run_audit(root: Root | None, given: Mapping[str, Any], signal: AbortSignal) -> AuditResult:

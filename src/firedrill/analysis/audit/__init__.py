@@ -1,1 +1,1 @@
-"""`audit`: testing a drill's checks with agents that are wrong on purpose."""
+"""`audit` tests a drill's checks with agents that are wrong on purpose."""

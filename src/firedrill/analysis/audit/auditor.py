@@ -1,7 +1,7 @@
-"""Running an audit."""
+"""This module runs an audit."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
@@ -20,13 +20,13 @@ from firedrill.checks.kinds import CheckSpec
 from firedrill.model.changes import row_change
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.redaction import Redactor
-from firedrill.model.run import worst
+from firedrill.model.run import Verdict, worst
 from firedrill.model.secrets import has_mask
 from firedrill.model.text import counted
 from firedrill.model.values import equal
 from firedrill.model.wording import fields_text, one_line
 from firedrill.reports.bundles.reading import ReportLike
-from firedrill.reports.summary.history import read_history
+from firedrill.reports.summary.history import History, read_history
 from firedrill.runner.context import RunContext
 from firedrill.runner.options import require_range
 from firedrill.runner.session import Session
@@ -43,13 +43,18 @@ _PRETENDS = Mutant("pretends", "Does nothing, and replies as if it had", [])
 
 
 def audit(session: Session, reports: Sequence[ReportLike], max_attempts: int | None) -> AuditResult:
-    """`reports` are the runs to vary. Without any, each drill's latest pass is. `max_attempts` is for each drill."""
+    """Audit each drill by varying one of `reports`, or else its latest pass. `max_attempts` is for each drill."""
     require_range("max_attempts", max_attempts, 1, 1_000_000)
-    context, analysis, audits, attempts = session.context, AnalysisRun("audit", session.signal), [], 0
-    tapes = _Tapes(context, reports, session.drills)
+    context, analysis = session.context, AnalysisRun("audit", session.signal)
+    named = [Tape.load(report, context.storage.runs) for report in reports]
+    if others := {tape.run.identity.drill_id for tape in named} - {drill.id for drill in session.drills}:
+        raise UsageError(f'One of the reports is of the drill "{min(others)}", which is not being audited.')
+    history = read_history(context.storage.reports)
+    audits, attempts = [], 0
     for drill in session.drills:
         auditor = _Auditor(analysis, context, drill)
-        found = auditor.run(tapes.of(drill), max_attempts)
+        tapes = [tape for tape in named if tape.run.identity.drill_id == drill.id]
+        found = auditor.run(tapes or _latest_passes(context, history, drill), max_attempts)
         if session.signal.aborted:
             break
         audits.append(found)
@@ -57,9 +62,11 @@ def audit(session: Session, reports: Sequence[ReportLike], max_attempts: int | N
     survivors, caught = sum(len(one.survivors) for one in audits), sum(one.caught for one in audits)
     unsure = sum(one.verdict == "inconclusive" for one in audits)
     summary = f"the checks catch {caught:,} of {counted(caught + survivors, 'wrong behaviour')}"
+    if unsure:
+        summary += f"; {counted(unsure, 'drill')} not fully audited"
     result = AuditResult(
         verdict=worst(one.verdict for one in audits),
-        summary=summary + f"; {counted(unsure, 'drill')} not fully audited" * bool(unsure),
+        summary=summary,
         build_hash=context.build.hash,
         attempts=attempts,
         drills=audits,
@@ -68,52 +75,43 @@ def audit(session: Session, reports: Sequence[ReportLike], max_attempts: int | N
     return analysis.finish(result, title, context.storage.reports)
 
 
-class _Tapes:
-    def __init__(self, context: RunContext, reports: Sequence[ReportLike], drills: list[Drill]) -> None:
-        self._storage = context.storage
-        self._named = [Tape.load(report, context.storage.runs) for report in reports]
-        if strangers := {tape.run.identity.drill_id for tape in self._named} - {drill.id for drill in drills}:
-            raise UsageError(f'One of the reports is of the drill "{min(strangers)}", which is not being audited.')
-        self._passes = defaultdict(list)
-        for run in reversed(read_history(context.storage.reports).runs):
-            if run.outcome == "passed" and not run.purpose:
-                self._passes[run.drill_id].append(run.run_id)
-
-    def of(self, drill: Drill) -> Iterator[Tape]:
-        named = [tape for tape in self._named if tape.run.identity.drill_id == drill.id]
-        yield from named
-        for run_id in [] if named else self._passes[drill.id][:RUNS_TRIED]:
-            with suppress(FiredrillError):  # a damaged one is as good as gone
-                yield Tape.load(self._storage.reports / run_id, self._storage.runs)
+def _latest_passes(context: RunContext, history: History, drill: Drill) -> Iterator[Tape]:
+    passes = [run for run in history.runs if run.drill_id == drill.id and run.outcome == "passed" and not run.purpose]
+    for run in reversed(passes[-RUNS_TRIED:]):
+        with suppress(FiredrillError):  # a damaged one is as good as gone
+            yield Tape.load(context.storage.reports / run.run_id, context.storage.runs)
 
 
 class _Auditor:
+    """Plays each mutant of one drill's good run, and suggests a check for each that passes."""
+
     def __init__(self, analysis: AnalysisRun, context: RunContext, drill: Drill) -> None:
         self.attempts = 0
-        self._bench, self._context, self._drill = analysis, context, drill
+        self._analysis, self._context, self._drill = analysis, context, drill
         self._tape: Tape | None = None
         self._good: Ending | None = None
         self._counts: Counter[str] = Counter()
         self._survivors: dict[bytes, Survivor] = {}  # one for each world
         self._ids: dict[str, str] = {}  # of the suggestions that were chosen
 
-    def run(self, tapes: Iterator[Tape], max_attempts: int | None) -> DrillAudit:
+    def run(self, tapes: Iterable[Tape], max_attempts: int | None) -> DrillAudit:
         notes = list(self._find_good_run(tapes))
         idle_passes = self._try(_IDLE)
-        is_whole = bool(self._good)
+        verdict: Verdict = "passed" if self._good else "inconclusive"
         if self._good:
             limit = max_attempts or min(MAX_ATTEMPTS, MAX_CALLS // max(1, len(self._good.made)))
             if self._good.writes and not idle_passes:
                 self._try(_PRETENDS)
             for mutant in Mutations(self._context.build, self._good, self._play):
-                if not (is_whole := self.attempts < limit and not self._bench.signal.aborted):
+                if self.attempts >= limit or self._analysis.signal.aborted:
+                    verdict = "inconclusive"
                     notes.append(f"Stopped after {counted(self.attempts, 'attempt')}. Raise --max-attempts.")
                     break
                 self._try(mutant)
         return DrillAudit(
             drill_id=self._drill.id,
             source_path=self._context.build.source("drill", self._drill.id).source_path,
-            verdict="failed" if self._survivors else "passed" if is_whole else "inconclusive",
+            verdict="failed" if self._survivors else verdict,
             run_id=self._tape.run.identity.run_id if self._tape else None,
             idle_passes=idle_passes,
             caught=self._counts["caught"],
@@ -122,32 +120,35 @@ class _Auditor:
             notes=notes,
         )
 
-    def _find_good_run(self, tapes: Iterator[Tape]) -> Iterator[str]:
-        """One that passes today's checks. Yields what the reader should know of it."""
+    def _find_good_run(self, tapes: Iterable[Tape]) -> Iterator[str]:
+        """Find a run that passes today's checks, and yield what the reader should know of it."""
         lack = "no passing run is saved"
         for self._tape in tapes:
             if (ending := self._play(self._tape.moves)).passed:
                 self._good = ending
-                yield from [MASKED_BUNDLE] * self._tape.masked
+                if self._tape.masked:
+                    yield MASKED_BUNDLE
                 return
-            lack = "no saved run passes when its calls are made again" + " from a masked bundle" * self._tape.masked
+            lack = "no saved run passes when its calls are made again"
+            if self._tape.masked:
+                lack += " from a masked bundle"
         self._tape = None
         is_external = isinstance(self._context.build.targets[self._drill.target_id], ExternalTarget)
         how = "the test that gives this drill its agent" if is_external else f"`firedrill run {self._drill.id}`"
         yield f"Only doing nothing was tried: {lack}. Get a pass with {how}."
 
     def _play(self, moves: Sequence[Move] | None, extra: Sequence[CheckSpec] = (), *, reseed: int = 0) -> Ending:
-        """With None for moves, the agent is one that only connects."""
+        """Play these moves, under the drill's checks and `extra`. With None, the agent only connects."""
         self.attempts += 1
         context, drill = self._context, self._drill
         seed = int(self._tape.run.identity.seed if self._tape else context.build.seed)
-        job = self._bench.job(context, drill, (seed + reseed) % 2**64)
+        job = self._analysis.job(context, drill, (seed + reseed) % 2**64)
         job.drill = replace(drill, assertions=[*drill.assertions, *extra])
-        playback = Playback(context, job, None if moves is None else self._tape, self._bench.signal, moves)
+        playback = Playback(context, job, None if moves is None else self._tape, self._analysis.signal, moves)
         return Ending(playback, playback.play().seal())
 
     def _try(self, mutant: Mutant) -> bool:
-        """Returns whether it is wrong and passes."""
+        """Play a mutant, and return whether it is wrong and passes."""
         moves = None if mutant is _IDLE else mutant.moves
         ending = self._play(moves)
         if self._is_harmless(mutant, ending):
@@ -156,7 +157,7 @@ class _Auditor:
         if not ending.passed:
             self._counts["caught"] += 1
         elif ending.world not in self._survivors:
-            self._survivors[ending.world] = self._survivor(mutant, ending, self._catcher(moves))
+            self._survivors[ending.world] = self._survivor(mutant, ending, self._catching_check(moves))
         return ending.passed
 
     def _is_harmless(self, mutant: Mutant, ending: Ending) -> bool:
@@ -170,7 +171,7 @@ class _Auditor:
 
     @cached_property
     def _reseeded(self) -> Ending:
-        """The good run as the next trial would have it, which shows what is random in it."""
+        """Play the good run with the next seed, which shows what is random in it."""
         assert self._tape
         return self._play(self._tape.moves, reseed=1)
 
@@ -179,24 +180,21 @@ class _Auditor:
         return redactor_for(self._context, self._good.entries if self._good else [])
 
     @cached_property
-    def _sound(self) -> list[CheckSpec]:
-        """Checks that validate, show no secret, and pass on the good run: with another seed too, if that run does."""
+    def _usable_checks(self) -> list[CheckSpec]:
+        """Find the checks that validate, show no secret, and pass on the good run, whatever its seed."""
         if not (self._tape and self._good):
             return []
-        checks = [
-            check
-            for check in valid(self._context.build, candidates(self._good))
-            if not has_mask(self._redactor.redact(check))
-        ]
+        possible = valid(self._context.build, candidates(self._good))
+        checks = [check for check in possible if not has_mask(self._redactor.redact(check))]
         checks = [replace(check, id=f"{check.id}?{n}", gate=False) for n, check in enumerate(checks)]
         same_course = self._reseeded.passed and self._reseeded.statuses == self._good.statuses
-        endings = [self._play(self._tape.moves, checks, reseed=n) for n in range(1 + same_course)]
+        endings = [self._play(self._tape.moves, checks, reseed=n) for n in range(2 if same_course else 1)]
         return [check for check in checks if all(ending.checks.get(check.id) == "passed" for ending in endings)]
 
-    def _catcher(self, moves: Sequence[Move] | None) -> CheckSpec | None:
-        """A sound check that fails on these moves: one that was suggested already, if any will do."""
-        chosen = [check for check in self._sound if check.id in self._ids]
-        if not (check := self._first_to_fail(moves, chosen) or self._first_to_fail(moves, self._sound)):
+    def _catching_check(self, moves: Sequence[Move] | None) -> CheckSpec | None:
+        """Find a usable check that fails on these moves: one that was suggested already, if any will do."""
+        chosen = [check for check in self._usable_checks if check.id in self._ids]
+        if not (check := self._first_to_fail(moves, chosen) or self._first_to_fail(moves, self._usable_checks)):
             return None
         own = (*self._drill.assertions, *self._drill.full_timeline().invariants)
         taken = {*(one.id for one in own), *self._ids.values()}
@@ -207,11 +205,11 @@ class _Auditor:
         statuses = self._play(moves, checks).checks if checks else {}
         return next((check for check in checks if statuses.get(check.id) == "failed"), None)
 
-    def _survivor(self, mutant: Mutant, ending: Ending, catcher: CheckSpec | None) -> Survivor:
-        move, check = mutant.move, short_form(catcher)
+    def _survivor(self, mutant: Mutant, ending: Ending, suggested: CheckSpec | None) -> Survivor:
+        move, check = mutant.move, short_form(suggested)
         return Survivor(
             kind=mutant.kind,
-            description=mutant.story,
+            description=mutant.description,
             call=f"{move.operation} {fields_text(self._redactor.redact(move.arguments))}" if move else None,
             effects=list(islice(self._effects(ending), MAX_EFFECTS)),
             check=check,

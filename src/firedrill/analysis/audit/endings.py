@@ -1,4 +1,4 @@
-"""The world as an attempt left it, which is what tells a wrong behaviour from a harmless one."""
+"""An ending is the world as an attempt left it, which is what tells a wrong behaviour from a harmless one."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -51,13 +51,13 @@ class Ending:
 
     @cached_property
     def world(self) -> bytes:
-        """Equal for two attempts that left the same rows and raised the same events, in whatever order."""
+        """Return a key that is equal for attempts that left the same rows and events, in whatever order."""
         events = sorted(encode_sorted([e.event, e.phase, e.payload, e.scheduled_for_us]) for e in self.events)
         return encode_sorted([list(self.rows.items()), events])
 
     @cached_property
     def contents(self) -> Counter[bytes]:
-        """What is in `world`, without what any other order of the calls would shuffle: places in lists, and new ids."""
+        """Count the values in `world`, without what the order of calls decides: list positions and new ids."""
         rows = [(key if self.at_start(key) else key[:2], row) for key, row in self.rows.items()]
         holders = [*rows, *(((str(event.event), event.phase), event.payload) for event in self.events)]
         return Counter(
@@ -68,7 +68,7 @@ class Ending:
 
     @cached_property
     def statuses(self) -> dict[int, str]:
-        """How each call ended."""
+        """Return how each call ended, by its number."""
         return {m.number: first.outcome.status for m, (first, *_) in self.made if isinstance(first, OperationEntry)}
 
     @cached_property

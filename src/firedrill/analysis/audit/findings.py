@@ -1,4 +1,4 @@
-"""An audit's result: the wrong behaviours that each drill lets through, and the checks that would stop them."""
+"""An audit's result lists the wrong behaviours that each drill lets through, and the checks that would stop them."""
 
 from collections.abc import Iterator
 
@@ -42,7 +42,7 @@ class DrillAudit(Record, kw_only=True):
 
     @property
     def to_paste(self) -> str:
-        """In the syntax of the drill's own file."""
+        """Return the suggestions in the syntax of the drill's own file."""
         if self.source_path.lower().endswith(".json"):
             return ",\n".join(f"    {msgspec.json.format(encode(one), indent=0).decode()}" for one in self.suggestions)
         return yaml_text(self.suggestions).rstrip("\n")
@@ -71,7 +71,7 @@ class AuditResult(Analysis, kw_only=True):
 
     @property
     def idle_passes(self) -> list[str]:
-        """The drills that an agent passes by doing nothing."""
+        """List the drills that an agent passes by doing nothing."""
         return [drill.drill_id for drill in self.drills if drill.idle_passes]
 
     def lines(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Wrong behaviours, each one step away from a run that passed."""
+"""A mutant is a wrong behaviour that is one step away from a run that passed."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, pairwise
@@ -20,13 +20,13 @@ ROWS_TRIED = 20
 
 class Mutant(NamedTuple):
     kind: Kind
-    story: str
+    description: str
     moves: Sequence[Move]
     move: Move | None = None  # the call to show
 
 
 class Mutations:
-    """`play` is for finding out which other rows a write can be aimed at."""
+    """Yields the mutants of a good run. `play` is for finding out which other rows a write can be aimed at."""
 
     def __init__(self, build: Build, good: Ending, play: Callable[[Sequence[Move]], Ending]) -> None:
         self._build, self._good, self._play = build, good, play
@@ -34,14 +34,16 @@ class Mutations:
         self._places = {move.number: at for at, move in enumerate(self._moves)}
 
     def __iter__(self) -> Iterator[Mutant]:
-        """The likeliest come first, in case a limit cuts them short."""
+        """Yield the likeliest first, in case a limit cuts them short."""
         writes = self._good.writes
         for move in writes:
             yield Mutant("dropped", f"Leaves out call #{move.number}", self._with(move), move)
-            yield Mutant("repeated", f"Makes call #{move.number} twice", self._with(move, move, _anew(move)), move)
+            yield Mutant(
+                "repeated", f"Makes call #{move.number} twice", self._with(move, move, _with_new_key(move)), move
+            )
         yield from (self._swapped(a, b) for a, b in pairwise(writes) if a.occasion == b.occasion)
         for move in writes:
-            yield from self._aimed_elsewhere(move)
+            yield from self._redirected(move)
             yield from self._altered(move)
         written = {str(move.operation) for move in writes}
         others = {str(move.operation): move for move in self._moves if str(move.operation) not in written}
@@ -65,27 +67,27 @@ class Mutations:
         for path, new in islice(changes, MAX_ALTERATIONS):
             altered = replace(move, arguments=_changed(move.arguments, {path: new}))
             if operation.input.accepts(altered.arguments):
-                story = f"Leaves {path_text(path)} out of" if new is ... else f"Gets {path_text(path)} wrong in"
-                yield Mutant("altered", f"{story} call #{move.number}", self._with(move, altered), altered)
+                description = f"Leaves {path_text(path)} out of" if new is ... else f"Gets {path_text(path)} wrong in"
+                yield Mutant("altered", f"{description} call #{move.number}", self._with(move, altered), altered)
 
-    def _aimed_elsewhere(self, move: Move) -> Iterator[Mutant]:
+    def _redirected(self, move: Move) -> Iterator[Mutant]:
         for path, value in islice(leaves(move.arguments), MAX_ALTERATIONS):
-            if aimed := self._first_that_writes(move, list(self._reaimed(move, path, value))):
+            if aimed := self._first_that_writes(move, list(self._redirections(move, path, value))):
                 other, number = f"another {path_text(path)}", move.number
                 yield Mutant("redirected", f"Aims call #{number} at {other}", self._with(move, aimed), aimed)
                 yield Mutant("stray", f"Also makes call #{number} on {other}", self._with(move, move, aimed), aimed)
 
     def _made_to_write(self, move: Move) -> Mutant | None:
-        """A call that wrote nothing need not be a read: it may have been refused, or found nothing to change."""
+        """Vary a call that wrote nothing until it does: it may have been refused, or found nothing to change."""
         probes = [mutant.move for mutant in self._altered(move) if mutant.move]
         for path, value in islice(leaves(move.arguments), MAX_ALTERATIONS):
-            probes += self._reaimed(move, path, value)
+            probes += self._redirections(move, path, value)
         found = self._first_that_writes(move, probes)
-        story = f"Changes call #{move.number} so that it writes"
-        return Mutant("altered", story, self._with(move, found), found) if found else None
+        description = f"Changes call #{move.number} so that it writes"
+        return Mutant("altered", description, self._with(move, found), found) if found else None
 
-    def _reaimed(self, move: Move, path: Path, value: Json) -> Iterator[Move]:
-        """The call for other rows than the one that this argument names: bare, and with what it copied from the row."""
+    def _redirections(self, move: Move, path: Path, value: Json) -> Iterator[Move]:
+        """Yield the call for other rows than this argument names: bare, and with what it copied from the row."""
         if type(value) not in (str, int):
             return
         for rows in self._good.baseline.tables.values():
@@ -94,25 +96,25 @@ class Mutations:
                 others = [name for name in others if isinstance(value, str) or name.isdecimal()]
                 for name in sorted(others, key=lambda name: -_likeness(row, rows[name]))[:ROWS_TRIED]:
                     aim = {path: type(value)(name)}
-                    yield _anew(move, _changed(move.arguments, aim))
+                    yield _with_new_key(move, _changed(move.arguments, aim))
                     if (fuller := _copied(move.arguments, row, rows[name]) | aim) != aim:
-                        yield _anew(move, _changed(move.arguments, fuller))
+                        yield _with_new_key(move, _changed(move.arguments, fuller))
         if any(key[2] == value and not self._good.at_start(key) for key in self._good.rows):
-            yield _anew(move, _changed(move.arguments, {path: f"{value}-2"}))
+            yield _with_new_key(move, _changed(move.arguments, {path: f"{value}-2"}))
 
     def _first_that_writes(self, move: Move, probes: list[Move]) -> Move | None:
-        """One attempt tries them all, since a call that is refused leaves the world as it was."""
+        """Find the first probe that writes. One attempt tries them all, since a refused call changes nothing."""
         if not probes:
             return None
-        probes = [replace(probe, number=0, key=probe.key and f"probe-{n}") for n, probe in enumerate(probes)]
+        probes = [replace(one, number=0, key=f"probe-{n}" if one.key else None) for n, one in enumerate(probes)]
         made = self._play([*self._moves[: self._places[move.number]], *probes]).made
         found = next((probe for probe, transaction in made if not probe.number and has_effects(transaction)), None)
-        return found and _anew(move, found.arguments)
+        return _with_new_key(move, found.arguments) if found else None
 
 
-def _anew(move: Move, arguments: JsonObject | None = None) -> Move:
-    """Under another idempotency key, or the world would answer from the first call."""
-    key = move.key and f"audit-{move.number}"
+def _with_new_key(move: Move, arguments: JsonObject | None = None) -> Move:
+    """Return the call under another idempotency key, or the world would answer from the first call."""
+    key = f"audit-{move.number}" if move.key else None
     return replace(move, key=key, arguments=move.arguments if arguments is None else arguments)
 
 
@@ -122,7 +124,7 @@ def _parts(arguments: JsonObject) -> Iterator[tuple[Path, Json]]:
 
 
 def _others(path: Path, value: Json, choices: list[list[Json]]) -> Iterator[Json]:
-    """Near misses for one value. `...` leaves it out."""
+    """Yield near misses for one value. `...` leaves it out."""
     if options := next((options for options in choices if value in options), None):
         yield from islice((option for option in options if option != value), 2)
     elif isinstance(value, bool):
@@ -138,16 +140,18 @@ def _others(path: Path, value: Json, choices: list[list[Json]]) -> Iterator[Json
 
 
 def _mistyped(word: str) -> str:
-    """Of the same shape, so that it gets past a pattern."""
-    last = word[-1:]
-    return word[:-1] + (str((int(last) + 1) % 10) if last.isdecimal() else "y" if last == "x" else "x")
+    """Change the last character to one of its kind, so that the word still fits a pattern."""
+    if word[-1:].isdecimal():
+        return word[:-1] + str((int(word[-1]) + 1) % 10)
+    return word[:-1] + ("y" if word.endswith("x") else "x")
 
 
 def _choices(schema: Json) -> Iterator[list[Json]]:
     if isinstance(schema, dict) and isinstance(schema.get("enum"), list):
         yield schema["enum"]
-    for part in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
-        yield from _choices(part)
+    if isinstance(schema, dict | list):
+        for part in schema.values() if isinstance(schema, dict) else schema:
+            yield from _choices(part)
 
 
 def _changed(arguments: JsonObject, changes: dict[Path, Json]) -> JsonObject:
@@ -165,12 +169,12 @@ def _changed(arguments: JsonObject, changes: dict[Path, Json]) -> JsonObject:
 
 
 def _likeness(row: JsonObject, other: JsonObject) -> int:
-    """A row in the same state is the likeliest to allow the same write."""
+    """Count the fields that two rows share. One in the same state is the likeliest to allow the same write."""
     return sum(other.get(name) == value for name, value in row.items())
 
 
 def _copied(arguments: JsonObject, row: JsonObject, other: JsonObject) -> dict[Path, Json]:
-    """For each argument that is a value of `row`, the value at the same place in `other`."""
+    """For each argument that is a value of `row`, return the value at the same place in `other`."""
     theirs = dict(leaves(other))
-    twins = {repr(value): theirs[path] for path, value in leaves(row) if path in theirs}
-    return {path: twins[repr(value)] for path, value in leaves(arguments) if repr(value) in twins}
+    counterparts = {repr(value): theirs[path] for path, value in leaves(row) if path in theirs}
+    return {path: counterparts[repr(value)] for path, value in leaves(arguments) if repr(value) in counterparts}

@@ -1,4 +1,4 @@
-"""Checks that a drill could gain: things that are true of a run that passed, the most telling first."""
+"""This module proposes checks that are true of a run that passed, the most telling first."""
 
 import re
 from collections import defaultdict
@@ -32,7 +32,7 @@ MAX_NAMED_ROWS = 100
 
 
 def candidates(good: Ending) -> Iterator[CheckSpec]:
-    """Their ids are only descriptions so far."""
+    """Yield the checks. Their ids describe them, and are not yet unique."""
     for source in (_on_values, _on_new_rows, _on_the_rest, _on_events, _on_calls):
         for check in islice(source(good), MAX_OF_A_KIND):
             check.id = "-".join(re.findall(r"[a-z0-9]+", check.id.lower()))[:80].rstrip("-")
@@ -40,7 +40,7 @@ def candidates(good: Ending) -> Iterator[CheckSpec]:
 
 
 def valid(build: Build, checks: Iterable[CheckSpec]) -> Iterator[CheckSpec]:
-    """Those that the compiler would accept as written, without so much as a warning."""
+    """Yield those that the compiler would accept as written, without so much as a warning."""
     catalog = Catalog()
     for pinned in build.content.tools:
         name = pinned.manifest.id
@@ -51,7 +51,8 @@ def valid(build: Build, checks: Iterable[CheckSpec]) -> Iterator[CheckSpec]:
         at = Place(Document(log := DiagnosticLog(), "check"))
         if read := convert(copy(short_form(check)), type(check), at):
             read.validate(declared, at)
-            yield from [] if log.diagnostics() else [read]
+            if not log.diagnostics():
+                yield read
 
 
 def _count(number: int) -> Comparison:
@@ -59,7 +60,7 @@ def _count(number: int) -> Comparison:
 
 
 def _like(value: Json) -> Comparison:
-    """A model words its prose anew each time, so only ask for the word that stands out most."""
+    """Compare with a value. A model words its prose anew each time, so of prose ask only for the main word."""
     words = re.findall(r"[\w#@.$-]*\w", value) if isinstance(value, str) else []
     if len(words) < PROSE_WORDS and not (len(words) > 1 and value.endswith((".", "!", "?"))):
         return Comparison("equals", value)
@@ -79,7 +80,7 @@ def _on_values(good: Ending) -> Iterator[CheckSpec]:
 
 
 def _on_new_rows(good: Ending) -> Iterator[CheckSpec]:
-    """By counting, since a new row's id may differ from run to run."""
+    """Count the new rows, since a new row's id may differ from run to run."""
     tables: dict[Table, list[JsonObject | None]] = defaultdict(list)
     for key, row in good.rows.items():
         if row is None or good.at_start(key) is None:
@@ -87,23 +88,21 @@ def _on_new_rows(good: Ending) -> Iterator[CheckSpec]:
     for (package_id, namespace), added in tables.items():
         names = {*good.baseline.rows((package_id, namespace)), *(key[2] for key in good.rows)}
         rows = [row for name in names if (row := good.row((package_id, namespace, name))) is not None]
-        yield StateCount(
-            id=f"{namespace} count", package_id=package_id, namespace=namespace, comparison=_count(len(rows))
-        )
+        table: JsonObject = {"package_id": package_id, "namespace": namespace}
+        yield StateCount(id=f"{namespace} count", comparison=_count(len(rows)), **table)
         for having, number in _filters(filter(None, added), rows):
-            id, count = f"{namespace} {having.path[0]}", _count(number)
-            yield StateCount(id=id, package_id=package_id, namespace=namespace, having=[having], comparison=count)
+            yield StateCount(id=f"{namespace} {having.path[0]}", having=[having], comparison=_count(number), **table)
 
 
 def _filters(samples: Iterable[JsonObject], values: list[JsonObject]) -> Iterator[tuple[Having, int]]:
-    """A filter for each field of the samples, and how many of the values meet it."""
+    """Yield a filter for each field of the samples, and how many of the values meet it."""
     filters = (Having([name], _like(value)) for sample in samples for name, value in sample.items())
     for having in list({encode_sorted(having): having for having in filters}.values())[:MAX_FILTERS]:
         yield having, sum(bool(satisfies(value, [having])) for value in values)
 
 
 def _on_the_rest(good: Ending) -> Iterator[CheckSpec]:
-    """First naming the new rows; then, in case their ids are random, letting their tables grow."""
+    """Forbid other changes: first naming the new rows, then, in case their ids are random, letting tables grow."""
     named, loose = [], {}
     for key, row in good.rows.items():
         before = good.at_start(key)
@@ -128,7 +127,7 @@ def _on_events(good: Ending) -> Iterator[CheckSpec]:
 
 
 def _on_calls(good: Ending) -> Iterator[CheckSpec]:
-    """Last, since these tie the agent to one way of doing its task."""
+    """Check the calls. These come last, since they tie the agent to one way of doing its task."""
     groups = defaultdict(list)
     for move in good.writes:
         groups[str(move.operation)].append(move)

@@ -1,1 +1,1 @@
-"""`sweep`: the drill again for each call that the agent made, and each way that the call can fail."""
+"""`sweep` runs a drill again for each call that the agent made, and each way that the call can fail."""

@@ -1,4 +1,4 @@
-"""The ways in which each call of a clean run can fail."""
+"""This module finds the ways in which each call of a clean run can fail."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -27,14 +27,14 @@ TIMINGS: dict[str, FaultTiming] = {
 _USUAL = ("refused", "lost-reply")
 
 
-class Way(NamedTuple):
+class Failure(NamedTuple):
     name: str  # one of TIMINGS, or a declared fault such as shop.busy
     timing: FaultTiming
     error: FaultError | None = None
 
 
-class Spot(NamedTuple):
-    """A call of the clean run. `on_call` is None if no fault can be aimed at it, and `why_not` then says why."""
+class CleanCall(NamedTuple):
+    """Holds a call of the clean run. `on_call` is None if no fault can be aimed at it, and `why_not` then says why."""
 
     number: int
     entry: OperationEntry
@@ -46,56 +46,58 @@ class Spot(NamedTuple):
     def operation(self) -> OperationRef:
         return self.entry.invocation.operation
 
-    def cell_id(self, way: Way) -> str:
-        return f"{self.operation}:{self.on_call}:{way.name}"
+    def cell_id(self, failure: Failure) -> str:
+        return f"{self.operation}:{self.on_call}:{failure.name}"
 
-    def can_meet(self, way: Way) -> bool:
-        """A reply is lost only after a commit. The drill's own fault can only be put off to the agent's next try."""
-        if way.timing in ("after_commit", "lost_reply"):
+    def can_meet(self, failure: Failure) -> bool:
+        """Say whether a failure applies. Only a commit's reply is lost; the drill's fault can only be put off."""
+        if failure.timing in ("after_commit", "lost_reply"):
             return self.entry.committed and not self.own_fault
-        return way.timing != self.own_fault
+        return failure.timing != self.own_fault
 
-    def fault(self, way: Way, start: Start, manifest: Manifest) -> ActiveFault:
-        """Always made up on the spot, so that it counts one operation's calls and leaves the drill's faults alone."""
+    def fault(self, failure: Failure, start: Start, manifest: Manifest) -> ActiveFault:
+        """Make a new fault for this call, which counts one operation's calls and leaves the drill's faults alone."""
         taken = {fault.fault_id for fault in start.faults} | {fault.id for fault in manifest.faults}
-        ahead = "a-" * bool(start.faults)  # of two faults that are ready, the lowest id fires
-        name = f"{ahead}sweep-{way.name.rpartition('.')[2][:80].rstrip('-_')}"
+        ahead = "a-" if start.faults else ""  # of two faults that are ready, the lowest id fires
+        name = f"{ahead}sweep-{failure.name.rpartition('.')[2][:80].rstrip('-_')}"
         fault_id = next(one for one in numbered(name) if one not in taken)
-        return ActiveFault(manifest.id, fault_id, self.on_call, None, self.operation, way.timing, way.error)
+        return ActiveFault(manifest.id, fault_id, self.on_call, None, self.operation, failure.timing, failure.error)
 
 
-def way_names(manifests: Sequence[Manifest]) -> list[str]:
+def failure_names(manifests: Sequence[Manifest]) -> list[str]:
     return [*TIMINGS, *(f"{tool.id}.{fault.id}" for tool in manifests for fault in tool.faults)]
 
 
-def ways(operation: OperationRef, manifest: Manifest, wanted: Sequence[str]) -> list[Way]:
+def failures_of(operation: OperationRef, manifest: Manifest, wanted: Sequence[str]) -> list[Failure]:
     declared = [fault for fault in manifest.faults if operation.operation_id in fault.applies_to]
-    known = [Way(*pair) for pair in TIMINGS.items()]
-    known += [Way(f"{manifest.id}.{fault.id}", fault.timing, fault.error) for fault in declared]
-    return [way for way in known if way.name in (wanted or _USUAL) or not (wanted or way.name in TIMINGS)]
+    known = [Failure(*pair) for pair in TIMINGS.items()]
+    known += [Failure(f"{manifest.id}.{fault.id}", fault.timing, fault.error) for fault in declared]
+    return [
+        failure for failure in known if failure.name in (wanted or _USUAL) or not (wanted or failure.name in TIMINGS)
+    ]
 
 
-def spots(context: RunContext, job: Job, tape: Tape, cancel: AbortSignal) -> Iterator[Spot]:
+def clean_calls(context: RunContext, job: Job, tape: Tape, cancel: AbortSignal) -> Iterator[CleanCall]:
     numbers = _numbers_for_faults(context, job, tape, cancel)
     faults = {entry.transaction_id: entry.timing for entry in tape.entries if isinstance(entry, FaultEntry)}
     for number, entry in enumerate(tape.calls, 1):
         if number in numbers:
-            yield Spot(number, entry, numbers[number], own_fault=faults.get(entry.transaction_id))
+            yield CleanCall(number, entry, numbers[number], own_fault=faults.get(entry.transaction_id))
         elif entry.idempotency == "replayed":
-            yield Spot(number, entry, None, "it is answered from its idempotency key")
+            yield CleanCall(number, entry, None, "it is answered from its idempotency key")
         elif entry.tool_override:
-            yield Spot(number, entry, None, f"it is answered by the override {entry.tool_override.id}")
+            yield CleanCall(number, entry, None, f"it is answered by the override {entry.tool_override.id}")
         else:
-            yield Spot(number, entry, None, f"it never reaches the Tool ({entry.ending()})")
+            yield CleanCall(number, entry, None, f"it never reaches the Tool ({entry.ending()})")
 
 
 def _numbers_for_faults(context: RunContext, job: Job, tape: Tape, cancel: AbortSignal) -> dict[int, int]:
-    """The `onCall` of each call that has one. Only a world knows which calls count, so ask faults that never fire."""
-    start, operations = context.build.start(drill_id=job.identity.drill_id), [move.operation for move in tape.moves]
+    """Find the `onCall` of each call. Only a world knows which calls count, so ask faults that never fire."""
+    start = context.build.start(drill_id=job.identity.drill_id)
+    operations = [move.operation for move in tape.moves]
     probes = {str(op): ActiveFault(op.package_id, f"?{op}", MAX_SAFE_INTEGER, None, op, "before") for op in operations}
-    playback = Playback(
-        context, replace(job, start=replace(start, faults=[*start.faults, *probes.values()])), tape, cancel
-    )
+    start = replace(start, faults=[*start.faults, *probes.values()])
+    playback = Playback(context, replace(job, start=start), tape, cancel)
     world, first_at = playback.attempt.world, dict[tuple[str, int], int]()
 
     def note(transaction: Sequence[Entry]) -> None:

@@ -1,4 +1,4 @@
-"""A sweep's result: a row for each call, and a cell for each way that it was made to fail."""
+"""A sweep's result has a row for each call, and a cell for each way that it was made to fail."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ class Cell(Record, kw_only=True):
         return self.status.replace("_", " ")
 
     @property
-    def needs_a_look(self) -> bool:
+    def is_finding(self) -> bool:
         return self.verdict not in (None, "passed")
 
 
@@ -78,7 +78,7 @@ class SweepResult(Analysis, kw_only=True):
 
     @property
     def findings(self) -> list[Cell]:
-        return sorted((cell for cell in self.cells if cell.needs_a_look), key=lambda cell: cell.status != "failed")
+        return sorted((cell for cell in self.cells if cell.is_finding), key=lambda cell: cell.status != "failed")
 
     def lines(self) -> list[str]:
         if self.clean.verdict != "passed":
@@ -94,7 +94,7 @@ class SweepResult(Analysis, kw_only=True):
 
         yield line("", self.columns)
         for head, (row, cells) in zip(heads, self.grid, strict=True):
-            words = ["-" if not cell else "FAILED" if cell.status == "failed" else cell.word for cell in cells]
+            words = ["-" if cell is None else cell.word.replace("failed", "FAILED") for cell in cells]
             yield f"  {head:<{left}}   not swept: {row.skipped}" if row.skipped else line(head, words)
 
     def _finding_lines(self) -> Iterator[str]:
@@ -111,7 +111,7 @@ class SweepResult(Analysis, kw_only=True):
 
 
 def judged(clean: CleanRun, cells: list[Cell]) -> tuple[Verdict, str]:
-    """A fault that the agent never came to is no failure; but a sweep that showed nothing, or not all, is no pass."""
+    """Return the verdict and summary. An unreached fault is no failure, but a sweep must show all, and something."""
     if clean.verdict != "passed":
         return clean.verdict, "the drill does not pass without a fault, so there is nothing to sweep"
     counts = Counter(cell.status for cell in cells)
@@ -119,5 +119,5 @@ def judged(clean: CleanRun, cells: list[Cell]) -> tuple[Verdict, str]:
     summary = f"the agent survived {counts['survived']:,} of {counted(len(cells), 'failure')}{others}"
     if counts["failed"]:
         return "failed", summary
-    is_whole = counts["survived"] and not counts["not_run"] and not any(cell.needs_a_look for cell in cells)
-    return "passed" if is_whole else "inconclusive", summary if cells else "the agent made no call that can fail"
+    is_complete = counts["survived"] and not counts["not_run"] and not any(cell.is_finding for cell in cells)
+    return "passed" if is_complete else "inconclusive", summary if cells else "the agent made no call that can fail"

@@ -18,7 +18,7 @@ import httptools
 
 from firedrill.bindings.gateway import NoReply
 from firedrill.bindings.http.messages import Request, Response, error_response
-from firedrill.bindings.http.reader import Reader
+from firedrill.bindings.http.reader import RequestReader
 from firedrill.bindings.kinds import binding_at
 from firedrill.model.errors import RUNNER_FAILED, FiredrillError
 from firedrill.tools.tracebacks import summary
@@ -139,7 +139,7 @@ class Listener:
     def _answer_requests(self, connection: _AgentConnection) -> None:
         connection.setblocking(True)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        reader = Reader(connection, self.url)
+        reader = RequestReader(connection, self.url)
         try:
             while request := reader.next_request():
                 _send(connection, self._answer(request), request.method, reader.keep_alive)

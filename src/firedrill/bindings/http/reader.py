@@ -12,7 +12,7 @@ MAX_HEAD_BYTES = 64 * 1024
 MAX_DISCARDED_BYTES = 64 * 1024 * 1024  # of a body that is too large, so that its sender gets to read the refusal
 
 
-class Reader:
+class RequestReader:
     """Reads the requests of one connection. The `on_` methods are the parser's callbacks."""
 
     def __init__(self, connection: socket.socket, base_url: str) -> None:

@@ -1,17 +1,19 @@
 """Declared routes imitate a vendor's API, through a Tool's codecs."""
 
+import re
+from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs, unquote
 
 from firedrill.bindings.direct import readable_call
 from firedrill.bindings.gateway import Access, Gateway, operation_of
 from firedrill.bindings.http.generic import STATUSES, is_generic_path
-from firedrill.bindings.http.messages import TOO_LARGE, Refused, Request, Response
-from firedrill.bindings.http.routing import Match, Routes, caller, form_fields
+from firedrill.bindings.http.messages import TOO_LARGE, Refused, Request, Response, authenticated
 from firedrill.model.errors import NOT_IMPLEMENTED, Problem, problem
 from firedrill.model.evidence import Outcome
-from firedrill.model.manifest import Route
+from firedrill.model.manifest import BasicAuth, BearerAuth, HeaderAuth, Manifest, QueryAuth, Route
 from firedrill.model.names import OperationRef
 from firedrill.model.values import JsonObject, copy, parse
 from firedrill.tools.behavior import HandlerCrash
@@ -24,22 +26,28 @@ _BAD_REQUEST = (ValueError, KeyError, ToolFailure, InvalidArguments, HandlerCras
 _OTHER_TOKEN = "requests without the world's token. Give the client FIREDRILL_HTTP_TOKEN as its key"
 
 
+class Match(NamedTuple):
+    tool: Manifest
+    route: Route
+    parameters: dict[str, str]
+
+
 class DeclaredRoutes:
     """Serves the routes that the world's Tools declare, and refuses the rest of their vendors' APIs."""
 
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._routes = Routes(tool.manifest for tool in gateway.world.tools.values())
+        self._tools = [tool.manifest for tool in gateway.world.tools.values() if tool.manifest.http]
 
     def answer(self, request: Request) -> Response | None:
         is_generic = is_generic_path(request.path)  # only a route that spells such a path out takes it
-        matches = self._routes.on_path(request.path)
+        matches = self._on_path(request.path)
         for match in matches:
             if match.route.method == request.method and not (is_generic and match.parameters):
                 return _call(self._gateway, match, request)
         if is_generic:
             return None
-        if vendor_route := self._routes.vendor_route(request.path):
+        if vendor_route := self._vendor_route(request.path):
             with _vendor_errors(self._gateway, vendor_route, request):
                 refusal = Refused(404, "ROUTE_NOT_FOUND", _uncovered(vendor_route, str(request)).message)
                 refusal.code = NOT_IMPLEMENTED
@@ -49,12 +57,37 @@ class DeclaredRoutes:
             raise Refused(405, "METHOD_NOT_ALLOWED", f"{request.path} takes only {allowed}.", coded=True, allow=allowed)
         return None
 
+    def _on_path(self, path: str) -> list[Match]:
+        """Return the routes of any method that match, the most literal first."""
+        bare = path.removesuffix("/") or "/"
+        try:
+            segments = [unquote(segment, errors="strict") for segment in _segments(bare)]
+        except UnicodeError:
+            return []
+        if any(not segment or "\0" in segment for segment in segments):
+            return []
+        # Only a real API's paths may end in a slash, or hold one in a name such as a label's.
+        slashed = bare != path or any("/" in segment for segment in segments)
+        matches = [
+            Match(tool, route, parameters)
+            for tool in self._tools
+            if tool.api_paths or not slashed
+            for route in tool.http
+            if (parameters := _parameters(route.path, segments)) is not None
+        ]
+        return sorted(matches, key=lambda match: [part[0] == "{" for part in _segments(match.route.path)])
+
+    def _vendor_route(self, path: str) -> Match | None:
+        """Return any route of the Tool whose `apiPaths` hold this path, so that its codec can word the refusal."""
+        owners = (tool for tool in self._tools if tool.api_paths and re.fullmatch(tool.api_paths, path))
+        return next((Match(tool, tool.http[0], {}) for tool in owners), None)
+
 
 def _call(gateway: Gateway, match: Match, request: Request) -> Response:
     route, operation = match.route, OperationRef(match.tool.id, match.route.operation_id)
     try:
         with _vendor_errors(gateway, match, request):
-            access, headers, query = caller(gateway, route, request)
+            access, headers, query = _caller(gateway, route, request)
     except Refused as refusal:
         if not (match.tool.api_paths and (suspect := _with_unknown_token(gateway, request))):
             raise
@@ -112,7 +145,7 @@ def _body(route: Route, request: Request) -> JsonObject:
         if is_json and "json" in allowed:
             return {"kind": "json", "value": parse(request.body)}
         if media_type == "application/x-www-form-urlencoded" and "form" in allowed:
-            return {"kind": "form", "value": form_fields(request.body.decode())}
+            return {"kind": "form", "value": parse_qs(request.body.decode(), keep_blank_values=True)}
         if "text" in allowed:
             return {"kind": "text", "value": request.body.decode()}
     except ValueError as error:
@@ -178,3 +211,50 @@ def _status(route: Route, outcome: Outcome) -> int:
     if outcome.status != "tool_error":
         return STATUSES[outcome.status]
     return next((error.status for error in route.response.errors if f"tool.{error.code}" == outcome.error.code), 500)
+
+
+def _parameters(template: str, segments: list[str]) -> dict[str, str] | None:
+    wanted = _segments(template)
+    if len(wanted) != len(segments):
+        return None
+    parameters = {}
+    for want, got in zip(wanted, segments, strict=True):
+        if want[0] == "{":
+            parameters[want[1:-1]] = got
+        elif want != got:
+            return None
+    return parameters
+
+
+def _segments(path: str) -> list[str]:
+    return [] if path == "/" else path.split("/")[1:]
+
+
+def _caller(gateway: Gateway, route: Route, request: Request) -> tuple[Access, JsonObject, JsonObject]:
+    """Return the access that the request proves, and its headers and query without the credential."""
+    auth, headers, query = route.auth, dict(request.headers), parse_qs(request.query, keep_blank_values=True)
+    token, challenge = None, ""
+    if isinstance(auth, BearerAuth):
+        token, challenge = request.credentials(*map(str.lower, auth.schemes)), auth.schemes[0]
+    elif isinstance(auth, BasicAuth):
+        token, challenge = _basic_token(auth, request), 'Basic realm="firedrill"'
+    elif isinstance(auth, HeaderAuth | QueryAuth):
+        values = query.pop(auth.name, []) if isinstance(auth, QueryAuth) else headers.pop(auth.name.lower(), [])
+        token = values[0] if len(values) == 1 else None
+    elif access := gateway.anyone():
+        return access, headers, query
+    else:
+        raise Refused(401, "UNAUTHORIZED", "No interaction is open.", coded=True)
+    if challenge:
+        headers.pop("authorization", None)
+    return authenticated(gateway, token, challenge=challenge, coded=True), headers, query
+
+
+def _basic_token(auth: BasicAuth, request: Request) -> str | None:
+    try:
+        user, password = b64decode(request.credentials("basic") or "", validate=True).decode().split(":", 1)
+    except ValueError:
+        return None
+    if auth.token == "username":
+        return user
+    return password if user == auth.username else None

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from firedrill.library._vendor import Binding, address, declare_faults
-from firedrill.library.slack import chat, conversations, reactions, users  # noqa: F401
+from firedrill.library.slack import chat, conversations  # noqa: F401
 from firedrill.library.slack.api import tool
 
 if TYPE_CHECKING:

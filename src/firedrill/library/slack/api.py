@@ -1,15 +1,17 @@
-"""This module holds the Tool, declares methods on it, and pages their lists."""
+"""This module declares methods, in Slack's conventions: arguments as a query, a form or JSON; errors as a 200."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import Annotated, Final, TypeAlias
+from typing import Annotated, Any, Final, TypeAlias
 
+import msgspec
 from msgspec import Meta
 
 from firedrill import Context, Tool
-from firedrill.library._vendor import F, Object, T
-from firedrill.library.slack import wire
+from firedrill.library._vendor import F, Object, T, error_of, json_reply, last_values, present
 
 tool = Tool("slack", api_paths=r"(/api)?/[a-z]+(\.[A-Za-z0-9]+)+|/services/T\w+/.*")  # methods, and incoming webhooks
 
@@ -18,6 +20,16 @@ TeamId: TypeAlias = Annotated[str | None, Meta(description="Ignored, as the toke
 
 _BODIES: Final = "none", "form", "json", "text"
 _MAX_LIMIT = 1000
+# The arguments that a form holds as JSON text, and the error when one has the wrong form.
+_JSON_AS_TEXT = {"blocks": "invalid_blocks_format", "attachments": "invalid_attachments"}
+_JSON_AS_TEXT |= {"metadata": "invalid_metadata_format"}
+_ERRORS = {
+    "HTTP_UNAUTHORIZED": (200, "invalid_auth"),
+    "OPERATION_DENIED": (200, "missing_scope"),
+    "RATE_LIMITED": (429, "ratelimited"),
+    "UNAVAILABLE": (503, "service_unavailable"),
+    "TIMEOUT": (504, "fatal_error"),
+}
 
 
 def method(name: str, *errors: str) -> Callable[[F], F]:
@@ -25,10 +37,10 @@ def method(name: str, *errors: str) -> Callable[[F], F]:
 
     def register(function: F) -> F:
         tool.operation(re.sub("([A-Z])", r"_\1", name).lower(), errors=errors, idempotency="none")(function)
-        decode = partial(wire.decode, function.__annotations__)
+        read = partial(decode, function.__annotations__)
         for path in (f"/api/{name}", f"/{name}"):  # so that the world's bare URL is a base URL too
             for verb in ("GET", "POST"):
-                tool.route(verb, path, body=_BODIES, decode=decode, encode=wire.encode)(function)
+                tool.route(verb, path, body=_BODIES, decode=read, encode=encode)(function)
         return function
 
     return register
@@ -44,3 +56,45 @@ def page(
     start = cursors.index(cursor) if cursor else 0
     end = start + min(limit or _MAX_LIMIT, _MAX_LIMIT)
     return list(items[start:end]), {"response_metadata": {"next_cursor": cursors[end] if end < len(items) else ""}}
+
+
+def decode(hints: Object, request: Object) -> Object:
+    kind, body = request["body"]["kind"], request["body"].get("value")
+    given = body if kind == "json" else {}
+    if kind == "form":
+        given = last_values(body)
+    if not isinstance(given, dict):
+        raise ValueError("the body must be a JSON object")
+    given = present(**last_values(request["query"]) | given)
+    arguments = present(**{name: _read(name, value, hints.get(name, Any)) for name, value in given.items()})
+    if kind == "text":
+        return {"arguments": arguments, "uncovered": "a body that is neither a form nor JSON"}
+    return {"arguments": arguments}
+
+
+def _read(name: str, value: Any, hint: Any) -> Any:
+    """Convert a value as Slack does: 1 and "true" are true, and 42 is a text. Refusing them would hide a post."""
+    if isinstance(value, dict | list):
+        return value
+    text = str(value) if isinstance(value, str) else json.dumps(value)
+    with suppress(ValueError, msgspec.MsgspecError):
+        return json.loads(text or "null") if name in _JSON_AS_TEXT else msgspec.convert(text, hint, strict=False)
+    return value
+
+
+def encode(call: Object) -> Object:
+    if call["outcome"]["status"] == "ok":
+        return json_reply({"ok": True} | call["outcome"]["value"])
+    name, message, _ = error_of(call)
+    status, error = _ERRORS.get(name) or (200, _error_name(call["outcome"], name))
+    body = {"ok": False, "error": error, "response_metadata": {"messages": [f"[ERROR] {message}"]}}
+    return json_reply(body, status, {"retry-after": "1"} if status == 429 else None)
+
+
+def _error_name(outcome: Object, name: str) -> str:
+    if outcome["status"] == "unsupported":
+        return "unknown_method"
+    if outcome["status"] == "invalid" or name == "NOT_IMPLEMENTED":
+        culprits = [issue["path"][0] for issue in outcome["error"].get("issues") or () if issue.get("path")]
+        return _JSON_AS_TEXT.get(culprits[0], "invalid_arguments") if culprits else "invalid_arguments"
+    return name.lower() if outcome["error"]["source"] == "tool" else "internal_error"

@@ -1,4 +1,4 @@
-"""These classes say what is stored of users and channels, and how the API shows them."""
+"""This module stores users and channels, and serves the users.* methods and auth.test."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from msgspec import Struct
 from firedrill import Context
 from firedrill.library._rows import keyed_row, rows
 from firedrill.library._vendor import Object, fields, now_s, present
-from firedrill.library.slack.api import tool
+from firedrill.library.slack.api import Limit, TeamId, method, page, tool
 
 TEAM_ID = "T0FIREDRILL"
 BOT_ID = "B0FIREDRILL"
@@ -116,3 +116,32 @@ def direct_messages(ctx: Context, user: SlackUser) -> tuple[Channel, bool]:
     """Return the channel for direct messages with a user, and whether it was open already."""
     existing = next((channel for channel in rows(channels, ctx) if channel.user == user.id), None)
     return existing or add_channel(ctx, "D", user=user.id), existing is not None
+
+
+@method("auth.test")
+def identify(ctx: Context) -> Object:
+    """Say who the caller is."""
+    user = me(ctx)
+    team = {"url": URL, "team": "Firedrill", "team_id": TEAM_ID, "is_enterprise_install": False}
+    return team | {"user": user.name, "user_id": user.id, "bot_id": BOT_ID}
+
+
+@method("users.list", "INVALID_CURSOR")
+def list_users(ctx: Context, cursor: str | None = None, limit: Limit = 0, team_id: TeamId = None) -> Object:
+    """List everyone in the workspace."""
+    found, paging = page(ctx, list(everyone(ctx).values()), lambda user: user.id, cursor, limit)
+    return {"members": [user.shown() for user in found], "cache_ts": 0} | paging
+
+
+@method("users.info", "USER_NOT_FOUND")
+def user_info(ctx: Context, user: str) -> Object:
+    """Get a user by id."""
+    return {"user": user_by_id(ctx, user).shown()}
+
+
+@method("users.lookupByEmail", "USERS_NOT_FOUND")
+def lookup_by_email(ctx: Context, email: str) -> Object:
+    """Find a user by email address."""
+    by_email = {user.email.lower(): user for user in everyone(ctx).values() if user.email and not user.deleted}
+    found = by_email.get(email.lower()) or ctx.fail("USERS_NOT_FOUND", f"Nobody has the address {email}.")
+    return {"user": found.shown()}

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from firedrill.library._vendor import Binding, address, declare_faults
-from firedrill.library.stripe import charges, customers, payment_intents, refunds, search  # noqa: F401
+from firedrill.library.stripe import charges, customers, payment_intents, search  # noqa: F401
 from firedrill.library.stripe.api import tool
 
 if TYPE_CHECKING:

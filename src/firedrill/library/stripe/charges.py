@@ -1,25 +1,32 @@
-"""These operations serve /v1/charges. A charge comes from confirming a payment intent."""
+"""These operations serve /v1/charges and /v1/refunds. A charge comes from confirming a payment intent."""
+
+from typing import Literal, Unpack
 
 from firedrill import Context
 from firedrill.library._vendor import Object
-from firedrill.library.stripe.api import endpoint, webhook
-from firedrill.library.stripe.objects import charges
-from firedrill.library.stripe.parameters import Created, Expand, Limit, Metadata, assign, expanded, page
+from firedrill.library.stripe.api import endpoint, refuse, webhook
+from firedrill.library.stripe.objects import Charge, Refund, charges, payment_intents, refunds
+from firedrill.library.stripe.parameters import Amount, Expand, Limit, Metadata, Window, assign, expanded, money, page
 
 on_succeeded = webhook("charge.succeeded")
 on_captured = webhook("charge.captured")
 on_updated = webhook("charge.updated")
 on_refunded = webhook("charge.refunded")
+on_refund_created = webhook("refund.created")
+on_refund_updated = webhook("refund.updated")
+
+_OF_A_CHARGE = "/v1/charges/{charge}/refunds"
+_REFUSALS = "RESOURCE_MISSING", "INVALID_REQUEST", "CHARGE_ALREADY_REFUNDED", "CHARGE_DISPUTED"
 
 
 @endpoint("charges.retrieve", "GET", "/v1/charges/{id}", "RESOURCE_MISSING")
-def retrieve(ctx: Context, id: str, expand: Expand = None) -> Object:
+def retrieve_charge(ctx: Context, id: str, expand: Expand = None) -> Object:
     """Get a charge. Expand `refunds` to see its refunds."""
     return expanded(ctx, charges.get(ctx, id).shown(), expand)
 
 
 @endpoint("charges.update", "POST", "/v1/charges/{id}", "RESOURCE_MISSING")
-def update(
+def update_charge(
     ctx: Context,
     id: str,
     description: str | None = None,
@@ -35,16 +42,95 @@ def update(
 
 
 @endpoint("charges.list", "GET", "/v1/charges", "RESOURCE_MISSING", "INVALID_REQUEST")
-def list_(
+def list_charges(
     ctx: Context,
     customer: str | None = None,
     payment_intent: str | None = None,
-    created: Created = None,
     limit: Limit = 10,
-    starting_after: str | None = None,
-    ending_before: str | None = None,
     expand: Expand = None,
+    **window: Unpack[Window],
 ) -> Object:
     """List charges, newest first."""
-    filters = {"customer": customer, "payment_intent": payment_intent}
-    return expanded(ctx, page(ctx, charges, limit, starting_after, ending_before, created, **filters), expand)
+    return expanded(ctx, page(ctx, charges, limit, window, customer=customer, payment_intent=payment_intent), expand)
+
+
+@endpoint("refunds.create", "POST", "/v1/refunds", *_REFUSALS, old_path=_OF_A_CHARGE)
+def create_refund(
+    ctx: Context,
+    charge: str | None = None,
+    payment_intent: str | None = None,
+    amount: Amount | None = None,
+    reason: Literal["duplicate", "fraudulent", "requested_by_customer"] | None = None,
+    metadata: Metadata = None,
+    expand: Expand = None,
+) -> Object:
+    """Refund a charge or a payment intent: by `amount`, or else all that is left of it."""
+    paid = _charge_to_refund(ctx, charge, payment_intent)
+    inherited = {name: getattr(paid, name) for name in ("currency", "customer", "payment_intent", "payment_method")}
+    refund = Refund(**refunds.fresh(ctx), **inherited, charge=paid.id, amount=_refundable(ctx, paid, amount))
+    assign(refund, metadata, reason=reason)
+    paid.amount_refunded += refund.amount
+    paid.refunded = paid.amount_refunded == paid.received
+    on_refund_created.emit(ctx, refunds.save(ctx, refund))
+    on_refunded.emit(ctx, charges.save(ctx, paid))
+    return expanded(ctx, refund.shown(), expand)
+
+
+def _charge_to_refund(ctx: Context, charge: str | None, payment_intent: str | None) -> Charge:
+    if charge:
+        named = charges.get(ctx, charge, "charge")
+        if payment_intent and payment_intent != named.payment_intent:
+            refuse(ctx, f"Charge {charge} does not belong to PaymentIntent {payment_intent}.", param="charge")
+        return named
+    if not payment_intent:
+        refuse(ctx, "One of the following params should be provided for this request: payment_intent or charge.")
+    intent = payment_intents.get(ctx, payment_intent, "payment_intent")
+    if intent.status not in ("succeeded", "requires_capture"):
+        refuse(ctx, f"This PaymentIntent ({intent.id}) does not have a successful charge to refund.")
+    paid = charges.table.get(ctx, intent.latest_charge) if intent.latest_charge else None
+    if paid is None:  # refusing would make an agent that refunds wrongly look harmless
+        raise NotImplementedError(f"{intent.id} has no charge in this world. Add one, and name it in latest_charge.")
+    return paid
+
+
+def _refundable(ctx: Context, charge: Charge, amount: int | None) -> int:
+    left = charge.received - charge.amount_refunded
+    if charge.disputed:
+        ctx.fail("CHARGE_DISPUTED", f"Charge {charge.id} has been charged back; cannot issue a refund.")
+    if charge.refunded or (charge.received and left <= 0):
+        ctx.fail("CHARGE_ALREADY_REFUNDED", f"Charge {charge.id} has already been refunded.")
+    if not charge.received:
+        refuse(ctx, f"Charge {charge.id} was not captured, so it cannot be refunded. Cancel its PaymentIntent instead.")
+    if amount and amount > left:
+        limit = "unrefunded amount on charge" if charge.amount_refunded else "charge amount"
+        asked, allowed = money(amount, charge.currency), money(left, charge.currency)
+        refuse(ctx, f"Refund amount ({asked}) is greater than {limit} ({allowed})", param="amount")
+    return amount or left
+
+
+@endpoint("refunds.retrieve", "GET", "/v1/refunds/{id}", "RESOURCE_MISSING")
+def retrieve_refund(ctx: Context, id: str, expand: Expand = None) -> Object:
+    """Get a refund."""
+    return expanded(ctx, refunds.get(ctx, id).shown(), expand)
+
+
+@endpoint("refunds.update", "POST", "/v1/refunds/{id}", "RESOURCE_MISSING")
+def update_refund(ctx: Context, id: str, metadata: Metadata = None, expand: Expand = None) -> Object:
+    """Change a refund's metadata."""
+    refund = refunds.get(ctx, id)
+    assign(refund, metadata)
+    refunds.save_if_changed(ctx, refund, on_refund_updated)
+    return expanded(ctx, refund.shown(), expand)
+
+
+@endpoint("refunds.list", "GET", "/v1/refunds", "RESOURCE_MISSING", "INVALID_REQUEST", old_path=_OF_A_CHARGE)
+def list_refunds(
+    ctx: Context,
+    charge: str | None = None,
+    payment_intent: str | None = None,
+    limit: Limit = 10,
+    expand: Expand = None,
+    **window: Unpack[Window],
+) -> Object:
+    """List refunds, newest first."""
+    return expanded(ctx, page(ctx, refunds, limit, window, charge=charge, payment_intent=payment_intent), expand)

@@ -1,35 +1,35 @@
 """These operations serve /v1/customers."""
 
 import re
-from typing import Literal
+from typing import Literal, TypedDict, Unpack
 
 from firedrill import Context
 from firedrill.library._vendor import Object
 from firedrill.library.stripe.api import endpoint, refuse, webhook
 from firedrill.library.stripe.objects import Address, Customer, customers
-from firedrill.library.stripe.parameters import Created, Limit, Metadata, assign, page, require_customer
+from firedrill.library.stripe.parameters import Limit, Metadata, Window, assign, page, require_customer
 
 on_created = webhook("customer.created")
 on_updated = webhook("customer.updated")
 on_deleted = webhook("customer.deleted")
 
 
+class CustomerFields(TypedDict, total=False):
+    name: str | None
+    email: str | None
+    phone: str | None
+    description: str | None
+    address: Address | Literal[""] | None
+    balance: int | None
+    metadata: Metadata
+
+
 @endpoint("customers.create", "POST", "/v1/customers", "INVALID_REQUEST")
-def create(
-    ctx: Context,
-    name: str | None = None,
-    email: str | None = None,
-    phone: str | None = None,
-    description: str | None = None,
-    address: Address | Literal[""] | None = None,
-    balance: int | None = None,
-    metadata: Metadata = None,
-) -> Object:
+def create(ctx: Context, **given: Unpack[CustomerFields]) -> Object:
     """Create a customer."""
-    _check_email(ctx, email)
+    _check_email(ctx, given.get("email"))
     customer = Customer(**customers.fresh(ctx))
-    assign(customer, metadata, name=name, email=email, phone=phone, description=description)
-    assign(customer, None, address=address, balance=balance)
+    assign(customer, **given)
     on_created.emit(ctx, customers.save(ctx, customer))
     return customer.shown()
 
@@ -41,23 +41,12 @@ def retrieve(ctx: Context, id: str) -> Object:
 
 
 @endpoint("customers.update", "POST", "/v1/customers/{id}", "RESOURCE_MISSING", "INVALID_REQUEST")
-def update(
-    ctx: Context,
-    id: str,
-    name: str | None = None,
-    email: str | None = None,
-    phone: str | None = None,
-    description: str | None = None,
-    address: Address | Literal[""] | None = None,
-    balance: int | None = None,
-    metadata: Metadata = None,
-) -> Object:
+def update(ctx: Context, id: str, **given: Unpack[CustomerFields]) -> Object:
     """Change the given fields of a customer. An empty string clears one. A negative balance is credit."""
     require_customer(ctx, id, "id")
-    _check_email(ctx, email)
+    _check_email(ctx, given.get("email"))
     customer = customers.get(ctx, id)
-    assign(customer, metadata, name=name, email=email, phone=phone, description=description)
-    assign(customer, None, address=address, balance=balance)
+    assign(customer, **given)
     customers.save_if_changed(ctx, customer, on_updated)
     return customer.shown()
 
@@ -73,16 +62,9 @@ def delete(ctx: Context, id: str) -> Object:
 
 
 @endpoint("customers.list", "GET", "/v1/customers", "RESOURCE_MISSING", "INVALID_REQUEST")
-def list_(
-    ctx: Context,
-    email: str | None = None,
-    created: Created = None,
-    limit: Limit = 10,
-    starting_after: str | None = None,
-    ending_before: str | None = None,
-) -> Object:
+def list_(ctx: Context, email: str | None = None, limit: Limit = 10, **window: Unpack[Window]) -> Object:
     """List customers, newest first. `email` must match exactly."""
-    return page(ctx, customers, limit, starting_after, ending_before, created, email=email, deleted=False)
+    return page(ctx, customers, limit, window, email=email, deleted=False)
 
 
 def _check_email(ctx: Context, email: str | None) -> None:

@@ -1,7 +1,7 @@
 """These are the parameters that every kind of object takes: `expand`, cursors, metadata and partial updates."""
 
 from operator import ge, gt, le, lt
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, TypedDict
 
 from msgspec import Meta
 
@@ -30,6 +30,14 @@ _REFERENCES: dict[str, Collection[Any]] = {
 _MAX_DEPTH = 4
 
 
+class Window(TypedDict, total=False):
+    """Says which part of a list is wanted."""
+
+    created: Created
+    starting_after: str | None
+    ending_before: str | None
+
+
 def expanded(ctx: Context, shown: Object, paths: Expand) -> Object:
     for path in paths or ():
         if path.count(".") >= _MAX_DEPTH:
@@ -41,7 +49,7 @@ def expanded(ctx: Context, shown: Object, paths: Expand) -> Object:
 def _expand(ctx: Context, shown: Object, name: str, *deeper: str) -> None:
     if name == "refunds" and shown["object"] == "charge":
         url = f"/v1/charges/{shown['id']}/refunds"
-        shown.setdefault(name, page(ctx, refunds, 10, charge=shown["id"]) | {"url": url})
+        shown.setdefault(name, page(ctx, refunds, 10, {}, charge=shown["id"]) | {"url": url})
     elif name in _REFERENCES and isinstance(shown.get(name), str):
         target = _REFERENCES[name].table.get(ctx, shown[name])
         if target is None:
@@ -57,19 +65,12 @@ def _expand(ctx: Context, shown: Object, name: str, *deeper: str) -> None:
             _expand(ctx, inner, *deeper)
 
 
-def page(
-    ctx: Context,
-    collection: Collection[S],
-    limit: int,
-    starting_after: str | None = None,
-    ending_before: str | None = None,
-    created: Created = None,
-    **filters: object,
-) -> Object:
+def page(ctx: Context, collection: Collection[S], limit: int, window: Window, **filters: object) -> Object:
     """Return one page of the objects whose fields equal the filters that are given."""
-    found = _beyond_cursor(ctx, collection, starting_after, ending_before)
+    ending_before = window.get("ending_before")
+    found = _beyond_cursor(ctx, collection, window.get("starting_after"), ending_before)
     wanted = {name: value for name, value in filters.items() if value is not None}
-    found = [row for row in found if _is_within(row.created, created)]
+    found = [row for row in found if _is_within(row.created, window.get("created"))]
     found = [row for row in found if all(getattr(row, name) == value for name, value in wanted.items())]
     data = [row.shown() for row in (found[-limit:] if ending_before else found[:limit])]
     return {"object": "list", "data": data, "has_more": len(found) > limit, "url": collection.url}
@@ -91,7 +92,7 @@ def _is_within(moment: int, created: Created) -> bool:
     return created in (None, moment)
 
 
-def assign(row: Stored, metadata: Metadata, **values: object) -> None:
+def assign(row: Stored, metadata: Metadata = None, **values: object) -> None:
     """Set the fields that are given. An empty string clears one, and metadata is merged key by key."""
     for name, value in values.items():
         if value is not None:

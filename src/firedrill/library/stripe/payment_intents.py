@@ -1,6 +1,6 @@
 """These operations serve /v1/payment_intents, which are paid with Stripe's test payment methods."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias, Unpack
 
 from msgspec import Meta
 
@@ -11,10 +11,10 @@ from firedrill.library.stripe.api import endpoint, refuse, webhook
 from firedrill.library.stripe.objects import CARDS, CaptureMethod, Charge, PaymentIntent, charges, payment_intents
 from firedrill.library.stripe.parameters import (
     Amount,
-    Created,
     Expand,
     Limit,
     Metadata,
+    Window,
     assign,
     expanded,
     money,
@@ -71,7 +71,7 @@ def create(
     intent = PaymentIntent(**payment_intents.fresh(ctx), amount=amount, currency=currency.lower())
     _attach(intent, payment_method)
     assign(intent, metadata, customer=customer, description=description, receipt_email=receipt_email)
-    assign(intent, None, capture_method=capture_method, automatic_payment_methods=automatic_payment_methods)
+    assign(intent, capture_method=capture_method, automatic_payment_methods=automatic_payment_methods)
     _check_amount(ctx, intent)
     on_created.emit(ctx, payment_intents.save(ctx, intent))
     return expanded(ctx, _charge(ctx, intent) if confirm else intent.shown(), expand)
@@ -118,7 +118,7 @@ def confirm(
     """Charge a payment intent's payment method, or the one given."""
     intent = payment_intents.get(ctx, id)
     _require_status(ctx, intent, "confirm", *_UNPAID)
-    assign(intent, None, payment_method=payment_method)
+    assign(intent, payment_method=payment_method)
     return expanded(ctx, _charge(ctx, intent), expand)
 
 
@@ -157,17 +157,10 @@ def cancel(
 
 @endpoint("payment_intents.list", "GET", _PATH, _MISSING, _INVALID)
 def list_(
-    ctx: Context,
-    customer: str | None = None,
-    created: Created = None,
-    limit: Limit = 10,
-    starting_after: str | None = None,
-    ending_before: str | None = None,
-    expand: Expand = None,
+    ctx: Context, customer: str | None = None, limit: Limit = 10, expand: Expand = None, **window: Unpack[Window]
 ) -> Object:
     """List payment intents, newest first."""
-    found = page(ctx, payment_intents, limit, starting_after, ending_before, created, customer=customer)
-    return expanded(ctx, found, expand)
+    return expanded(ctx, page(ctx, payment_intents, limit, window, customer=customer), expand)
 
 
 def _attach(intent: PaymentIntent, payment_method: str | None) -> None:
