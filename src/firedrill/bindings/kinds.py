@@ -1,5 +1,6 @@
 """The bindings, which are the ways in which an agent can reach its world. Each is one class, listed in `BINDINGS`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 from firedrill.model.places import Place
@@ -59,10 +60,10 @@ class HttpBinding(BindingKind):
     usage = "FIREDRILL_HTTP_URL with FIREDRILL_HTTP_TOKEN"
 
     def handlers(self, gateway: "Gateway") -> list["RequestHandler"]:
-        from firedrill.bindings.http.generic import GenericApi
+        from firedrill.bindings.http.generic import answer_generic
         from firedrill.bindings.http.wire import DeclaredRoutes
 
-        return [DeclaredRoutes(gateway), GenericApi(gateway)]
+        return [DeclaredRoutes(gateway).answer, partial(answer_generic, gateway)]
 
 
 class McpBinding(BindingKind):
@@ -73,7 +74,7 @@ class McpBinding(BindingKind):
     def handlers(self, gateway: "Gateway") -> list["RequestHandler"]:
         from firedrill.bindings.http.mcp import McpServer
 
-        return [McpServer(gateway, self.path)]
+        return [McpServer(gateway, self.path).answer]
 
     def refuse_host(self, reason: str) -> "Response":
         from firedrill.bindings.http.mcp import rpc_refusal
@@ -86,9 +87,9 @@ class CliBinding(BindingKind):
     usage = "firedrill world call"
 
     def handlers(self, gateway: "Gateway") -> list["RequestHandler"]:
-        from firedrill.bindings.http.generic import GenericApi
+        from firedrill.bindings.http.generic import answer_generic
 
-        return [GenericApi(gateway)]
+        return [partial(answer_generic, gateway)]
 
 
 BINDINGS = {binding.name: binding for binding in (DirectBinding(), HttpBinding(), McpBinding(), CliBinding())}

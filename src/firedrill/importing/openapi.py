@@ -10,7 +10,7 @@ from typing import get_args
 
 import yaml
 
-from firedrill.importing.service import Endpoint, Family, HttpRoute, Service, Verb
+from firedrill.importing.resources import Endpoint, Family, HttpRoute, Service, Verb
 from firedrill.importing.words import RESERVED, Names, is_spellable, singular, snake
 from firedrill.model.errors import UsageError, did_you_mean
 from firedrill.model.manifest import Method

@@ -5,8 +5,7 @@ import re
 from pathlib import Path
 
 from firedrill.importing.code.module import Module
-from firedrill.importing.resources import plans_of
-from firedrill.importing.service import Service
+from firedrill.importing.resources import Service, plans_of
 from firedrill.importing.words import snake
 from firedrill.model.errors import UsageError
 from firedrill.model.names import is_dotted_id

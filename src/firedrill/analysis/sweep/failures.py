@@ -27,7 +27,7 @@ TIMINGS: dict[str, FaultTiming] = {
 _USUAL = ("refused", "lost-reply")
 
 
-class Failure(NamedTuple):
+class FailureMode(NamedTuple):
     name: str  # one of TIMINGS, or a declared fault such as shop.busy
     timing: FaultTiming
     error: FaultError | None = None
@@ -46,16 +46,16 @@ class CleanCall(NamedTuple):
     def operation(self) -> OperationRef:
         return self.entry.invocation.operation
 
-    def cell_id(self, failure: Failure) -> str:
+    def cell_id(self, failure: FailureMode) -> str:
         return f"{self.operation}:{self.on_call}:{failure.name}"
 
-    def can_meet(self, failure: Failure) -> bool:
+    def can_meet(self, failure: FailureMode) -> bool:
         """Say whether a failure applies. Only a commit's reply is lost; the drill's fault can only be put off."""
         if failure.timing in ("after_commit", "lost_reply"):
             return self.entry.committed and not self.own_fault
         return failure.timing != self.own_fault
 
-    def fault(self, failure: Failure, start: Start, manifest: Manifest) -> ActiveFault:
+    def fault(self, failure: FailureMode, start: Start, manifest: Manifest) -> ActiveFault:
         """Make a new fault for this call, which counts one operation's calls and leaves the drill's faults alone."""
         taken = {fault.fault_id for fault in start.faults} | {fault.id for fault in manifest.faults}
         ahead = "a-" if start.faults else ""  # of two faults that are ready, the lowest id fires
@@ -68,10 +68,10 @@ def failure_names(manifests: Sequence[Manifest]) -> list[str]:
     return [*TIMINGS, *(f"{tool.id}.{fault.id}" for tool in manifests for fault in tool.faults)]
 
 
-def failures_of(operation: OperationRef, manifest: Manifest, wanted: Sequence[str]) -> list[Failure]:
+def failures_of(operation: OperationRef, manifest: Manifest, wanted: Sequence[str]) -> list[FailureMode]:
     declared = [fault for fault in manifest.faults if operation.operation_id in fault.applies_to]
-    known = [Failure(*pair) for pair in TIMINGS.items()]
-    known += [Failure(f"{manifest.id}.{fault.id}", fault.timing, fault.error) for fault in declared]
+    known = [FailureMode(*pair) for pair in TIMINGS.items()]
+    known += [FailureMode(f"{manifest.id}.{fault.id}", fault.timing, fault.error) for fault in declared]
     return [
         failure for failure in known if failure.name in (wanted or _USUAL) or not (wanted or failure.name in TIMINGS)
     ]

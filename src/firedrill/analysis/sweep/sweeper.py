@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from firedrill.analysis.base import AnalysisRun, numbered, prepare_to_save
-from firedrill.analysis.sweep.failures import CleanCall, Failure, clean_calls, failure_names, failures_of
+from firedrill.analysis.sweep.failures import CleanCall, FailureMode, clean_calls, failure_names, failures_of
 from firedrill.analysis.sweep.grid import Cell, CleanRun, Row, Status, SweepResult, judged
 from firedrill.analysis.tape import Tape
 from firedrill.episode.attempt import Job
@@ -122,11 +122,11 @@ class Sweeper:
             raise not_found("cell", min(missing), [cell.id for cell in cells])
         return rows, [cell for cell in cells if not self._scope.cells or cell.id in self._scope.cells]
 
-    def _failures(self, call: CleanCall) -> Iterator[Failure]:
+    def _failures(self, call: CleanCall) -> Iterator[FailureMode]:
         manifest = self.context.build.manifests[call.operation.package_id]
         return filter(call.can_meet, failures_of(call.operation, manifest, self._wanted))
 
-    def _cell(self, call: CleanCall, failure: Failure) -> Cell:
+    def _cell(self, call: CleanCall, failure: FailureMode) -> Cell:
         build, drill, name = self.context.build, self._drill, call.cell_id(failure)
         fault = call.fault(failure, self._start, build.manifests[call.operation.package_id])
         again = f"firedrill sweep {drill.id} --cell {name} --build-hash {build.hash} --seed {self._seed}"

@@ -24,25 +24,19 @@ def is_generic_path(path: str) -> bool:
     return path == "/v1/tools" or path.startswith("/v1/operations/")
 
 
-class GenericApi:
-    """Lists the operations, and calls any of them by its id."""
-
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
-
-    def answer(self, request: Request) -> Response | None:
-        if not (request.path.startswith("/v1/") or request.path == "/health"):
-            return None
-        gateway = self._gateway
-        access = authenticated(gateway, request.credentials("bearer"))
-        match request.method, request.path.split("/"):
-            case "POST", ["", "v1", "operations", package_id, operation_id] if package_id and operation_id:
-                return _call(gateway, access, OperationRef(unquote(package_id), unquote(operation_id)), request)
-            case "GET", ["", "v1", "tools"]:
-                gateway.note_listing(access, "http")
-                tools = [_listed(tool.manifest) for tool in gateway.world.tools.values()]
-                return json_response(200, {"schemaVersion": 1, "tools": tools})
-        raise Refused(404, "ROUTE_NOT_FOUND", f"No Tool in this world serves {request}.")
+def answer_generic(gateway: Gateway, request: Request) -> Response | None:
+    """List the operations, or call one by its id."""
+    if not (request.path.startswith("/v1/") or request.path == "/health"):
+        return None
+    access = authenticated(gateway, request.credentials("bearer"))
+    match request.method, request.path.split("/"):
+        case "POST", ["", "v1", "operations", package_id, operation_id] if package_id and operation_id:
+            return _call(gateway, access, OperationRef(unquote(package_id), unquote(operation_id)), request)
+        case "GET", ["", "v1", "tools"]:
+            gateway.note_listing(access, "http")
+            tools = [_listed(tool.manifest) for tool in gateway.world.tools.values()]
+            return json_response(200, {"schemaVersion": 1, "tools": tools})
+    raise Refused(404, "ROUTE_NOT_FOUND", f"No Tool in this world serves {request}.")
 
 
 def _listed(tool: Manifest) -> JsonObject:

@@ -1,8 +1,9 @@
 """These classes hold requests and responses, apart from whatever server carries them."""
 
 from base64 import b64decode, b64encode
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any, TypeAlias
 
 from firedrill.bindings.gateway import Access, Gateway
 from firedrill.model.record import Record
@@ -52,9 +53,8 @@ class Response(Record):
     body: bytes
 
 
-class RequestHandler(Protocol):
-    def answer(self, request: Request) -> Response | None:
-        """Return the response, or None for a request that is another handler's. Raises Refused."""
+# Answers a request, raises Refused, or returns None for one that is another handler's.
+RequestHandler: TypeAlias = Callable[[Request], Response | None]
 
 
 class Refused(Exception):

@@ -44,6 +44,6 @@ class Site:
         if request.method == "GET" and request.path == "/health":
             return json_response(200, {"schemaVersion": 1, "status": "ready"})
         for handler in self._handlers:
-            if (response := handler.answer(request)) is not None:
+            if (response := handler(request)) is not None:
                 return response
         raise Refused(404, "ROUTE_NOT_FOUND", f"No Tool in this world serves {request}.", coded=True)

@@ -12,7 +12,7 @@ from firedrill.cli.console import Console, with_console
 from firedrill.importing.mcp.listing import service_at
 from firedrill.importing.mcp.transports import Http, Stdio
 from firedrill.importing.openapi import read_document, service_of
-from firedrill.importing.service import Service
+from firedrill.importing.resources import Service
 from firedrill.importing.writing import Imported, write_tool
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.secrets import Secrets

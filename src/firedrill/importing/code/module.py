@@ -8,8 +8,7 @@ from firedrill.importing.code import helpers
 from firedrill.importing.code.bodies import Body
 from firedrill.importing.code.hints import INPUT, OUTPUT, Hints, described
 from firedrill.importing.code.layout import Code, Group, around, call, docstring, lines, literal, quoted, subscript
-from firedrill.importing.resources import Plan, Resource
-from firedrill.importing.service import Endpoint, Service
+from firedrill.importing.resources import Endpoint, Plan, Resource, Service
 from firedrill.importing.words import Names, plural, snake
 from firedrill.model.text import shortened
 

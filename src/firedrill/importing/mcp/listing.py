@@ -7,7 +7,7 @@ from itertools import count
 
 from firedrill.bindings.http.mcp import HANDSHAKE_VERSIONS, STATELESS_VERSION
 from firedrill.importing.mcp.transports import ServerError, Transport
-from firedrill.importing.service import Endpoint, Family, Service, Verb
+from firedrill.importing.resources import Endpoint, Family, Service, Verb
 from firedrill.importing.words import is_spellable, singular, words
 from firedrill.model.text import shortened
 from firedrill.model.values import JsonObject

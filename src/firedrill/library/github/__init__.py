@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from firedrill.library._vendor import Binding, address, declare_faults
-from firedrill.library.github import comments, issues, labels, repos, search  # noqa: F401
+from firedrill.library.github import issues, labels, repos, search  # noqa: F401
 from firedrill.library.github.api import tool
 
 if TYPE_CHECKING:

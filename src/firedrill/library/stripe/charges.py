@@ -6,7 +6,17 @@ from firedrill import Context
 from firedrill.library._vendor import Object
 from firedrill.library.stripe.api import endpoint, refuse, webhook
 from firedrill.library.stripe.objects import Charge, Refund, charges, payment_intents, refunds
-from firedrill.library.stripe.parameters import Amount, Expand, Limit, Metadata, Window, assign, expanded, money, page
+from firedrill.library.stripe.parameters import (
+    Amount,
+    Expand,
+    Limit,
+    ListRange,
+    Metadata,
+    assign,
+    expanded,
+    money,
+    page,
+)
 
 on_succeeded = webhook("charge.succeeded")
 on_captured = webhook("charge.captured")
@@ -48,7 +58,7 @@ def list_charges(
     payment_intent: str | None = None,
     limit: Limit = 10,
     expand: Expand = None,
-    **window: Unpack[Window],
+    **window: Unpack[ListRange],
 ) -> Object:
     """List charges, newest first."""
     return expanded(ctx, page(ctx, charges, limit, window, customer=customer, payment_intent=payment_intent), expand)
@@ -130,7 +140,7 @@ def list_refunds(
     payment_intent: str | None = None,
     limit: Limit = 10,
     expand: Expand = None,
-    **window: Unpack[Window],
+    **window: Unpack[ListRange],
 ) -> Object:
     """List refunds, newest first."""
     return expanded(ctx, page(ctx, refunds, limit, window, charge=charge, payment_intent=payment_intent), expand)

@@ -7,7 +7,7 @@ from firedrill import Context
 from firedrill.library._vendor import Object
 from firedrill.library.stripe.api import endpoint, refuse, webhook
 from firedrill.library.stripe.objects import Address, Customer, customers
-from firedrill.library.stripe.parameters import Limit, Metadata, Window, assign, page, require_customer
+from firedrill.library.stripe.parameters import Limit, ListRange, Metadata, assign, page, require_customer
 
 on_created = webhook("customer.created")
 on_updated = webhook("customer.updated")
@@ -62,7 +62,7 @@ def delete(ctx: Context, id: str) -> Object:
 
 
 @endpoint("customers.list", "GET", "/v1/customers", "RESOURCE_MISSING", "INVALID_REQUEST")
-def list_(ctx: Context, email: str | None = None, limit: Limit = 10, **window: Unpack[Window]) -> Object:
+def list_(ctx: Context, email: str | None = None, limit: Limit = 10, **window: Unpack[ListRange]) -> Object:
     """List customers, newest first. `email` must match exactly."""
     return page(ctx, customers, limit, window, email=email, deleted=False)
 

@@ -30,7 +30,7 @@ _REFERENCES: dict[str, Collection[Any]] = {
 _MAX_DEPTH = 4
 
 
-class Window(TypedDict, total=False):
+class ListRange(TypedDict, total=False):
     """Says which part of a list is wanted."""
 
     created: Created
@@ -65,7 +65,7 @@ def _expand(ctx: Context, shown: Object, name: str, *deeper: str) -> None:
             _expand(ctx, inner, *deeper)
 
 
-def page(ctx: Context, collection: Collection[S], limit: int, window: Window, **filters: object) -> Object:
+def page(ctx: Context, collection: Collection[S], limit: int, window: ListRange, **filters: object) -> Object:
     """Return one page of the objects whose fields equal the filters that are given."""
     ending_before = window.get("ending_before")
     found = _beyond_cursor(ctx, collection, window.get("starting_after"), ending_before)

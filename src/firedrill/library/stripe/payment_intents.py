@@ -13,8 +13,8 @@ from firedrill.library.stripe.parameters import (
     Amount,
     Expand,
     Limit,
+    ListRange,
     Metadata,
-    Window,
     assign,
     expanded,
     money,
@@ -157,7 +157,7 @@ def cancel(
 
 @endpoint("payment_intents.list", "GET", _PATH, _MISSING, _INVALID)
 def list_(
-    ctx: Context, customer: str | None = None, limit: Limit = 10, expand: Expand = None, **window: Unpack[Window]
+    ctx: Context, customer: str | None = None, limit: Limit = 10, expand: Expand = None, **window: Unpack[ListRange]
 ) -> Object:
     """List payment intents, newest first."""
     return expanded(ctx, page(ctx, payment_intents, limit, window, customer=customer), expand)
