@@ -44,6 +44,14 @@ def waiting_agents(root: Path, scaled: Scaled) -> Iterator[Figure]:
         yield Figure(f"{trials:,} trials at once whose agent waits {wait_s:g} s, {via}", cost.wall_s, "s", 5)
 
 
+def two_cores(root: Path, scaled: Scaled) -> Iterator[Figure]:
+    write_project(root, task={"think": 10_000_000})
+    trials = max(2, scaled(40))
+    one_s, two_s = (run(root, "firedrill", "run", "--trials", trials, "--concurrency", n).wall_s for n in (1, 2))
+    yield Figure(f"{trials:,} trials of an agent that computes, on one core", one_s, "s")
+    yield Figure("The same on two cores, over that (1.7 times faster is 0.588)", two_s / one_s, "x", 1 / 1.7)
+
+
 def install_size(root: Path, scaled: Scaled) -> Iterator[Figure]:
     yield Figure("The core install", float(run(root, "python", INPUTS / "install_size.py").output) / 1e6, "MB", 40)
 
@@ -75,6 +83,7 @@ PROBES = [
     Probe("bound-rows", flat_rows),
     Probe("bound-trials", many_trials),
     Probe("bound-waiting", waiting_agents),
+    Probe("bound-cores", two_cores),
     Probe("bound-install", install_size),
     Probe("bound-report", long_report, BROWSER),
     Probe("bound-inspector", inspector),

@@ -62,9 +62,9 @@ def lacking(needs: Sequence[str]) -> list[str]:
     return [name for name in needs if not (which(name, path=PATH) or find_spec(name))]
 
 
-def run(root: Path, *command: object) -> Cost:
-    """A child's peak memory starts from its parent's, so this process must stay small."""
-    words, environment = list(map(str, command)), os.environ | {"PATH": PATH}
+def run(root: Path, *command: object, path: str = PATH) -> Cost:
+    """Run a command, and return its cost. Its peak memory starts from ours, so this process must stay small."""
+    words, environment = list(map(str, command)), os.environ | {"PATH": path}
     with TemporaryFile() as stdout, TemporaryFile() as stderr:
         started = time.perf_counter()
         process = subprocess.Popen(words, cwd=root, env=environment, stdout=stdout, stderr=stderr)

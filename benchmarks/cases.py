@@ -140,6 +140,6 @@ CASES = [
     Case("javascript-tool", "{n} calls to a JavaScript Tool", 500, growing("calls", tool="javascript"), ["node"]),
     Case("javascript-agent", "{n} calls by a JavaScript agent", 500, growing("calls", target="javascript"), ["node"]),
     *(Case(f"tool-{name}", "{n} writes, each followed by a page of 10", 50, built_in(name)) for name in BUILT_IN),
-    Case("ray-without", "{n} trials of an agent that computes, in one process", 5, trials(task=THINKING)),
+    Case("ray-without", "{n} trials of an agent that computes, one at a time", 5, trials(task=THINKING)),
     Case("ray", "The same {n} on Ray, with its start", 5, trials("--engine", "ray", task=THINKING), ["ray"]),
 ]

@@ -4,7 +4,6 @@ The public names are listed once, in `__init__.pyi`. Each is imported when first
 and a command load only what they need.
 """
 
-import gc as _gc
 from importlib import import_module as _import_module
 
 
@@ -21,13 +20,7 @@ __all__ = sorted(_HOMES)
 def __getattr__(name):
     if name not in _HOMES:
         raise AttributeError(f"module 'firedrill' has no attribute {name!r}")
-    collecting = _gc.isenabled()
-    _gc.disable()  # importing makes many objects and no garbage
-    try:
-        value = globals()[name] = getattr(_import_module(_HOMES[name]), name)
-    finally:
-        if collecting:
-            _gc.enable()
+    value = globals()[name] = getattr(_import_module(_HOMES[name]), name)
     return value
 
 

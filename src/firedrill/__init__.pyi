@@ -52,8 +52,8 @@ from firedrill.sdk.world.binding import Binding as Binding
 from firedrill.sdk.world.control import World as World
 from firedrill.sdk.world.control import create_local_world as create_local_world
 from firedrill.sdk.world.control import create_world as create_world
-from firedrill.targets.captures import Capture as Capture
-from firedrill.targets.captures import validate_capture_options as validate_capture_options
+from firedrill.targets.captures.attempt import Capture as Capture
+from firedrill.targets.captures.policies import validate_capture_options as validate_capture_options
 from firedrill.targets.request import AgentBinding as AgentBinding
 from firedrill.targets.request import AgentInvocation as AgentInvocation
 from firedrill.targets.request import AsyncAgentBinding as AsyncAgentBinding

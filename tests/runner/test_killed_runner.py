@@ -10,7 +10,9 @@ from firedrill import start_inspector, verify_report
     "look", [lambda root: start_inspector(root).close(), lambda root: cli(root, "clean", "--keep", 5)]
 )
 def test_it_is_reported_with_its_calls_and_no_verdict(project, look):
-    dying = (project / "agent.py").read_text() + "    import os\n    os.kill(os.getpid(), 9)\n"
+    dying = (
+        project / "agent.py"
+    ).read_text() + "    import os, time\n    os.kill(os.getppid(), 9)\n    time.sleep(60)\n"
     assert cli(write(project, {"agent.py": dying})).returncode == -9
     look(project)
     (folder,) = project.glob(".firedrill/reports/run_*")

@@ -253,7 +253,7 @@ def test_module_agents_load_side_by_side(tmp_path):
     files = {"meeting.py": "import threading\neveryone = threading.Barrier(3)"}
     code = "import meeting\nmeeting.everyone.wait(15)\ndef run(request): pass"
     root = module_project(tmp_path, code, calls(0), files=files, allowIdle=True)
-    assert cli(root, "--trials", 3, "--concurrency", 3).returncode == 0
+    run_drills(root, trials=3, concurrency=3).assert_passed()
 
 
 def test_each_project_imports_its_own_package(tmp_path):
@@ -265,7 +265,7 @@ def test_each_project_imports_its_own_package(tmp_path):
 
 
 def test_async_agents_that_block_or_exit_spoil_no_other_trial(tmp_path):
-    everyone, turns = threading.Barrier(3), []
+    turns = []
 
     async def leave():
         raise SystemExit(1)
@@ -273,7 +273,7 @@ def test_async_agents_that_block_or_exit_spoil_no_other_trial(tmp_path):
     async def agent(request):
         turns.append(request)
         if len(turns) <= 3:
-            everyone.wait(15)
+            time.sleep(0.1)
             await asyncio.gather(leave())
         await request.binding.world.invoke("shop.orders.refund", REFUND)
 

@@ -49,11 +49,11 @@ class Console:
         It is never undone, since an agent that was abandoned may print at any time. Returns the secrets to add to.
         """
         from firedrill.model.secrets import Secrets
-        from firedrill.runner.stray_output import StrayOutput
+        from firedrill.runner.stray_output import StrayOutput, duplicate
 
         if self._secrets is None:
             self._secrets = Secrets.of_environment(os.environ)
-            self.stdout, self.stderr = _duplicate(self.stdout), _duplicate(self.stderr)
+            self.stdout, self.stderr = duplicate(self.stdout), duplicate(self.stderr)
             StrayOutput(self.stderr, self._secrets).take_over()
         return self._secrets
 
@@ -116,11 +116,6 @@ class Console:
     @property
     def interactive(self) -> bool:
         return self.stdout.isatty() and not self.json and not os.environ.get("CI")
-
-
-def _duplicate(stream: TextIO) -> TextIO:
-    stream.flush()
-    return os.fdopen(os.dup(stream.fileno()), "w", encoding=stream.encoding, errors="backslashreplace")
 
 
 def with_console(function: Callable[..., int | None]) -> Callable[..., int | None]:

@@ -1,7 +1,5 @@
 """Running drills for the command line, once."""
 
-import atexit
-import os
 from typing import Any
 
 from firedrill.cli.console import Console, interrupted_status
@@ -12,33 +10,29 @@ from firedrill.model.threads import interruptibly
 from firedrill.model.values import JsonObject
 from firedrill.reports.bundles.reading import read_run
 from firedrill.reports.results import AttemptResult, DrillResult, RunResult, TrialResult
-from firedrill.sdk.running import executor_for, open_session
-from firedrill.source.target import ModuleTarget
-from firedrill.tools.process import StrayProcesses
+from firedrill.runner.workers.process import fork_workers
+from firedrill.sdk.running import open_session, supervised_executor_for
 
 
 def run_once(console: Console, options: dict[str, Any]) -> tuple[RunResult, int]:
     """Run, printing progress and a summary for people. Returns the result and the exit code."""
+    if options.get("engine") != "ray":
+        fork_workers(options.get("concurrency"))
     signal = AbortSignal()
     secrets = console.divert_stray_output()
     session = open_session(console.root, options, signal)
     secrets.add(*session.context.secrets.values)
-    if any(isinstance(session.context.build.targets[drill.target_id], ModuleTarget) for drill in session.drills):
-        # A Python agent runs in this process, so what it starts is in no group of its own. It does inherit a variable.
-        mark = os.environ["FIREDRILL_COMMAND"] = os.urandom(16).hex()
-        (strays := StrayProcesses()).mark(mark)
-        atexit.register(strays.end)
     for warning in session.context.build.diagnostics:
         console.say(diagnostic_text(warning), err=True)
     with ConsoleProgress(console, session.trial_count) as progress:
-        result, interrupt = interruptibly(lambda: session.run(executor_for, progress), signal)
+        result, interrupt = interruptibly(lambda: session.run(supervised_executor_for, progress), signal)
     if not console.json:
         progress.summarise(result)
     return result, interrupted_status(interrupt) if interrupt else int(result.verdict != "passed")
 
 
 def result_fields(result: RunResult) -> JsonObject:
-    """What `--json` prints. Runs come from their bundles, so that fields with sensitive names stay out of CI logs."""
+    """Return what `--json` prints. Runs come from their bundles, so that sensitive fields stay out of CI logs."""
     names = ("verdict", "diagnostics", "buildHash", "selection", "reportIndex")
     return {name: result[name] for name in names} | {"drills": list(map(_drill, result.drills))}
 

@@ -33,6 +33,7 @@ class Job(Record):
     drill: Drill | None = None
     start: Start | None = None
     doubts: list[r.Remark] = []  # known before it starts
+    losses: int = 0  # how often it was lost with its worker; after once, it gets a worker to itself
 
 
 class Transcript:

@@ -1,4 +1,4 @@
-"""Drills that the inspector was asked to run, one order at a time."""
+"""Drills that the inspector was asked to run, one request at a time."""
 
 import threading
 from asyncio import AbstractEventLoop
@@ -7,15 +7,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from firedrill.episode import attempt as runner
+from firedrill.episode.attempt import Job
 from firedrill.model.errors import FiredrillError, not_found
 from firedrill.model.evidence import Entry
 from firedrill.model.run import Identity
 from firedrill.model.signal import AbortSignal
-from firedrill.reports.results import TrialResult
-from firedrill.runner.local import LocalExecutor
+from firedrill.reports.results import AttemptResult, TrialResult
+from firedrill.runner.context import RunContext
+from firedrill.runner.local import Activity, LocalExecutor
 from firedrill.runner.options import RunOptions
+from firedrill.runner.selection import external_targets
 from firedrill.runner.session import Progress, Session
+from firedrill.runner.workers.process import process_pool
 from firedrill.source.build import Build
 from firedrill.source.drill import Drill
 from firedrill.targets.python import AgentFunction
@@ -26,6 +29,8 @@ STOP_WAIT_S = 10
 
 @dataclass(frozen=True)
 class RunRequest:
+    """What the inspector was asked to run."""
+
     build: Build
     drill: str | None  # None: all of them
     trials: int | None = None
@@ -37,13 +42,29 @@ class RunRequest:
 
     @property
     def external_targets(self) -> list[str]:
-        """Those that the drills use, for the agent or for the user of a conversation."""
-        drills = (self.build.drills[name] for name in self.drills)
-        used = {name for drill in drills for name in (drill.target_id, drill.user and drill.user.target_id) if name}
-        return sorted(name for name in used if self.build.targets[name].kind == "external")
+        return external_targets(self.build, (self.build.drills[name] for name in self.drills))
 
 
-class Job(Progress):
+class _Executor:
+    """Runs the agent that was passed in here, and any other in a new worker, which imports it afresh."""
+
+    def __init__(self, context: RunContext, on_activity: Activity) -> None:
+        self._build = context.build
+        self._here = LocalExecutor(context, on_activity)
+        self._workers = process_pool(context, on_activity=on_activity)
+
+    def execute(self, job: Job, cancel: AbortSignal) -> AttemptResult:
+        if external_targets(self._build, [self._build.drills[job.identity.drill_id]]):
+            return self._here.execute(job, cancel)
+        return self._workers.execute(job, cancel)
+
+    def close(self) -> None:
+        self._workers.close()
+
+
+class InspectorJob(Progress):
+    """Runs one request on a thread, and keeps what the pages show of it."""
+
     def __init__(self, number: int, order: RunRequest, options: RunOptions, loop: AbstractEventLoop | None) -> None:
         self.number, self.order, self.title = number, order, order.drill or "All drills"
         self.label, self.error = "running", ""
@@ -56,7 +77,7 @@ class Job(Progress):
         self._thread.start()
 
     def activity(self) -> tuple[Identity | None, list[Entry]]:
-        """The attempt that last did something, and its journal so far."""
+        """Return the attempt that last did something, and its journal so far."""
         identity, entries = self._activity
         return identity, entries.copy()
 
@@ -68,33 +89,35 @@ class Job(Progress):
         with self._counting:
             self.counts = dict(Counter(self.counts) + Counter([trial.verdict]))
 
-    def _see(self, attempt: runner.Job, transaction: Sequence[Entry]) -> None:
+    def _see(self, attempt: Job, transaction: Sequence[Entry]) -> None:
         if self._activity[0] is not attempt.identity:
             self._activity = (attempt.identity, [])
         self._activity[1].extend(transaction)
 
     def _run(self) -> None:
         try:
-            result = self._session.run(lambda context: LocalExecutor(context, self._see), self)
+            result = self._session.run(lambda context: _Executor(context, self._see), self)
             self.label = "cancelled" if result.cancelled else result.verdict
         except Exception as error:  # nothing else would tell the reader, who is watching this job's page
             self.error, self.label = str(error), "inconclusive"
 
 
 class Jobs:
+    """Starts jobs, one at a time, and remembers the last few."""
+
     def __init__(self, runs: Path, reports: Path, agent: AgentFunction | None) -> None:
         self._directories = {"run_directory": runs, "report_directory": reports}
         self._agent = agent
         self.loop: AbstractEventLoop | None = None  # where an async agent belongs, if its owner has one
-        self._jobs: list[Job] = []
+        self._jobs: list[InspectorJob] = []
         self._starting = threading.Lock()
 
     @property
-    def running(self) -> Job | None:
+    def running(self) -> InspectorJob | None:
         return next((job for job in self._jobs[-1:] if job.label == "running"), None)
 
     def obstacle(self, order: RunRequest) -> str | None:
-        """Why it cannot start here."""
+        """Return why the request cannot start here, if it cannot."""
         if self._agent or not order.external_targets:
             return None
         return (
@@ -102,7 +125,7 @@ class Jobs:
             "own code. Use run_drills(agent=...), or open the inspector with start_inspector(root, agent=...)."
         )
 
-    def start(self, order: RunRequest) -> Job:
+    def start(self, order: RunRequest) -> InspectorJob:
         if obstacle := self.obstacle(order):
             raise FiredrillError("framework.AGENT_REQUIRED", obstacle)
         given = {"drill": order.drill, "trials": order.trials, "seed": order.seed}
@@ -112,11 +135,11 @@ class Jobs:
         with self._starting:
             if running := self.running:
                 raise FiredrillError("framework.BUSY", f"{running.title} is still running. Wait, or cancel it first.")
-            job = Job(self._jobs[-1].number + 1 if self._jobs else 1, order, options, self.loop)
+            job = InspectorJob(self._jobs[-1].number + 1 if self._jobs else 1, order, options, self.loop)
             self._jobs = [*self._jobs, job][-MAX_REMEMBERED:]
         return job
 
-    def get(self, number: int) -> Job:
+    def get(self, number: int) -> InspectorJob:
         jobs = {job.number: job for job in self._jobs}
         if number not in jobs:
             raise not_found("job", str(number), map(str, jobs))

@@ -1,10 +1,13 @@
-"""Cancellation."""
+"""Cancelling work, and waiting for work that may be cancelled."""
 
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from firedrill.model.errors import FiredrillError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 
 class AbortSignal:
@@ -15,6 +18,11 @@ class AbortSignal:
         self.reason: Any = None
         self._listeners: dict[object, Callable[[], object]] = {}
         self._lock = threading.RLock()  # a signal handler may abort while its own thread is in here
+
+    @property
+    def message(self) -> str:
+        """The reason, as text."""
+        return str(self.reason or "The run was cancelled.")
 
     def abort(self, reason: Any = None) -> None:
         with self._lock:
@@ -46,4 +54,16 @@ class AbortSignal:
 
     def throw_if_aborted(self) -> None:
         if self.aborted:
-            raise FiredrillError("framework.CANCELLED", str(self.reason or "The work was cancelled."))
+            raise FiredrillError("framework.CANCELLED", self.message)
+
+
+def wait_for(work: "Future[Any]", *signals: AbortSignal, timeout: float | None = None) -> bool:
+    """Block until the work is done or a signal fires. Returns False if `timeout` seconds pass first."""
+    woken = threading.Event()
+    work.add_done_callback(lambda _: woken.set())
+    listening = [signal.on_abort(woken.set) for signal in signals]
+    try:
+        return woken.wait(timeout)
+    finally:
+        for forget in listening:
+            forget()

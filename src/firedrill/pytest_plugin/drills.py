@@ -2,26 +2,31 @@
 
 import time
 from collections.abc import Generator, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import pytest
 
+from firedrill.episode.attempt import Job
 from firedrill.model.errors import DrillAssertionError, FiredrillError, diagnostic_text, wrap_os_errors
 from firedrill.model.run import worst
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import printable, timestamp
 from firedrill.model.threads import interruptibly
 from firedrill.pytest_plugin.fixture import project_root
-from firedrill.reports.results import drill_text
+from firedrill.reports.results import AttemptResult, drill_text
 from firedrill.reports.summary.history import CommandSummary, DrillSummary
 from firedrill.reports.summary.index import publish, summarize
 from firedrill.reports.text import shortest
+from firedrill.runner.context import RunContext
 from firedrill.runner.job import new_id
 from firedrill.runner.options import RunOptions
 from firedrill.runner.selection import select
 from firedrill.runner.session import Session, build_for
+from firedrill.runner.workers.pool import WorkerPool
+from firedrill.runner.workers.process import process_pool
 from firedrill.source.build import Build
 from firedrill.source.project import CONFIG_NAME
 
@@ -114,14 +119,36 @@ class ProjectFile(pytest.File):
             raise self.CollectError(printable(error.message)) from None
         for warning in build.diagnostics:
             self.warn(pytest.PytestCollectionWarning(printable(diagnostic_text(warning))))
+        workers = SharedWorkers(build, self.config)
         for drill in drills:
-            yield DrillItem.from_parent(self, name=drill.id, build=build, command_id=self.command_id)
+            yield DrillItem.from_parent(self, name=drill.id, build=build, workers=workers, command_id=self.command_id)
+
+
+class SharedWorkers:
+    """Keeps the workers from one drill to the next, so that the agent is imported once."""
+
+    def __init__(self, build: Build, config: pytest.Config) -> None:
+        self._context = RunContext(build, RunOptions())
+        self._config = config
+
+    @cached_property
+    def _pool(self) -> WorkerPool:
+        pool = process_pool(self._context)
+        self._config.add_cleanup(pool.close)
+        return pool
+
+    def execute(self, job: Job, cancel: AbortSignal) -> AttemptResult:
+        return self._pool.execute(job, cancel)
+
+    def close(self) -> None:
+        pass
 
 
 class DrillItem(pytest.Item):
-    def __init__(self, *, build: Build, command_id: str, **node: Any) -> None:
+    def __init__(self, *, build: Build, workers: SharedWorkers, command_id: str, **node: Any) -> None:
         super().__init__(**node)
         self._build = build
+        self._workers = workers
         self._command_id = command_id
         self._ended: CommandSummary | None = None
         self.add_marker("firedrill")
@@ -132,7 +159,7 @@ class DrillItem(pytest.Item):
         with wrap_os_errors():
             session = Session(self._build, RunOptions(drill=self.name), signal)
             session.id = self._command_id
-            result, interrupt = interruptibly(lambda: session.run(indexed=False), signal)
+            result, interrupt = interruptibly(lambda: session.run(lambda _: self._workers, indexed=False), signal)
         self._ended = summarize(result)
         if interrupt:
             raise interrupt

@@ -1,9 +1,8 @@
 """Doing many things at once, on threads."""
 
-import gc
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from concurrent.futures import wait
+from contextlib import suppress
 from itertools import islice
 from threading import Lock
 from typing import TypeVar
@@ -14,7 +13,6 @@ from firedrill.model.threads import start_thread
 T = TypeVar("T")
 
 FILES_FOR_EACH = 16  # a journal, a listener, its connections, a command's pipes
-_YOUNG_OBJECTS = 20_000
 
 
 def for_each(items: Iterable[T], work: Callable[[T], object], concurrency: int, signal: AbortSignal) -> None:
@@ -34,43 +32,22 @@ def for_each(items: Iterable[T], work: Callable[[T], object], concurrency: int, 
             errors.append(error)
             signal.abort("The command stopped after an error.")
 
-    _allow_open_files(concurrency * FILES_FOR_EACH)
-    with tuned_for(concurrency):
-        others = [start_thread(worker) for _ in range(concurrency - 1)]
-        worker()
-        for other in others:
-            other.result()
+    allow_open_files(concurrency)
+    others = [start_thread(worker) for _ in range(concurrency - 1)]
+    worker()
+    wait(others)
     if errors:
         raise errors[0]
 
 
-@contextmanager
-def tuned_for(threads: int) -> Iterator[None]:
-    """The interpreter's defaults suit neither a journal, which is many objects and no garbage, nor many threads.
-
-    Each thread that waits for the GIL wakes once in every switch interval, which for hundreds outweighs their work.
-    """
-    interval, (young, *older) = sys.getswitchinterval(), gc.get_threshold()
-    longer = min(threads / 5000, 0.1) > interval
-    rarer = 0 < young < _YOUNG_OBJECTS
-    if longer:
-        sys.setswitchinterval(min(threads / 5000, 0.1))
-    if rarer:
-        gc.set_threshold(_YOUNG_OBJECTS, *older)
-    try:
-        yield
-    finally:  # only what this call changed, as another may be running
-        if longer:
-            sys.setswitchinterval(interval)
-        if rarer:
-            gc.set_threshold(young, *older)
-
-
-def _allow_open_files(count: int) -> None:
-    if count > 128:
+def allow_open_files(attempts: int) -> None:
+    """Raise the soft limit on open files to what this many attempts need at once."""
+    if attempts > 8:
         import resource
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = count + 256 if hard == resource.RLIM_INFINITY else min(count + 256, hard)
+        wanted = attempts * FILES_FOR_EACH + 256
+        if hard != resource.RLIM_INFINITY:
+            wanted = min(wanted, hard)
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

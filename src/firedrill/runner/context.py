@@ -19,8 +19,9 @@ from firedrill.runner.storage import Storage
 from firedrill.source.build import Build
 from firedrill.source.target import Invocation
 from firedrill.targets.agent import Agent, TargetHost, Turn
-from firedrill.targets.agent_thread import AgentRuntimes
-from firedrill.targets.captures import Captures, capture_policies
+from firedrill.targets.agent_thread import AgentThread, AgentThreads
+from firedrill.targets.captures.attempt import Captures
+from firedrill.targets.captures.policies import capture_policies
 from firedrill.targets.deadline import perform
 from firedrill.targets.kinds import agent_for, secrets_of
 
@@ -29,56 +30,50 @@ if TYPE_CHECKING:
 
 
 class RunContext:
-    """What all attempts of a command share. `told` is what every hook is told besides."""
+    """What all attempts of a command share. `hook_fields` are given to every hook."""
 
     def __init__(
-        self, build: Build, options: RunOptions, loop: "AbstractEventLoop | None" = None, **told: object
+        self, build: Build, options: RunOptions, loop: "AbstractEventLoop | None" = None, **hook_fields: object
     ) -> None:
         self.build = build
         self.options = options
         self.tools = list(build.manifests.values())
-        self.host = TargetHost(build.root, _host_environment(options.host_environment), options.allow_remote_http)
+        self.host = TargetHost(build.root, _host_environment(options.host_environment), options.allow_remote_http, loop)
         self.storage = Storage(build.root / options.run_directory, build.root / options.report_directory)
         self.receivers = receivers_of(options.callback_receivers, self.tools)
         self.capture = capture_policies(options.capture)
-        self.seats = AgentRuntimes(loop)
+        self.threads = AgentThreads()
         self.hooks = Hooks(
-            options.hooks, self.seats.first.awaiter, repository_root=str(build.root), build_hash=build.hash, **told
+            options.hooks, self.host, repository_root=str(build.root), build_hash=build.hash, **hook_fields
         )
         self.secrets = Secrets.of_environment(self.host.environment)
         self.secrets.add(*(receiver.secret for receiver in self.receivers.values() if receiver.secret))
         self.secrets.add(*(value for target in build.targets.values() for value in secrets_of(target, self.host)))
 
     def close(self) -> None:
-        self.seats.close()
+        self.threads.close()
         self.host.strays.end()
         self.storage.close()
 
 
 def _host_environment(given: Mapping[str, str] | None) -> Mapping[str, str]:
-    """With this interpreter's folder first, `python` and `firedrill` are found without activating anything."""
+    """Return the variables that targets may read. With our folder first in PATH, `python` needs no activating."""
     if given is not None:
         return given
-    return os.environ | {
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
-    }
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+    return os.environ | {"PATH": path}
 
 
 class AttemptAgents:
-    """One attempt's targets, their thread and their captures."""
+    """One attempt's targets, their thread and their captures. `capture` overrides the command's policies."""
 
     def __init__(
         self, context: RunContext, identity: Identity, cancel: AbortSignal, *, capture: CapturePolicies | None = None
     ) -> None:
-        """`capture` stands in for the command's policies, as a server's may."""
         self.secrets = context.secrets.copy()
-        self._seat = context.seats.take()
+        self._thread = context.threads.take()
         self.captures = Captures(
-            context.host.root,
-            identity.run_id,
-            capture or context.capture,
-            self.secrets,
-            resolve=self._seat.awaiter.resolve,
+            context.host.root, identity.run_id, capture or context.capture, self.secrets, resolve=context.host.resolve
         )
         self._context = context
         self._identity = identity
@@ -91,8 +86,8 @@ class AttemptAgents:
         if "attempt_started" in context.hooks:
             fields = attempt_fields(identity) | {"capture": self.captures.handle(None, self._cancel)}
             world_file = str(context.storage.world_file(identity.run_id))
-            self._seat.lane.submit(
-                lambda: context.hooks.call("attempt_started", self._seat.awaiter, world_file_path=world_file, **fields)
+            self._free_thread().submit(
+                lambda: context.hooks.call("attempt_started", world_file_path=world_file, **fields)
             ).result()
 
     def perform(
@@ -122,8 +117,8 @@ class AttemptAgents:
         world = DirectWorld(port) if port and target.is_direct else None
         turn = Turn(invocation, self._identity.drill_id, target.id, signal, world, self.captures)
         if target.id not in self._agents:
-            self._agents[target.id] = agent_for(target, context.host, context.options.agent, self._seat.awaiter)
-        return perform(self._agents[target.id], turn, self._seat.lane, target.timeout_ms, self._cancel, revoke)
+            self._agents[target.id] = agent_for(target, context.host, context.options.agent)
+        return perform(self._agents[target.id], turn, self._free_thread(), target.timeout_ms, self._cancel, revoke)
 
     def finish(self, *, passed: bool) -> CaptureRecord | None:
         return self.secrets.mask(self.captures.finish(passed))
@@ -132,4 +127,9 @@ class AttemptAgents:
         for agent in self._agents.values():
             agent.close()
         self.captures.close()
-        self._context.seats.give_back(self._seat)
+        self._context.threads.give_back(self._thread)
+
+    def _free_thread(self) -> AgentThread:
+        if not self._thread.idle:  # an earlier turn was abandoned on it
+            self._thread = AgentThread()
+        return self._thread

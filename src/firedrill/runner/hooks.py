@@ -8,7 +8,7 @@ from firedrill.model.record import Data
 from firedrill.model.run import Identity
 from firedrill.model.spellings import camel, respell
 from firedrill.model.threads import AsyncProxy
-from firedrill.targets.awaiting import Awaiter
+from firedrill.targets.agent import TargetHost
 from firedrill.tools.tracebacks import summary
 
 HookName = Literal[
@@ -19,20 +19,22 @@ Hook = Callable[[Any], Any]
 
 
 class Hooks:
-    def __init__(self, given: Mapping[str, Hook | None] | None, awaiter: Awaiter, **shared: Any) -> None:
-        """`shared` is what every hook is told."""
+    """Checks and calls the user's hooks. `shared` holds the fields that all hooks get."""
+
+    def __init__(self, given: Mapping[str, Hook | None] | None, host: TargetHost, **shared: Any) -> None:
         self._hooks = respell(given or {}, get_args(HookName))
         require_known("hook", self._hooks, get_args(HookName))
         for name, hook in self._hooks.items():
             if not callable(hook):
                 raise UsageError(f"The hook {name} must be a function, not {hook!r}.")
-        self._awaiter = awaiter
+        self._host = host
         self._shared = shared
 
     def __contains__(self, name: HookName) -> bool:
         return name in self._hooks
 
-    def call(self, name: HookName, awaiter: Awaiter | None = None, /, **fields: Any) -> None:
+    def call(self, name: HookName, /, **fields: Any) -> None:
+        """Call a hook if it was given, and await it if need be. What it raises becomes a FiredrillError."""
         if name not in self._hooks:
             return
         context = Data({camel(key): value for key, value in (self._shared | fields).items()})
@@ -40,7 +42,7 @@ class Hooks:
             result = self._hooks[name](context)
             if isinstance(result, Awaitable) and "capture" in context:
                 context["capture"] = AsyncProxy(context["capture"])
-            (awaiter or self._awaiter).resolve(result)
+            self._host.resolve(result)
         except BaseException as error:  # pytest.fail raises no Exception
             message = f"The hook {name} raised {summary(error)}"
             raise FiredrillError("framework.PYTHON_CALLBACK_ERROR", message, details={"hook": name}) from error

@@ -1,15 +1,17 @@
 """Which drills a command runs."""
 
+from collections.abc import Iterable
 from hashlib import sha256
 
 from firedrill.model.errors import FiredrillError, not_found
 from firedrill.runner.options import RunOptions
 from firedrill.source.build import Build
 from firedrill.source.drill import Drill
+from firedrill.source.target import ExternalTarget
 
 
 def select(build: Build, options: RunOptions) -> list[Drill]:
-    """In id order. Empty only when the shard took them all."""
+    """Return the drills that the options select, in id order. There are none only when the shard took them all."""
     if options.drill is not None:
         if options.drill not in build.drills:
             raise not_found("drill", options.drill, build.drills)
@@ -26,6 +28,16 @@ def select(build: Build, options: RunOptions) -> list[Drill]:
         raise FiredrillError("framework.NO_DRILLS_SELECTED", message)
     shard = options.shard
     return [drill for drill in drills if shard is None or shard_number(drill.id) % shard.total == shard.index]
+
+
+def external_targets(build: Build, drills: Iterable[Drill]) -> list[str]:
+    """Return the external targets that the drills use, for the agent or for the user of a conversation."""
+    used = set()
+    for drill in drills:
+        used.add(drill.target_id)
+        if drill.user and drill.user.target_id:
+            used.add(drill.user.target_id)
+    return sorted(name for name in used if isinstance(build.targets[name], ExternalTarget))
 
 
 def _is_wanted(drill: Drill, build: Build, options: RunOptions) -> bool:

@@ -19,13 +19,13 @@ from firedrill.runner.context import RunContext
 from firedrill.runner.hooks import attempt_fields
 from firedrill.runner.job import Executor, new_id, new_job, with_surroundings
 from firedrill.runner.local import LocalExecutor
+from firedrill.runner.losses import run_job
 from firedrill.runner.options import RunOptions
-from firedrill.runner.selection import select
+from firedrill.runner.selection import external_targets, select
 from firedrill.runner.verdicts import drill_result, trial_result
 from firedrill.source.build import Build
 from firedrill.source.drill import Drill, Suite, Trials
 from firedrill.source.store import open_build, save_build
-from firedrill.source.target import ExternalTarget
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -71,7 +71,11 @@ class Session:
         self.id = new_id("command")
         self.signal = signal
         self.drills = select(build, options)
-        _require_external_target(build, self.drills, options)
+        if options.agent and self.drills and not external_targets(build, self.drills):
+            message = (
+                "An agent was passed, and no selected drill has an external target. Set the target's kind to external."
+            )
+            raise UsageError(message, code="framework.AGENT_CALLBACK_UNUSED")
         self.context = RunContext(build, options, loop, drill_ids=[drill.id for drill in self.drills], signal=signal)
         suite = build.suites[options.suite] if options.suite else Suite(schema_version=1, id="all")
         self._tallies = [_Tally(d, options.trials or suite.trials or (d.trials or Trials()).count) for d in self.drills]
@@ -155,7 +159,7 @@ class Session:
                 self.context.build, tally.drill, seed, attempt=len(attempts) + 1, command_id=self.id, **counts
             )
             job.reproduce = with_surroundings(job.reproduce, self.context.receivers, self.context.options.server)
-            attempts.append(attempt := executor.execute(job, stop))
+            attempts.append(attempt := run_job(self.context, executor, job, stop))
             if "attempt_finished" in self.context.hooks:
                 told = attempt_fields(job.identity) | {"world_file_path": attempt.world_file_path, "execution": attempt}
                 self.context.hooks.call("attempt_finished", **told)
@@ -187,12 +191,3 @@ class Session:
             report_index=str(self.context.storage.reports / "index.html"),
             drills=drills,
         )
-
-
-def _require_external_target(build: Build, drills: list[Drill], options: RunOptions) -> None:
-    used = {name for drill in drills for name in (drill.target_id, drill.user and drill.user.target_id) if name}
-    if options.agent and drills and not any(isinstance(build.targets[name], ExternalTarget) for name in used):
-        message = (
-            "An agent was passed, and no selected drill has an external target. Set the target's kind to external."
-        )
-        raise UsageError(message, code="framework.AGENT_CALLBACK_UNUSED")

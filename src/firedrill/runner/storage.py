@@ -18,7 +18,8 @@ from firedrill.model.manifest import Manifest
 from firedrill.model.record import Record
 from firedrill.model.run import Run
 from firedrill.model.values import encode
-from firedrill.reports.bundles.retained import retain
+from firedrill.reports.bundles.reading import Report
+from firedrill.reports.bundles.retained import RetainedWorld, retain
 from firedrill.reports.bundles.writing import Recording
 from firedrill.reports.results import AttemptResult
 from firedrill.reports.summary.history import save_run
@@ -36,7 +37,7 @@ class _JournalHeader(Record):
 
 
 class LiveJournal:
-    """A file in `.live/`, locked for as long as its runner lives, so one that is unlocked has lost it.
+    """Holds an attempt's entries in a file in `.live/`, which is locked for as long as its process lives.
 
     Once an attempt is saved its file is emptied and used again, since making and deleting one costs far more.
     """
@@ -65,6 +66,8 @@ class LiveJournal:
 
 
 class Storage:
+    """The folders for retained worlds and for reports."""
+
     def __init__(self, runs: Path, reports: Path) -> None:
         self.runs = runs
         self.reports = reports
@@ -83,7 +86,7 @@ class Storage:
 
     @contextmanager
     def journal(self, run: Run) -> Iterator[Callable[[bytes], None]]:
-        """Gives the function that appends entries. If the block raises, they are left for `recover`."""
+        """Yield the function that appends to a live journal. If the block raises, the journal is left behind."""
         try:
             journal = self._spare.get_nowait()
         except Empty:
@@ -109,27 +112,49 @@ class Storage:
             run, str(world_file), save_run(self.reports, Recording(run, entries, evidence, tools, files))
         )
 
-    def recover(self, root: Path) -> list[AttemptResult]:
-        """Report the attempts whose runner was killed, as interrupted and with their evidence so far."""
-        recovered = []
+    def result_of(self, run: Run) -> AttemptResult:
+        """Describe an attempt whose world and bundle are here."""
+        run_id = run.identity.run_id
+        return AttemptResult(run, str(self.world_file(run_id)), Report.of(self.reports.absolute() / run_id, run))
+
+    def find(self, run_id: str) -> AttemptResult | None:
+        """Return an attempt if it was saved whole."""
+        if not (self.reports / run_id).exists():
+            return None
+        return self.result_of(RetainedWorld(self.world_file(run_id)).run)
+
+    def salvage(self, build: Build, run_id: str) -> Sealed | None:
+        """Take the journal of an attempt whose worker has ended, and return the attempt as interrupted."""
+        for path in self._live.glob("*.jsonl"):
+            with suppress(OSError, msgspec.DecodeError), path.open("rb") as journal:
+                if run_id.encode() in (first_line := journal.readline()):
+                    path.unlink()
+                    return _interrupted(build, _decode_header(first_line).run, journal.read())
+        return None
+
+    def recover(self, root: Path) -> bool:
+        """Report the attempts whose runner was killed, with their evidence so far. Returns whether there were any."""
+        found = False
         for path in self._live.glob("*.jsonl"):
             # It is running, or another command is recovering it, or its build is gone.
             with suppress(OSError, FiredrillError, msgspec.DecodeError), path.open("rb") as journal:
                 fcntl.flock(journal, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 if first_line := journal.readline():
-                    recovered += self._report(
-                        root, msgspec.json.decode(first_line, type=_JournalHeader), journal.read()
-                    )
+                    self._report(root, _decode_header(first_line), journal.read())
+                    found = True
                 if first_line or time.time() - path.stat().st_mtime > 60:  # a new one is empty before it is locked
                     path.unlink()
-        return recovered
+        return found
 
-    def _report(self, root: Path, header: _JournalHeader, lines: bytes) -> list[AttemptResult]:
+    def _report(self, root: Path, header: _JournalHeader, lines: bytes) -> None:
         storage, identity = Storage(self.runs, Path(header.reports)), header.run.identity
-        if (storage.reports / identity.run_id).exists():
-            return []
-        build = open_build(root, identity.build_hash)
-        return [storage.save(_interrupted(build, header.run, lines), list(build.manifests.values()), {})]
+        if not (storage.reports / identity.run_id).exists():
+            build = open_build(root, identity.build_hash)
+            storage.save(_interrupted(build, header.run, lines), list(build.manifests.values()), {})
+
+
+def _decode_header(line: bytes) -> _JournalHeader:
+    return msgspec.json.decode(line, type=_JournalHeader)
 
 
 def _mentions_firedrill(page: Path) -> bool:
@@ -138,6 +163,7 @@ def _mentions_firedrill(page: Path) -> bool:
 
 
 def _interrupted(build: Build, run: Run, lines: bytes) -> Sealed:
+    """Rebuild an attempt from the header and the lines of its live journal."""
     evidence = lines[: lines.rfind(b"\n") + 1]  # the last line may be torn
     entries = decode_entries(evidence)
     calls = [entry for entry in entries if isinstance(entry, OperationEntry)]
@@ -146,5 +172,6 @@ def _interrupted(build: Build, run: Run, lines: bytes) -> Sealed:
     if entries:
         run.finished_at_virtual_us = entries[-1].virtual_time_us
     if calls:
-        run.binding_evidence, run.duration_ms = "observed", calls[-1].wall_offset_ms or 0
+        run.binding_evidence = "observed"
+        run.duration_ms = calls[-1].wall_offset_ms or 0
     return Sealed(run, entries, evidence, WorldState.replayed(build.baseline(run.baseline_hash), entries).changes())

@@ -1,4 +1,4 @@
-"""What Tools and Python agents print while they run in this process."""
+"""Masking and bounding what Tools and Python agents print, in a process that is ours."""
 
 import atexit
 import io
@@ -17,7 +17,7 @@ MAX_LINE_BYTES = 64 * 1024
 
 
 class StrayOutput(io.BufferedIOBase):
-    """Lies beneath stdout and stderr. It passes whole lines to stderr, masked and harmless, up to a limit."""
+    """Passes what is written to it on to `stderr` in whole lines, masked and harmless, up to a limit."""
 
     name = "<stderr>"
 
@@ -29,7 +29,7 @@ class StrayOutput(io.BufferedIOBase):
         self._lock = threading.RLock()
 
     def take_over(self) -> None:
-        """Until this process exits. A pipe catches what subprocesses and C libraries write."""
+        """Replace stdout and stderr until this process exits. A pipe catches what subprocesses and C code write."""
         reader, writer = os.pipe()
         os.set_blocking(reader, False)
         for descriptor in (1, 2):
@@ -44,7 +44,7 @@ class StrayOutput(io.BufferedIOBase):
             pass
 
     def _take(self, reader: int) -> bool:
-        """Returns whether there may be more."""
+        """Pass on what the pipe holds, and return whether there may be more."""
         with self._lock, suppress(BlockingIOError):
             return self.write(os.read(reader, 1 << 20)) > 0
         return True
@@ -64,7 +64,8 @@ class StrayOutput(io.BufferedIOBase):
     def finish(self) -> None:
         with self._lock:
             partial, self._partial = self._partial, b""
-            self._emit(partial and partial + "…\n".encode())
+            if partial:
+                self._emit(partial + "…\n".encode())
 
     def _emit(self, data: bytes) -> None:
         if data and self._room > 0:
@@ -79,3 +80,9 @@ class StrayOutput(io.BufferedIOBase):
 
     def fileno(self) -> int:
         return 2  # so that a subprocess can be given it
+
+
+def duplicate(stream: TextIO) -> TextIO:
+    """Return a stream that goes on writing to the same place once the original is taken over."""
+    stream.flush()
+    return os.fdopen(os.dup(stream.fileno()), "w", encoding=stream.encoding, errors="backslashreplace")

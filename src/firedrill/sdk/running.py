@@ -1,13 +1,12 @@
-"""`run_drills`."""
+"""Running drills from Python: `run_drills`, and what the other front ends share with it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from firedrill.model.signal import AbortSignal
 from firedrill.model.threads import awaitable, run_cancellable
 from firedrill.reports.results import RunResult
-from firedrill.runner.concurrency import tuned_for
 from firedrill.runner.context import RunContext
 from firedrill.runner.hooks import Hook
 from firedrill.runner.job import Executor
@@ -34,8 +33,7 @@ def run_drills(
 ) -> RunResult:
     """Run drills and save their reports. A drill that fails is a result, not an exception: see `assert_passed`."""
     given = options | {"drill": drill, "agent": agent, "hooks": hooks}
-    with tuned_for(threads=1):
-        return run_cancellable(lambda own, loop: open_session(root, given, own, loop).run(executor_for), signal)
+    return run_cancellable(lambda own, loop: open_session(root, given, own, loop).run(executor_for), signal)
 
 
 run_drills_async = awaitable(run_drills)
@@ -44,6 +42,7 @@ run_drills_async = awaitable(run_drills)
 def open_session(
     root: Root | None, given: Mapping[str, Any], signal: AbortSignal, loop: "AbstractEventLoop | None" = None
 ) -> Session:
+    """Check a caller's options, build the project, and return the command that is ready to run."""
     options = RunOptions.of(given)
     signal.throw_if_aborted()
     folder = find_root(root)
@@ -53,14 +52,20 @@ def open_session(
 
 
 def executor_for(context: RunContext) -> Executor:
-    """Where attempts run. The extras are imported only when asked for."""
-    make: Callable[[RunContext], Executor] = LocalExecutor
+    """Return the executor that the options ask for, which runs agents in this process unless it is Ray's."""
     if context.options.server:
         from firedrill.server.client.executor import HostedExecutor
 
-        make = HostedExecutor
-    elif context.options.engine == "ray":
+        return HostedExecutor(context)
+    if context.options.engine == "ray":
         from firedrill.runner.ray.executor import RayExecutor
 
-        make = RayExecutor
-    return make(context)
+        return RayExecutor(context)
+    return LocalExecutor(context)
+
+
+def supervised_executor_for(context: RunContext) -> Executor:
+    """Return the executor that the options ask for, which runs no agent in this process."""
+    from firedrill.runner.workers.process import process_pool
+
+    return executor_for(context) if context.options.engine == "ray" else process_pool(context, executor_for)

@@ -1,45 +1,52 @@
 """The one interface to an agent, whatever kind of target it is."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
+from firedrill.bindings.direct import DirectWorld
 from firedrill.model.attachments import FileAttachment, Stderr
-from firedrill.model.errors import FiredrillError
 from firedrill.model.signal import AbortSignal
 from firedrill.model.values import Json
 from firedrill.source.target import Invocation
+from firedrill.targets.captures.attempt import Captures
+from firedrill.targets.errors import TargetError
 from firedrill.tools.process import StrayProcesses
 
 if TYPE_CHECKING:
-    from firedrill.bindings.direct import DirectWorld
-    from firedrill.targets.captures import Captures
+    from asyncio import AbstractEventLoop
 
-
-class TargetError(FiredrillError):
-    """The agent could not be run, or did not end well."""
-
-    def __init__(self, code: str, message: str, **details: Any) -> None:
-        super().__init__(f"target.{code}", message, details=details)
+    from firedrill.targets.event_loop import LoopCall
 
 
 @dataclass(frozen=True)
 class TargetHost:
-    """What targets may use of the machine that runs them."""
+    """What targets may use of the machine and the process that run them."""
 
     root: Path
     environment: Mapping[str, str]
     allow_remote_http: bool = False
+    callers_loop: "AbstractEventLoop | None" = None
     strays: StrayProcesses = field(default_factory=StrayProcesses)
 
+    def resolve(self, value: Any) -> Any:
+        """Return a plain value as it is, and an awaitable's result. asyncio is imported only for the latter."""
+        if not isinstance(value, Awaitable):
+            return value
+        from firedrill.targets.event_loop import LoopCall
+
+        return LoopCall(value, self.callers_loop).result()
+
     def variable(self, name: str, mapped_to: str) -> str:
+        """Return the value of a variable that the target reads as `mapped_to`."""
         if name not in self.environment:
             message = f"The target reads {mapped_to} from the variable {name}, which is not set. Export it first."
             raise TargetError("MISSING_ENVIRONMENT", message, hostName=name, targetName=mapped_to)
         return self.environment[name]
 
     def path(self, relative: str) -> Path:
+        """Resolve a path that must exist inside the project."""
         try:
             path = (self.root / relative).resolve(strict=True)
         except FileNotFoundError:
@@ -59,9 +66,10 @@ class Turn:
     drill_id: str
     target_id: str
     signal: AbortSignal  # fires at the deadline, on cancel, and when the call budget runs out
-    world: "DirectWorld | None"  # with the `direct` binding
-    captures: "Captures"
+    world: DirectWorld | None  # with the `direct` binding
+    captures: Captures
     attachments: list[Stderr | FileAttachment] = field(default_factory=list)  # kept however the turn ends
+    loop_call: "LoopCall | None" = None  # once a Python agent has returned an awaitable
 
 
 class Agent(Protocol):

@@ -1,4 +1,4 @@
-"""A thread that runs an attempt's user code, so that objects tied to their thread last as long as the attempt."""
+"""The threads that run users' code."""
 
 import contextvars
 import threading
@@ -6,9 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from firedrill.targets.awaiting import Awaiter
 from firedrill.tools.watchdog import Interrupted, break_if_spinning
 
 T = TypeVar("T")
@@ -17,17 +16,20 @@ _local = threading.local()
 
 
 class AgentThread:
-    """Runs jobs in order on one daemon thread, which starts with the first. A job that is stuck is left behind."""
+    """Runs an attempt's jobs in order on one daemon thread, so that objects tied to their thread stay usable.
+
+    The thread starts with the first job. One that is stuck is left behind.
+    """
 
     def __init__(self) -> None:
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         self._last: Future[Any] | None = None
         self._closed = False
-        self._thread = threading.Thread(target=self._work, name="firedrill-lane", daemon=True)
+        self._thread = threading.Thread(target=self._work, name="firedrill-agent", daemon=True)
 
     @staticmethod
     def current() -> "AgentThread | None":
-        return getattr(_local, "lane", None)
+        return getattr(_local, "thread", None)
 
     @staticmethod
     def run_here(job: Callable[[], T]) -> Future[T]:
@@ -67,7 +69,7 @@ class AgentThread:
         self.close()
 
     def _work(self) -> None:
-        _local.lane = self
+        _local.thread = self
         with suppress(Interrupted):
             while item := self._jobs.get():
                 _settle(*item)
@@ -82,45 +84,24 @@ def _settle(job: Callable[[], T], outcome: Future[T]) -> None:
         outcome.set_result(result)
 
 
-if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
+class AgentThreads:
+    """A command's idle threads. The last to come back goes out first, since a client tied to it may outlive a trial."""
 
+    def __init__(self) -> None:
+        self._idle: list[AgentThread] = []
 
-class AgentRuntime:
-    """A thread and an event loop, which one attempt has to itself, so that blocking spends no other's deadline."""
-
-    def __init__(self, callers_loop: "AbstractEventLoop | None") -> None:
-        self.awaiter = Awaiter(callers_loop)
-        self._lane = AgentThread()
-
-    @property
-    def lane(self) -> AgentThread:
-        if not self._lane.idle:  # an earlier turn was abandoned on it
-            self._lane = AgentThread()
-        return self._lane
-
-    def close(self) -> None:
-        self._lane.close()
-        self.awaiter.close()
-
-
-class AgentRuntimes:
-    """They are used again, last first, since clients that are tied to a thread or a loop often outlive a trial."""
-
-    def __init__(self, callers_loop: "AbstractEventLoop | None") -> None:
-        self.first = AgentRuntime(callers_loop)
-        self._callers_loop = callers_loop
-        self._free = [self.first]
-
-    def take(self) -> AgentRuntime:
+    def take(self) -> AgentThread:
         try:
-            return self._free.pop()
+            return self._idle.pop()
         except IndexError:
-            return AgentRuntime(self._callers_loop)
+            return AgentThread()
 
-    def give_back(self, seat: AgentRuntime) -> None:
-        self._free.append(seat)
+    def give_back(self, thread: AgentThread) -> None:
+        if thread.idle:
+            self._idle.append(thread)
+        else:
+            thread.close()
 
     def close(self) -> None:
-        for seat in self._free:
-            seat.close()
+        for thread in self._idle:
+            thread.close()

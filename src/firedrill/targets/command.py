@@ -5,7 +5,8 @@ from firedrill.model.attachments import Stderr
 from firedrill.model.text import shortened
 from firedrill.model.values import Json
 from firedrill.source.target import CommandTarget
-from firedrill.targets.agent import TargetError, TargetHost, Turn
+from firedrill.targets.agent import TargetHost, Turn
+from firedrill.targets.errors import TargetError
 from firedrill.targets.messages import MAX_MESSAGE_BYTES, input_of, output_of
 from firedrill.targets.process import ProcessResult, run_process
 

@@ -1,15 +1,17 @@
-"""One interaction, held to its deadline."""
+"""Running one interaction of an agent, and holding it to its deadline."""
 
+import time
 from collections.abc import Callable
-from threading import Event
-from typing import Any
+from concurrent.futures import Future, wait
 
 from firedrill.model.errors import Problem, problem
 from firedrill.model.run import TargetResult
-from firedrill.model.signal import AbortSignal
+from firedrill.model.signal import AbortSignal, wait_for
 from firedrill.model.text import shortened
-from firedrill.targets.agent import Agent, TargetError, Turn
+from firedrill.model.values import Json
+from firedrill.targets.agent import Agent, Turn
 from firedrill.targets.agent_thread import AgentThread
+from firedrill.targets.errors import LoopStuck, TargetError
 from firedrill.tools.tracebacks import summary, user_traceback
 
 STOPPING_S = 3.0  # for a command to be killed and its pipes read
@@ -17,47 +19,42 @@ NOTICING_S = 0.05  # for a function to see its signal and return
 
 
 def perform(
-    agent: Agent, turn: Turn, lane: AgentThread, timeout_ms: int, cancel: AbortSignal, revoke: Callable[[], None]
+    agent: Agent, turn: Turn, thread: AgentThread, timeout_ms: int, cancel: AbortSignal, revoke: Callable[[], None]
 ) -> TargetResult:
-    """Run the agent on `lane`. However it ends, `revoke` is called before the agent is told to stop.
+    """Run the agent on `thread`. However it ends, `revoke` is called before the agent is told to stop.
 
     Whoever else aborts `turn.signal` gives a Problem as the reason, and the interaction fails with it.
     """
-    over = Event()
-    forget = cancel.on_abort(over.set)
-    turn.signal.on_abort(over.set)
-    job = lane.submit(lambda: None if cancel.aborted else agent.act(turn))
-    job.add_done_callback(lambda _: over.set())
-    over.wait(timeout_ms / 1000)
-    forget()
-    finished, stopped_for = job.done(), turn.signal.reason
+    work = thread.submit(lambda: None if cancel.aborted else agent.act(turn))
+    _wait(work, turn, timeout_ms / 1000, cancel)
+    finished, stopped_for = work.done(), turn.signal.reason
     revoke()
     if isinstance(stopped_for, Problem):
         result = TargetResult("failed", error=stopped_for)
     elif cancel.aborted:
-        result = TargetResult(
-            "cancelled", error=problem("target.CANCELLED", str(cancel.reason or "The run was cancelled."))
-        )
+        result = TargetResult("cancelled", error=problem("target.CANCELLED", cancel.message))
     elif not finished:
         result = TargetResult("timed_out", error=_timeout(turn, timeout_ms))
-    elif error := job.exception():
+    elif error := work.exception():
         result = TargetResult("failed", error=_failure(error))
     else:
-        result = TargetResult("completed", job.result())
-    if not finished:
-        turn.signal.abort(result.error and result.error.message)
-        _wait_or_abandon(job, lane, STOPPING_S if agent.stoppable else NOTICING_S)
+        result = TargetResult("completed", work.result())
     if result.error:
         result.error.evidence = {"runId": turn.invocation.run_id}
+        if not finished:
+            turn.signal.abort(result.error.message)
+            if not wait([work], STOPPING_S if agent.stoppable else NOTICING_S).done:
+                thread.abandon()
     result.attachments = list(turn.attachments)
     return result
 
 
-def _wait_or_abandon(job: Any, lane: AgentThread, seconds: float) -> None:
-    ended = Event()
-    job.add_done_callback(lambda _: ended.set())
-    if not ended.wait(seconds):
-        lane.abandon()
+def _wait(work: Future[Json], turn: Turn, timeout_s: float, cancel: AbortSignal) -> None:
+    """Wait until the agent is done or stopped, or its time is up. Time that others took from it does not count."""
+    deadline, left_s = time.monotonic() + timeout_s, timeout_s
+    while left_s > 0 and not wait_for(work, turn.signal, cancel, timeout=max(left_s, 0.01)):
+        delay_s = turn.loop_call.delay_s() if turn.loop_call else 0
+        left_s = deadline + delay_s - time.monotonic()
 
 
 def _timeout(turn: Turn, timeout_ms: int) -> Problem:
@@ -68,6 +65,8 @@ def _timeout(turn: Turn, timeout_ms: int) -> Problem:
 
 
 def _failure(error: BaseException) -> Problem:
+    if isinstance(error, LoopStuck):
+        raise error
     if isinstance(error, TargetError):
         return error.as_problem()
     details = {"errorName": type(error).__name__, "traceback": user_traceback(error)}

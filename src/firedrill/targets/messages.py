@@ -5,7 +5,7 @@ from msgspec import UNSET
 from firedrill.model.text import shortened
 from firedrill.model.values import Json, NotJsonError, encode, parse
 from firedrill.source.target import Invocation
-from firedrill.targets.agent import TargetError
+from firedrill.targets.errors import TargetError
 
 MAX_MESSAGE_BYTES = 1024 * 1024
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Awaitable, Callable
 from functools import lru_cache
+from inspect import iscoroutinefunction
 from itertools import count
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -12,8 +13,8 @@ import msgspec
 
 from firedrill.model.values import Json, canonical, plain_scalar
 from firedrill.source.target import ModuleTarget
-from firedrill.targets.agent import TargetError, TargetHost, Turn
-from firedrill.targets.awaiting import Awaiter
+from firedrill.targets.agent import TargetHost, Turn
+from firedrill.targets.errors import TargetError
 from firedrill.targets.imports import make_importable
 from firedrill.targets.request import AgentInvocation, AsyncAgentInvocation
 
@@ -22,12 +23,14 @@ AgentFunction = Callable[[Any], Any]
 _instances = count(1)
 
 
-def _call(function: AgentFunction, turn: Turn, awaiter: Awaiter) -> Json:
-    request = AgentInvocation(turn)
-    output = function(request)
-    if isinstance(output, Awaitable):  # only now is it known, since any function may return one
-        request.__class__ = AsyncAgentInvocation  # type: ignore[assignment]
-        output = awaiter.resolve(output, turn.signal)
+def _call(function: AgentFunction, turn: Turn, host: TargetHost) -> Json:
+    """Call the agent, await what it returns if need be, and return that as JSON."""
+    output = function(AsyncAgentInvocation(turn) if iscoroutinefunction(function) else AgentInvocation(turn))
+    if isinstance(output, Awaitable):
+        from firedrill.targets.event_loop import LoopCall
+
+        turn.loop_call = LoopCall(output, host.callers_loop)
+        output = turn.loop_call.result(turn.signal)
     try:
         return canonical(msgspec.to_builtins(output, enc_hook=_plain, str_keys=True))
     except (ValueError, TypeError, RecursionError) as error:
@@ -36,18 +39,20 @@ def _call(function: AgentFunction, turn: Turn, awaiter: Awaiter) -> Json:
 
 
 def _plain(value: Any) -> Json:
-    """Agents hand back what they were given, such as a call's result, and their frameworks' models."""
+    """Convert what else agents hand back: a call's result, or a model of their framework."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     return value.to_dict() if hasattr(value, "to_dict") else plain_scalar(value)
 
 
 class CallbackAgent:
+    """Calls the `agent` that was passed to `run_drills`."""
+
     stoppable = False
 
-    def __init__(self, function: AgentFunction | None, awaiter: Awaiter) -> None:
+    def __init__(self, function: AgentFunction | None, host: TargetHost) -> None:
         self._function = function
-        self._awaiter = awaiter
+        self._host = host
 
     def act(self, turn: Turn) -> Json:
         if self._function is None:
@@ -57,27 +62,26 @@ class CallbackAgent:
                 f'run_drills(drill="{turn.drill_id}", agent=...). To run it from the command line, make it a '
                 "module, command or http target.",
             )
-        return _call(self._function, turn, self._awaiter)
+        return _call(self._function, turn, self._host)
 
     def close(self) -> None:
         pass
 
 
 class ModuleAgent:
-    """The file runs afresh for each attempt. What it imports is imported once, as usual."""
+    """Calls a function of a Python file. The file runs afresh for each attempt; what it imports is imported once."""
 
     stoppable = False
 
-    def __init__(self, target: ModuleTarget, host: TargetHost, awaiter: Awaiter) -> None:
+    def __init__(self, target: ModuleTarget, host: TargetHost) -> None:
         self._target = target
         self._host = host
-        self._awaiter = awaiter
         self._module = ModuleType(f"firedrill_agent_{next(_instances)}")
         self._function: AgentFunction | None = None
 
     def act(self, turn: Turn) -> Json:
         self._function = self._function or self._load()  # Python 3.11's cached_property has one lock for all instances
-        return _call(self._function, turn, self._awaiter)
+        return _call(self._function, turn, self._host)
 
     def close(self) -> None:
         sys.modules.pop(self._module.__name__, None)

@@ -10,7 +10,7 @@ from firedrill.model.errors import UsageError
 from firedrill.model.record import exposed
 from firedrill.model.scenario import Task
 from firedrill.model.spellings import Keyed
-from firedrill.model.threads import AsyncProxy
+from firedrill.model.threads import AsyncProxy, awaitable
 from firedrill.source.target import Message
 from firedrill.targets.agent import Turn
 from firedrill.targets.captures.attempt import Capture, File
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class _Binding(Keyed):
+    """The ways in which an agent can reach the world."""
+
     def __init__(self, turn: Turn) -> None:
         self.environment = exposed(turn.invocation.binding_environment)
         self.apps: list[Any] = []
@@ -40,7 +42,7 @@ class _Binding(Keyed):
 
 
 class MissingBinding(UsageError, AttributeError):
-    """Also an AttributeError, so that `hasattr(binding, "world")` can ask."""
+    """The target has no direct binding. It is an AttributeError too, so that `hasattr(binding, "world")` can ask."""
 
 
 class AgentBinding(_Binding):
@@ -50,6 +52,8 @@ class AgentBinding(_Binding):
 
 
 class AsyncDirectWorld:
+    """The direct binding for an async agent, whose loop goes on while a fault makes a call hang."""
+
     def __init__(self, world: DirectWorld) -> None:
         self.blocking = world
         self.actor_binding_id = world.actor_binding_id
@@ -79,6 +83,8 @@ class AsyncAgentBinding(_Binding):
 
 
 class _Invocation(Keyed):
+    """One interaction. Its members turn async once the agent has returned an awaitable, as any function may."""
+
     run_id: str
     drill_id: str
     target_id: str
@@ -98,44 +104,39 @@ class _Invocation(Keyed):
         self._turn = turn
 
     @property
-    def _capture(self) -> Capture:
-        return self._turn.captures.handle(self.interaction_id, self.signal)
+    def binding(self) -> Any:
+        return AsyncAgentBinding(self._turn) if self._turn.loop_call else AgentBinding(self._turn)
 
-    def _attach(self, path: File, **fields: Any) -> FileAttachment:
-        attachment = self._turn.captures.attach(path, **fields)
-        self._turn.attachments.append(attachment)
-        return attachment
+    @property
+    def capture(self) -> Any:
+        capture = self._turn.captures.handle(self.interaction_id, self.signal)
+        return AsyncProxy(capture) if self._turn.loop_call else capture
+
+    def attach(
+        self, path: File, *, media_type: str | None = None, name: str | None = None, redaction: Any = None
+    ) -> Any:
+        """Keep a copy of a file in the report, and return its FileAttachment."""
+
+        def keep() -> FileAttachment:
+            attachment = self._turn.captures.attach(path, media_type=media_type, name=name, redaction=redaction)
+            self._turn.attachments.append(attachment)
+            return attachment
+
+        return awaitable(keep)() if self._turn.loop_call else keep()
 
     def __repr__(self) -> str:
         return f"<request for {self.interaction_id} of {self.drill_id}, as {self.actor_id}>"
 
 
 class AgentInvocation(_Invocation):
-    @property
-    def binding(self) -> AgentBinding:
-        return AgentBinding(self._turn)
+    """What a plain function is called with."""
 
-    @property
-    def capture(self) -> Capture:
-        return self._capture
-
-    def attach(
-        self, path: File, *, media_type: str | None = None, name: str | None = None, redaction: Any = None
-    ) -> FileAttachment:
-        """Keep a copy of a file in the report."""
-        return self._attach(path, media_type=media_type, name=name, redaction=redaction)
+    binding: AgentBinding
+    capture: Capture
 
 
 class AsyncAgentInvocation(_Invocation):
-    @property
-    def binding(self) -> AsyncAgentBinding:
-        return AsyncAgentBinding(self._turn)
+    """What an async function is called with. It awaits `invoke`, `attach` and the methods of `capture`."""
 
-    @property
-    def capture(self) -> AsyncProxy:
-        return AsyncProxy(self._capture)
-
-    async def attach(
-        self, path: File, *, media_type: str | None = None, name: str | None = None, redaction: Any = None
-    ) -> FileAttachment:
-        return self._attach(path, media_type=media_type, name=name, redaction=redaction)
+    binding: AsyncAgentBinding
+    capture: AsyncProxy

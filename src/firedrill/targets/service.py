@@ -5,7 +5,8 @@ from urllib.parse import urlsplit
 from firedrill.bindings.http.client import exchange
 from firedrill.model.values import Json
 from firedrill.source.target import HttpTarget
-from firedrill.targets.agent import TargetError, TargetHost, Turn
+from firedrill.targets.agent import TargetHost, Turn
+from firedrill.targets.errors import TargetError
 from firedrill.targets.messages import MAX_MESSAGE_BYTES, excerpt, input_of, output_of
 
 

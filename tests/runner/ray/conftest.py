@@ -4,11 +4,12 @@ import importlib.util
 import os
 from contextlib import suppress
 from tempfile import TemporaryDirectory
+from unittest.mock import DEFAULT, patch
 
 import pytest
 from support import require
 
-from firedrill.runner.ray.node import LOOPBACK_ONLY, without_api_server
+from firedrill.runner.ray.node import LOOPBACK_ONLY
 
 # A token of our own keeps Ray from writing one in the home folder. A dead node is noticed in 2 s, not 20.
 SETTINGS = LOOPBACK_ONLY | {
@@ -23,10 +24,10 @@ SETTINGS = LOOPBACK_ONLY | {
 @pytest.fixture(scope="module")
 def ray_settings():
     require(importlib.util.find_spec("ray"), "Ray")
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as variables:
         for name, value in SETTINGS.items():
-            patch.setenv(name, value)
-        patch.delenv("RAY_ADDRESS", raising=False)
+            variables.setenv(name, value)
+        variables.delenv("RAY_ADDRESS", raising=False)
         yield
 
 
@@ -36,10 +37,13 @@ def cluster(ray_settings):
     from ray._private import ray_constants
     from ray.cluster_utils import Cluster
 
-    with TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", False)  # in case Ray was imported before the settings
-        patch.setenv("RAY_TMPDIR", folder)
-        patch.setenv("FIREDRILL_RAY_SCRATCH", folder)
+    with (
+        TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder,
+        pytest.MonkeyPatch.context() as variables,
+    ):
+        variables.setattr(ray_constants, "ENABLE_RAY_CLUSTER", False)  # in case Ray was imported before the settings
+        variables.setenv("RAY_TMPDIR", folder)
+        variables.setenv("FIREDRILL_RAY_SCRATCH", folder)
         cluster = Cluster(shutdown_at_exit=False)
         try:
             add_node(cluster, "head")
@@ -61,10 +65,16 @@ def kill_second_node(cluster):
     kill(node)
 
 
+def without_api_server():
+    """Ray's API server would ask cloud metadata addresses where it runs, and the monitors only slow the start."""
+    unused = ("start_api_server", "start_monitor", "start_log_monitor")
+    return patch.multiple("ray._private.node.Node", **dict.fromkeys(unused, DEFAULT))
+
+
 def add_node(cluster, name):
     """Its workers have the name in NODE."""
-    with without_api_server(), pytest.MonkeyPatch.context() as patch:
-        patch.setenv("NODE", name)
+    with without_api_server(), pytest.MonkeyPatch.context() as variables:
+        variables.setenv("NODE", name)
         return cluster.add_node(node_ip_address="127.0.0.1", include_dashboard=False, resources={"TPU": 0})
 
 

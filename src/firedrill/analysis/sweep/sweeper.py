@@ -26,6 +26,7 @@ from firedrill.runner.concurrency import for_each
 from firedrill.runner.context import RunContext
 from firedrill.runner.hooks import attempt_fields
 from firedrill.runner.job import Executor
+from firedrill.runner.losses import run_job
 from firedrill.runner.options import require_range
 from firedrill.runner.session import Session
 from firedrill.source.build import Build
@@ -162,7 +163,7 @@ class Sweeper:
         cell.cause = cause(read_run(cell.report_directory)) if cell.is_finding else None
 
     def _execute(self, executor: Executor, job: Job) -> AttemptResult:
-        attempt = executor.execute(job, self._analysis.signal)
+        attempt = run_job(self.context, executor, job, self._analysis.signal)
         told = attempt_fields(job.identity) | {"world_file_path": attempt.world_file_path, "execution": attempt}
         self.context.hooks.call("attempt_finished", **told)
         return attempt

@@ -11,8 +11,9 @@ from firedrill.cli.console import Console, interrupted_status, with_console
 from firedrill.cli.flags import callback_flags, directory_flags, engine_flags, selection_flags, with_receivers
 from firedrill.model.signal import AbortSignal
 from firedrill.model.threads import interruptibly
+from firedrill.runner.workers.process import fork_workers
 from firedrill.sdk.analysis import open_sweep, run_audit, run_replay
-from firedrill.sdk.running import executor_for
+from firedrill.sdk.running import supervised_executor_for
 
 _REPORT = click.Path(path_type=Path)
 
@@ -38,11 +39,13 @@ _REPORT = click.Path(path_type=Path)
 @with_console
 def sweep_command(console: Console, **flags: Any) -> int:
     """Make each of the agent's calls fail in turn, and see which failures it survives."""
+    if flags["engine"] != "ray":
+        fork_workers(flags["concurrency"])
 
     def work(signal: AbortSignal) -> Analysis:
         sweeper = open_sweep(console.root, with_receivers(flags), signal)
         console.divert_stray_output().add(*sweeper.context.secrets.values)
-        return sweeper.run(executor_for, console.say)
+        return sweeper.run(supervised_executor_for, console.say)
 
     return _analyse(console, work)
 

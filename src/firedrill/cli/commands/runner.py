@@ -14,6 +14,7 @@ from firedrill.reports.results import AttemptResult
 from firedrill.runner.context import RunContext
 from firedrill.runner.options import RunOptions
 from firedrill.runner.session import build_for
+from firedrill.runner.workers.process import fork_workers
 from firedrill.server.client.queue import work_through_queue
 from firedrill.source.project import find_root
 
@@ -27,6 +28,7 @@ from firedrill.source.project import find_root
 @with_console
 def command(console: Console, once: bool, **flags: Any) -> int:
     """Work through a server's queued runs, with the targets of this checkout."""
+    fork_workers(flags["concurrency"])
     secrets = console.divert_stray_output()
     options = RunOptions.of(with_receivers(flags))
     outcomes: Counter[str] = Counter()

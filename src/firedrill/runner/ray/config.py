@@ -18,6 +18,7 @@ from firedrill.model.version import __version__
 from firedrill.runner.context import RunContext
 from firedrill.runner.options import RunOptions
 from firedrill.runner.ray.files import File, FileSet, files_in, pack, project_files
+from firedrill.runner.ray.node import NO_WEB
 from firedrill.source.store import save_build
 from firedrill.source.target import CommandTarget, HttpTarget
 from firedrill.targets.python import AgentFunction
@@ -26,7 +27,7 @@ from firedrill.tools.tracebacks import summary
 
 @dataclass(frozen=True, repr=False)
 class WorkerConfig:
-    """Paths start at the project's root, unless they are absolute."""
+    """Sets a worker up as the caller is. Paths start at the project's root, unless they are absolute."""
 
     version: str
     project: Path | FileSet  # where it is, if the workers are on this machine; else its files and the build's
@@ -39,18 +40,22 @@ class WorkerConfig:
     secrets: list[str]
 
 
-def shipment_for(context: RunContext, *, same_machine: bool) -> WorkerConfig:
+def config_for(context: RunContext, *, same_machine: bool) -> WorkerConfig:
     root, saved = context.build.root, save_build(context.build)
     project: Path | FileSet = root
     paths, here = [str(Path(entry).resolve()) for entry in sys.path], str(Path.cwd())
     if not same_machine:
         outputs = {context.storage.runs.resolve(), context.storage.reports.resolve()}
         project = pack(root, project_files(root, outputs) + files_in(saved))
-        paths, here = _inside(root, paths), next(iter(_inside(root, [here])), ".")
+        paths = _inside(root, paths)
+        here = os.path.relpath(here, root) if Path(here).is_relative_to(root) else "."
     agent = _pickled(context.options.agent, [str(root / path) for path in paths])
     variables = {name: context.host.environment.get(name) for name in _mapped_names(context)}
     sent = [agent, encode(variables)]
-    sent += [] if isinstance(project, Path) else [item.content for item in project.values() if isinstance(item, File)]
+    if isinstance(project, Path):
+        variables |= {name: os.environ.get(name) for name in NO_WEB}  # only Ray's own processes are cut off
+    else:
+        sent += [item.content for item in project.values() if isinstance(item, File)]
     return WorkerConfig(
         version=__version__,
         project=project,
@@ -86,7 +91,7 @@ def _mapped_names(context: RunContext) -> set[str]:
 
 
 def _pickled(agent: AgentFunction | None, import_paths: list[str]) -> bytes:
-    """By name if workers can import its module; else, as for a test file's function, with its code."""
+    """Pickle the agent: by name if workers can import its module, and else with its code, as for a test file's."""
     module = inspect.getmodule(getattr(agent, "func", agent))  # `func` is a partial's
     installed = [sysconfig.get_path(name) for name in ("stdlib", "purelib")]
     with ExitStack() as cleanup:

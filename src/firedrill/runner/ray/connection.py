@@ -21,7 +21,7 @@ _ours = Lock()  # a process has one connection to Ray
 
 @contextmanager
 def connected(address: str | None) -> Iterator[bool]:
-    """Gives whether the workers are this machine's own. A connection that the caller made is used, and left open."""
+    """Connect, and yield whether the cluster is our own. A connection that the caller made is used, and left open."""
     with ExitStack() as cleanup:
         if not _ours.acquire(blocking=False):
             raise UsageError("This process is already running drills on Ray. Wait for that run, or use two processes.")
@@ -40,7 +40,7 @@ def connected(address: str | None) -> Iterator[bool]:
 
 
 def _require_listening(address: str) -> None:
-    """Ray itself would keep trying for minutes."""
+    """Raise unless something answers at the address, since Ray itself would keep trying for minutes."""
     if not (match := re.fullmatch(r"(?:ray://)?\[?([\w.:-]+?)\]?:([0-9]{1,5})", address)) or int(match[2]) > 65535:
         raise UsageError(f'A Ray address is HOST:PORT, ray://HOST:PORT or auto; not "{address}".')
     try:

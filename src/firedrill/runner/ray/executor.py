@@ -1,26 +1,26 @@
-"""The near end: hands each attempt to a worker, and saves what comes back."""
+"""Handing attempts to Ray's actors, and saving what comes back."""
 
-import logging
 import sys
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from math import ceil
-from pathlib import Path
-from threading import Event
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from msgspec.structs import replace
-
-from firedrill.episode.attempt import Attempt, Job
-from firedrill.model.errors import RuntimeUnavailableError, UsageError, problem
+from firedrill.episode.attempt import Job
+from firedrill.model.errors import FiredrillError, RuntimeUnavailableError, UsageError
 from firedrill.model.signal import AbortSignal
+from firedrill.model.threads import start_thread
 from firedrill.reports.attempt.causes import summarize
-from firedrill.reports.bundles.reading import Report, SavedAttachment, read_run
+from firedrill.reports.bundles.reading import read_run
 from firedrill.reports.files import replace_file, staged
 from firedrill.reports.results import AttemptResult
 from firedrill.reports.summary.history import remember
 from firedrill.runner.context import RunContext
-from firedrill.runner.job import new_id
+from firedrill.runner.losses import WorkerLost
+from firedrill.runner.storage import Storage
+from firedrill.runner.workers.pool import WorkerPool
 from firedrill.source.drill import MAX_CONCURRENCY
 from firedrill.source.target import HttpTarget
 
@@ -32,17 +32,19 @@ except ModuleNotFoundError:
         "The engine ray needs Ray. Install Firedrill's extra: pip install 'PATH[ray]', with the path of its checkout."
     ) from None
 
-from firedrill.runner.ray.config import shipment_for
+from firedrill.runner.ray.config import config_for
 from firedrill.runner.ray.connection import connected
-from firedrill.runner.ray.crew import ActorPool, Member, worker_error
 from firedrill.runner.ray.files import unpack
-from firedrill.runner.ray.worker import AttemptFiles
+from firedrill.runner.ray.worker import AttemptFiles, WorkerActor
 
-MAX_LOSSES = 3  # of one attempt; more suggests that it is what kills its workers
-CANCEL_S = 5
+T = TypeVar("T")
+
+CLOSE_S = 5
 
 
 class RayExecutor:
+    """Runs attempts in a pool with one actor for each of the cluster's CPUs."""
+
     def __init__(self, context: RunContext) -> None:
         self._context = context
         if "attempt_started" in context.hooks:
@@ -54,32 +56,22 @@ class RayExecutor:
             self._same_machine = cleanup.enter_context(connected(context.options.ray_address))
             cpus = max(1, int(ray.cluster_resources().get("CPU", 0)))
             self.capacity = context.options.concurrency or min(cpus, MAX_CONCURRENCY)
-            shipment = shipment_for(context, same_machine=self._same_machine)
-            self._crew = ActorPool(shipment, size=cpus, jobs_each=ceil(self.capacity / cpus))
-            cleanup.callback(self._crew.close)
+            jobs_each = ceil(self.capacity / cpus)
+            config = ray.put(config_for(context, same_machine=self._same_machine))
+            self._pool = WorkerPool(lambda: RayWorker(context.storage, config, jobs_each), cpus, jobs_each)
+            cleanup.callback(self._pool.close)
             self._cleanup = cleanup.pop_all()
 
     def execute(self, job: Job, cancel: AbortSignal) -> AttemptResult:
         if not self._same_machine:
             self._require_portable(job)
-        for losses in range(1, MAX_LOSSES + 1):
-            try:
-                delivery = self._delegate(job, cancel)
-            except RayTaskError as error:
-                raise worker_error(error) from None
-            except RayError as error:
-                how = type(error).__name__
-                if losses < MAX_LOSSES:
-                    self._record_loss(job, how)
-            else:
-                return self._received(delivery) if delivery else self._cancelled(job, cancel)
-        return self._lost(job, f"{how}), {MAX_LOSSES} times. Does the agent end its process or use up its memory?")
+        return self._pool.execute(job, cancel)
 
     def close(self) -> None:
         self._cleanup.close()
 
     def _require_portable(self, job: Job) -> None:
-        """On another node, this machine's loopback is that node's."""
+        """Refuse a job that needs this machine's loopback, which on another node is that node's."""
         target = self._context.build.targets[job.identity.target_id]
         remedy = "Leave the Ray address out to use this machine's cores."
         if self._context.receivers:
@@ -87,64 +79,62 @@ class RayExecutor:
         if isinstance(target, HttpTarget) and urlsplit(target.url).hostname in ("127.0.0.1", "localhost", "::1"):
             raise UsageError(f'The target "{target.id}" is on this machine, where a cluster cannot reach it. {remedy}')
 
-    def _delegate(self, job: Job, cancel: AbortSignal) -> AttemptFiles | None:
-        """None if it was cancelled, and no worker has anything to show for it. Raises RayError."""
-        with self._crew.seat(cancel) as member:
-            if member is None:
-                return None
+
+class RayWorker:
+    """The pool's handle on one actor."""
+
+    def __init__(self, storage: Storage, config: object, jobs_each: int) -> None:
+        self.is_lost = False
+        self._storage = storage
+        # One thread more than it has jobs, for `cancel`.
+        actor: Any = ray.remote(WorkerActor).options(num_cpus=1, max_concurrency=jobs_each + 1).remote()
+        self._actor = actor
+        self.started = self._when_done(self._actor.prepare.remote(config), lambda _: None)
+
+    def submit(self, job: Job) -> Future[AttemptResult]:
+        return self._when_done(self._actor.execute.remote(job), self._save)
+
+    def cancel(self, run_id: str, reason: str) -> None:
+        self._actor.cancel.remote(run_id, reason)
+
+    def kill(self) -> None:
+        self.is_lost = True
+        with suppress(RayError, ConnectionError):
+            ray.kill(self._actor)
+
+    def close(self) -> None:
+        if self.started.done() and not self.is_lost:
+            with suppress(RayError, TimeoutError):
+                sys.stderr.write(self._actor.close.remote().future().result(CLOSE_S))
+        self.kill()
+
+    def _when_done(self, call: Any, then: Callable[[Any], T]) -> Future[T]:
+        def wait() -> T:
             try:
-                return _outcome(member, job, cancel)
-            except (RayError, TimeoutError) as error:
-                if not isinstance(error, RayTaskError):
-                    self._crew.dismiss(member)
-                if cancel.aborted:
-                    return None
-                raise
+                return then(call.future().result())
+            except RayTaskError as error:
+                raise _without_rays_traceback(error.cause) from None
+            except RayError as error:
+                self.kill()  # it may be only out of reach, and must not carry on
+                raise WorkerLost(
+                    f"Its Ray worker was lost, and its evidence with it ({type(error).__name__})."
+                ) from None
 
-    def _received(self, delivery: AttemptFiles) -> AttemptResult:
-        storage, run_id = self._context.storage, delivery.run.identity.run_id
-        world_file, directory = storage.world_file(run_id), storage.reports.absolute() / run_id
-        sys.stderr.write(delivery.printed)
-        replace_file(world_file, delivery.world)
-        with staged(directory) as folder:
-            unpack(delivery.bundle, folder)
-        remember(storage.reports, summarize(read_run(directory)))
-        attachments = [
-            SavedAttachment(saved.attachment, str(directory / Path(saved.path).relative_to(delivery.report.directory)))
-            for saved in delivery.report.attachments
-        ]
-        return AttemptResult(delivery.run, str(world_file), Report(str(directory), attachments))
+        return start_thread(wait)
 
-    def _record_loss(self, job: Job, how: str) -> None:
-        """A report of its own, which counts for nothing. The job keeps its id for the run that will count."""
-        identity = replace(job.identity, run_id=new_id("run"), purpose="lost")
-        lost = self._lost(replace(job, identity=identity), f"{how}). It was run again as {job.identity.run_id}.")
-        message = "A worker was lost in trial %d of %s, which will run again. Report: %s"
-        logging.getLogger("firedrill").warning(message, identity.trial, identity.drill_id, lost.report.files.html)
-
-    def _lost(self, job: Job, ending: str) -> AttemptResult:
-        attempt = Attempt(self._context.build, job, self._context.secrets)
-        attempt.fail(problem("framework.WORKER_LOST", f"Its Ray worker was lost, and its evidence with it ({ending}"))
-        return self._context.storage.save(attempt.seal(), self._context.tools, {})
-
-    def _cancelled(self, job: Job, cancel: AbortSignal) -> AttemptResult:
-        attempt = Attempt(self._context.build, job, self._context.secrets)
-        attempt.cancel(_reason(cancel))
-        return self._context.storage.save(attempt.seal(), self._context.tools, {})
+    def _save(self, files: AttemptFiles) -> AttemptResult:
+        storage, run_id = self._storage, files.run.identity.run_id
+        sys.stderr.write(files.printed)
+        replace_file(storage.world_file(run_id), files.world)
+        with staged(storage.reports / run_id) as folder:
+            unpack(files.bundle, folder)
+        remember(storage.reports, summarize(read_run(storage.reports / run_id)))
+        return storage.result_of(files.run)
 
 
-def _outcome(member: Member, job: Job, cancel: AbortSignal) -> AttemptFiles:
-    """Raises TimeoutError if the worker ignores a cancel."""
-    delivery: Future[AttemptFiles] = member.actor.execute.remote(job).future()
-    woken = Event()
-    delivery.add_done_callback(lambda _: woken.set())
-    forget = cancel.on_abort(woken.set)
-    woken.wait()
-    forget()
-    if not delivery.done():
-        member.actor.cancel.remote(job.identity.run_id, _reason(cancel))
-    return delivery.result(CANCEL_S)
-
-
-def _reason(cancel: AbortSignal) -> str:
-    return str(cancel.reason or "The run was cancelled.")
+def _without_rays_traceback(cause: BaseException) -> BaseException:
+    if isinstance(cause, FiredrillError | WorkerLost):
+        return cause
+    reason = str(cause).strip().rpartition("\n")[2].rstrip(".")
+    message = f"A Ray worker failed: {reason}. Each node needs this version of firedrill-py, and room on its disk."
+    return FiredrillError("framework.WORKER_FAILED", message)

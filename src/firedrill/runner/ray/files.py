@@ -34,8 +34,8 @@ def _packed(root: Path, path: Path) -> File | Link:
     return Link(os.path.relpath(target, path.parent) if target.is_relative_to(root) else str(target))
 
 
-def unpack(parcel: FileSet, root: Path) -> None:
-    for name, item in parcel.items():
+def unpack(files: FileSet, root: Path) -> None:
+    for name, item in files.items():
         path = root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(item, Link):

@@ -4,12 +4,12 @@ It has a process of its own, since starting Ray takes over the caller's process 
 """
 
 import os
+import socket
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from subprocess import PIPE, Popen
 from tempfile import TemporaryDirectory, TemporaryFile
-from unittest.mock import Mock, patch
 
 from firedrill.model.errors import FiredrillError
 
@@ -18,16 +18,32 @@ LOOPBACK_ONLY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # else under `uv run` it uploads the working directory and installs anew
 }
+# Ray asks cloud metadata addresses where it runs, even with no dashboard and no usage statistics. It has no setting
+# against that, so its web requests are sent to a proxy on loopback that refuses them.
+NO_WEB = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+
+
+def without_web(refusing: socket.socket) -> dict[str, str]:
+    """Return the variables that divert web requests to a socket which is bound here, and never listens."""
+    refusing.bind(("127.0.0.1", 0))
+    proxy = f"http://127.0.0.1:{refusing.getsockname()[1]}"
+    return {name: "127.0.0.1" if name.lower() == "no_proxy" else proxy for name in NO_WEB}
 
 
 @contextmanager
 def local_cluster() -> Iterator[str]:
-    """Gives its address. The node ends when its stdin closes, as it does even on `kill -9`."""
+    """Start the node, and yield its address. It ends when its stdin closes, as it does even on `kill -9`."""
     command = [sys.executable, "-P", "-m", __name__]
     with (
         TemporaryFile("w+") as log,
+        socket.socket() as refusing,
         Popen(
-            command, env=os.environ | LOOPBACK_ONLY, stdin=PIPE, stdout=PIPE, stderr=log, start_new_session=True
+            command,
+            env=os.environ | LOOPBACK_ONLY | without_web(refusing),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=log,
+            start_new_session=True,
         ) as node,
     ):
         assert node.stdout
@@ -38,22 +54,13 @@ def local_cluster() -> Iterator[str]:
         yield address
 
 
-def without_api_server() -> AbstractContextManager[object]:
-    """It asks cloud metadata addresses where it runs, even with no dashboard and no usage statistics.
-
-    The two monitors serve autoscaling and log forwarding, and would only slow the start.
-    """
-    unused = ("start_api_server", "start_monitor", "start_log_monitor")
-    return patch.multiple("ray._private.node.Node", **dict.fromkeys(unused, Mock()))
-
-
 def _serve() -> None:
     import ray
 
     # A socket's path has about 100 characters at most, which macOS's own temporary folder would use up.
     with TemporaryDirectory(prefix="firedrill-ray-", dir="/tmp", ignore_cleanup_errors=True) as folder:
         os.environ["FIREDRILL_RAY_SCRATCH"] = folder
-        with without_api_server(), redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr):
             ray.init(
                 "local",
                 num_gpus=0,

@@ -1,5 +1,6 @@
-"""The far end: one process on some node, which runs attempts and hands back their files."""
+"""The Ray actor: a process on some node, which runs attempts and hands back their files."""
 
+import io
 import os
 import pickle
 import shutil
@@ -7,7 +8,6 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import mkdtemp
-from threading import Lock, Thread
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,52 +15,60 @@ from msgspec.structs import replace
 from firedrill.episode.attempt import Job
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.run import Run
+from firedrill.model.secrets import Secrets
 from firedrill.model.signal import AbortSignal
 from firedrill.model.version import __version__
-from firedrill.reports.bundles.reading import Report
 from firedrill.runner.context import RunContext
 from firedrill.runner.local import LocalExecutor
+from firedrill.runner.losses import WorkerLost
 from firedrill.runner.ray.config import WorkerConfig
 from firedrill.runner.ray.files import FileSet, files_in, pack, unpack
+from firedrill.runner.stray_output import StrayOutput
 from firedrill.source.store import open_build
-from firedrill.targets.process import HeadAndTail
+from firedrill.targets.errors import LoopStuck
 from firedrill.targets.python import AgentFunction
 from firedrill.tools.tracebacks import summary
 
 
 class AttemptFiles(NamedTuple):
+    """An attempt that has ended, on its way to the caller's machine."""
+
     run: Run
-    report: Report  # with the worker's paths
     bundle: FileSet
     world: bytes
     printed: str
 
 
 class WorkerActor:
-    """A Ray actor, whose methods are called on several threads."""
+    """Runs attempts in folders of its own. Ray calls its methods on several threads."""
 
     def __init__(self) -> None:
         self._folder = Path(mkdtemp(prefix="firedrill-worker-", dir=os.environ.get("FIREDRILL_RAY_SCRATCH"))).resolve()
         self._cancels: dict[str, AbortSignal] = {}
 
-    def prepare(self, shipment: WorkerConfig) -> None:
-        self._output = _Output()
+    def prepare(self, config: WorkerConfig) -> None:
+        secrets, self._output = Secrets.of_environment(os.environ), _Printed()
+        StrayOutput(self._output, secrets).take_over()  # else Ray would write it to its logs, with any secret
         try:
-            self._context = _context_of(shipment, self._folder)
+            self._context = _context_of(config, self._folder)
         except BaseException:
             shutil.rmtree(self._folder)
             raise
+        secrets.add(*self._context.secrets.values)
         self._executor = LocalExecutor(self._context)
 
     def execute(self, job: Job) -> AttemptFiles:
         run_id = job.identity.run_id
-        attempt = self._executor.execute(job, self._cancels.setdefault(run_id, AbortSignal()))
+        try:
+            attempt = self._executor.execute(job, self._cancels.setdefault(run_id, AbortSignal()))
+        except LoopStuck as error:  # Ray passes on only an Exception
+            raise WorkerLost(str(error)) from None
         del self._cancels[run_id]
         directory, world_file = Path(attempt.report.directory), Path(attempt.world_file_path)
         bundle, world = pack(directory, files_in(directory)), world_file.read_bytes()
         shutil.rmtree(directory)
         world_file.unlink()
-        return AttemptFiles(attempt.result, attempt.report, bundle, world, self._printed())
+        return AttemptFiles(attempt.run, bundle, world, self._output.take())
 
     def cancel(self, run_id: str, reason: str) -> None:
         self._cancels.setdefault(run_id, AbortSignal()).abort(reason)  # it may overtake its job
@@ -69,32 +77,42 @@ class WorkerActor:
         self._executor.close()
         self._context.close()
         shutil.rmtree(self._folder, ignore_errors=True)
-        return self._printed()
-
-    def _printed(self) -> str:
-        return self._context.secrets.mask_text(self._output.take())
+        return self._output.take()
 
 
-def _context_of(shipment: WorkerConfig, folder: Path) -> RunContext:
-    if shipment.version != __version__:
-        raise UsageError(f"A node has Firedrill {__version__}, and this machine {shipment.version}. Install the same.")
-    root = shipment.project if isinstance(shipment.project, Path) else folder / "project"
-    if not isinstance(shipment.project, Path):
-        unpack(shipment.project, root)
-    sys.path[:0] = [str(root / path) for path in shipment.import_paths]
-    (root / shipment.working_directory).mkdir(parents=True, exist_ok=True)
-    os.chdir(root / shipment.working_directory)
-    _export(shipment.variables)
+class _Printed(io.StringIO):
+    """Holds what was printed until it can be sent."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._taken = 0
+
+    def take(self) -> str:
+        text = self.getvalue()
+        start, self._taken = self._taken, len(text)
+        return text[start:]
+
+
+def _context_of(config: WorkerConfig, folder: Path) -> RunContext:
+    if config.version != __version__:
+        raise UsageError(f"A node has Firedrill {__version__}, and this machine {config.version}. Install the same.")
+    root = config.project if isinstance(config.project, Path) else folder / "project"
+    if not isinstance(config.project, Path):
+        unpack(config.project, root)
+    sys.path[:0] = [str(root / path) for path in config.import_paths]
+    (root / config.working_directory).mkdir(parents=True, exist_ok=True)
+    os.chdir(root / config.working_directory)
+    _export(config.variables)
     folders = {"run_directory": folder / "runs", "report_directory": folder / "reports"}
-    options = replace(shipment.options, agent=_loaded(shipment.agent), **folders)
-    context = RunContext(open_build(root, shipment.build_hash), options)
-    context.secrets.add(*shipment.secrets)
+    options = replace(config.options, agent=_loaded(config.agent), **folders)
+    context = RunContext(open_build(root, config.build_hash), options)
+    context.secrets.add(*config.secrets)
     context.storage.prepare()
     return context
 
 
 def _export(variables: Mapping[str, str | None]) -> None:
-    """A node's own value must not stand in for one that the caller has not set."""
+    """Set the variables, and unset those that are None, so that no value of the node's stands in for them."""
     for name, value in variables.items():
         if value is None:
             os.environ.pop(name, None)
@@ -110,26 +128,3 @@ def _loaded(agent: bytes) -> AgentFunction | None:
             f"A worker cannot load the agent: {summary(error)}. Put what it imports in the project, or on each node."
         )
         raise FiredrillError("framework.WORKER_FAILED", message) from None
-
-
-class _Output:
-    """Takes over stdout and stderr, which Ray would write to its logs with any secret in them."""
-
-    def __init__(self) -> None:
-        self._text, self._lock = HeadAndTail(), Lock()
-        source, sink = os.pipe()
-        os.dup2(sink, 1)
-        os.dup2(sink, 2)
-        sys.stdout = sys.stderr = os.fdopen(sink, "w", buffering=1, errors="backslashreplace")
-        Thread(target=self._read, args=[source], daemon=True).start()
-
-    def _read(self, source: int) -> None:
-        with os.fdopen(source, "rb") as pipe:
-            while line := pipe.readline(1 << 20):  # whole lines, so that `take` cuts no secret in two
-                with self._lock:
-                    self._text.add(line)
-
-    def take(self) -> str:
-        with self._lock:
-            taken, self._text = self._text, HeadAndTail()
-        return taken.text()

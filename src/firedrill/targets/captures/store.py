@@ -19,13 +19,13 @@ from firedrill.model.attachments import (
 from firedrill.model.secrets import Secrets
 from firedrill.model.signal import AbortSignal
 from firedrill.model.values import printable_unicode
-from firedrill.targets.agent import TargetError
 from firedrill.targets.agent_thread import AgentThread
 from firedrill.targets.captures.drivers import CaptureDriver, steps_of
 from firedrill.targets.captures.files import NotKeptError, OfferedFile, offer, read
 from firedrill.targets.captures.log import LOG_FILE, CaptureLog, messages_of
 from firedrill.targets.captures.policies import OPTION_OF_KIND
 from firedrill.targets.captures.staging import Staging, fit
+from firedrill.targets.errors import TargetError
 
 MAX_DRIVERS = 8
 MAX_ERRORS = 256

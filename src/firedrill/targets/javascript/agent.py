@@ -10,8 +10,9 @@ from msgspec import UNSET
 from firedrill.model.errors import RuntimeUnavailableError
 from firedrill.model.values import Json
 from firedrill.source.target import ModuleTarget
-from firedrill.targets.agent import TargetError, TargetHost, Turn
-from firedrill.targets.captures import Capture
+from firedrill.targets.agent import TargetHost, Turn
+from firedrill.targets.captures.attempt import Capture
+from firedrill.targets.errors import TargetError
 from firedrill.targets.javascript.session import NodeSession
 from firedrill.tools.javascript.node import NodeEnded, UnsafeIntegerError
 from firedrill.tools.process import GRACE_S

@@ -1,0 +1,1 @@
+"""Running attempts in supervised worker processes, so that no agent shares a process with the exit code."""
