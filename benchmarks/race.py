@@ -1,4 +1,4 @@
-"""Time the workloads of ../shared/bench/race here and in another install, in turns. Exits 1 if one is a tenth slower."""
+"""Time the workloads of ../shared/bench/race here and in another install. Exits 1 if one is a tenth slower here."""
 
 import argparse
 import os
