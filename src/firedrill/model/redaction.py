@@ -12,8 +12,8 @@ from firedrill.model.evidence import Entry, pieces
 from firedrill.model.manifest import Manifest
 from firedrill.model.record import Record, Spec
 from firedrill.model.run import CheckResult, Run
-from firedrill.model.secrets import MASK, MIN_LENGTH, Secrets
-from firedrill.model.sensitive import is_marked, is_sensitive_name, may_have_sensitive_name
+from firedrill.model.secrets import MASK, Secrets
+from firedrill.model.sensitive import MIN_LENGTH, is_marked, is_sensitive_name, may_have_sensitive_name, url_passwords
 from firedrill.model.values import Json, JsonObject, brief, encode
 
 T = TypeVar("T")
@@ -69,13 +69,16 @@ class Redactor(Secrets):
 
     def learn(self, value: Any, json_text: bytes) -> None:
         """Note the sensitive values in a record or JSON value, given with its JSON."""
+        if passwords := url_passwords(json_text):
+            self.found_sensitive_fields = True
+            self.add(*passwords)
         if self._may_have_sensitive_name(json_text):
             for item in _within(value):
                 for name, hidden in self._hidden_in(item):
                     self._note(name, hidden)
 
     def learn_evidence(self, entries: Sequence[Entry], evidence: bytes) -> None:
-        if any(map(self._may_have_sensitive_name, pieces(evidence))):
+        if url_passwords(evidence) or any(map(self._may_have_sensitive_name, pieces(evidence))):
             for entry, line in zip(entries, BytesIO(evidence), strict=False):
                 self.learn(entry, line)
 

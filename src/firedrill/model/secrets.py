@@ -11,17 +11,17 @@ from urllib.parse import quote, quote_plus
 from msgspec.structs import replace
 
 from firedrill.model.record import Record
-from firedrill.model.sensitive import secrets_in
+from firedrill.model.sensitive import MIN_LENGTH, secrets_in
 from firedrill.model.values import encode, printable_unicode
 
 T = TypeVar("T")
 
 MASK = "[REDACTED]"
-MIN_LENGTH = 8  # a shorter secret would be found in ordinary text
 
 _HEAD = 3  # the length of the shortest phrase: one character in quotes
 _FEW_PHRASES = 100  # up to this many, it is quickest to look for each in turn
 _SCHEME = re.compile(r"^(Bearer|Basic|token) ")
+_LINE_BREAK = re.compile(r"[\r\n]|\\[rn]")
 _NEVER_ESCAPED = re.compile(r"[\w.-]+", re.ASCII)
 
 # The fields that hold free text, in a record that has no `text_fields` of its own. The other strings are Firedrill's
@@ -41,14 +41,14 @@ class Secrets:
         self._replacements: dict[str, str] = {}  # by the phrase that each replaces
         self._lengths: dict[str, set[int]] = {}  # of the phrases, by their first characters
         self._signs: set[bytes] = set()  # how the phrases begin in JSON
-        self._variable_count: int | None = None  # of this process when last read, if they are followed
+        self._variables: dict[Any, Any] | None = None  # of this process when last read, if they are followed
         self.add(*values)
 
     @classmethod
     def of_environment(cls, environment: Mapping[str, str]) -> "Secrets":
-        """Mask the secrets of `environment` and of this process, including those that `load_dotenv()` adds later."""
+        """Mask the secrets of `environment` and of this process, including those that are set or replaced later."""
         secrets = cls(secrets_in(environment))
-        secrets._variable_count = 0
+        secrets._variables = {}
         secrets._read_new_variables()
         return secrets
 
@@ -57,9 +57,9 @@ class Secrets:
         return [value for value, spellings in list(self._spellings.items()) if spellings]
 
     def add(self, *values: str) -> None:
-        """Learn secrets, also without a scheme such as `Bearer`."""
+        """Learn secrets, also without a scheme such as `Bearer`, and line by line."""
         for value in values:
-            for form in (value.strip(), _SCHEME.sub("", value)):
+            for form in (value.strip(), _SCHEME.sub("", value), *_lines(value)):
                 if len(form) >= MIN_LENGTH and (secret := printable_unicode(form)) not in self._spellings:
                     self._spellings[secret] = _spellings(secret)
                     self._replace_with(MASK, self._spellings[secret])
@@ -78,7 +78,7 @@ class Secrets:
         """Return a copy that does not mask these values, and never learns them again."""
         other = Secrets()
         other._spellings = {value: set() for value in values}
-        other._variable_count = self._variable_count
+        other._variables = self._variables
         other.add(*self.values)
         return other
 
@@ -148,18 +148,29 @@ class Secrets:
         self._replacements |= other._replacements
         self._lengths |= other._lengths
         self._signs |= other._signs
-        self._variable_count = other._variable_count
+        self._variables = other._variables
         return self
 
     def _read_new_variables(self) -> None:
-        if self._variable_count not in (None, count := len(os.environ)):
-            self.add(*secrets_in(os.environ))
-            self._variable_count = count
+        """Learn from the variables that were added or replaced since the last look."""
+        # This runs for every call, and decoding all of `os.environ` would cost more than the call.
+        undecoded = getattr(os.environ, "_data", os.environ)
+        if self._variables is not None and self._variables != undecoded:
+            now = dict(undecoded)
+            changed = now.items() - self._variables.items()
+            self.add(*secrets_in({os.fsdecode(name): os.fsdecode(value) for name, value in changed}))
+            self._variables = now
 
 
 def has_mask(value: object) -> bool:
     """Say whether anything in a value is masked. Two such values may differ, however alike they look."""
     return MASK.encode() in encode(value)
+
+
+def _lines(secret: str) -> list[str]:
+    """Split a key at its line breaks, which a variable may hold escaped. Lines such as BEGIN are public."""
+    lines = (line.strip() for line in _LINE_BREAK.split(secret))
+    return [line for line in lines if not line.startswith("-----")]
 
 
 def _spellings(text: str) -> set[str]:
