@@ -1,5 +1,6 @@
 """Find what changed in a row, field by field."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TypeAlias
@@ -8,8 +9,10 @@ from msgspec import UNSET, Struct
 
 from firedrill.model.secrets import has_mask
 from firedrill.model.values import Json, JsonObject, brief, equal, path_text
+from firedrill.model.wording import contrasted
 
 MAX_FIELDS = 40
+MAX_VALUE_LENGTH = 300
 
 RowKey: TypeAlias = tuple[str, str, str]  # package, namespace, row
 
@@ -66,7 +69,7 @@ def _differences(before: Json, after: Json, path: tuple[str | int, ...]) -> Iter
         pairs = ((n, _item(before, n), _item(after, n)) for n in range(max(len(before), len(after))))
     else:
         if not equal(before, after):
-            yield FieldChange(path_text(path), _shown(before), _shown(after))
+            yield FieldChange(path_text(path), *contrasted(_text(before), _text(after), MAX_VALUE_LENGTH))
         return
     for step, old, new in pairs:
         if not equal(old, new):
@@ -78,4 +81,8 @@ def _item(items: list[Json], index: int) -> Json:
 
 
 def _shown(value: Json) -> str:
-    return "" if value is UNSET else brief(value, 300)
+    return brief(value, MAX_VALUE_LENGTH)
+
+
+def _text(value: Json) -> str:
+    return "" if value is UNSET else brief(value, sys.maxsize)

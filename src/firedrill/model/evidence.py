@@ -90,6 +90,11 @@ class BaseEntry(Record, tag_field="kind", kw_only=True, gc=False):
         """Return the texts that a page shows when the entry's step is opened, by heading."""
         return {}
 
+    def search_terms(self) -> tuple[Any, ...]:
+        """Return a name, and then the JSON values by which a search finds the entry where a page leaves it out."""
+        description = self.describe()
+        return f"{description.kind} {description.name}", description.text
+
 
 class Call(Record, gc=False):
     """What the agent asked for."""
@@ -171,6 +176,11 @@ class OperationEntry(BaseEntry, tag="operation"):
     def panes(self) -> dict[str, str]:
         return {"Arguments": pretty(self.invocation.arguments), "What the agent got": self.outcome.describe()}
 
+    def search_terms(self) -> tuple[Any, ...]:
+        call, error = self.invocation, self.outcome.error
+        result = f"{self.ending()} {error.code}: {error.message}" if error else self.outcome.get("value")
+        return str(call.operation), call.arguments, result, call.idempotency_key
+
     def ending(self) -> str:
         """Say in a few words how the call ended."""
         status, error = self.outcome.status, self.outcome.error
@@ -204,6 +214,9 @@ class StateEntry(BaseEntry, tag="state_change"):
     def describe(self) -> Description:
         row = row_change((self.package_id, self.namespace, self.row_id), self.before, self.after)
         return Description(row.change, f"{row.table}/{row.row_id}", row=row)
+
+    def search_terms(self) -> tuple[Any, ...]:
+        return f"{self.package_id}.{self.namespace}/{self.row_id}", self.after
 
 
 class EventEntry(BaseEntry, tag="event"):
@@ -406,6 +419,7 @@ class ListingEntry(BaseEntry, tag="listing"):
 
     actor_id: str
     protocol: str
+    interaction_id: str | None = None
 
     def describe(self) -> Description:
         return Description("listing", self.actor_id, f"asked which operations there are ({self.protocol})")
@@ -421,6 +435,7 @@ class RejectedEntry(BaseEntry, tag="rejected"):
     code: str
     reason: str
     harmless: bool = False  # it cannot have been a write
+    interaction_id: str | None = None
 
     def is_trouble(self) -> bool:
         return True

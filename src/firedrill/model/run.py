@@ -37,6 +37,7 @@ class Identity(Record, kw_only=True):
     command_id: str | None = None  # shared by the attempts of one command
     # Set when the result is not a plain run of the agent, and must never be counted as one.
     purpose: Literal["replay", "audit", "sweep", "lost"] | None = None
+    origin_run_id: str | None = None  # the attempt before a retry, the run that was replayed, or a sweep's clean run
 
 
 class TargetResult(Record):

@@ -1,6 +1,7 @@
 """Write values, times and sizes as people read them."""
 
 import re
+from os.path import commonprefix
 
 import msgspec
 
@@ -22,6 +23,19 @@ def clipped(text: str, limit: int = MAX_BLOCK) -> str:
 
 def one_line(text: str, limit: int = 300) -> str:
     return shortened(" ".join(text[: limit * 4].split()), limit)
+
+
+def contrasted(left: str, right: str, limit: int) -> tuple[str, str]:
+    """Shorten two texts so that their first difference stays in sight."""
+    same = shared_start(left, right)
+    if max(len(left), len(right)) > limit and same > limit // 2:
+        left, right = ("…" + text[same - limit // 4 :] for text in (left, right))
+    return shortened(left, limit), shortened(right, limit)
+
+
+def shared_start(left: str, right: str) -> int:
+    """Count the characters with which two texts both begin."""
+    return len(commonprefix([left, right]))  # noqa: RUF071 - these are not paths
 
 
 def pretty(value: Json, limit: int = MAX_BLOCK) -> str:

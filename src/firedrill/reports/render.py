@@ -50,7 +50,13 @@ class Renderer:
         self._environment = Environment(
             loader=self._source,
             filters=_FILTERS,
-            globals={"script_source": script_source(), "version": __version__, "binding_usages": usages} | shared,
+            globals={
+                "script_source": script_source(),
+                "saved_url": url_through_index,
+                "version": __version__,
+                "binding_usages": usages,
+            }
+            | shared,
             auto_escape_callback=lambda name: "html",
             trim_blocks=True,
             lstrip_blocks=True,
@@ -76,6 +82,14 @@ class Renderer:
 def offline() -> Renderer:
     """Return the renderer of files that open without a server."""
     return Renderer()
+
+
+def url_through_index(saved_id: str) -> str:
+    """Link from a saved page to a run or an analysis.
+
+    Saved pages never change, so the link leads through the index, which goes on to it or says that it is gone.
+    """
+    return f"../index.html#open={saved_id}"
 
 
 def embedded_json(value: Any) -> str:

@@ -1,8 +1,9 @@
 """Work out what the page of one attempt shows."""
 
-from collections.abc import Callable, Mapping, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, islice
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from msgspec import UNSET, Struct
@@ -10,18 +11,21 @@ from msgspec import UNSET, Struct
 from firedrill.model.attachments import FileAttachment
 from firedrill.model.changes import FieldChange, RowChange, RowKey, row_change
 from firedrill.model.evidence import Entry, RejectedEntry, touched_rows
-from firedrill.model.run import CheckResult, InteractionResult, Run
+from firedrill.model.run import CheckResult, Identity, InteractionResult, Run
 from firedrill.model.text import printable
 from firedrill.model.wording import MAX_BLOCK, clipped, pretty
-from firedrill.reports.attempt.causes import Miss, cause, deciding_checks, label, misses, when
+from firedrill.reports.attempt.causes import Miss, broken_interactions, cause, deciding_checks, label, misses, when
 from firedrill.reports.attempt.findings import positions_behind, reply_of, rows_behind, stderr_of, troubles
 from firedrill.reports.attempt.steps import Step, StepIndex
 from firedrill.reports.check_values import expected_and_actual, message, mismatches
+from firedrill.reports.render import embedded_json, url_through_index
 
 FIRST_STEPS, LAST_STEPS, ODD_STEPS = 200, 50, 50
 MAX_ROWS = 100
 MAX_TURNS = 20
 MAX_MISSES = 100
+MAX_SEARCHED_STEPS = 20_000  # of those that the page leaves out
+MAX_SEARCHED_BYTES = 4_000_000
 STRIP_BARS = 60  # as in style.css
 
 
@@ -30,6 +34,22 @@ class ShownTurn(Struct):
     input: str
     reply: str
     stderr: str
+    blamed: bool  # it broke, or a check that did not pass points at it
+
+
+class TurnGroup(Struct):
+    """Turns in a row that either all stand open or are folded together."""
+
+    turns: list[ShownTurn]
+    folded: int = 0  # how many turns the fold stands for, which in a long run is more than it shows
+
+
+class Origin(Struct):
+    """A run or an analysis that this run came from."""
+
+    text: str
+    id: str
+    url: str | None
 
 
 class FailedCheck(Struct):
@@ -67,8 +87,9 @@ def bundled_url(file: FileAttachment) -> str | None:
 class RunPage:
     """The `page` of `run.html`, from a masked run and its entries.
 
-    `attachment_url` gives None for a file that is unavailable. Text files in `files` are previewed. A long timeline
-    shows its ends and what went wrong or, given `window`, those steps. Give `timeline` if these entries have one.
+    `attachment_url` gives None for a file that is unavailable, and `saved_url` for a run or an analysis that is. Text
+    files in `files` are previewed. A long timeline shows its ends and what went wrong or, given `window`, those steps.
+    Give `timeline` if these entries have one.
     """
 
     def __init__(
@@ -77,6 +98,7 @@ class RunPage:
         entries: Sequence[Entry],
         *,
         attachment_url: Callable[[FileAttachment], str | None] = bundled_url,
+        saved_url: Callable[[str], str | None] = url_through_index,
         files: Mapping[str, Path] | None = None,
         window: range | None = None,
         timeline: StepIndex | None = None,
@@ -84,7 +106,7 @@ class RunPage:
         timeline = timeline or StepIndex(entries)
         self.run, self.label, self.cause = run, label(run), cause(run)
         self.troubles = troubles(run, timeline)
-        self.turns = [_turn(step) for step in _ends(run.interactions, MAX_TURNS)]
+        self.origins = [Origin(text, id, saved_url(id)) for text, id in _origins(run.identity)]
         self.step_count, self.call_count = len(timeline), len(timeline.calls)
         self.rejected_count = sum(type(group[0]) is RejectedEntry for group in timeline.groups)
         missed = misses(run)
@@ -93,6 +115,7 @@ class RunPage:
         self._show_steps(timeline, {position for _, positions in behind for position in positions}, window)
         self._show_rows(entries, [key for miss, at in behind for key in rows_behind(miss.check, at, timeline)])
         self.failed_checks = [self._failed_check(miss, positions, timeline) for miss, positions in behind]
+        self.turn_groups = _turn_groups(run.interactions, self._blamed_turns(missed))
         self.passed_checks = [check for check in deciding_checks(run).values() if check.status == "passed"]
         self.bars = self._bars(timeline) if run.finished_at_virtual_us > run.started_at_virtual_us else []
         self.attached = [Attached(file, attachment_url(file), _preview(file, files or {})) for file in run.files]
@@ -111,6 +134,17 @@ class RunPage:
         self.steps = timeline.steps(sorted(wanted.union(blamed, noted)))
         self.blamed = blamed
         self._step_at = {step.position: step for step in self.steps}
+        left_out = (position for position in everything if position not in self._step_at)
+        self.searched_count, self.search_json = _search_index(timeline.search_rows(left_out))
+
+    def _blamed_turns(self, missed: list[Miss]) -> set[str | None]:
+        """Return the ids of the interactions that broke, and of those behind a check that did not pass."""
+        blamed: set[str | None] = {step.interaction_id for step in broken_interactions(self.run)[:MAX_TURNS]}
+        for check, checkpoint in missed[:MAX_TURNS]:
+            named = check.location | check.diff.details
+            blamed |= {checkpoint.interaction_id, named.get("interactionId"), *named.get("interactionIds", ())}
+        calls = (step.call for failed in self.failed_checks[:MAX_TURNS] for step in failed.steps)
+        return blamed | {call.interaction_id for call in calls if call is not None}
 
     def _show_rows(self, entries: Sequence[Entry], blamed: list[RowKey]) -> None:
         touched = touched_rows(entries)
@@ -143,13 +177,41 @@ class RunPage:
         return list(bars.values())
 
 
-def _ends(interactions: list[InteractionResult], limit: int) -> list[InteractionResult]:
-    return interactions if len(interactions) <= limit else interactions[: limit // 2] + interactions[-limit // 2 :]
+def _origins(identity: Identity) -> Iterator[tuple[str, str]]:
+    if identity.origin_run_id:
+        texts = {"replay": "The recorded run", "sweep": "The run without a fault"}
+        yield texts.get(identity.purpose or "", "The attempt before it"), identity.origin_run_id
+    if identity.purpose in ("replay", "sweep") and identity.command_id:
+        yield f"The whole {identity.purpose}", f"{identity.purpose}_{identity.command_id.removeprefix('command_')}"
 
 
-def _turn(step: InteractionResult) -> ShownTurn:
-    given = "" if step.task.input is UNSET else pretty(step.task.input)
-    return ShownTurn(step, given, reply_of(step), printable(clipped(stderr_of(step), 4 * MAX_BLOCK)))
+def _search_index(rows: Iterable[tuple[Any, ...]]) -> tuple[int, str]:
+    """Return how many of the rows fit in a page, and those rows as JSON."""
+    kept = list(islice(rows, MAX_SEARCHED_STEPS))
+    while len(text := embedded_json(kept)) > MAX_SEARCHED_BYTES:
+        del kept[len(kept) * MAX_SEARCHED_BYTES // len(text) :]
+    return len(kept), text
+
+
+def _turn_groups(interactions: list[InteractionResult], blamed: set[str | None]) -> list[TurnGroup]:
+    """Open the first turn, the last and the blamed ones. Of the others, keep those near either end, in folds."""
+    count = len(interactions)
+
+    def is_open(at: int) -> bool:
+        return count <= 3 or at in (0, count - 1) or interactions[at].interaction_id in blamed
+
+    def turn(at: int) -> ShownTurn:
+        step = interactions[at]
+        given = "" if step.task.input is UNSET else pretty(step.task.input)
+        stderr = printable(clipped(stderr_of(step), 4 * MAX_BLOCK))
+        return ShownTurn(step, given, reply_of(step), stderr, count > 1 and step.interaction_id in blamed)
+
+    groups = []
+    for opened, run_of_turns in groupby(range(count), is_open):
+        places = list(run_of_turns)
+        kept = [at for at in places if opened or min(at, count - 1 - at) < MAX_TURNS // 2]
+        groups.append(TurnGroup(list(map(turn, kept)), 0 if opened else len(places)))
+    return groups
 
 
 def _preview(file: FileAttachment, files: Mapping[str, Path]) -> str:

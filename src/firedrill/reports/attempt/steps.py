@@ -1,8 +1,9 @@
 """Group a journal into the steps that people follow, each with the effects that it had."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
+from typing import Any
 
 from msgspec import Struct
 
@@ -29,6 +30,7 @@ class Step(Struct, gc=False):
     number: int = 0  # among the calls, from 1
     how: str = ""  # how the call ended: "committed, reply lost"
     repeats: int = 0  # the number of an earlier call that made the same write
+    begins_turn: str | None = None  # the step's interaction, where that is not the one of the steps before it
 
     @property
     def panes(self) -> list[tuple[str, str]]:
@@ -71,7 +73,20 @@ class StepIndex:
     def described(self, groups: Iterable[tuple[int, list[Entry]]]) -> list[Step]:
         """Describe steps from their positions and entries, which a caller may have masked first."""
         writes: dict[bytes, int] = {}
-        return [self._step(position, group, writes) for position, group in groups]
+        steps = [self._step(position, group, writes) for position, group in groups]
+        turn = None
+        for step in steps:
+            own = getattr(step.entry, "interaction_id", None)
+            if own not in (None, turn):
+                step.begins_turn = turn = own
+        return steps
+
+    def search_rows(self, positions: Iterable[int]) -> Iterator[tuple[Any, ...]]:
+        """Yield what page.js searches of each step: its position, its number, whether it is trouble, and its terms."""
+        for position in positions:
+            first = (group := self.groups[position])[0]
+            number = self.number(first.sequence) if type(first) is OperationEntry else 0
+            yield position, number, first.is_trouble(), [entry.search_terms() for entry in group]
 
     def _step(self, position: int, group: list[Entry], writes: dict[bytes, int]) -> Step:
         """Describe one step. `writes` has the number of the first call that made each write."""

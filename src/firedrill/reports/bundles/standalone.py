@@ -20,7 +20,13 @@ def standalone_page(report: ReportLike) -> bytes:
     def data_url(file: FileAttachment) -> str:
         return f"data:{harmless_type(file)};base64,{b64encode(files[file.id].read_bytes()).decode()}"
 
-    page = RunPage(verified.result, read_entries(verified.directory), attachment_url=data_url, files=files)
+    page = RunPage(
+        verified.result,
+        read_entries(verified.directory),
+        attachment_url=data_url,
+        saved_url=lambda _: None,
+        files=files,
+    )
     return offline().render("run.html", page=page, standalone=True)
 
 

@@ -75,6 +75,7 @@ class Changes(Record, kw_only=True):
     event_counts: list[CountChange]
     assertions: list[CheckChange]
     interactions: list[InteractionChange]
+    replies: list[str] = []  # the ids of the interactions whose replies differ
 
 
 class RunComparison(Record, kw_only=True):
@@ -176,6 +177,7 @@ def changes_of(differences: Differences) -> Changes:
         assertions=[
             _check_change(pair) for pair in differences.assertions if _JUDGEMENT.intersection(pair.changed_fields)
         ],
+        replies=[turn.interaction_id for turn in differences.turns if turn.reply_differs],
         interactions=[
             InteractionChange(name, before.get(name), after.get(name))
             for name in sorted(before | after)

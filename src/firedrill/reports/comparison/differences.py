@@ -12,15 +12,16 @@ from firedrill.model import evidence as e
 from firedrill.model.changes import RowChange, row_change
 from firedrill.model.evidence import touched_rows
 from firedrill.model.record import Record
-from firedrill.model.run import Run, Verdict
+from firedrill.model.run import InteractionResult, Run, Verdict
 from firedrill.model.secrets import has_mask
 from firedrill.model.values import JsonObject, encode_sorted, equal
-from firedrill.reports.attempt.causes import deciding_checks
+from firedrill.reports.attempt.causes import broken_interactions, deciding_checks
 from firedrill.reports.comparison.alignment import align
 
 DetailKind: TypeAlias = Literal["operations", "state_changes", "assertions"]
 
 _SAME_TEST = ("drill", "scenario", "target", "seed")
+_SAME_SOURCE = frozenset({"drill", "scenario", "target", "build"})
 _CHECK_FIELDS = ("kind", "status", "gate", "message", "expected", "actual", "location", "diff")
 
 
@@ -46,6 +47,24 @@ class Paired(Struct):
         return [name for name in left | right if not equal(left.get(name, UNSET), right.get(name, UNSET))]
 
 
+class TurnPair(Struct):
+    """One interaction as each attempt had it, or None where it ended sooner."""
+
+    interaction_id: str
+    baseline: InteractionResult | None
+    candidate: InteractionResult | None
+
+    @property
+    def task_differs(self) -> bool:
+        return self.baseline is None or self.candidate is None or self.baseline.task != self.candidate.task
+
+    @property
+    def reply_differs(self) -> bool:
+        if self.baseline is None or self.candidate is None:
+            return True
+        return not equal(self.baseline.target_result.output, self.candidate.target_result.output)
+
+
 class Side:
     """A masked run and its entries."""
 
@@ -68,6 +87,13 @@ class Side:
             ),
             "purpose": identity.purpose,
         }
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Say whether it may have ended for another reason than that its user had no more to say."""
+        run = self.run
+        invariant_failed = any(point.verdict == "failed" and point.kind != "final" for point in run.checkpoints)
+        return run.status != "sealed" or invariant_failed or bool(broken_interactions(run))
 
     @property
     def writes(self) -> dict[tuple[Any, ...], JsonObject]:
@@ -95,6 +121,8 @@ class Differences:
     def compatibility(self) -> Compatibility:
         left, right = self.baseline.inputs, self.candidate.inputs
         names = [name for name in left if left[name] != right[name]]
+        if not _SAME_SOURCE.intersection(names) and self._user_differs:
+            names.append("user_messages")
         differing = f"The runs differ in {', '.join(names).replace('_', ' ')}"
         if set(names) & set(_SAME_TEST):
             return Compatibility("incompatible", False, names, f"{differing}, so they are not the same test.")
@@ -104,6 +132,19 @@ class Differences:
             return Compatibility("descriptive_only", False, names, explanation)
         explanation = "The drill, scenario, target, seed and build are the same, so a difference comes from the agent."
         return Compatibility("exact_inputs", True, names, explanation)
+
+    @cached_property
+    def turns(self) -> list[TurnPair]:
+        sides = (self.baseline, self.candidate)
+        left, right = ({step.interaction_id: step for step in side.run.interactions} for side in sides)
+        return [TurnPair(name, left.get(name), right.get(name)) for name in left | right]
+
+    @property
+    def _user_differs(self) -> bool:
+        """Say whether a simulated user said other things, or went on for longer. Nothing else can vary the tasks."""
+        shorter = min(self.baseline, self.candidate, key=lambda side: len(side.run.interactions))
+        turns = self.turns[: len(shorter.run.interactions)] if shorter.was_cut_short else self.turns
+        return any(turn.task_differs for turn in turns)
 
     @cached_property
     def call_pairs(self) -> list[tuple[int | None, int | None, bool]]:
