@@ -134,6 +134,7 @@ def _replayed(analysis: AnalysisRun, context: RunContext, tape: Tape, directory:
     if recorded.drill_id not in drills:
         raise not_found("drill", recorded.drill_id, drills)
     job = analysis.job(context, drills[recorded.drill_id], int(recorded.seed))
+    job.identity.origin_run_id = recorded.run_id
     job.reproduce = f"firedrill replay {shlex.quote(str(shortest(directory)))}"
     job.doubts = [doubt for doubt in tape.run.doubts if doubt.code in _NOT_IN_THE_JOURNAL]
     playback = Playback(context, job, tape, analysis.signal)

@@ -148,7 +148,7 @@ class Gateway(AccessList):
             occasion = (access.actor_id, protocol, self.world.interaction_id)
             if access.holds and occasion not in self._listed:
                 self._listed.add(occasion)
-                self.world.record(ListingEntry(access.actor_id, protocol))
+                self.world.record(ListingEntry(access.actor_id, protocol, self.world.interaction_id))
 
     def reject(self, protocol: str, request: str, code: str, reason: str) -> None:
         """Record a request that never became a call."""
@@ -161,7 +161,15 @@ class Gateway(AccessList):
         if self._rejections[code] > MAX_REJECTIONS or self.world.journal.closed:
             return
         try:
-            self.world.record(RejectedEntry(protocol, shortened(request, 300), code, shortened(reason, 1000)))
+            self.world.record(
+                RejectedEntry(
+                    protocol,
+                    shortened(request, 300),
+                    code,
+                    shortened(reason, 1000),
+                    interaction_id=self.world.interaction_id,
+                )
+            )
         except Exception as error:
             self._report_error(request, error)
 

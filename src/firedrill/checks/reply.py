@@ -1,6 +1,7 @@
 """The one check on what the agent said."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from firedrill.checks.check import Check, Declarations, given
 from firedrill.checks.comparisons import Comparison
@@ -62,7 +63,15 @@ class ReplyText(Check, tag="reply.text", kw_only=True):
             actual=shortened(self._text, 300 if self.scene.repeated and matched else MAX_KEPT_CHARACTERS),
             location={"subject": "reply"} | given(interactionId=self.interaction_id),
             operator=self.comparison.operator,
+            **given(interactionIds=None if matched else self._offending_turns()),
         )
+
+    def _offending_turns(self) -> list[str] | None:
+        """Name the turns that say what must not be said. Where something was left unsaid, no turn is to blame."""
+        if self.interaction_id or len(self.scene.replies) < 2 or not self.comparison.holds(""):
+            return None
+        offending = (id for id, output in self.scene.replies if not self.comparison.holds(reply_text(output)))
+        return list(islice(offending, 10))
 
     def _read_new_replies(self) -> None:
         replies = self.scene.replies[self._replies_read :]

@@ -6,7 +6,7 @@ from firedrill.checks.state import row_name
 from firedrill.model.changes import MAX_FIELDS, FieldChange
 from firedrill.model.run import CheckResult
 from firedrill.model.text import counted
-from firedrill.model.wording import clipped, one_line
+from firedrill.model.wording import clipped, contrasted
 
 
 def mismatches(check: CheckResult) -> list[FieldChange]:
@@ -14,8 +14,7 @@ def mismatches(check: CheckResult) -> list[FieldChange]:
 
 
 def mismatch_text(field: FieldChange) -> str:
-    expected = one_line(field.before, 80) or "absent"
-    found = one_line(field.after, 80) or "no such field"
+    expected, found = contrasted(field.before or "absent", field.after or "no such field", 80)
     return f"expected {field.path} to be {expected}, found {found}"
 
 

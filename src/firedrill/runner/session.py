@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from firedrill.model.errors import FiredrillError, UsageError
+from firedrill.model.errors import FiredrillError, SourceError, UsageError
 from firedrill.model.record import exposed
 from firedrill.model.run import worst
 from firedrill.model.signal import AbortSignal
@@ -25,16 +25,38 @@ from firedrill.runner.selection import external_targets, select
 from firedrill.runner.verdicts import drill_result, trial_result
 from firedrill.source.build import Build
 from firedrill.source.drill import Drill, Suite, Trials
-from firedrill.source.store import open_build, save_build
+from firedrill.source.store import build_folder, open_build, save_build
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 
-def build_for(root: Path, options: RunOptions) -> Build:
-    """The saved build that the options name, or a new one from the source."""
-    if options.build_hash is not None:
-        return open_build(root, options.build_hash)
+def build_for(root: Path, options: RunOptions, fetch: Callable[[Path, str], None] | None = None) -> Build:
+    """Return the build that the options name, or a new one from the source.
+
+    A named build that is not saved here, as in a fresh checkout, is made from the source if that gives its hash.
+    Failing that, `fetch` is asked to save it under the root.
+    """
+    wanted = options.build_hash
+    if wanted is None:
+        return _compile(root, options)
+    if build_folder(root, wanted).is_dir():
+        return open_build(root, wanted)
+    try:
+        build = _compile(root, options)
+        if build.hash == wanted:
+            return build
+        cause = f"the source gives {build.hash}"
+    except SourceError:
+        cause = "the source does not build"
+    if fetch:
+        fetch(root, wanted)
+        return open_build(root, wanted)
+    remedy = "Check out the commit that the run was made from, pass --server to fetch it, or leave out --build-hash."
+    raise FiredrillError("framework.BUILD_INVALID", f"There is no saved build {wanted}, and {cause}. {remedy}")
+
+
+def _compile(root: Path, options: RunOptions) -> Build:
     from firedrill.source.compiler import compile_project
 
     return compile_project(root, drill_id=options.drill if options.setup is not None else None, setup=options.setup)
@@ -158,6 +180,7 @@ class Session:
             job = new_job(
                 self.context.build, tally.drill, seed, attempt=len(attempts) + 1, command_id=self.id, **counts
             )
+            job.identity.origin_run_id = attempts[-1].run.identity.run_id if attempts else None
             job.reproduce = with_surroundings(job.reproduce, self.context.receivers, self.context.options.server)
             attempts.append(attempt := run_job(self.context, executor, job, stop))
             if "attempt_finished" in self.context.hooks:

@@ -1,7 +1,10 @@
 """Running drills from Python: `run_drills`, and what the other front ends share with it."""
 
 from collections.abc import Mapping
+from contextlib import closing
+from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from firedrill.model.signal import AbortSignal
@@ -48,7 +51,16 @@ def open_session(
     folder = find_root(root)
     # If this command never gets to write its own, CI must not read an earlier one's pass.
     (folder / options.report_directory / "junit.xml").unlink(missing_ok=True)
-    return Session(build_for(folder, options), options, signal, loop)
+    fetch = partial(_fetch_build, options.server) if options.server else None
+    return Session(build_for(folder, options, fetch), options, signal, loop)
+
+
+def _fetch_build(server: str, root: Path, build_hash: str) -> None:
+    from firedrill.server.client.project import RemoteProject
+
+    project = RemoteProject(server)
+    with closing(project.server):
+        project.fetch_build(root, build_hash)
 
 
 def executor_for(context: RunContext) -> Executor:

@@ -81,6 +81,7 @@ class SessionView(Record):
 class NewRun(Spec):
     session_id: Name
     run_id: Annotated[str, Meta(pattern=r"^run_[0-9a-f]{32}$(?!\n)")] | None = None
+    origin_run_id: RunId | None = None  # of a retry, the attempt before it
     world_instance_id: Name | None = None
     command_id: Name | None = None
     seed: Annotated[str, Meta(pattern=r"^(0|[1-9][0-9]{0,19})$(?!\n)")] | None = None

@@ -9,7 +9,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from firedrill.analysis.audit.endings import Ending
-from firedrill.analysis.audit.findings import AuditResult, DrillAudit, Survivor
+from firedrill.analysis.audit.findings import AuditResult, DrillAudit, ListStyle, Survivor
 from firedrill.analysis.audit.mutations import Mutant, Mutations
 from firedrill.analysis.audit.suggestions import candidates, valid
 from firedrill.analysis.base import AnalysisRun, numbered, redactor_for
@@ -108,9 +108,11 @@ class _Auditor:
                     notes.append(f"Stopped after {counted(self.attempts, 'attempt')}. Raise --max-attempts.")
                     break
                 self._try(mutant)
+        source_path = self._context.build.source("drill", self._drill.id).source_path
         return DrillAudit(
             drill_id=self._drill.id,
-            source_path=self._context.build.source("drill", self._drill.id).source_path,
+            source_path=source_path,
+            list_style=ListStyle.of(self._context.build.root, source_path),
             verdict="failed" if self._survivors else verdict,
             run_id=self._tape.run.identity.run_id if self._tape else None,
             idle_passes=idle_passes,

@@ -1,8 +1,10 @@
 """An audit's result lists the wrong behaviours that each drill lets through, and the checks that would stop them."""
 
+import re
+import sys
 from collections.abc import Iterator
-
-import msgspec
+from pathlib import Path
+from textwrap import dedent, indent
 
 from firedrill.analysis.audit.mutations import Kind
 from firedrill.analysis.base import Analysis
@@ -10,9 +12,12 @@ from firedrill.analysis.writing import yaml_text
 from firedrill.model.record import Record, shown
 from firedrill.model.run import Verdict
 from firedrill.model.text import counted
-from firedrill.model.values import JsonObject, encode
+from firedrill.model.values import JsonObject, brief
+from firedrill.source.reading.reader import Reader
 
 MAX_PRINTED = 12
+
+_LAST_DASH = re.compile(r"^ *-(\s|#.*\n)+\Z", re.MULTILINE)  # that begins the item which follows
 
 
 class Survivor(Record, kw_only=True):
@@ -25,9 +30,33 @@ class Survivor(Record, kw_only=True):
     advice: str | None = None  # where there is no such check
 
 
+class ListStyle(Record):
+    """How a drill's file lays out its assertions."""
+
+    indent: str
+    bracketed: bool  # as in JSON, or a YAML flow sequence
+
+    @classmethod
+    def of(cls, root: Path, source_path: str) -> "ListStyle":
+        file = Reader(root).value(source_path)
+        extent = file.at.document.extent(("assertions", 0), key=False) if file else None
+        if file is None or extent is None:  # it has changed or gone since the build
+            return cls("  ", source_path.lower().endswith(".json"))
+        before = file.at.document.text[: extent[0]]
+        dash = _LAST_DASH.search(before)
+        line = dash[0] if dash else before.rpartition("\n")[2]
+        return cls(line.removesuffix(line.lstrip()), bracketed=dash is None)
+
+    def format(self, items: list[JsonObject]) -> str:
+        if self.bracketed:
+            return ",\n".join(self.indent + brief(item, sys.maxsize) for item in items)
+        return indent(dedent(yaml_text(items)), self.indent).rstrip("\n")
+
+
 class DrillAudit(Record, kw_only=True):
     drill_id: str
     source_path: str
+    list_style: ListStyle
     verdict: Verdict
     run_id: str | None = None  # of the passing run that was varied
     idle_passes: bool
@@ -42,10 +71,8 @@ class DrillAudit(Record, kw_only=True):
 
     @property
     def to_paste(self) -> str:
-        """Return the suggestions in the syntax of the drill's own file."""
-        if self.source_path.lower().endswith(".json"):
-            return ",\n".join(f"    {msgspec.json.format(encode(one), indent=0).decode()}" for one in self.suggestions)
-        return yaml_text(self.suggestions).rstrip("\n")
+        """Return the suggestions in the syntax and indentation of the drill's own file."""
+        return self.list_style.format(self.suggestions)
 
     @property
     def tally(self) -> str:

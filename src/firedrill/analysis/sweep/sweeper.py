@@ -58,6 +58,7 @@ class Sweeper:
         (self._drill,) = session.drills
         self._scope = scope
         self._analysis = AnalysisRun("sweep", session.signal)
+        self._clean_run_id: str | None = None
         self._seed = int(context.build.seed) if context.options.seed is None else context.options.seed
         self._start = context.build.start(drill_id=self._drill.id)
         self._wanted = [*scope.faults, *(name.rpartition(":")[2] for name in scope.cells)]
@@ -90,6 +91,7 @@ class Sweeper:
 
     def _sweep(self, executor: Executor, show_progress: ShowProgress) -> SweepResult:
         job = self._analysis.job(self.context, self._drill, self._seed)
+        self._clean_run_id = job.identity.run_id
         attempt = self._execute(executor, job)
         folder = attempt.report.directory
         clean = CleanRun(job.identity.run_id, attempt.result.outcome, cause(read_run(folder)), folder)
@@ -152,6 +154,7 @@ class Sweeper:
     def _try(self, executor: Executor, cell: Cell) -> None:
         job = self._analysis.job(self.context, self._drill, self._seed)
         job.start, job.reproduce = replace(self._start, faults=[*self._start.faults, cell.fault]), cell.reproduce
+        job.identity.origin_run_id = self._clean_run_id
         attempt = self._execute(executor, job)
         if attempt.result.status == "cancelled":
             return

@@ -1,5 +1,6 @@
 """These pages show results: the index, a run, its state at any step, two runs side by side, and a live world."""
 
+from pathlib import PurePosixPath
 from typing import Any
 
 from starlette.responses import FileResponse, HTMLResponse, Response
@@ -34,6 +35,7 @@ def run(visit: Visit, run_id: str) -> Response:
         saved.run,
         saved.entries,
         attachment_url=lambda file: f"/runs/{run_id}/files/{file.id}",
+        saved_url=_saved_urls(visit).get,
         files=saved.files,
         window=range(first, first + FIRST_STEPS) if "from" in visit.query else None,
         timeline=saved.timeline,
@@ -48,6 +50,13 @@ def run(visit: Visit, run_id: str) -> Response:
         gap_url=f"/runs/{run_id}?from=",
         state_url=f"/runs/{run_id}/state?step=",
     )
+
+
+def _saved_urls(visit: Visit) -> dict[str, str]:
+    """Return the address of each saved run and analysis, by its id."""
+    overview = visit.workspace.saved.overview()
+    pages = {PurePosixPath(page.path).stem: f"/reports/{page.path}" for page in overview.pages}
+    return pages | {one.run_id: f"/runs/{one.run_id}" for one in overview.runs}
 
 
 def state(visit: Visit, run_id: str) -> Response:

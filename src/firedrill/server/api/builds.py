@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import bindparam, select
+from starlette.responses import Response
 
 from firedrill.server import archives
 from firedrill.server import messages as m
@@ -40,6 +41,14 @@ def get_build(ctx: RequestContext, build_hash: m.Hash) -> m.BuildView:
     if row is None or (ctx.replica.why_no_sandbox and not row.by_admin):
         raise missing("build")
     return _view(ctx.replica.builds.open(ctx.project, build_hash), row.published_by, row.created_at)
+
+
+@route("GET", "/api/projects/{project}/builds/{build_hash}/archive", "member", media_type=archives.MEDIA_TYPE)
+def download_build(ctx: RequestContext, build_hash: m.Hash) -> Response:
+    """A published build's folder, as a ZIP file, so that a run can be reproduced without its source."""
+    if _row(ctx, build_hash) is None:
+        raise missing("build")
+    return Response(ctx.replica.builds.archive(ctx.project, build_hash), media_type=archives.MEDIA_TYPE)
 
 
 def runnable_build(ctx: RequestContext, build_hash: str) -> Build:

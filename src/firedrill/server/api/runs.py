@@ -8,7 +8,7 @@ from sqlalchemy import or_, select, tuple_
 
 from firedrill.model.names import Id
 from firedrill.model.record import Record, Spec
-from firedrill.runner.job import new_job
+from firedrill.runner.job import new_job, with_surroundings
 from firedrill.server import messages as m
 from firedrill.server.api.builds import runnable_build
 from firedrill.server.api.sessions import create_session, leased_session, require_environment
@@ -86,10 +86,11 @@ def _pins(ctx: RequestContext, session: m.SessionView, asked: m.NewRun, rerun_of
     counts = {name: getattr(asked, name) for name in ("trial", "trial_count", "attempt", "attempt_limit", "command_id")}
     job = new_job(build, drill, seed, **counts)
     job.identity.run_id = asked.run_id or job.identity.run_id
+    job.identity.origin_run_id = asked.origin_run_id
     job.identity.world_instance_id = asked.world_instance_id or job.identity.world_instance_id
     return m.Pins(
         identity=job.identity,
-        reproduce=job.reproduce,
+        reproduce=with_surroundings(job.reproduce, {}, ctx.base_url),
         target_ids=[drill.target_id, *([drill.user.target_id] if drill.user and drill.user.target_id else [])],
         timeout_ms=asked.timeout_ms,
         capture=asked.capture,

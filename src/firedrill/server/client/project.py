@@ -16,7 +16,7 @@ from firedrill.server import archives
 from firedrill.server import messages as m
 from firedrill.server.client.connection import ServerClient, server_url, token_for
 from firedrill.source.build import Build
-from firedrill.source.store import save_build
+from firedrill.source.store import build_folder, save_build
 
 
 class RemoteProject:
@@ -34,6 +34,12 @@ class RemoteProject:
             if error.status != 404:
                 raise
             self.server.ask("PUT", path, _within_limit(archives.pack_folder(save_build(build))), m.BuildView)
+
+    def fetch_build(self, root: Path, build_hash: str) -> None:
+        """Save a published build under `root`. Opening it checks it against its hash."""
+        archive = self.server.get(f"{self.path}/builds/{build_hash}/archive", bytes)
+        with staged(build_folder(root, build_hash)) as folder:
+            archives.unpack(archive, folder)
 
     def upload(self, report: Path) -> m.RunView:
         verified = verify_report(report)

@@ -36,12 +36,15 @@ class BuildStore:
             self._objects.put(_key(project, build_hash), pack_folder(folder))
         return build
 
+    def archive(self, project: str, build_hash: str) -> bytes:
+        return self._objects.get(_key(project, build_hash))
+
     def _open(self, project: str, build_hash: str) -> Build:
         folder = build_folder(self.root(project), build_hash)
         if not folder.exists():
             folder.parent.mkdir(parents=True, exist_ok=True)
             with TemporaryDirectory(dir=self._cache) as scratch:
-                unpack(self._objects.get(_key(project, build_hash)), Path(scratch, "build"))
+                unpack(self.archive(project, build_hash), Path(scratch, "build"))
                 try:
                     Path(scratch, "build").rename(folder)
                 except OSError:

@@ -16,6 +16,7 @@ from firedrill.server.api.runs import RunFilter, as_seen, list_runs, matching
 from firedrill.server.api.sharing import own_request, requests_where, shared_run, shares_of
 from firedrill.server.pages.rendering import go_to, show
 from firedrill.server.runs.evidence import bundle_of, side_of
+from firedrill.server.runs.record import HostedRun
 from firedrill.server.store.schema import access_requests
 from firedrill.server.web.context import RequestContext
 from firedrill.server.web.routes import page
@@ -52,6 +53,7 @@ def run_page(ctx: RequestContext, query: Window) -> Response:
         side.run,
         side.entries,
         attachment_url=lambda file: f"/api/runs/{run.id}/files/{attachment_path(file)}",
+        saved_url=lambda run_id: _url_if_in_project(ctx, run_id),
         window=None if query.first is None else range(query.first, query.first + FIRST_STEPS),
     )
     alike = matching(ctx, RunFilter(drill=run.pins.identity.drill_id, limit=30))[0] if ctx.role else []
@@ -60,6 +62,11 @@ def run_page(ctx: RequestContext, query: Window) -> Response:
     return show(
         ctx, "ended_run.html", page=shown, uploads={} if view.attested else {"this report": run.created_by}, **context
     )
+
+
+def _url_if_in_project(ctx: RequestContext, run_id: str) -> str | None:
+    other = HostedRun.find(ctx.tx, run_id) if ctx.role else None
+    return f"/runs/{run_id}" if other is not None and other.project == ctx.run.project else None
 
 
 @page("GET", "/compare", "user")
