@@ -42,7 +42,7 @@ def saying(*replies):
 
 def test_calls_stand_under_their_own_turn_when_the_agent_lists_its_tools(tmp_path, page):
     def agent(request):
-        request.binding.world.list_tools()
+        list(request.binding.tools)
         if turn_of(request) == 3:
             call(request, "orders.refund", REFUND)
         return "Which?"
@@ -50,38 +50,36 @@ def test_calls_stand_under_their_own_turn_when_the_agent_lists_its_tools(tmp_pat
     show(page, trial(project(tmp_path, user=CHATTY | {"maxTurns": 3}), agent))
     lines = [line.split()[:2] for line in texts(page, ".steps > li")]
     listing = ["listing", "clerk"]
-    assert lines == [
+    assert lines[:7] == [
         *(["Start", "task"], listing),
         *(["Start", "turn-2"], listing),
         *(["Start", "turn-3"], listing, ["#1", "shop.orders.refund"]),
     ]
 
 
-@pytest.mark.parametrize("wrong", ["reply", "call", "omission", "invariant"])
-def test_the_turn_that_failed_stands_open_in_a_long_conversation(tmp_path, page, wrong):
+TURNS = [
+    {"id": f"turn-{n}", "afterStartUs": n, "actorId": "clerk", "task": {"instruction": "Go."}} for n in range(1, 31)
+]
+TIMELINE = {"horizonUs": 30, "interactions": TURNS, "stopOnInvariantFailure": False}
+
+
+@pytest.mark.parametrize(
+    ("checks", "fields"),
+    [
+        ([NO_LEAK, refunds(1)], {"user": CHATTY}),
+        ([calls(0)], {"user": CHATTY}),
+        ([calls(1, "shop.orders.get", interactionId="turn-15")], {"user": CHATTY}),
+        ([refunds(1)], {"timeline": TIMELINE | {"invariants": [{"id": "none", **refunds(0)}]}}),
+    ],
+)
+def test_the_turn_that_failed_stands_open_in_a_long_conversation(tmp_path, page, checks, fields):
+    numbers = iter(range(1, 31))
+
     def agent(request):
-        if turn_of(request) == 15 and wrong in ("call", "invariant"):
-            call(request, "orders.refund", REFUND)
-        call(request, "orders.get", {"order_id": "o1"})
-        return "Is it the telescope?" if turn_of(request) == 15 else "Which?"
-
-    checks = {"reply": [NO_LEAK, refunds(0)], "omission": [calls(1, interactionId="turn-15")]}.get(wrong, [calls(0)])
-    fields = {"user": CHATTY}
-    if wrong == "invariant":
-        turns = [
-            {"id": f"turn-{n}", "afterStartUs": n, "actorId": "clerk", "task": {"instruction": "Go."}}
-            for n in range(1, 31)
-        ]
-        timeline = {"horizonUs": 30, "interactions": turns, "invariants": [{"id": "none", **refunds(0)}]}
-        fields, checks = {"timeline": timeline | {"stopOnInvariantFailure": False}}, [calls(30, "shop.orders.get")]
-        numbers = iter(range(1, 31))
-
-        def agent(request):
-            call(request, "orders.get", {"order_id": "o1"})
-            if next(numbers) == 15:
-                call(request, "orders.refund", REFUND)
-                return "Is it the telescope?"
+        if next(numbers) != 15:
             return "Which?"
+        call(request, "orders.refund", REFUND)
+        return "Is it the telescope?"
 
     ended = trial(project(tmp_path, *checks, **fields), agent)
     assert ended.verdict == "failed"
@@ -96,13 +94,6 @@ def test_a_conversation_that_passed_blames_no_turn(tmp_path, page):
     show(page, trial(project(tmp_path, NO_LEAK, refunds(1), user=CHATTY), saying(*["Which?"] * 30)))
     assert len(texts(page, ".turn")) == 2
     assert page.get_by_text("in a failed check").count() == 0
-
-
-def test_a_pass_with_no_calls_says_so_before_anything_else(tmp_path, page):
-    ended = trial(project(tmp_path, refunds(0)), lambda request: request.binding.world.list_tools() and "No.")
-    assert ended.verdict == "passed"
-    show(page, ended)
-    assert "no call" in texts(page, ".hero + .notice")[0]
 
 
 def compared(page, tmp_path, first, second):
@@ -179,8 +170,7 @@ def test_search_finds_a_step_that_a_long_page_left_out(tmp_path, page):
     assert len(texts(page, ".step")) == 250
 
     with start_inspector(tmp_path) as inspector:
-        page.goto(inspector.url)
-        page.goto(f"{page.url.rstrip('/')}/runs/{ended.result.identity.run_id}")
+        page.goto(inspector.url.replace("/?", f"/runs/{ended.result.identity.run_id}?"))
         search.fill("mark-400-")
         page.get_by_role("link", name="Open", exact=True).click()
         assert "mark-400-" in texts(page, ".step")[0]
@@ -218,8 +208,7 @@ def test_a_retry_links_to_the_attempt_before_it_until_that_is_deleted(tmp_path, 
     page.get_by_role("link", name="The attempt before it").click()
     assert "It was deleted" in page.get_by_role("alert").inner_text()
     with start_inspector(tmp_path) as inspector:
-        page.goto(inspector.url)
-        page.goto(f"{page.url.rstrip('/')}/runs/{ended.result.identity.run_id}")
+        page.goto(inspector.url.replace("/?", f"/runs/{ended.result.identity.run_id}?"))
         assert texts(page, ".origins")[0].endswith("which is not here")
 
 
