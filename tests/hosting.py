@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+from base64 import b64decode
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -78,6 +79,9 @@ class Api:
     def file(self, run, name):
         return self("GET", f"/api/runs/{run['id']}/files/{name}").content
 
+    def statement(self, run):
+        return json.loads(b64decode(json.loads(self.file(run, "attestation.json"))["payload"]))
+
     def evidence(self, run, kind):
         entries = map(json.loads, self.file(run, "evidence.jsonl").splitlines())
         return [entry for entry in entries if entry["kind"] == kind]
@@ -86,7 +90,7 @@ class Api:
 class Person(Api):
     """Someone who was invited, followed the link, and made a token."""
 
-    def __init__(self, server, project=None, role="viewer", password=""):
+    def __init__(self, server, project=None, role="viewer", password=PASSWORD):
         self.email = f"{new_id('person')[:16]}@example.com"
         invited = server.admin("POST", "/api/invitations", {"email": self.email, "project": project, "role": role})
         self.id = invited["userId"]

@@ -1,6 +1,6 @@
 import pytest
 from hosting import Server
-from projects import project
+from projects import module_project, project
 
 
 @pytest.fixture(scope="package")
@@ -23,6 +23,15 @@ def shop(tmp_path_factory):
 @pytest.fixture(scope="package")
 def build(server, shop):
     return server.admin.publish(shop)
+
+
+@pytest.fixture(scope="package")
+def runnable(tmp_path_factory):
+    """The same with a correct agent that `firedrill runner` can start."""
+    code = (
+        'def run(request):\n    request.binding.world.invoke("shop.orders.refund", {"order_id": "o1", "amount": 1})\n'
+    )
+    return module_project(tmp_path_factory.mktemp("runnable"), code)
 
 
 @pytest.fixture(autouse=True)

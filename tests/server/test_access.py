@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 import zipfile
+from uuid import uuid4
 
 import pytest
 from hosting import PASSWORD, Person
@@ -81,7 +82,7 @@ def test_every_route(server, scene, caller):
     """An id that is malformed, or a body that is, gets 422 only after the caller has been let in."""
     tokens, ids, waiting = scene
     headers = {"authorization": f"Bearer {tokens[caller]}"} if tokens[caller] else {}
-    link = server.admin("POST", f"/api/people/{Person(server).id}/link")["link"].rpartition("/")[2]
+    link = server.admin("POST", "/api/invitations", {"email": f"{uuid4()}@example.com"})["link"].rpartition("/")[2]
     let_in = set()
     for route in launch.ROUTES:
         known = ids | {"path": "manifest.json", "link": link} | ({"run_id": waiting} if route.need == "world" else {})
@@ -123,7 +124,8 @@ def test_a_token_is_no_more_than_its_owner(server, admin, build):
     assert [api("GET", "/api/me")["roles"] for api in (narrow, wide)] == [{"default": "viewer"}, {"default": "member"}]
     narrow("POST", "/api/tokens", {"name": "escape"}, status=403)
     person("DELETE", f"/api/tokens/{admin('GET', '/api/tokens')['tokens'][-1]['id']}", status=404)
-    assert person.submit("update_account", email="ceo@example.com", password=PASSWORD).status_code == 403
+    renamed = person.submit("update_account", email="ceo@example.com", password=PASSWORD, currentPassword=PASSWORD)
+    assert renamed.status_code == 403
     admin("DELETE", f"/api/projects/default/members/{person.id}")
     wide("GET", "/api/projects/default/runs", status=404)
     admin("PATCH", f"/api/people/{admin('GET', '/api/me')['id']}", {"admin": False}, status=409)
@@ -132,7 +134,7 @@ def test_a_token_is_no_more_than_its_owner(server, admin, build):
 
 
 def test_tokens_and_passwords_are_not_stored(server):
-    person = Person(server, password=PASSWORD)
+    person = Person(server)
     made = [person.mint(_key="once").token for _ in range(2)]
     stored = b"".join(path.read_bytes() for path in server.data.glob("server.sqlite*"))
     assert made[0] == made[1] and person.email.encode() in stored
@@ -140,7 +142,7 @@ def test_tokens_and_passwords_are_not_stored(server):
 
 
 def test_repeated_failures_stop_sign_in(server):
-    person, bystander = Person(server, password=PASSWORD), Person(server, password=PASSWORD)
+    person, bystander = Person(server), Person(server)
 
     def sign_in(email, password):
         return server.http.post(server.url + "/api/tokens", json={"name": "x"}, auth=(email, password)).status_code
@@ -157,7 +159,7 @@ def test_repeated_failures_stop_sign_in(server):
 
 def test_login_saves_a_token_for_that_server_alone(server, tmp_path, monkeypatch):
     monkeypatch.delenv("FIREDRILL_TOKEN")
-    person, _ = Person(server, "default", "member", PASSWORD), cli(tmp_path, "init")
+    person, _ = Person(server, "default", "member"), cli(tmp_path, "init")
     assert "firedrill login" in cli(tmp_path, "run", "--server", server.url).stderr
     command = [FIREDRILL, "login", server.url + "/", "--email", person.email]
     assert person.email in subprocess.run(command, input=PASSWORD, text=True, capture_output=True).stdout
@@ -181,6 +183,16 @@ def test_large_bodies_are_refused_before_they_are_read(server, admin):
     assert first_line(server, "/api/tokens", admin.token, "transfer-encoding: chunked", chunk * 17) == "HTTP/1.1 413"
     assert first_line(server, uploads, admin.token, f"content-length: {2**30}") == "HTTP/1.1 413"
     assert first_line(server, uploads, "stranger", f"content-length: {2**27}") == "HTTP/1.1 401"
+
+
+def test_a_world_route_checks_the_token_before_it_reads_a_body(server, admin, build):
+    claim, ended = (admin.claim(admin.start(build)) for _ in range(2))
+    admin.refund(claim)
+    admin.complete(ended)
+    for path in (f"/api/runs/{claim['run']['id']}/calls", claim["worldPath"] + "/mcp"):
+        for token in ("stranger", ended["token"], admin.token):
+            for head in ("content-length: 10", f"content-length: {2**22}", "transfer-encoding: chunked"):
+                assert first_line(server, path, token, head) == "HTTP/1.1 401"
 
 
 def zipped(name, content=b"x", method=zipfile.ZIP_DEFLATED, mode=0o644):
@@ -207,7 +219,7 @@ ARCHIVES = {
     "bzip2": (lambda: zipped("build.json", method=zipfile.ZIP_BZIP2), "ARCHIVE_INVALID"),
     "expands": (lambda: zipped("build.json", bytes(2**24)), "ARCHIVE_TOO_LARGE"),
     "understates its size": (understated, "ARCHIVE_INVALID"),
-    "many files": (lambda: pack(dict.fromkeys(map(str, range(20_001)), b""), compress=False), "ARCHIVE_TOO_LARGE"),
+    "many files": (lambda: pack(dict.fromkeys(map(str, range(20_001)), b"")), "ARCHIVE_TOO_LARGE"),
     "no archive": (lambda: b"hello", "ARCHIVE_INVALID"),
 }
 

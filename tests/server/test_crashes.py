@@ -1,18 +1,20 @@
-"""`kill -9` at random points: on SQLite, and with two replicas on PostgreSQL and S3."""
+"""Crashes, outages and overload: on SQLite, and with two replicas on PostgreSQL and S3."""
 
 import random
+import signal
 import threading
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
 from hosting import WEED, Api, Server, postgresql, s3
-from projects import REFUND, call, project, refunds
+from projects import REFUND, SHOP, call, project, refunds, scripted, trial
 from support import require, wait_for
 
 from firedrill import run_drills
@@ -115,14 +117,110 @@ def test_nothing_is_lost_or_done_twice(replicas, tmp_path, monkeypatch):
         killing.result()
 
     assert list(invocations.values()) == [1] * len(trials)
-    assert Counter(trial.verdict for trial in trials) == {"passed": len(trials)}
-    for trial in trials:
-        run_id = trial.result.identity.run_id
-        recorded = [entry.outcome.value["refunded"] for entry in trial.evidence if entry.kind == "operation"]
+    assert Counter(one.verdict for one in trials) == {"passed": len(trials)}
+    for one in trials:
+        run_id = one.result.identity.run_id
+        recorded = [entry.outcome.value["refunded"] for entry in one.evidence if entry.kind == "operation"]
         assert recorded == acknowledged[run_id] == list(range(1, CALLS + 1))
         kept = chance.choice(replicas).admin("GET", f"/api/runs/{run_id}/bundle").content
-        assert member(kept, "attestation.json") == Path(trial.report.directory, "attestation.json").read_bytes()
+        assert member(kept, "attestation.json") == Path(one.report.directory, "attestation.json").read_bytes()
     assert len(replicas[0].admin("GET", "/api/projects/default/runs?limit=1000")["runs"]) == len(trials)
+
+
+@contextmanager
+def frozen(replicas):
+    for replica in replicas:
+        replica.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for replica in replicas:
+            replica.process.send_signal(signal.SIGCONT)
+
+
+def test_an_outage_longer_than_the_timeout_is_not_the_agents_failure(replicas, tmp_path, monkeypatch):
+    monkeypatch.setenv("FIREDRILL_TOKEN", replicas[0].admin.token)
+    monkeypatch.setenv("FIREDRILL_PROJECT", name := replicas[0].project())
+    root, admin = project(tmp_path, target={"timeoutMs": 2000}), replicas[0].admin
+    started, down = threading.Semaphore(0), threading.Event()
+
+    def agent(before, after):
+        def act(request):
+            for _ in range(before):
+                call(request, "orders.refund", REFUND)
+            started.release()
+            down.wait()
+            for _ in range(after):
+                call(request, "orders.refund", REFUND)
+
+        return act
+
+    direct = admin.claim(admin.start(admin.publish(root, name), name))
+    with (
+        balancer(replicas, SimpleNamespace(choice=random.choice, random=lambda: 1)) as url,
+        ThreadPoolExecutor() as pool,
+    ):
+        runs = [pool.submit(trial, root, agent(*calls), server=url) for calls in ((0, 1), (1, 0))]
+        assert all(started.acquire(timeout=60) for _ in runs)
+        for replica in replicas:
+            replica.kill()
+        down.set()
+        time.sleep(4)
+        for replica in [replica.launch() for replica in replicas]:
+            replica.ready()
+        for ended in (run.result() for run in runs):
+            assert (ended.verdict, ended.result.doubts[0].code) == ("inconclusive", "control.SERVER_DELAY")
+        assert [trial(root, agent(count, 0), server=url).verdict for count in (1, 2)] == ["passed", "failed"]
+
+    refused = {"code": "target.X", "source": "target", "message": "No world.", "retryable": False, "issues": []}
+    sealed = replicas[-1].admin.complete(direct, {"status": "failed", "error": refused})
+    assert (sealed["verdict"], "server was down" in sealed["summary"]["cause"]) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize(("refunds_wanted", "verdict"), [(1, "inconclusive"), (2, "passed")])
+def test_a_stall_excuses_a_failure_and_leaves_a_pass(replicas, tmp_path, monkeypatch, refunds_wanted, verdict):
+    monkeypatch.setenv("FIREDRILL_TOKEN", replicas[0].admin.token)
+
+    def impatient(request):
+        with ThreadPoolExecutor() as pool, frozen(replicas):
+            for _ in range(2):
+                wait([pool.submit(call, request, "orders.refund", REFUND)], timeout=0.6)
+
+    assert trial(project(tmp_path, refunds(refunds_wanted)), impatient, server=replicas[0].url).verdict == verdict
+
+
+SLOW = """
+
+@tool.operation("wait")
+def wait(ctx: Context, seconds: float) -> None:
+    time.sleep(seconds)
+"""
+
+
+def test_a_slow_tool_is_no_excuse(server, tmp_path):
+    root = project(tmp_path, files={"firedrill/shop_tool.py": SHOP + SLOW})
+    assert trial(root, scripted(("wait", {"seconds": 1.2})), server=server.url).verdict == "failed"
+
+
+def test_one_projects_slow_calls_do_not_starve_another(replicas, shop, tmp_path):
+    replica, admin = replicas[0], replicas[0].admin
+    busy, other = replica.project(), replica.project()
+    slow = project(tmp_path, target={"timeoutMs": 600_000}, files={"firedrill/shop_tool.py": SHOP + SLOW})
+    build = admin.publish(slow, busy)
+    claims = [admin.claim(admin.start(build, busy)) for _ in range(36)]
+
+    def wait_in(claim):
+        body = {"arguments": {"seconds": 25}}
+        return Api(replica, claim["token"])("POST", f"{claim['worldPath']}/v1/operations/shop/wait", body, status=None)
+
+    with ThreadPoolExecutor(len(claims)) as pool:
+        waits = [pool.submit(wait_in, claim) for claim in claims]
+        time.sleep(1)
+        assert admin.sealed(admin.publish(shop, other), other)["verdict"] == "passed"
+        admin("GET", f"/projects/{busy}")
+        assert not any(one.done() for one in waits)
+        replica.kill()
+    replica.launch().ready()
 
 
 def test_two_runners_never_hold_one_interaction(replicas, shop):

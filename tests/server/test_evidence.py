@@ -3,6 +3,9 @@
 import base64
 import json
 import shutil
+import sqlite3
+from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -90,9 +93,11 @@ def test_an_upload_is_labelled_everywhere_and_its_html_is_never_served(server, a
     whole = admin("POST", f"/api/projects/{name}/uploads", pack_folder(folder))
     exported = json.loads(member(admin("GET", f"/api/projects/{name}/export").content, "export.json"))
     pair = f"compare?baseline={hosted['id']}&candidate={whole['id']}"
-    listed = admin("GET", f"/api/projects/{name}/runs")["runs"][0]
-    manifest = json.loads(admin.file(whole, "manifest.json"))
-    for view in (reply, whole, listed, exported["included"][0], admin("GET", f"/api/{pair}")["candidate"], manifest):
+    newest, listed, _ = admin("GET", f"/api/projects/{name}/runs")["runs"]
+    assert newest["id"] == hosted["id"]  # it ran after the upload did, although it arrived first
+    files = [json.loads(admin.file(whole, name)) for name in ("manifest.json", "run.json", "report.json")]
+    assert datetime.fromisoformat(whole["createdAt"]) == datetime.fromisoformat(files[1]["startedAt"])
+    for view in (reply, whole, listed, exported["included"][1], admin("GET", f"/api/{pair}")["candidate"], *files):
         assert (view["origin"], view["attested"]) == ("user-produced", False)
     for path in (f"/runs/{whole['id']}", f"/projects/{name}", f"/{pair}", f"/api/runs/{whole['id']}/files/index.html"):
         page = admin("GET", path).text
@@ -153,6 +158,59 @@ def test_an_export_is_bounded_and_says_what_it_left_out(server, admin, shop, tmp
     assert (small["included"], small["complete"], "maxBytes" in small["leftOut"][0]["reason"]) == ([], False, True)
 
 
+def test_an_export_has_every_run_that_matches_and_names_its_filter(server, admin, shop):
+    sealed = admin.sealed(admin.publish(shop, name := server.project()), name)
+    bundle = admin("GET", f"/api/runs/{sealed['id']}/bundle").content
+    uploads = {admin("POST", f"/api/projects/{name}/uploads", bundle)["id"] for _ in range(52)}
+    archive = admin("GET", f"/api/projects/{name}/export?status=uploaded").content
+    said = json.loads(member(archive, "export.json"))
+    assert ({run["id"] for run in said["included"]}, said["complete"]) == (uploads, True)
+    assert said["filter"] == {"status": "uploaded"}
+    assert all(member(archive, f"{run_id}.user-produced.unattested.zip") for run_id in uploads)
+    assert "export-newest-2.zip" in admin("GET", f"/api/projects/{name}/export?limit=2").headers["content-disposition"]
+
+
+def test_verify_takes_a_download_and_requires_what_it_is_told(server, admin, shop, tmp_path):
+    build = admin.publish(shop, name := server.project())
+    admin("PUT", "/api/retention", {"days": 1e-9})
+    expired = admin.sealed(build, name, refunds=2)
+    admin("PUT", "/api/retention", {})
+    wait_for(lambda: not list(server.data.glob(f"objects/runs/{name}/{expired['id']}/*")))
+    admin("POST", f"/api/runs/{admin.start(build, name)['id']}/cancel")
+    admin.start(build, name)
+    runs = {"failed": admin.sealed(build, name, refunds=0), "first": admin.sealed(build, name)}
+    for file, run in (runs | {"passed": admin.sealed(build, name)}).items():
+        (tmp_path / f"{file}.zip").write_bytes(admin("GET", f"/api/runs/{run['id']}/bundle").content)
+    (tmp_path / "export.zip").write_bytes(admin("GET", f"/api/projects/{name}/export").content)
+
+    def check(file, **required):
+        flags = [f"--{flag.replace('_', '-')}={value}" for flag, value in required.items()]
+        done = cli(tmp_path, "report", "verify", f"{file}.zip", *flags)
+        return done.returncode, done.stdout + done.stderr
+
+    right = {"server": server.url, "project": name, "drill": "drill", "build_hash": build, "verdict": "passed"}
+    status, text = check("passed", **right)
+    assert status == 0 and "3 earlier runs of this drill and build did not pass. 1 other run of" in text
+    status, text = check("failed", **right | {"project": "other", "drill": "other", "build_hash": ""})
+    assert status == 1
+    assert all(f"its {what}" in text for what in ("verdict is failed", "project is", "drill is", "build hash is"))
+    assert check("passed", verdict="passed")[0] == 2
+    assert "Unzip it" in check("export")[1]
+
+
+def test_rotation_leaves_the_old_private_key_in_no_file(server, admin):
+    admin("POST", "/api/keys")
+    with closing(sqlite3.connect(server.data / "server.sqlite")) as database:
+        ((pem,),) = database.execute("SELECT private_key FROM signing_keys WHERE private_key IS NOT NULL")
+
+    def holders():
+        return [path for path in server.data.glob("server.sqlite*") if pem.splitlines()[1] in path.read_bytes()]
+
+    assert holders()
+    admin("POST", "/api/keys")
+    assert not holders()
+
+
 def test_retention_is_stamped_on_new_evidence_and_expiry_deletes(server, admin, build):
     older = admin.sealed(build)
     admin("PUT", "/api/retention", {"days": 1 / 86_400})
@@ -171,6 +229,7 @@ def test_retention_is_stamped_on_new_evidence_and_expiry_deletes(server, admin, 
     wait_for(lambda: not traces())
     admin("GET", f"/api/runs/{brief['id']}", status=404)
     admin("GET", f"/api/runs/{older['id']}/bundle")
+    admin("POST", "/api/projects/default/runs", {"sessionId": again["sessionId"], "runId": brief["id"]}, status=409)
     assert admin("POST", "/api/projects/default/runs", {"sessionId": again["sessionId"]}, key="create") != again
     assert ("evidence.expired", brief["id"]) in [
         (e["action"], e["subject"]) for e in admin("GET", "/api/audit")["entries"]
@@ -181,8 +240,6 @@ PROBLEM = {"code": "target.X", "source": "target", "message": "a private matter"
 
 
 def test_starting_again(tmp_path):
-    import sqlite3
-
     locked = {"FIREDRILL_KEY_PASSPHRASE": "a passphrase"}
     with Server(tmp_path / "data", env=locked) as first:
         assert first.ready().announced["signInUrl"].startswith(first.url)

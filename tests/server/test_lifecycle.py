@@ -1,7 +1,12 @@
 """A run's states, through the HTTP API as another runner would use it."""
 
 import base64
+import json
+import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from io import BytesIO
+from zipfile import ZipFile
 
 import httpx
 import pytest
@@ -10,6 +15,7 @@ from projects import REFUND, SHOP, module_project, project, refunds
 from support import cli, wait_for, write
 
 from firedrill.model.values import digest
+from firedrill.server.archives import pack
 
 REFUNDING = (
     'def run(request):\n    request.binding.world.invoke("shop.orders.refund", {"order_id": "o1", "amount": 1})\n'
@@ -130,7 +136,8 @@ def test_leases_deadlines_and_cancels_end_runs_as_such(admin, build, tmp_path):
         lambda: Api(admin.server, late["token"])("GET", f"{late['worldPath']}/health", status=None).status_code == 401
     )
     sealed = admin.complete(late)
-    assert (sealed["verdict"], sealed["summary"]["label"]) == ("failed", "timed out")
+    assert (sealed["verdict"], sealed["summary"]["label"]) == ("inconclusive", "inconclusive")
+    assert "slow or the server was out of reach" in sealed["summary"]["cause"]
 
 
 def offered(run, kind, policy, content=b"log", name="log.txt"):
@@ -201,3 +208,47 @@ def test_health_and_metrics(server, admin, build):
     admin.sealed(build)
     assert server.http.get(server.url + "/health").json()["status"] == "ready"
     assert 'firedrill_runs_ended_total{outcome="passed",status="sealed"}' in admin("GET", "/metrics").text
+
+
+def test_a_session_is_its_owners_and_playing_anothers_run_leaves_a_trace(server, admin, build):
+    owner, other, manager = (Person(server, "default", role) for role in ("member", "member", "manager"))
+    run = owner.start(build)
+    session = f"/api/projects/default/sessions/{run['sessionId']}"
+    other("DELETE", session, status=403)
+    other("POST", "/api/projects/default/runs", {"sessionId": run["sessionId"]}, status=403)
+    sealed = other.complete(other.claim(run))
+    manager("DELETE", session)
+    signed = owner.statement(sealed)
+    assert (signed["startedBy"], signed["playedBy"], sealed["playedBy"]) == (owner.email, other.email, other.email)
+    assert f"Played by {other.email}" in owner("GET", f"/runs/{run['id']}").text
+    trail = [(one["actor"], one["action"], one["subject"]) for one in admin("GET", "/api/audit?limit=2")["entries"]]
+    assert trail == [(manager.email, "session.released", run["sessionId"]), (other.email, "run.claimed", run["id"])]
+
+
+def test_publishing_again_never_replaces_the_stored_build(server, admin, shop):
+    build = admin.publish(shop, name := server.project())
+    (stored,) = server.data.glob(f"objects/builds/{name}/*")
+    before = stored.read_bytes()
+    with ZipFile(BytesIO(before)) as archive:
+        files = {path: archive.read(path) for path in archive.namelist()}
+    changed = pack(files | {"notes.json": files["notes.json"] + b" ", "extra.py": b""})
+    again = Person(server, name, "member")("PUT", f"/api/projects/{name}/builds/{build}", changed)
+    assert (stored.read_bytes(), again["publishedBy"]) == (before, admin("GET", "/api/me")["email"])
+
+
+def test_a_rerun_of_an_external_target_is_refused_with_the_remedy(admin, build):
+    run = admin.sealed(build, seed="7")
+    assert "external" in (message := admin("POST", f"/api/runs/{run['id']}/rerun", status=409)["message"])
+    assert "seed=7" in message
+    assert "<button>Rerun" not in (page := admin("GET", f"/runs/{run['id']}").text) and "No rerun" in page
+
+
+def test_a_rerun_is_timed_from_when_a_runner_takes_it(server, admin, runnable):
+    original = admin.sealed(admin.publish(runnable, name := server.project()), name)
+    again = admin("POST", f"/api/runs/{original['id']}/rerun")
+    wait_for(lambda: admin("GET", f"/api/runs/{again['id']}")["status"] == "awaiting_agent")
+    taken_at = time.time()
+    taken = admin("POST", f"/api/projects/{name}/queue/next", {"targetIds": ["agent"]})["run"]
+    result = json.loads(admin.file(admin.complete(admin.claim(taken)), "run.json"))
+    assert datetime.fromisoformat(result["startedAt"]).timestamp() >= taken_at - 0.001
+    assert 0 < result["durationMs"] <= (time.time() - taken_at) * 1000

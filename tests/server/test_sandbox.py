@@ -1,9 +1,7 @@
 """Tool code that misbehaves. Whatever it reaches for is a file or a socket that the test itself made."""
 
-import json
 import shutil
 import socket
-from base64 import b64decode
 
 import pytest
 from hosting import Person, Server
@@ -125,18 +123,35 @@ def test_a_run_passes_only_if_it_can_be_rebuilt_as_it_was(strict, tmp_path, monk
     assert (ended.verdict, ended.result.error and ended.result.error.code) == ending
 
 
-def test_without_a_sandbox_only_admins_publish(shop, tmp_path):
+def test_without_a_sandbox_only_an_admins_build_plays_and_the_signature_says_so(shop, runnable, tmp_path):
     require(shutil.which("bwrap"), "bubblewrap")
-    with Server(tmp_path / "data") as before:
-        member = Person(before.ready(), "default", "member")
-        build = member.publish(shop)
-    with Server(tmp_path / "data", env={"PATH": str(tmp_path)}) as server:
-        assert not server.ready().announced["sandboxed"] and "only admins" in server.log.read_text()
-        member.server = before.admin.server = server
-        for act in (lambda: member.publish(shop), lambda: member.start(build)):
+    with Server(tmp_path / "data") as server:
+        require(server.ready().announced["sandboxed"], "user namespaces")
+        admin, member = server.admin, Person(server, "default", "member")
+        theirs, trusted = member.publish(runnable), admin.publish(shop)
+        earlier = member.sealed(theirs)
+        claim, moving = member.claim(member.start(theirs)), member.claim(member.start(trusted))
+        waiting = member("POST", f"/api/runs/{earlier['id']}/rerun")
+        server.kill()
+        server.flags = ["--no-sandbox"]
+        assert not server.launch().ready().announced["sandboxed"] and "only admins" in server.log.read_text()
+
+        for act in (lambda: member.publish(runnable), lambda: member.start(theirs)):
             with pytest.raises(AssertionError, match="SANDBOX_UNAVAILABLE"):
                 act()
-        before.admin.publish(shop)
-        run = member.sealed(build)
-        assert run["verdict"] == "passed"
-        assert b'"sandboxed":false' in b64decode(json.loads(member.file(run, "attestation.json"))["payload"])
+        member.refund(claim, status=401)
+        member("POST", "/api/projects/default/queue/next", {"targetIds": ["agent"]})
+        member.claim(member("GET", f"/api/runs/{waiting['id']}"), status=None)
+        for run in map(member.ended, (claim["run"], waiting)):
+            assert (run["verdict"], "no longer has a sandbox" in run["summary"]["cause"]) == (None, True)
+        assert not server.workers()
+        admin.publish(runnable)
+        assert member.sealed(theirs)["verdict"] == "passed"
+        member.refund(moving)
+        server.kill()
+        server.flags = []
+        server.launch().ready()
+
+        moved = member.complete(moving)
+        assert moved["verdict"] == "passed"
+        assert [member.statement(run)["sandboxed"] for run in (earlier, moved)] == [True, False]

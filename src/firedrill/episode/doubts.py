@@ -32,9 +32,14 @@ class DoubtLedger:
     def __init__(self, judge: Judge, known: Sequence[Remark]) -> None:
         self._judge = judge
         self._doubts = {doubt.code: doubt for doubt in known}
+        self._excuse: Remark | None = None
 
     def add(self, code: str, message: str, sequence: int | None = None) -> None:
         self._doubts.setdefault(code, Remark(code, message, sequence))
+
+    def excuse(self, code: str, message: str) -> None:
+        """Add a doubt that withdraws only a failure, for trouble that hindered the agent but hid nothing."""
+        self._excuse = self._excuse or Remark(code, message)
 
     def see(self, transaction: Sequence[Entry]) -> None:
         """Add the doubt that a transaction of the journal raises, if any."""
@@ -70,6 +75,8 @@ class DoubtLedger:
     def weigh(self, judged: Verdict) -> tuple[Verdict, list[Remark]]:
         """Return the verdict that stands, given that of the checks, and the doubts that bear on it."""
         doubts = list(self._doubts.values())
+        if judged == "failed" and self._excuse:
+            return "inconclusive", [self._excuse, *doubts]
         if judged == "failed" and not any(doubt.code in _EXCUSES for doubt in doubts):
             return "failed", []
         if doubts:

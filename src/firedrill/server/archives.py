@@ -2,9 +2,11 @@
 
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from io import BytesIO
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from firedrill.model.text import shortened
@@ -20,12 +22,29 @@ _SMALL_BYTES = 8 * 2**20
 _PLAIN_PATH = re.compile(r"(\w[\w.-]{0,127}/){0,3}\w[\w.-]{0,127}", re.ASCII)
 
 
-def pack(files: Mapping[str, bytes], *, compress: bool = True) -> bytes:
-    stream = BytesIO()
-    with ZipFile(stream, "w", ZIP_DEFLATED if compress else ZIP_STORED, compresslevel=1) as archive:
+def pack(files: Mapping[str, bytes]) -> bytes:
+    buffer = BytesIO()
+    with ZipFile(buffer, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for name, content in files.items():
             archive.writestr(name, content)
-    return stream.getvalue()
+    return buffer.getvalue()
+
+
+def stream(files: Iterable[tuple[str, bytes]]) -> Iterator[bytes]:
+    """Yield an archive in pieces, holding one file at a time. It is for files that are already compressed."""
+    pieces: list[bytes] = []
+
+    def write(piece: bytes) -> int:
+        pieces.append(piece)
+        return len(piece)
+
+    sink: Any = SimpleNamespace(write=write, flush=lambda: None)
+    with ZipFile(sink, "w", ZIP_DEFLATED, compresslevel=0) as archive:
+        for name, content in files:
+            archive.writestr(name, content)
+            yield b"".join(pieces)
+            pieces.clear()
+    yield b"".join(pieces)
 
 
 def pack_folder(folder: Path) -> bytes:

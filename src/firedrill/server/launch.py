@@ -13,6 +13,7 @@ from starlette.routing import Route, Router
 from firedrill.bindings.http.asgi import listen, quiet_server
 from firedrill.runner.job import new_id
 from firedrill.server import api, pages  # noqa: F401
+from firedrill.server.messages import TOKEN_DAYS
 from firedrill.server.pages.rendering import error_page
 from firedrill.server.people.tokens import issue, new_link
 from firedrill.server.replica import Replica
@@ -20,6 +21,7 @@ from firedrill.server.runs.maintenance import Maintenance
 from firedrill.server.settings import Settings
 from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import audit, environments, organizations, projects, users
+from firedrill.server.web.dispatch import Dispatcher
 from firedrill.server.web.endpoint import PathEndpoint
 from firedrill.server.web.routes import ROUTES
 from firedrill.server.web.threads import HandlerThreads
@@ -41,9 +43,9 @@ def serve(
     """Serve until interrupted. `announce` is given the URL once connections to it are accepted."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     with closing(Replica(settings)) as replica, listen(settings.host, settings.port) as listener:
-        threads = HandlerThreads(remote_stores=replica.database.shared)
+        threads = HandlerThreads(replica.database.threads, remote_stores=replica.database.shared)
         secrets = bootstrap(replica, link_for=link_for)
-        app = _app(replica, threads)
+        app = _app(replica, Dispatcher(replica, threads))
         server = quiet_server(app, server_header=False, timeout_keep_alive=75, timeout_graceful_shutdown=5)
         logging.getLogger("uvicorn.error").addFilter(lambda line: "without completing response" not in line.msg)
         host, port = listener.getsockname()[:2]
@@ -55,10 +57,10 @@ def serve(
             server.run([listener])
 
 
-def _app(replica: Replica, threads: HandlerThreads) -> Router:
+def _app(replica: Replica, dispatcher: Dispatcher) -> Router:
     def endpoint(path: str | None) -> PathEndpoint:
         return PathEndpoint(
-            replica, threads, {route.method: route for route in ROUTES if route.path == path}, error_page
+            replica, dispatcher, {route.method: route for route in ROUTES if route.path == path}, error_page
         )
 
     paths = dict.fromkeys(
@@ -88,4 +90,4 @@ def _first_start(replica: Replica, tx: DatabaseTransaction) -> StartupSecrets:
     tx.insert(users, id=admin_id, email=FIRST_ADMIN, admin=True, disabled=False)
     replica.signer.rotate(tx)
     tx.insert(audit, actor="server", action="organization.created", subject=FIRST_ADMIN)
-    return StartupSecrets(new_link(tx, admin_id), issue(tx, "api", admin_id, days=None, name="First start").token)
+    return StartupSecrets(new_link(tx, admin_id), issue(tx, "api", admin_id, days=TOKEN_DAYS, name="First start").token)

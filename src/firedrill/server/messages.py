@@ -20,12 +20,13 @@ from firedrill.source.drill import MAX_RETRIES, TrialCount
 from firedrill.world.outbox import CallbackReply, OutgoingCallback
 
 DAY_S = 86_400
+TOKEN_DAYS = 90
 CLOSED_TOKEN = "fdw_closed"  # stands for any token of the agent's whose interaction is over
 ACCESS_HEADER = "firedrill-access"
 
-RunId: TypeAlias = Annotated[str, Meta(pattern=r"^(run|upload)_[0-9a-f]{32}$(?!\n)")]
+RunId: TypeAlias = Annotated[str, Meta(pattern=r"^(run|upload)_[0-9a-f]{32}$(?!\n)", description="a run's whole id")]
 Name: TypeAlias = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{1,128}$(?!\n)")]
-Hash: TypeAlias = Annotated[str, Meta(pattern=r"^sha256:[0-9a-f]{64}$(?!\n)")]
+Hash: TypeAlias = Annotated[str, Meta(pattern=r"^sha256:[0-9a-f]{64}$(?!\n)", description="sha256: and 64 hex digits")]
 AttemptNumber: TypeAlias = Annotated[int, Meta(ge=1, le=MAX_RETRIES + 1)]
 Role: TypeAlias = Literal["viewer", "member", "manager"]
 Origin: TypeAlias = Literal["hosted", "user-produced"]
@@ -122,6 +123,7 @@ class RunView(Record, kw_only=True):
     keeps_failure_captures: bool = False  # while it awaits captures: whether `retain-on-failure` admits any
     summary: RunSummary | None = None
     created_by: str
+    played_by: str | None = None
     created_at: datetime
     ended_at: datetime | None
     expires_at: datetime | None
@@ -152,11 +154,19 @@ class Claim(Record):
     run: RunView
 
 
+class ServerWait(Spec):
+    """Says how long a runner's requests waited for the server during an interaction, not counting Tools' own time."""
+
+    total_ms: float = 0
+    longest_ms: float = 0
+
+
 class Completion(Spec):
     claim_id: Name
     revision: int
     result: TargetResult
     masked: bool = False  # whether the runner replaced a secret in the output
+    server_wait: ServerWait | None = None
 
 
 class CaptureUpload(Spec):
@@ -184,6 +194,7 @@ class CallbackDispatch(Record):
 class CallbackResult(Spec):
     token: Name
     reply: CallbackReply
+    server_wait: ServerWait | None = None
 
 
 class BaseCall(Spec, kw_only=True):
@@ -228,14 +239,15 @@ class Answer(Record):
     closed: bool = False
     budget_error: Problem | None = None
     callbacks_due: bool = False
+    tool_ms: float = 0
     schema_version: int = shown(1)
 
 
 class NewToken(Spec):
-    name: Annotated[str, Meta(min_length=1, max_length=100, pattern=r"^[^\x00]*$")]
+    name: Annotated[str, Meta(min_length=1, max_length=100, pattern=r"^[^\x00]*$", description="1 to 100 characters")]
     project: Id | None = None
     role: Role | None = None
-    days: Annotated[float, Meta(gt=0, le=3650)] = 90
+    days: Annotated[float, Meta(gt=0, le=3650, description="a number above 0, up to 3,650")] = TOKEN_DAYS
 
 
 class IssuedToken(Record):

@@ -1,6 +1,7 @@
 """A replica is one server process. Several can share a database and an object store."""
 
 import fcntl
+import time
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -12,6 +13,8 @@ from firedrill.server.settings import Settings
 from firedrill.server.signing import Signer
 from firedrill.server.store.database import Database
 from firedrill.server.store.objects import ObjectStore
+
+OUTAGE_S = 2
 
 
 class Metrics:
@@ -25,6 +28,21 @@ class Metrics:
         self.replayed = Counter("firedrill_inputs_replayed", "Inputs replayed to rebuild runs.", registry=registry)
         self.open = Gauge("firedrill_runs_open", "Runs that have not ended.", ["status"], registry=registry)
         self.workers = Gauge("firedrill_workers", "Worker processes.", registry=registry)
+
+
+class Uptime:
+    """Tracks how long this replica has been able to serve, with no restart, pause or loss of its database."""
+
+    def __init__(self) -> None:
+        self._since = self._seen_at = time.time()
+
+    def note_serving(self) -> None:
+        self._since = self.since()
+        self._seen_at = time.time()
+
+    def since(self) -> float:
+        now = time.time()
+        return now if now - self._seen_at > OUTAGE_S else self._since
 
 
 class Replica:
@@ -53,6 +71,7 @@ class Replica:
         self.workers = ToolWorkers(settings, self.builds, None if self.why_no_sandbox else sandbox)
         self.signer = Signer(settings.key_passphrase)
         self.metrics = Metrics()
+        self.uptime = Uptime()
 
     def close(self) -> None:
         self.workers.close()

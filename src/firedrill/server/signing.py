@@ -31,6 +31,7 @@ class Signer:
         private = key.private_bytes(s.Encoding.PEM, s.PrivateFormat.PKCS8, wrapping)
         key_id = digest(key.public_key().public_bytes_raw())
         tx.write(signing_keys.update().where(_IS_CURRENT).values(retired_at=now, private_key=None))
+        tx.erases_secrets = True
         tx.insert(signing_keys, id=key_id, public_key=public, private_key=private, created_at=now)
         return key_id
 

@@ -1,19 +1,26 @@
 """`firedrill report` verifies, merges and uploads saved reports."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import get_args
+from zipfile import is_zipfile
 
 import click
 
 from firedrill.cli.console import Console, with_console
 from firedrill.cli.dispatch import CommandGroup
 from firedrill.model.errors import FiredrillError, UsageError
+from firedrill.model.run import Verdict
 from firedrill.model.text import counted
 from firedrill.reports.attempt.causes import label
 from firedrill.reports.bundles.attestation import ATTESTATION, Statement, attested_statement
 from firedrill.reports.bundles.reading import bundle_directory
 from firedrill.reports.bundles.verify import UNCHECKED, UNSIGNED, verify_report
 from firedrill.reports.summary.merge import merge_reports
+from firedrill.server.archives import unpack
 from firedrill.server.client.project import RemoteProject
 
 group = CommandGroup("report", help="Verify, merge and upload saved reports.")
@@ -65,23 +72,34 @@ def upload_command(console: Console, report: Path, server: str) -> None:
     type=click.Path(path_type=Path, exists=True, dir_okay=False),
     help="Require a signature by a public key in this file.",
 )
+@click.option("--project", metavar="ID", help="Require that it was signed for this project.")
+@click.option("--drill", metavar="ID", help="Require this drill.")
+@click.option("--build-hash", metavar="HASH", help="Require this build.")
+@click.option("--verdict", type=click.Choice(get_args(Verdict)), help="Require this verdict.")
 @with_console
-def verify_command(console: Console, report: Path, server: str | None, key: Path | None) -> int:
+def verify_command(console: Console, report: Path, server: str | None, key: Path | None, **required: str | None) -> int:
     """Check that no file of a report was edited, truncated, removed or added, and who signed it.
 
-    REPORT is a run's folder, or its id.
+    REPORT is a run's folder, its id, or the ZIP file that a server gives.
     """
-    directory = bundle_directory(console.find_report(report))
-    trusted = _trusted_keys(server, key, directory)
+    source = bundle_directory(console.find_report(report))
+    trusted = _trusted_keys(server, key, source)
+    if trusted is None and any(value is not None for value in required.values()):
+        raise UsageError("An unsigned report can claim anything. To require something of it, add --server or --key.")
+    statement = None
     try:
-        verified = verify_report(directory)
-        statement = None if trusted is None else attested_statement(directory, trusted)
+        with _unpacked(source) as directory:
+            verified = verify_report(directory)
+            signed = (directory / ATTESTATION).is_file()
+            if trusted is not None:
+                statement = attested_statement(directory, trusted)
+                _require(required, statement, verified.result.identity.drill_id)
     except FiredrillError as error:
         if not console.json:
             raise
         console.result("failed", code=error.code, message=error.message, details=error.details or None, attested=False)
         return error.exit_code
-    run, manifest, signed = verified.result, verified.manifest, (directory / ATTESTATION).is_file()
+    run, manifest = verified.result, verified.manifest
     identity = run.identity
     note = UNCHECKED if signed else UNSIGNED
     if statement:
@@ -91,7 +109,7 @@ def verify_command(console: Console, report: Path, server: str | None, key: Path
         "verified",
         f"VERIFIED  {identity.run_id}: {counted(len(manifest.artifacts), 'file')} as the manifest lists them\n"
         f"  The run: {identity.drill_id}, {label(run)} (seed {identity.seed}{purpose})\n  {note}",
-        directory=verified.directory,
+        directory=str(source),
         runId=identity.run_id,
         runStatus=run.status,
         verdict=run.verdict,
@@ -108,6 +126,37 @@ def verify_command(console: Console, report: Path, server: str | None, key: Path
         note=note,
     )
     return 0
+
+
+@contextmanager
+def _unpacked(source: Path) -> Iterator[Path]:
+    """Give a report as a folder, unpacking it for a while if it is a ZIP file."""
+    if not (source.is_file() and is_zipfile(source)):
+        yield source
+        return
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch, source.name)
+        unpack(source.read_bytes(), folder, untrusted=True)
+        if (folder / "export.json").exists():
+            raise UsageError(f"{source.name} is an export of many runs. Unzip it, and verify each ZIP file inside.")
+        yield folder
+
+
+def _require(required: dict[str, str | None], statement: Statement, drill_id: str) -> None:
+    """Refuse a signed report that is not the one that the flags ask for."""
+    signed = {
+        "project": statement.project,
+        "drill": drill_id,  # from the bundle, which the signature covers
+        "build_hash": statement.build_hash,
+        "verdict": statement.verdict or "none",
+    }
+    wrong = [
+        f"its {name.replace('_', ' ')} is {signed[name]}, not {wanted or 'empty'}"
+        for name, wanted in required.items()
+        if wanted not in (None, signed[name])
+    ]
+    if wrong:
+        raise FiredrillError("framework.REPORT_UNEXPECTED", f"The report is signed, but {'; '.join(wrong)}.")
 
 
 def _trusted_keys(server: str | None, key: Path | None, directory: Path) -> list[str] | None:
@@ -128,6 +177,16 @@ def _trusted_keys(server: str | None, key: Path | None, directory: Path) -> list
 
 def _attested(statement: Statement) -> str:
     where = f"the project {statement.project}, environment {statement.environment}"
-    caveat = "" if statement.sandboxed else " Its Tools ran without a sandbox."
     ending = "sealed it" if statement.verdict else f"ended it as {statement.status}, with no verdict,"
-    return f"Attested: the server {ending} in {where}, on build {statement.build_hash}.{caveat}"
+    sentences = [f"Attested: the server {ending} in {where}, on build {statement.build_hash}."]
+    if statement.played_by:
+        sentences.append(f"{statement.played_by} played it.")
+    if statement.earlier_not_passed:
+        sentences.append(
+            f"{counted(statement.earlier_not_passed, 'earlier run')} of this drill and build did not pass."
+        )
+    if statement.others_open:
+        sentences.append(f"{counted(statement.others_open, 'other run')} of this drill and build had not ended.")
+    if not statement.sandboxed:
+        sentences.append("Its Tools ran without a sandbox.")
+    return " ".join(sentences)

@@ -128,14 +128,14 @@ def _explained(run: Run) -> tuple[str, str]:
     """Return the key and the text of the cause."""
     if run.status != "sealed":
         return run.error.code if run.error else run.status, unsealed_text(run)
+    for doubt in run.doubts:  # it may excuse a failure, so it comes first
+        return doubt.code, doubt.message
     for step in broken_interactions(run):
         text = interaction_text(run, step)
         return re.sub(r"\d+", "", text.partition(":")[2] or text)[:80], text
     gating = [miss for miss in misses(run) if miss.check.gate]
-    if gating and (gating[0].check.status == "failed" or not run.doubts):
+    if gating:
         return f"check {gating[0].check.assertion_id}", miss_text(run, gating[0])
-    for doubt in run.doubts:
-        return doubt.code, doubt.message
     if run.verdict != "passed":
         return run.outcome, f"The attempt is {run.outcome}."
     return "", _pass_text(run)

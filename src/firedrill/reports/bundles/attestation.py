@@ -35,6 +35,11 @@ class Statement(Record, kw_only=True):
     sandboxed: bool
     sealed_at: datetime
     expires_at: datetime | None
+    # Older servers signed none of the rest.
+    drill_id: str | None = None
+    played_by: str | None = None
+    earlier_not_passed: int | None = None  # runs of this project, build and drill that had ended without a pass
+    others_open: int | None = None  # and those that had not ended
 
 
 class EnvelopeSignature(Record):

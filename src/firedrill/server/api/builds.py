@@ -20,12 +20,12 @@ _ONE = select(builds).where(builds.c.project == bindparam("project"), builds.c.h
 
 @route("PUT", "/api/projects/{project}/builds/{build_hash}", "member", max_bytes=archives.MAX_BYTES)
 def publish_build(ctx: RequestContext, build_hash: m.Hash, body: bytes) -> m.BuildView:
-    """Publish a build's folder, as a ZIP file. Where there is no sandbox, only an admin may."""
+    """Publish a build's folder, as a ZIP file. Without a sandbox, only an admin may. It is stored once."""
     by_admin = ctx.caller.is_admin
     _require_trusted(ctx, by_admin)
     ctx.tx.lock(f"build {ctx.project} {build_hash}")
     earlier = _row(ctx, build_hash)
-    build = ctx.replica.builds.publish(ctx.project, build_hash, body)
+    build = ctx.replica.builds.publish(ctx.project, build_hash, body, is_new=not earlier)
     if earlier and (earlier.by_admin or not by_admin):
         return _view(build, earlier.published_by, earlier.created_at)
     ctx.tx.write(builds.delete().filter_by(project=ctx.project, hash=build_hash))

@@ -1,22 +1,14 @@
-"""These routes download, compare and export evidence, which is first checked against its recorded hash."""
+"""These routes download and compare evidence, which is first checked against its recorded hash."""
 
-from datetime import UTC, datetime
-from typing import Annotated
-
-import msgspec
-from msgspec import Meta
 from starlette.responses import Response
 
 from firedrill.model.record import Record, Spec
-from firedrill.model.values import encode
 from firedrill.reports.bundles.manifest import attachment_path
 from firedrill.reports.bundles.standalone import harmless_type
 from firedrill.reports.comparison.api import Changes, changes_of
 from firedrill.reports.comparison.differences import Compatibility, Differences
 from firedrill.server import archives
 from firedrill.server import messages as m
-from firedrill.server.api.runs import RunFilter, matching
-from firedrill.server.messages import ApiError
 from firedrill.server.runs.evidence import bundle_of, side_of, world_of
 from firedrill.server.runs.record import HostedRun
 from firedrill.server.web.context import RequestContext, missing
@@ -37,30 +29,10 @@ class RunComparison(Record):
     changes: Changes
 
 
-class ExportFilter(RunFilter):
-    max_bytes: Annotated[int, Meta(ge=1, le=archives.MAX_BYTES)] = 64 * 2**20
-
-
-class LeftOut(Record):
-    run_id: str
-    reason: str
-
-
-class ExportManifest(Record):
-    """Is written to an export as `export.json`."""
-
-    format_version: int
-    exported_at: datetime
-    complete: bool
-    included: list[m.RunView]
-    left_out: list[LeftOut]
-    next: str | None  # older runs match too: pass this as `before`
-
-
 @route("GET", "/api/runs/{run_id}/bundle", "guest", media_type=archives.MEDIA_TYPE)
 def download_bundle(ctx: RequestContext) -> Response:
     """The run's report, with its signature unless it was uploaded."""
-    return _download(ctx.run, bundle_of(ctx.replica, ctx.run), _file_name(ctx.run), archives.MEDIA_TYPE)
+    return _download(ctx.run, bundle_of(ctx.replica, ctx.run), bundle_name(ctx.run), archives.MEDIA_TYPE)
 
 
 @route("GET", "/api/runs/{run_id}/files/{path:path}", "guest", media_type=OCTETS)
@@ -94,35 +66,15 @@ def compared(ctx: RequestContext, pair: RunPair) -> tuple[list[HostedRun], Diffe
     return runs, Differences(*(side_of(bundle_of(ctx.replica, run)) for run in runs))
 
 
-@route("GET", "/api/projects/{project}/export", "viewer", media_type=archives.MEDIA_TYPE)
-def export_runs(ctx: RequestContext, query: ExportFilter) -> Response:
-    """The bundles of the newest `limit` runs, up to `maxBytes`, with an export.json that says what was left out."""
-    (found, more), files, room = matching(ctx, query), {}, query.max_bytes
-    export = ExportManifest(1, datetime.now(UTC), not more, [], [], found[-1].id if more else None)
-    for run in found:
-        try:
-            if run.evidence and run.evidence.bundle_bytes > room:
-                raise ApiError(413, "EXPORT_FULL", f"Its {run.evidence.bundle_bytes:,} bytes do not fit in maxBytes.")
-            files[_file_name(run)] = bundle = bundle_of(ctx.replica, run)
-            room -= len(bundle)
-            export.included.append(run.view())
-        except ApiError as error:
-            export.left_out.append(LeftOut(run.id, error.message))
-            export.complete = False
-    ctx.audit("runs.exported", f"{len(files)} of {len(found)}")
-    content = archives.pack({"export.json": msgspec.json.format(encode(export))} | files, compress=False)
-    return Response(content, headers=_saved_as(f"{ctx.project}-export.zip"), media_type=archives.MEDIA_TYPE)
-
-
-def _file_name(run: HostedRun) -> str:
+def bundle_name(run: HostedRun) -> str:
     return f"{run.id}{'.user-produced.unattested' if run.status == 'uploaded' else ''}.zip"
 
 
 def _download(run: HostedRun, content: bytes, name: str, media_type: str) -> Response:
     view = run.view()
     labels = {"firedrill-origin": view.origin, "firedrill-attested": str(view.attested).lower()}
-    return Response(content, headers=_saved_as(name) | labels, media_type=media_type)
+    return Response(content, headers=saved_as(name) | labels, media_type=media_type)
 
 
-def _saved_as(name: str) -> dict[str, str]:
+def saved_as(name: str) -> dict[str, str]:
     return {"content-disposition": f'attachment; filename="{name}"', "content-security-policy": "sandbox"}

@@ -15,7 +15,7 @@ from firedrill.server.web.routes import route
 
 
 class Named(Spec):
-    id: Id
+    id: Annotated[Id, Meta(description="a name in lower case with no spaces, such as support-agent")]
 
 
 class ProjectView(Record):
@@ -24,7 +24,9 @@ class ProjectView(Record):
 
 
 class RetentionPolicy(Spec):
-    days: Annotated[float, Meta(gt=0, le=36_500)] | None = shown(None)  # none: for ever
+    days: Annotated[float, Meta(gt=0, le=36_500, description="a number above 0, up to 36,500")] | None = shown(
+        None
+    )  # none: for ever
 
 
 class NewKey(Record):

@@ -1,6 +1,7 @@
 """These routes manage people, their roles in projects, and their API tokens."""
 
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import Select, select
 
@@ -10,8 +11,8 @@ from firedrill.runner.job import new_id
 from firedrill.server import messages as m
 from firedrill.server.messages import ApiError, Role
 from firedrill.server.people.passwords import Email, Password, hash_password, sign_in
-from firedrill.server.people.tokens import issue, new_link, revoke
-from firedrill.server.store.schema import members, tokens, users
+from firedrill.server.people.tokens import has_role, issue, new_link, revoke, revoke_in_project, revoke_person
+from firedrill.server.store.schema import members, shares, tokens, users
 from firedrill.server.web.context import RequestContext, missing
 from firedrill.server.web.routes import route
 
@@ -62,6 +63,7 @@ class ProjectMember(Record):
     user_id: str
     email: str
     role: Role
+    disabled: bool
 
 
 class ProjectMembers(Record):
@@ -81,7 +83,7 @@ def get_me(ctx: RequestContext) -> Me:
 
 @route("PUT", "/api/me", "password")
 def update_account(ctx: RequestContext, body: Account) -> m.Done:
-    """Set your email and password. Your other browsers are signed out."""
+    """Set your email and password. Your other browsers are signed out, and your sign-in links stop working."""
     stored = ctx.tx.value(select(users.c.password_hash).filter_by(id=ctx.caller.user_id))
     if stored:
         try:
@@ -101,7 +103,8 @@ def set_account(ctx: RequestContext, email: str, password: str) -> None:
         raise ApiError(403, "FORBIDDEN", "Your email is the one that you were invited by. Only an admin's can change.")
     changes = {"email": email.lower(), "password_hash": hash_password(password)}
     ctx.tx.write(users.update().filter_by(id=caller.user_id).values(changes))
-    revoke(ctx.tx, tokens.c.user_id == caller.user_id, tokens.c.kind == "browser", tokens.c.id != caller.token_id)
+    revoke(ctx.tx, tokens.c.user_id == caller.user_id, tokens.c.kind != "api", tokens.c.id != caller.token_id)
+    ctx.tx.write(shares.update().filter_by(created_by=caller.email).values(created_by=email.lower()))
     ctx.audit("account.updated", email.lower())
 
 
@@ -124,34 +127,36 @@ def invite(ctx: RequestContext, body: Invitation) -> SignInLink:
         ctx.tx.insert(members, project=body.project, user_id=user_id, role=body.role)
     role = body.role if body.project else "guest"
     ctx.audit("person.invited", f"{email} as {'admin' if body.admin else role}")
-    return SignInLink(user_id, ctx.base_url + new_link(ctx.tx, user_id))
+    return SignInLink(user_id, ctx.base_url + new_link(ctx.tx, user_id, issued_by=ctx.caller.user_id))
 
 
 @route("POST", "/api/people/{user_id}/link", "admin")
 def renew_link(ctx: RequestContext, user_id: m.Name) -> SignInLink:
-    """A link with which this person signs in once and chooses a new password."""
-    ctx.audit("link.issued", _email_of(ctx, user_id))
-    return SignInLink(user_id, ctx.base_url + new_link(ctx.tx, user_id))
+    """Make a link with which this person chooses a new password. Using it revokes all their other access."""
+    ctx.audit("link.issued", _person(ctx, user_id).email)
+    return SignInLink(user_id, ctx.base_url + new_link(ctx.tx, user_id, issued_by=ctx.caller.user_id))
 
 
 @route("PATCH", "/api/people/{user_id}", "admin")
 def update_person(ctx: RequestContext, user_id: m.Name, body: PersonUpdate) -> m.Done:
-    """Make someone an admin, or disable them, which stops their API tokens and browsers. One admin always remains."""
+    """Promote, demote, disable or enable someone. Demoting or disabling revokes their tokens, claims and links."""
     ctx.tx.lock("admins")
-    email = _email_of(ctx, user_id)
+    person = _person(ctx, user_id)
     another = select(users).where(users.c.admin, ~users.c.disabled, users.c.id != user_id)
     if (body.admin is False or body.disabled) and not ctx.tx.row(another):
         raise ApiError(409, "LAST_ADMIN", "That would leave no admin. Make someone else one first.")
+    if body.disabled or (person.admin and body.admin is False):
+        revoke_person(ctx.tx, user_id, person.email)
     for name, value in body.to_dict().items():
         ctx.tx.write(users.update().filter_by(id=user_id).values({name: value}))
-        ctx.audit("person.updated", f"{email}: {name} {'on' if value else 'off'}")
+        ctx.audit("person.updated", f"{person.email}: {name} {'on' if value else 'off'}")
     return m.Done()
 
 
 @route("GET", "/api/projects/{project}/members", "viewer")
 def list_members(ctx: RequestContext) -> ProjectMembers:
     """The project's members. Admins manage every project without being listed."""
-    query = select(members, users.c.email).join(users, users.c.id == members.c.user_id)
+    query = select(members, users.c.email, users.c.disabled).join(users, users.c.id == members.c.user_id)
     return ProjectMembers(
         ctx.tx.records(ProjectMember, query.where(members.c.project == ctx.project).order_by(users.c.email))
     )
@@ -159,27 +164,37 @@ def list_members(ctx: RequestContext) -> ProjectMembers:
 
 @route("PUT", "/api/projects/{project}/members", "manager")
 def set_member(ctx: RequestContext, body: Membership) -> m.Done:
-    """Give a person a role in the project."""
+    """Give a person a role in the project. Lowering one revokes their claims, tokens and share links in it."""
     if not (user_id := ctx.tx.value(select(users.c.id).filter_by(email=body.email.lower()))):
         raise ApiError(404, "NOT_FOUND", "Nobody here has that email. An admin must invite them first.")
-    ctx.tx.write(members.delete().filter_by(project=ctx.project, user_id=user_id))
-    ctx.tx.insert(members, project=ctx.project, user_id=user_id, role=body.role)
+    _change_role(ctx, _person(ctx, user_id), body.role)
     ctx.audit("member.set", f"{body.email.lower()} as {body.role}")
     return m.Done()
 
 
 @route("DELETE", "/api/projects/{project}/members/{user_id}", "manager")
 def remove_member(ctx: RequestContext, user_id: m.Name) -> m.Done:
-    """Take a person's role away."""
-    ctx.audit("member.removed", _email_of(ctx, user_id))
-    ctx.tx.write(members.delete().filter_by(project=ctx.project, user_id=user_id))
+    """Take a person's role away, with their claims, tokens and share links in the project."""
+    person = _person(ctx, user_id)
+    _change_role(ctx, person, None)
+    ctx.audit("member.removed", person.email)
     return m.Done()
 
 
-def _email_of(ctx: RequestContext, user_id: str) -> str:
-    if not (email := ctx.tx.value(select(users.c.email).filter_by(id=user_id))):
+def _change_role(ctx: RequestContext, person: Any, role: Role | None) -> None:
+    membership = {"project": ctx.project, "user_id": person.id}
+    earlier = ctx.tx.value(select(members.c.role).filter_by(**membership))
+    if earlier and not has_role(role, earlier) and not person.admin:
+        revoke_in_project(ctx.tx, person.id, person.email, ctx.project)
+    ctx.tx.write(members.delete().filter_by(**membership))
+    if role:
+        ctx.tx.insert(members, **membership, role=role)
+
+
+def _person(ctx: RequestContext, user_id: str) -> Any:
+    if not (person := ctx.tx.row(select(users).filter_by(id=user_id))):
         raise missing("person")
-    return str(email)
+    return person
 
 
 class TokenView(Record):
@@ -189,7 +204,7 @@ class TokenView(Record):
     project: str | None
     role: Role | None
     created_at: datetime
-    expires_at: datetime | None
+    expires_at: datetime
 
 
 class Tokens(Record):
@@ -216,7 +231,7 @@ def list_tokens(ctx: RequestContext) -> Tokens:
 
 @route("DELETE", "/api/tokens/{token_id}", "person")
 def revoke_token(ctx: RequestContext, token_id: m.Name) -> m.Done:
-    """Stop a token at once, on every replica."""
+    """Stop a token at once, on every replica, and end the runs that it holds."""
     if not ctx.tx.row(_visible(ctx).where(tokens.c.id == token_id)):
         raise missing("token")
     revoke(ctx.tx, tokens.c.id == token_id)

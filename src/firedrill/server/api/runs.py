@@ -1,25 +1,27 @@
 """These routes create, list and cancel runs."""
 
 import time
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
-from sqlalchemy import or_, select, tuple_
+from sqlalchemy import Select, or_, select, tuple_
 
 from firedrill.model.names import Id
 from firedrill.model.record import Record, Spec
 from firedrill.runner.job import new_job, with_surroundings
 from firedrill.server import messages as m
 from firedrill.server.api.builds import runnable_build
-from firedrill.server.api.sessions import create_session, leased_session, require_environment
+from firedrill.server.api.sessions import create_session, leased_session, require_environment, require_owner
 from firedrill.server.messages import ApiError
 from firedrill.server.people.tokens import has_role
+from firedrill.server.runs import ledger
 from firedrill.server.runs.lifecycle import Lifecycle
 from firedrill.server.runs.record import RUNS, HostedRun
 from firedrill.server.runs.sealing import RunEnding
 from firedrill.server.store.schema import runs
 from firedrill.server.web.context import RequestContext, missing
 from firedrill.server.web.routes import route
+from firedrill.source.target import ExternalTarget
 
 
 class RunFilter(Spec):
@@ -37,8 +39,10 @@ class RunList(Record):
 
 @route("POST", "/api/projects/{project}/runs", "member")
 def create_run(ctx: RequestContext, body: m.NewRun) -> m.RunView:
-    """Start a run in a leased session. It plays until it needs an agent."""
-    run = _queue_run(ctx, leased_session(ctx, body.session_id), body)
+    """Start a run in a session that you have leased. It plays until it needs an agent."""
+    session = leased_session(ctx, body.session_id)
+    require_owner(ctx, session)
+    run = _queue_run(ctx, session, body)
     Lifecycle(ctx.replica, ctx.tx, run).begin()
     return run.view()
 
@@ -49,11 +53,23 @@ def rerun(ctx: RequestContext) -> m.RunView:
     original, pins, identity = ctx.run, ctx.run.pins, ctx.run.pins.identity
     if original.environment is None:
         raise ApiError(409, "NOT_HOSTED", "An uploaded report has no pinned inputs here. Run its drill with --server.")
+    if target_id := external_target(ctx):
+        message = (
+            f"The target {target_id} is external, so `firedrill runner` cannot start it and a rerun would wait for "
+            f"ever. Run the test that gives it its agent again, with server= and seed={identity.seed}."
+        )
+        raise ApiError(409, "NOT_RERUNNABLE", message)
     lease_s = max(1, pins.timeout_ms // 1000)
     session = create_session(ctx, m.NewSession(identity.build_hash, identity.drill_id, original.environment, lease_s))
     counts = {name: getattr(identity, name) for name in ("seed", "trial", "trial_count", "attempt", "attempt_limit")}
     again = m.NewRun(session.id, timeout_ms=pins.timeout_ms, capture=pins.capture, receivers=pins.receivers, **counts)
     return _queue_run(ctx, session, again, rerun_of=original.id).view()
+
+
+def external_target(ctx: RequestContext) -> str | None:
+    """Return a target of the hosted run that only its author's own code can play, if it has one."""
+    targets = ctx.replica.builds.open(ctx.project, ctx.run.pins.identity.build_hash).targets
+    return next((name for name in ctx.run.pins.target_ids if isinstance(targets[name], ExternalTarget)), None)
 
 
 def _queue_run(ctx: RequestContext, session: m.SessionView, asked: m.NewRun, rerun_of: str | None = None) -> HostedRun:
@@ -65,13 +81,13 @@ def _queue_run(ctx: RequestContext, session: m.SessionView, asked: m.NewRun, rer
         pins=_pins(ctx, session, asked, rerun_of),
         created_by=ctx.caller.email,
         created_at=time.time(),
-        holder=ctx.caller.token_id if asked.reserved else None,
         lease_until=session.lease_until.timestamp(),
     )
     run.id, run.due_at = run.pins.identity.run_id, run.deadline
     ctx.tx.lock(run.id)
-    if HostedRun.find(ctx.tx, run.id):
-        raise ApiError(409, "CONFLICT", "There is a run with that id already.")
+    ledger.record_start(ctx.tx, run)
+    if asked.reserved:
+        run.give_to(ctx.caller)
     run.insert(ctx.tx)
     ctx.run = run
     ctx.audit("run.created", run.id)
@@ -108,6 +124,12 @@ def list_runs(ctx: RequestContext, query: RunFilter) -> RunList:
 
 def matching(ctx: RequestContext, wanted: RunFilter) -> tuple[list[HostedRun], bool]:
     """Return a page of the runs that match a filter, and whether there are more."""
+    rows = ctx.tx.rows(filtered(ctx, wanted).limit(wanted.limit + 1))
+    return list(map(HostedRun.of, rows[: wanted.limit])), len(rows) > wanted.limit
+
+
+def filtered(ctx: RequestContext, wanted: RunFilter) -> Select[Any]:
+    """Select all the runs that match a filter, newest first."""
     given = {runs.c.drill_id: wanted.drill, runs.c.environment: wanted.environment, runs.c.status: wanted.status}
     query = RUNS.where(runs.c.project == ctx.project, *(column == value for column, value in given.items() if value))
     query = query.where(or_(runs.c.expires_at.is_(None), runs.c.expires_at > time.time()))
@@ -118,8 +140,7 @@ def matching(ctx: RequestContext, wanted: RunFilter) -> tuple[list[HostedRun], b
         if since is None:
             raise missing("run to continue from")
         query = query.where(tuple_(runs.c.created_at, runs.c.id) < (since, wanted.before))
-    rows = ctx.tx.rows(query.order_by(runs.c.created_at.desc(), runs.c.id.desc()).limit(wanted.limit + 1))
-    return list(map(HostedRun.of, rows[: wanted.limit])), len(rows) > wanted.limit
+    return query.order_by(runs.c.created_at.desc(), runs.c.id.desc())
 
 
 @route("GET", "/api/runs/{run_id}", "guest")

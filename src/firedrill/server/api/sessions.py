@@ -25,7 +25,7 @@ def create_session(ctx: RequestContext, body: m.NewSession) -> m.SessionView:
         raise missing("drill in that build")
     require_environment(ctx, body.environment)
     fields = asdict(body) | {"id": new_id("session"), "project": ctx.project, "lease_until": time.time() + body.lease_s}
-    ctx.tx.insert(sessions, **fields)
+    ctx.tx.insert(sessions, **fields, owner_id=ctx.caller.user_id)
     return record_of(m.SessionView, SimpleNamespace(**fields))
 
 
@@ -38,9 +38,19 @@ def renew_session(ctx: RequestContext, session_id: m.Name) -> m.Done:
 
 @route("DELETE", "/api/projects/{project}/sessions/{session_id}", "member")
 def release_session(ctx: RequestContext, session_id: m.Name) -> m.Done:
-    """End the lease now. Its runs that have not ended expire."""
-    _lease_until(ctx, session_id, min(time.time(), session_of(ctx, session_id).lease_until.timestamp()))
+    """End the lease now, so that its open runs expire. Only its owner or a manager may."""
+    session = session_of(ctx, session_id)
+    if ctx.role != "manager":
+        require_owner(ctx, session)
+    _lease_until(ctx, session_id, min(time.time(), session.lease_until.timestamp()))
+    ctx.audit("session.released", session_id)
     return m.Done()
+
+
+def require_owner(ctx: RequestContext, session: m.SessionView) -> None:
+    """Refuse another person's session. One from before sessions had owners is anyone's."""
+    if ctx.tx.value(select(sessions.c.owner_id).filter_by(id=session.id)) not in (None, ctx.caller.user_id):
+        raise ApiError(403, "FORBIDDEN", "That session is someone else's. Create one of your own.")
 
 
 def require_environment(ctx: RequestContext, name: str) -> None:

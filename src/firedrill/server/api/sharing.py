@@ -4,12 +4,13 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 
 from firedrill.model.record import Record, Spec
 from firedrill.runner.job import new_id
 from firedrill.server import messages as m
 from firedrill.server.messages import ApiError
+from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import access_requests, runs, shares, users
 from firedrill.server.web.context import RequestContext, missing
 from firedrill.server.web.routes import route
@@ -37,6 +38,7 @@ class AccessRequest(Record):
     id: str
     run_id: str
     email: str
+    disabled: bool
     note: str
     status: RequestStatus
     created_at: datetime
@@ -121,8 +123,19 @@ def decide_request(ctx: RequestContext, request_id: m.Name, body: Decision) -> m
     return m.Done()
 
 
+def pending_requests(tx: DatabaseTransaction, projects: list[str]) -> dict[str, int]:
+    """Count the requests that wait for a decision, in each of these projects that has any."""
+    asked = access_requests.c
+    waiting = select(asked.project, func.count()).where(asked.project.in_(projects), asked.status == "pending")
+    return dict(tx.rows(waiting.group_by(asked.project)))
+
+
 def requests_where(ctx: RequestContext, condition: ColumnElement[bool]) -> list[AccessRequest]:
     asked = access_requests.c
-    query = select(access_requests, users.c.email).join(users, users.c.id == asked.user_id).where(condition)
+    query = (
+        select(access_requests, users.c.email, users.c.disabled)
+        .join(users, users.c.id == asked.user_id)
+        .where(condition)
+    )
     ordered = query.order_by(asked.status != "pending", asked.status != "approved", asked.created_at.desc())
     return ctx.tx.records(AccessRequest, ordered.limit(1000))

@@ -22,12 +22,20 @@ def take_run(ctx: RequestContext, body: m.RunnerOffer) -> m.TakenRun:
     for seen in map(HostedRun.of, ctx.tx.rows(here.order_by(runs.c.due_at))):
         run = HostedRun.find(ctx.tx, seen.id) if _can_play(seen.pins, body) and ctx.tx.try_lock(seen.id) else None
         if run and not (run.holder or run.ended_at or Lifecycle(ctx.replica, ctx.tx, run).overdue()):
-            ctx.run, run.holder = run, ctx.caller.token_id
-            run.save(ctx.tx)
+            ctx.run = run
+            lifecycle = _held(ctx)
             if run.status == "queued":
-                Lifecycle(ctx.replica, ctx.tx, run).begin()
-            return m.TakenRun(run.view(), session_of(ctx, str(run.session_id)))
+                lifecycle.begin()
+            return m.TakenRun(ctx.run.view(), session_of(ctx, str(run.session_id)))
     return m.TakenRun(None, None)
+
+
+def _held(ctx: RequestContext) -> Lifecycle:
+    """Lock the run for this runner. Taking one that was free is audited, since it may be someone else's."""
+    lifecycle = ctx.lifecycle()
+    if lifecycle.hold(ctx.caller):
+        ctx.audit("run.claimed", ctx.run.id)
+    return lifecycle
 
 
 def _can_play(pins: m.Pins, offer: m.RunnerOffer) -> bool:
@@ -40,44 +48,44 @@ def _can_play(pins: m.Pins, offer: m.RunnerOffer) -> bool:
 @route("POST", "/api/runs/{run_id}/claim", "member")
 def claim_interaction(ctx: RequestContext, body: m.NewClaim) -> m.Claim:
     """Claim the interaction that the run awaits. It is given out once, whatever becomes of its runner."""
-    return ctx.lifecycle().claim(ctx.caller.token_id, body.revision)
+    return _held(ctx).claim(body.revision)
 
 
 @route("POST", "/api/runs/{run_id}/complete", "member", max_bytes=MAX_RESULT_BYTES)
 def complete_interaction(ctx: RequestContext, body: m.Completion) -> m.RunView:
     """Submit the agent's status and output. The run plays on until it needs a runner again, or is sealed."""
-    ctx.lifecycle().complete(ctx.caller.token_id, body)
+    _held(ctx).complete(body)
     return ctx.run.view()
 
 
 @route("POST", "/api/runs/{run_id}/late-calls", "member", max_bytes=MAX_CALL_BYTES)
 def report_late_call(ctx: RequestContext, body: m.WorldCall) -> m.Answer:
     """Relay a call that came when the agent had no access. It is refused and recorded, as in a local run."""
-    return ctx.lifecycle().refuse_late(ctx.caller.token_id, body)
+    return _held(ctx).refuse_late(body)
 
 
 @route("POST", "/api/runs/{run_id}/callbacks/next", "member")
 def take_callback(ctx: RequestContext) -> m.CallbackDispatch:
     """Take the next callback to send. When none is left, a run that awaits callbacks plays on."""
-    return ctx.lifecycle().next_callback(ctx.caller.token_id)
+    return _held(ctx).next_callback()
 
 
 @route("POST", "/api/runs/{run_id}/callbacks/reply", "member")
 def report_callback(ctx: RequestContext, body: m.CallbackResult) -> m.Done:
     """Say how the receiver answered."""
-    ctx.lifecycle().finish_callback(ctx.caller.token_id, body)
+    _held(ctx).finish_callback(body)
     return m.Done()
 
 
 @route("POST", "/api/runs/{run_id}/captures", "member", max_bytes=MAX_CAPTURES_BYTES)
 def submit_captures(ctx: RequestContext, body: m.CaptureUpload) -> m.RunView:
     """Submit attached files, and the captures that the run's policy admits. The run is then sealed."""
-    ctx.lifecycle().seal(ctx.caller.token_id, body)
+    _held(ctx).seal(body)
     return ctx.run.view()
 
 
 @route("POST", "/api/runs/{run_id}/fail", "member")
 def fail_run(ctx: RequestContext, body: m.RunnerFailure) -> m.RunView:
     """End the run without a verdict, because its runner broke."""
-    ctx.lifecycle().fail(ctx.caller.token_id, body.error)
+    _held(ctx).fail(body.error)
     return ctx.run.view()

@@ -1,8 +1,10 @@
 """This route keeps local reports. They are never signed, and never shown through their own HTML."""
 
 import time
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import msgspec
 
@@ -25,6 +27,9 @@ from firedrill.server.runs.record import HostedRun
 from firedrill.server.web.context import RequestContext
 from firedrill.server.web.routes import route
 
+_LABEL: dict[str, object] = {"origin": "user-produced", "attested": False}
+_Date = Annotated[datetime, msgspec.Meta(tz=True)]
+_Duration = Annotated[float, msgspec.Meta(ge=0)]
 _renderer = Renderer(Path(__file__).parent.with_name("templates") / "uploaded")
 
 
@@ -36,14 +41,15 @@ def upload_report(ctx: RequestContext, body: bytes) -> m.RunView:
         archives.unpack(body, folder, untrusted=True)
         manifest, bundle = _repack(folder)
         result = read_run(folder)
+    started_at = min(max(1, datetime.fromisoformat(result.started_at).timestamp()), now)  # its author chose the date
     run = HostedRun(
         id=new_id("upload"),
         project=ctx.project,
         pins=m.Pins(identity=result.identity),
         created_by=ctx.caller.email,
-        created_at=now,
+        created_at=started_at,
         status="uploaded",
-        ended_at=now,
+        ended_at=min(started_at + result.duration_ms / 1000, now),
         expires_at=organization(ctx.tx, now)[1],
     )
     save_evidence(ctx.replica, run, manifest.summary, result.verdict, bundle, None)
@@ -60,9 +66,13 @@ def _repack(folder: Path) -> tuple[BundleManifest, bytes]:
         run, manifest = read_run(folder), read_manifest(folder)
         require_sound(run.files)
         msgspec.convert(run.identity.drill_id, Id)
+        msgspec.convert(run.started_at, _Date)
+        msgspec.convert(run.duration_ms, _Duration)
         files = {artifact.path: (folder / artifact.path).read_bytes() for artifact in manifest.artifacts}
         files["index.html"] = _renderer.render("run.html", page=RunPage(run, read_entries(folder)))
         files["junit.xml"] = attempt_junit(run) + b"<!-- user-produced, unattested -->\n"
+        for name in ("run.json", "report.json"):
+            files[name] = _labelled(files[name])
         manifest.summary = summarize(run)
     except (ApiError, OSError):
         raise
@@ -71,5 +81,11 @@ def _repack(folder: Path) -> tuple[BundleManifest, bytes]:
         raise ApiError(422, "REPORT_INVALID", f"This is not a valid report: {cause}") from None
     for artifact in manifest.artifacts:
         artifact.bytes, artifact.hash = len(files[artifact.path]), digest(files[artifact.path])
-    labelled = manifest.to_dict() | {"origin": "user-produced", "attested": False}
-    return manifest, archives.pack(files | {MANIFEST: msgspec.json.format(encode(labelled)) + b"\n"})
+    return manifest, archives.pack(files | {MANIFEST: _labelled(msgspec.json.format(encode(manifest)))})
+
+
+def _labelled(document: bytes) -> bytes:
+    """Put the label first in a JSON object, in place of any that it had. Other values keep their exact bytes."""
+    fields = msgspec.json.decode(document, type=dict[str, msgspec.Raw])
+    lines = (b"%b: %b" % (encode(name), encode(value)) for name, value in (_LABEL | fields | _LABEL).items())
+    return b"{\n  %b\n}\n" % b",\n  ".join(lines)

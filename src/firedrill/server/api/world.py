@@ -3,7 +3,6 @@
 import asyncio
 import re
 import time
-from base64 import b64decode
 from contextlib import suppress
 from typing import cast
 
@@ -14,15 +13,13 @@ from starlette.types import Receive, Scope, Send
 from firedrill.bindings.http.messages import Request
 from firedrill.server import messages as m
 from firedrill.server.messages import ApiError
-from firedrill.server.runs.lifecycle import Lifecycle
-from firedrill.server.runs.record import HostedRun
+from firedrill.server.runs.delays import stall
 from firedrill.server.web.context import RequestContext
 from firedrill.server.web.operations import operation_id, with_ids
 from firedrill.server.web.routes import route
 
 MAX_CALL_BYTES = 8 * 2**20
 
-_TOKEN = re.compile(r"fdw_[\w-]{43}", re.ASCII)
 _HEADER_NAME, _HEADER_VALUE = re.compile(r"[\w-]+", re.ASCII), re.compile(r"[ -~]*")
 # A Tool writes these responses, and they come from the server's own origin.
 _NOT_PASSED_ON = re.compile(
@@ -35,7 +32,8 @@ _NOT_PASSED_ON = re.compile(
 @route("POST", "/api/runs/{run_id}/calls", "world", max_bytes=MAX_CALL_BYTES)
 def call_world(ctx: RequestContext, run_id: m.RunId, body: m.WorldCall) -> m.Answer:
     """Relay a call from a runner. With an Idempotency-Key, a repeat gets the first answer and changes nothing."""
-    token, lifecycle = _authorize(ctx, run_id, ctx.request.headers.get("authorization", ""))
+    ctx.tx.lock(run_id)
+    token, lifecycle = ctx.open_world()
     key = ctx.request.headers.get("idempotency-key")
     ctx.operation_id = operation_id(token, key)
     answer = lifecycle.call(token, body, ctx.operation_id if key else None)
@@ -46,28 +44,19 @@ def call_world(ctx: RequestContext, run_id: m.RunId, body: m.WorldCall) -> m.Ans
 def serve_world(ctx: RequestContext, run_id: m.RunId, body: bytes) -> Response:
     """Serve the world's generic HTTP, wire routes and MCP to an agent that calls the server directly."""
     request = _world_request(ctx, run_id, body)
-    values = [value for values in request.headers.values() for value in values]
-    token, lifecycle = _authorize(ctx, run_id, " ".join([*values, request.query, _basic_credentials(request)]))
+    ctx.tx.lock(run_id)
+    token, lifecycle = ctx.open_world()
     request.headers.pop(m.ACCESS_HEADER, None)
     answer = msgspec.json.decode(lifecycle.call(token, m.HttpCall(request), None), type=m.Answer)
+    lifecycle.excuse(stall((time.monotonic() - ctx.request.state.ready_at) * 1000 - answer.tool_ms))
     if answer.no_reply:
         grant = lifecycle.run.turn.agent
         return _NoResponse(grant.until if grant and answer.no_reply.timing == "hang" else 0)
     if answer.response is None or not 200 <= answer.response.status <= 599:
+        ctx.tx.commit()  # the call may have ended the run, which the refusal must not undo
         raise ApiError(401, "UNAUTHORIZED", f"The world is closed: the run is {lifecycle.run.status}.")
     headers = {name: value for name, value in answer.response.headers.items() if _is_harmless(name, value)}
     return Response(answer.response.body, answer.response.status, headers | {"content-security-policy": "sandbox"})
-
-
-def _authorize(ctx: RequestContext, run_id: str, text: str) -> tuple[str, Lifecycle]:
-    """Find a valid world token in `text`, and return it with the locked run."""
-    if found := _TOKEN.findall(text)[:8]:
-        ctx.tx.lock(run_id)
-        if run := HostedRun.find(ctx.tx, run_id):
-            lifecycle = Lifecycle(ctx.replica, ctx.tx, run)
-            if token := next(filter(lifecycle.accepts_token, found), None):
-                return token, lifecycle
-    raise ApiError(401, "UNAUTHORIZED", "The world token is missing or wrong, or its interaction is over.")
 
 
 def _world_request(ctx: RequestContext, run_id: str, body: bytes) -> Request:
@@ -78,12 +67,6 @@ def _world_request(ctx: RequestContext, run_id: str, body: bytes) -> Request:
     path = "/" + scope["raw_path"].decode(errors="replace").split("/", 3)[-1]
     query = scope["query_string"].decode(errors="replace")
     return Request(scope["method"], path, query, headers, body, f"{ctx.base_url}/worlds/{run_id}")
-
-
-def _basic_credentials(request: Request) -> str:
-    with suppress(ValueError):
-        return b64decode(request.credentials("basic") or "").decode()
-    return ""
 
 
 def _is_harmless(name: str, value: str) -> bool:

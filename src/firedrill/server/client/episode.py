@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Collection
+from functools import partial
 from threading import Event
+from typing import TypeVar
 
 from firedrill.bindings.gateway import Hold
 from firedrill.episode.episode import WorldAccess
@@ -16,6 +18,8 @@ from firedrill.server import messages as m
 from firedrill.server.client.connection import ServerClient
 from firedrill.server.client.relay import Relay, RemotePort
 from firedrill.world.outbox import CallbackReply, OutgoingCallback
+
+T = TypeVar("T")
 
 POLL_S = 0.2
 ENDING_S = 30  # for the server to end a run that is out of time
@@ -53,6 +57,7 @@ class RemoteEpisode:
         claim = self._server.post(f"{self._path}/claim", m.NewClaim(self.run.revision), m.Claim)
         self.run = claim.run
         self._claim_id = claim.claim_id
+        self.relay.timer.reset()
         if self.run.ended_at:
             raise FiredrillError("control.RUN_ENDED", "The server has ended the run.")
         if claim.token:
@@ -68,13 +73,14 @@ class RemoteEpisode:
                 self.relay.tokens.retire(access.port.actor_id)
         self._settle()
         sent = self._secrets.mask(result)
-        completion = m.Completion(self._claim_id, self.run.revision, sent, masked=sent.output != result.output)
+        masked = sent.output != result.output
+        completion = m.Completion(self._claim_id, self.run.revision, sent, masked, self.relay.timer.waited)
         self.run = self._server.post(f"{self._path}/complete", completion, m.RunView)
 
     def take(self) -> OutgoingCallback | None:
         if self._lost:
             raise self._lost
-        dispatch = self._server.post(f"{self._path}/callbacks/next", None, m.CallbackDispatch)
+        dispatch = self._post_for_callback("next", None, m.CallbackDispatch)
         self.run = dispatch.run
         callback = dispatch.callback
         if not (callback and dispatch.token):
@@ -90,17 +96,18 @@ class RemoteEpisode:
         token, hold = self._delivery
         hold.release()
         self._settle()
-        self._server.post(f"{self._path}/callbacks/reply", m.CallbackResult(token, self._secrets.mask(reply)), m.Done)
+        result = m.CallbackResult(token, self._secrets.mask(reply), self.relay.timer.waited)
+        self._post_for_callback("reply", result, m.Done)
 
     def fail(self, error: Problem) -> None:
         """End the run without a verdict, unless the server has ended it or is about to."""
         try:
             self.run = self._server.post(f"{self._path}/fail", m.RunnerFailure(self._secrets.mask(error)), m.RunView)
-        except m.ApiError as refusal:
+        except m.ApiError as refused:
             given_up_at = time.monotonic() + ENDING_S
             self.run = self._server.get(self._path, m.RunView)
             while not self.run.ended_at:
-                if refusal.code != "control.RUN_ENDED" or time.monotonic() > given_up_at:
+                if refused.code != "control.RUN_ENDED" or time.monotonic() > given_up_at:
                     raise
                 time.sleep(POLL_S)
                 self.run = self._server.get(self._path, m.RunView)
@@ -114,8 +121,13 @@ class RemoteEpisode:
         """Hand over the captures that the run awaits. If they are refused, it is sealed without them."""
         try:
             self._server.post(f"{self._path}/captures", m.CaptureUpload(self.run.revision, capture, files), m.RunView)
-        except m.ApiError as refusal:
-            self.fail(refusal.as_problem())
+        except m.ApiError as refused:
+            self.fail(refused.as_problem())
+
+    def _post_for_callback(self, step: str, body: m.CallbackResult | None, shape: type[T]) -> T:
+        """Post a callback's step. During an interaction it is timed, since the agent may be waiting for it."""
+        post = partial(self._server.post, f"{self._path}/callbacks/{step}", body, shape)
+        return self.relay.timer.timed(post) if self._access else post()
 
     def _settle(self) -> None:
         """Wait for the calls that are on their way. Raises if the server missed one, which no check could see."""

@@ -7,6 +7,7 @@ claim and callback, stay here.
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from firedrill.bindings.gateway import Access, AccessClosed, AccessList, Hold, NoReply
@@ -19,6 +20,7 @@ from firedrill.model.secrets import Secrets
 from firedrill.model.values import JsonObject
 from firedrill.server import messages as m
 from firedrill.server.client.connection import ServerClient
+from firedrill.server.client.waits import WaitTimer
 
 _SERVER_TOKEN = b"fdw_"
 
@@ -40,6 +42,7 @@ class Relay:
         self._on_answer = on_answer
         self._on_lost = on_lost
         self.tokens = AccessList(secrets)
+        self.timer = WaitTimer()
         self._server_tokens: dict[Hold, str] = {}
         self._own_tokens: dict[str, str] = {}  # by the server's
         self._under_way = 0
@@ -94,7 +97,8 @@ class Relay:
             opened = {other.access.token: token for other, token in reversed(held.items())}
             call = self._masked(make_call, closed | opened)
             try:
-                return self._server.post(f"{self._path}/calls", call, m.Answer, token=held[hold]), hold.access
+                post = partial(self._server.post, f"{self._path}/calls", call, m.Answer, token=held[hold])
+                return self.timer.timed(post), hold.access
             except m.ApiError as error:
                 if error.code != "control.UNAUTHORIZED" or not hold.released.is_set():
                     raise

@@ -28,12 +28,14 @@ class BuildStore:
     def root(self, project: str) -> Path:
         return self._cache / project
 
-    def publish(self, project: str, build_hash: str, archive: bytes) -> Build:
+    def publish(self, project: str, build_hash: str, archive: bytes, *, is_new: bool) -> Build:
+        """Validate an archive, and store it if the build is new. A hash does not cover notes, so none is replaced."""
         with TemporaryDirectory(dir=self._cache) as root:
             folder = build_folder(Path(root), build_hash)
             unpack(archive, folder, untrusted=True)
             build = _validated(Path(root), build_hash)
-            self._objects.put(_key(project, build_hash), pack_folder(folder))
+            if is_new:
+                self._objects.put(_key(project, build_hash), pack_folder(folder))
         return build
 
     def archive(self, project: str, build_hash: str) -> bytes:

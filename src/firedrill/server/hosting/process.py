@@ -146,7 +146,7 @@ class ToolWorkers:
         with self._lock:
             worker = self._workers.get((project, build_hash))
             if worker is None or worker.stopped:
-                self._make_room()
+                self._make_room(project)
                 root = self._builds.root(project)
                 worker = self._workers[project, build_hash] = WorkerProcess(
                     root, build_hash, self._settings, self._sandbox
@@ -174,11 +174,17 @@ class ToolWorkers:
         for worker in self.alive():
             worker.stop()
 
-    def _make_room(self) -> None:
-        """Stop an idle worker if the pool is full. Its runs are rebuilt from their logs when next needed."""
+    def _make_room(self, project: str) -> None:
+        """Stop idle workers while the pool is full. Their runs are rebuilt from their logs when next needed.
+
+        If all are busy, a project that has none still gets one, so that no other project can shut it out.
+        """
         self._workers = {key: worker for key, worker in self._workers.items() if not worker.stopped}
-        if len(self._workers) >= self._settings.max_workers:
-            idle = [worker for worker in self._workers.values() if not worker.users]
+        while len(self._workers) >= self._settings.max_workers:
+            idle = [key for key, worker in self._workers.items() if not worker.users]
             if not idle:
-                raise ApiError(503, "BUSY", "Every worker is busy. Try again shortly.")
-            min(idle, key=lambda worker: (bool(worker.positions), worker.used_at)).stop()
+                if any(owner == project for owner, _ in self._workers):
+                    raise ApiError(503, "BUSY", "Every worker is busy. Try again shortly.")
+                return
+            least_needed = min(idle, key=lambda key: (bool(self._workers[key].positions), self._workers[key].used_at))
+            self._workers.pop(least_needed).stop()

@@ -10,6 +10,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from firedrill.reports.render import Renderer
 from firedrill.runner.job import new_id
+from firedrill.server.api.sharing import pending_requests
 from firedrill.server.messages import ApiError
 from firedrill.server.people.tokens import ROLES
 from firedrill.server.web.context import RequestContext
@@ -25,10 +26,11 @@ _renderer = Renderer(Path(__file__).parent.with_name("templates"), iso=_iso, new
 
 
 def show(ctx: RequestContext, template: str, *, status: int = 200, **context: Any) -> Response:
-    """Render a page. Someone signed in also gets `me`, `roles`, `project`, `role`, `here` and `form_token`."""
+    """Render a page. Someone signed in also gets what the layout's navigation and forms need."""
     if hasattr(ctx, "caller"):
         roles, project = ctx.caller.roles(ctx.tx), getattr(ctx, "project", None)
         context |= {
+            "pending": pending_requests(ctx.tx, [name for name, role in roles.items() if role == "manager"]),
             "me": {"email": ctx.caller.email, "admin": ctx.caller.is_admin},
             "roles": roles,
             "project": project if project in roles else next(iter(roles), None),
@@ -39,13 +41,19 @@ def show(ctx: RequestContext, template: str, *, status: int = 200, **context: An
     return HTMLResponse(_renderer.render(template, **context), status, _POLICY)
 
 
+def local_url(path: str) -> str:
+    """Turn a path that a request gave into one that can only lead to this server."""
+    return "/" + quote(path.lstrip("/\\"), safe="/?&=%+")
+
+
 def go_to(path: str) -> Response:
-    """Redirect, and only ever to a page of this server."""
-    return RedirectResponse("/" + quote(path.lstrip("/\\"), safe="/?&="), 303)
+    return RedirectResponse(local_url(path), 303)
 
 
 def error_page(request: Request, error: ApiError) -> Response:
     if error.status == 401:
         wanted = f"{request.scope['path']}?{request.query_params}".rstrip("?") if request.method == "GET" else "/"
         return RedirectResponse(f"/sign-in?next={quote(wanted)}", 303)
-    return HTMLResponse(_renderer.render("error.html", message=error.message), error.status, _POLICY)
+    came_from = request.headers.get("referer", "").partition(f"://{request.headers.get('host')}")[2]
+    page = _renderer.render("error.html", message=error.message, back=local_url(came_from))
+    return HTMLResponse(page, error.status, _POLICY)

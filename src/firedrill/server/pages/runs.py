@@ -12,7 +12,7 @@ from firedrill.reports.bundles.manifest import attachment_path
 from firedrill.reports.comparison.page import ComparePage
 from firedrill.server import messages as m
 from firedrill.server.api.evidence import RunPair, compared
-from firedrill.server.api.runs import RunFilter, as_seen, list_runs, matching
+from firedrill.server.api.runs import RunFilter, as_seen, external_target, list_runs, matching
 from firedrill.server.api.sharing import own_request, requests_where, shared_run, shares_of
 from firedrill.server.pages.rendering import go_to, show
 from firedrill.server.runs.evidence import bundle_of, side_of
@@ -37,17 +37,23 @@ def home(ctx: RequestContext) -> Response:
 
 @page("GET", "/projects/{project}", "viewer")
 def runs_page(ctx: RequestContext, query: RunFilter) -> Response:
-    listed, kept = list_runs(ctx, query), {name: query[name] for name in ("drill", "status") if query[name]}
+    listed, kept = (
+        list_runs(ctx, query),
+        {name: query[name] for name in ("drill", "environment", "status") if query[name]},
+    )
     older = urlencode(kept | {"before": listed.next}) if listed.next else None
-    return show(ctx, "run_list.html", runs=listed.runs, query=query, older=older, url=ctx.base_url)
+    return show(
+        ctx, "run_list.html", runs=listed.runs, query=query, older=older, export=urlencode(kept), url=ctx.base_url
+    )
 
 
 @page("GET", "/runs/{run_id}", "guest")
 def run_page(ctx: RequestContext, query: Window) -> Response:
     run, view = ctx.run, as_seen(ctx, ctx.run)
     shares = shares_of(ctx) if ctx.role in ("member", "manager") else []
+    external = external_target(ctx) if view.origin == "hosted" else None
     if not run.ended_at:
-        return show(ctx, "open_run.html", view=view, shares=shares)
+        return show(ctx, "open_run.html", view=view, shares=shares, url=ctx.base_url, external=external)
     side = side_of(bundle_of(ctx.replica, run))
     shown = RunPage(
         side.run,
@@ -58,7 +64,13 @@ def run_page(ctx: RequestContext, query: Window) -> Response:
     )
     alike = matching(ctx, RunFilter(drill=run.pins.identity.drill_id, limit=30))[0] if ctx.role else []
     others = [other.view() for other in alike if other.ended_at and other.id != run.id]
-    context: dict[str, Any] = {"view": view, "shares": shares, "others": others, "gap_url": f"/runs/{run.id}?from="}
+    context: dict[str, Any] = {
+        "view": view,
+        "shares": shares,
+        "others": others,
+        "external": external,
+        "gap_url": f"/runs/{run.id}?from=",
+    }
     return show(
         ctx, "ended_run.html", page=shown, uploads={} if view.attested else {"this report": run.created_by}, **context
     )

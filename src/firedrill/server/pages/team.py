@@ -1,15 +1,16 @@
 """These pages sign people in, and show their account and tokens, members, access requests and the organization."""
 
+from sqlalchemy import select
 from starlette.responses import Response
 
 from firedrill.server.api import organization, people, sharing
 from firedrill.server.messages import DAY_S, ApiError
 from firedrill.server.pages.rendering import go_to, show
 from firedrill.server.people.passwords import sign_in
-from firedrill.server.people.tokens import BROWSER_DAYS, Caller, caller_of, hashed, issue, revoke
-from firedrill.server.store.schema import tokens
+from firedrill.server.people.tokens import BROWSER_DAYS, Caller, caller_of, hashed, issue, revoke, revoke_person
+from firedrill.server.store.schema import tokens, users
+from firedrill.server.web.arguments import from_text
 from firedrill.server.web.context import COOKIE, RequestContext
-from firedrill.server.web.endpoint import from_text
 from firedrill.server.web.routes import page
 
 
@@ -68,16 +69,25 @@ def sign_in_by_link(ctx: RequestContext, link: str, form: dict[str, str]) -> Res
     ctx.require_same_origin()
     ctx.tx.lock(hashed(link))
     ctx.caller = _owner(ctx, link)
+    account = from_text(form, people.Account)
+    if _is_reset(ctx):
+        revoke_person(ctx.tx, ctx.caller.user_id, ctx.caller.email)
     revoke(ctx.tx, tokens.c.id == ctx.caller.token_id)
-    if form.get("password"):
-        account = from_text(form, people.Account)
-        people.set_account(ctx, account.email, account.password)
+    people.set_account(ctx, account.email, account.password)
     return _signed_in(ctx, "/")
+
+
+def _is_reset(ctx: RequestContext) -> bool:
+    """Say whether a link replaces earlier access. The one that is printed beside the first token does not."""
+    had_password = ctx.tx.value(select(users.c.password_hash).filter_by(id=ctx.caller.user_id))
+    return bool(had_password or ctx.tx.value(select(tokens.c.issued_by).filter_by(id=ctx.caller.token_id)))
 
 
 def _owner(ctx: RequestContext, link: str) -> Caller:
     if not (caller := caller_of(ctx.tx, "link", link)):
-        raise ApiError(404, "LINK_INVALID", "This link has been used, or has expired. Ask an admin for another.")
+        raise ApiError(
+            404, "LINK_INVALID", "This link has been used, has expired or was withdrawn. Ask an admin for another."
+        )
     return caller
 
 

@@ -21,8 +21,10 @@ WINDOW_S = 15 * 60
 FAILURES_FOR_AN_EMAIL = 5
 FAILURES_FOR_AN_ADDRESS = 50
 
-Password: TypeAlias = Annotated[str, Meta(min_length=12, max_length=256)]
-Email: TypeAlias = Annotated[str, Meta(pattern=r"^[!-?A-~]{1,64}@[A-Za-z0-9.-]{1,189}$(?!\n)")]
+Password: TypeAlias = Annotated[str, Meta(min_length=12, max_length=256, description="12 to 256 characters long")]
+Email: TypeAlias = Annotated[
+    str, Meta(pattern=r"^[!-?A-~]{1,64}@[A-Za-z0-9.-]{1,189}$(?!\n)", description="an address such as ada@example.com")
+]
 
 _hasher = PasswordHasher()
 _hashing = threading.Semaphore(2)  # each takes 64 MiB

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from secrets import token_urlsafe
 from typing import Literal, TypeAlias, get_args
 
-from sqlalchemy import ColumnElement, bindparam, or_, select
+from sqlalchemy import ColumnElement, bindparam, select
 
 from firedrill.model.values import digest
 from firedrill.runner.job import new_id
 from firedrill.server.messages import DAY_S, IssuedToken, Role
 from firedrill.server.store.database import DatabaseTransaction
-from firedrill.server.store.schema import access_requests, members, projects, tokens, users
+from firedrill.server.store.schema import access_requests, members, projects, runs, shares, tokens, users
 
 Kind: TypeAlias = Literal["api", "browser", "link"]
 
@@ -27,7 +27,7 @@ _BY_TOKEN = (
     .join(users, users.c.id == tokens.c.user_id)
     .where(tokens.c.hash == bindparam("hash"), tokens.c.kind == bindparam("kind"))
     .where(tokens.c.revoked_at.is_(None), ~users.c.disabled)
-    .where(or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > bindparam("now")))
+    .where(tokens.c.expires_at > bindparam("now"))
 )
 _MEMBERSHIPS = select(projects.c.id, members.c.role).outerjoin(
     members, (members.c.project == projects.c.id) & (members.c.user_id == bindparam("user_id"))
@@ -44,24 +44,39 @@ def hashed(secret: str) -> str:
 
 
 def issue(
-    tx: DatabaseTransaction, kind: Kind, user_id: str, *, days: float | None, name: str = "", **scope: str | None
+    tx: DatabaseTransaction, kind: Kind, user_id: str, *, days: float, name: str = "", **columns: str | None
 ) -> IssuedToken:
-    """Make a token. `scope` may narrow it to a `project` and a `role`."""
+    """Make a token. `columns` may narrow it to a `project` and a `role`, or say whom it was `issued_by`."""
     issued = IssuedToken(new_id("token"), new_secret(kind))
-    expires_at = None if days is None else time.time() + days * DAY_S
+    expires_at = time.time() + days * DAY_S
     fields = {"id": issued.id, "hash": hashed(issued.token), "kind": kind, "user_id": user_id, "name": name}
-    tx.insert(tokens, **fields, **scope, expires_at=expires_at)
+    tx.insert(tokens, **fields, **columns, expires_at=expires_at)
     return issued
 
 
-def new_link(tx: DatabaseTransaction, user_id: str) -> str:
+def new_link(tx: DatabaseTransaction, user_id: str, *, issued_by: str | None = None) -> str:
     """Return the path of a link that signs this person in once. Earlier links stop working."""
     revoke(tx, tokens.c.user_id == user_id, tokens.c.kind == "link")
-    return f"/welcome/{issue(tx, 'link', user_id, days=LINK_DAYS).token}"
+    return f"/welcome/{issue(tx, 'link', user_id, days=LINK_DAYS, issued_by=issued_by).token}"
 
 
 def revoke(tx: DatabaseTransaction, *conditions: ColumnElement[bool]) -> None:
+    """Revoke the tokens that match. The open runs that they hold end with them."""
     tx.write(tokens.update().where(*conditions, tokens.c.revoked_at.is_(None)).values(revoked_at=time.time()))
+
+
+def revoke_person(tx: DatabaseTransaction, user_id: str, email: str) -> None:
+    """Revoke a person's tokens, browsers and claims, and the sign-in and share links that they made."""
+    revoke(tx, (tokens.c.user_id == user_id) | (tokens.c.issued_by == user_id))
+    tx.write(shares.delete().filter_by(created_by=email))
+
+
+def revoke_in_project(tx: DatabaseTransaction, user_id: str, email: str, project: str) -> None:
+    """Revoke a person's share links in one project, and their tokens that are for it or hold one of its runs."""
+    holders = select(runs.c.holder).where(runs.c.project == project, runs.c.due_at > 0)
+    revoke(tx, tokens.c.user_id == user_id, (tokens.c.project == project) | tokens.c.id.in_(holders))
+    in_project = select(runs.c.id).where(runs.c.id == shares.c.run_id, runs.c.project == project).exists()
+    tx.write(shares.delete().where(shares.c.created_by == email, in_project))
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,10 @@ from firedrill.model.values import NotJsonError, canonical, encode
 from firedrill.runner.job import new_id
 from firedrill.server import messages as m
 from firedrill.server.messages import ApiError
-from firedrill.server.people.tokens import hashed, new_secret
+from firedrill.server.people.tokens import Caller, hashed, new_secret
 from firedrill.server.replica import Replica
 from firedrill.server.runs import captures
+from firedrill.server.runs.delays import LATE_RESULT, delay
 from firedrill.server.runs.log import InputLog, RunBrokenError
 from firedrill.server.runs.record import HostedRun, TurnState, WorldGrant, moment
 from firedrill.server.runs.sealing import RunEnding, Sealer
@@ -29,7 +30,7 @@ CAPTURING_S = 600
 
 
 class Lifecycle:
-    """Moves one run from state to state. `tx` must hold the run's lock. After an ApiError, nothing has changed."""
+    """Moves one run from state to state. `tx` must hold the run's lock, and a runner must first `hold` the run."""
 
     def __init__(self, replica: Replica, tx: DatabaseTransaction, run: HostedRun) -> None:
         self.run = run
@@ -41,17 +42,30 @@ class Lifecycle:
         if progress := self._apply(p.Begin(self.run.pins)):
             self._advance(progress)
 
-    def claim(self, holder: str, revision: int) -> m.Claim:
+    def hold(self, caller: Caller) -> bool:
+        """Give the run to this caller's token, unless another has it. Return whether it was free until now."""
+        run = self.run
+        if run.ended_at or self.overdue():
+            raise ApiError(409, "RUN_ENDED", "The run has ended, or is out of time.")
+        if run.holder == caller.token_id:
+            return False
+        if run.holder is not None:
+            raise ApiError(409, "CLAIM_LOST", "Another runner holds this run.")
+        run.give_to(caller)
+        run.save(self._tx)
+        return True
+
+    def claim(self, revision: int) -> m.Claim:
         run, prompt = self.run, self.run.turn.prompt
-        self._require_at("awaiting_agent", revision, holder)
+        self._require_at("awaiting_agent", revision)
         assert prompt
         targets = self._replica.builds.open(run.project, run.pins.identity.build_hash).targets
         until = min(time.time() + targets[prompt.target_id].timeout_ms / 1000 + TRANSIT_S, run.deadline)
         claim_id, token = new_id("claim"), new_secret("world")
         reaches_world = prompt.speaker == "agent"
         if not reaches_world or self._apply(p.Open(token)):
-            run.holder, run.turn.claim_hash = holder, hashed(claim_id)
-            run.turn.agent = WorldGrant(hashed(token) if reaches_world else "", until)
+            run.turn.claim_hash = hashed(claim_id)
+            run.turn.agent = WorldGrant(hashed(token) if reaches_world else "", until, time.time())
             self._set_status("running", until + REPORTING_S)
         deadline = moment(until)
         assert deadline
@@ -72,58 +86,66 @@ class Lifecycle:
         progress = self._apply(given, operation_id)
         return encode(progress.answer if progress and progress.answer else m.Answer(closed=True))
 
-    def refuse_late(self, holder: str, call: m.WorldCall) -> m.Answer:
-        self._require_open_to(holder)
-        if self.run.holder is None:
-            raise ApiError(409, "CLAIM_LOST", "No runner has claimed this run.")
+    def refuse_late(self, call: m.WorldCall) -> m.Answer:
         progress = self._apply(p.Reach(m.CLOSED_TOKEN, call))
         if progress and progress.answer:
             return progress.answer
         return m.Answer(closed=True)
 
-    def complete(self, holder: str, completion: m.Completion) -> None:
+    def complete(self, completion: m.Completion) -> None:
         turn = self.run.turn
-        self._require_at("running", completion.revision, holder)
+        self._require_at("running", completion.revision)
         if turn.claim_hash != hashed(completion.claim_id):
             raise ApiError(409, "CLAIM_LOST", "That is not the claim that holds this interaction.")
         assert turn.agent
-        result = _checked_result(completion.result, late=time.time() > turn.agent.until)
+        result = _validated(completion.result)
+        timed_out = result.status == "timed_out"
+        excuse = delay(completion.server_wait, turn.agent, self._replica.uptime.since(), timed_out=timed_out)
+        if result.status == "completed" and time.time() > turn.agent.until:  # the world missed any later calls
+            result = TargetResult(
+                "timed_out", error=problem("target.TIMEOUT", LATE_RESULT), attachments=result.attachments
+            )
+            excuse = excuse or LATE_RESULT
+        self.excuse(excuse)
         if progress := self._apply(p.Complete(result, completion.masked)):
             self._advance(progress)
 
-    def next_callback(self, holder: str) -> m.CallbackDispatch:
+    def next_callback(self) -> m.CallbackDispatch:
         run, token = self.run, new_secret("world")
-        self._require_open_to(holder)
         if run.turn.receiver:
             raise ApiError(409, "CALLBACK_IN_FLIGHT", "Report how the last callback went before taking another.")
         waits = run.status == "awaiting_callbacks"
         progress = self._apply(p.NextCallback(token)) if waits or run.status == "running" else None
         if progress and (callback := progress.callback):
-            run.holder = holder
-            run.turn.receiver = WorldGrant(hashed(token), time.time() + callback.timeout_ms / 1000 + TRANSIT_S)
+            now = time.time()
+            run.turn.receiver = WorldGrant(hashed(token), now + callback.timeout_ms / 1000 + TRANSIT_S, now)
             run.save(self._tx)
             return m.CallbackDispatch(run.view(), callback, token)
         if progress and waits:
             self._advance(progress)
         return m.CallbackDispatch(run.view())
 
-    def finish_callback(self, holder: str, delivered: m.CallbackResult) -> None:
+    def finish_callback(self, delivered: m.CallbackResult) -> None:
         run = self.run
-        self._require_open_to(holder)
         if not run.turn.receiver or run.turn.receiver.token_hash != hashed(delivered.token):
             raise ApiError(409, "CLAIM_LOST", "That callback is not on its way.")
+        self.excuse(delay(delivered.server_wait, run.turn.receiver, self._replica.uptime.since()))
         if self._apply(p.FinishCallback(delivered.reply)):
             run.turn.receiver = None
             run.save(self._tx)
 
-    def seal(self, holder: str, offered: m.CaptureUpload) -> None:
+    def excuse(self, message: str | None) -> None:
+        """Record any trouble of the server's own, which makes a failure inconclusive."""
+        if message:
+            self._apply(p.Excuse(message))
+
+    def seal(self, offered: m.CaptureUpload) -> None:
         run = self.run
-        self._require_at("awaiting_captures", offered.revision, holder)
+        self._require_at("awaiting_captures", offered.revision)
         captures.require_admitted(offered, run.pins.capture, passed=run.turn.passing)
         self._end(RunEnding("sealed"), offered)
 
-    def fail(self, holder: str, error: Problem) -> None:
-        self._require_open_to(holder)
+    def fail(self, error: Problem) -> None:
         self.end_early(RunEnding("runner_failed", error))
 
     def end_early(self, ending: RunEnding) -> None:
@@ -131,8 +153,10 @@ class Lifecycle:
         self._end(RunEnding("sealed") if self.run.status == "awaiting_captures" else ending)
 
     def overdue(self) -> RunEnding | None:
-        """Return how the run must end if its lease or a deadline has passed."""
+        """Return how the run must end if its runner has lost access, or its lease or a deadline has passed."""
         run, lease_until = self.run, self.run.lease_until or 0
+        if run.due_at and run.holder_revoked_at:
+            return RunEnding("cancelled", "The token of the runner that held the run was revoked.")
         if run.due_at is None or time.time() < min(run.due_at, lease_until):
             return None
         if lease_until < run.due_at:
@@ -143,20 +167,15 @@ class Lifecycle:
             "timed_out", problem("control.DEADLINE_EXCEEDED", f"{late} passed with no word from a runner.")
         )
 
-    def _require_open_to(self, holder: str) -> None:
-        if self.run.ended_at or self.overdue():
-            raise ApiError(409, "RUN_ENDED", "The run has ended, or is out of time.")
-        if self.run.holder not in (None, holder):
-            raise ApiError(409, "CLAIM_LOST", "Another runner holds this run.")
-
-    def _require_at(self, status: m.Status, revision: int, holder: str) -> None:
-        self._require_open_to(holder)
+    def _require_at(self, status: m.Status, revision: int) -> None:
         if (self.run.status, self.run.revision) != (status, revision):
             message = f"The run has moved on: it is {self.run.status}, at revision {self.run.revision}."
             raise ApiError(409, "STALE_REVISION", message)
 
     def _apply(self, given: p.Input, operation_id: str | None = None) -> p.WorkerReply | None:
-        """Log an input and apply it to the world. Return None if that ended the run."""
+        """Log an input and apply it to the world. Return None if the run has ended."""
+        if self.run.ended_at:
+            return None
         try:
             progress = self._log.apply(given, operation_id)
         except RunBrokenError as error:
@@ -191,12 +210,8 @@ class Lifecycle:
         Sealer(self._replica, self._tx, self.run, self._log).seal(ending, offered or m.CaptureUpload(0))
 
 
-def _checked_result(result: TargetResult, *, late: bool) -> TargetResult:
-    """Validate a result. A late one counts as timed out, since the world was closed to the agent's last calls."""
+def _validated(result: TargetResult) -> TargetResult:
     captures.require_sound(captures.attached(result))
-    if late and result.status == "completed":
-        message = "The agent's result reached the server after the deadline. If it is only slow, raise timeoutMs."
-        return TargetResult("timed_out", error=problem("target.TIMEOUT", message), attachments=result.attachments)
     if (result.status == "completed") != (result.error is None):
         raise ApiError(422, "REQUEST_INVALID", "A result has an error exactly when its status is not completed.")
     try:

@@ -1,6 +1,5 @@
 """This log holds a run's inputs and the evidence that each gave. A worker's world is a cache of it."""
 
-import time
 from typing import NamedTuple
 
 import msgspec
@@ -13,7 +12,7 @@ from firedrill.server.hosting.process import LogPosition, ProcessLostError, Work
 from firedrill.server.replica import Replica
 from firedrill.server.runs.record import HostedRun
 from firedrill.server.store.database import DatabaseTransaction
-from firedrill.server.store.schema import inputs
+from firedrill.server.store.schema import builds, inputs
 from firedrill.server.worker import protocol as p
 
 MAX_LOG_BYTES = 128 * 2**20
@@ -26,6 +25,7 @@ _FROM = (
     .order_by(inputs.c.number)
 )
 _ANSWER = select(inputs.c.input, inputs.c.answer).where(inputs.c.operation_id == bindparam("operation_id"))
+_BY_ADMIN = select(builds.c.by_admin).filter_by(project=bindparam("project"), hash=bindparam("hash"))
 _ADD, _ERASE = inputs.insert(), inputs.delete().where(_OF_RUN)
 _decode_input = msgspec.json.Decoder(p.Input).decode
 
@@ -54,6 +54,8 @@ class InputLog:
         """Apply an input on the build's worker, retrying if the worker dies. Raises RunBrokenError."""
         project, build_hash, cause = self._run.project, self._run.pins.identity.build_hash, None
         self._replica.builds.open(project, build_hash)
+        if self._replica.why_no_sandbox:
+            self._leave_sandbox()
         for _ in range(TRIES):
             with self._replica.workers.using(project, build_hash) as worker:
                 try:
@@ -78,11 +80,21 @@ class InputLog:
     def erase(self) -> None:
         self._tx.write(_ERASE, run_id=self._run.id)
 
+    def _leave_sandbox(self) -> None:
+        """Record that the run is about to play with no sandbox, which only an admin's build may."""
+        run = self._run
+        if not self._tx.value(_BY_ADMIN, project=run.project, hash=run.pins.identity.build_hash):
+            message = "The server no longer has a sandbox for Tools. Have an admin publish the build, and run it again."
+            raise RunBrokenError("control.SANDBOX_UNAVAILABLE", message)
+        if run.sandboxed:
+            run.sandboxed = False
+            run.save(self._tx)
+
     def _apply_on(self, worker: WorkerProcess, given: p.Input, operation_id: str | None) -> p.WorkerReply:
         run_id = self._run.id
         self._tx.unless_committed(lambda: worker.positions.update({run_id: LogPosition()}))
         position = self._catch_up(worker)
-        at_ms = round((time.time() - self._run.created_at) * 1000, 1)
+        at_ms = self._run.elapsed_ms()
         progress = _validated(worker.ask(p.WorkerRequest(run_id, given, at_ms)))
         if progress.lines or not isinstance(given, p.Reach):  # pings change nothing, and no budget bounds them
             item = LoggedInput(position.inputs, at_ms, encode(given), progress.lines)
@@ -99,12 +111,9 @@ class InputLog:
         """Replay the inputs that the worker has missed: none, those that another replica served, or all."""
         position, worker.positions[self._run.id] = worker.positions.get(self._run.id, LogPosition()), LogPosition()
         for item in self._inputs_from(position.inputs):
-            if _validated(
-                worker.ask(p.WorkerRequest(self._run.id, _decode_input(item.input), item.at_ms, item.lines))
-            ).stuck:
-                raise RunBrokenError(
-                    "control.REPLAY_DIVERGED", "A Tool's handler stuck while the run was being rebuilt."
-                )
+            again = p.WorkerRequest(self._run.id, _decode_input(item.input), item.at_ms, item.lines)
+            if _validated(worker.ask(again)).stuck:
+                raise RunBrokenError("control.REPLAY_DIVERGED", "A Tool's handler stuck while the run was rebuilt.")
             position = _after(position, item)
             self._replica.metrics.replayed.inc()
         return position

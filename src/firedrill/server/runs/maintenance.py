@@ -10,7 +10,7 @@ from logging import getLogger
 from sqlalchemy import ColumnElement, or_, select
 
 from firedrill.server.hosting.process import ProcessLostError
-from firedrill.server.messages import DAY_S
+from firedrill.server.messages import DAY_S, ApiError
 from firedrill.server.replica import Replica
 from firedrill.server.runs import evidence
 from firedrill.server.runs.lifecycle import Lifecycle
@@ -32,6 +32,7 @@ class Maintenance:
         # Apart, so that a run whose Tool hangs delays neither a worker's limits nor an expiry.
         self._repeat(self._advance_runs, EVERY_S)
         self._repeat(self._expire_evidence, EVERY_S)
+        self._repeat(self._check_uptime, EVERY_S)
         self._repeat(replica.workers.supervise, 1)
         self._repeat(replica.database.checkpoint, 1)
         self._repeat(self._delete_old_rows, 30)
@@ -47,9 +48,16 @@ class Maintenance:
 
         threading.Thread(target=work, name="firedrill-maintenance", daemon=True).start()
 
+    def _check_uptime(self) -> None:
+        with self._replica.database.transaction() as tx:
+            tx.row(select(1))
+        self._replica.uptime.note_serving()
+
     def _advance_runs(self) -> None:
         now = time.time()
-        needed = or_(runs.c.status == "queued", runs.c.due_at <= now, sessions.c.lease_until <= now)
+        needed = or_(
+            runs.c.status == "queued", runs.c.due_at <= now, sessions.c.lease_until <= now, tokens.c.revoked_at > 0
+        )
         self._each((runs.c.due_at > 0) & needed, self._advance)
 
     def _advance(self, tx: DatabaseTransaction, run: HostedRun) -> None:
@@ -101,5 +109,7 @@ class Maintenance:
 def _log_errors(task: Callable[[], object]) -> None:
     try:
         task()
+    except ApiError as error:  # such as a database that is out of reach
+        getLogger("firedrill.server").warning("A background task will be tried again: %s", error.message)
     except Exception:
         getLogger("firedrill.server").exception("A background task failed, and will be tried again.")

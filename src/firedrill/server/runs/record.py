@@ -1,5 +1,6 @@
 """This module reads and writes a run's row in the database."""
 
+import time
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,15 +13,24 @@ from firedrill.model.run import Verdict
 from firedrill.model.values import encode
 from firedrill.reports.attempt.causes import RunSummary
 from firedrill.server.messages import Pins, RunView, Status
+from firedrill.server.people.tokens import Caller
 from firedrill.server.store.database import DatabaseTransaction
-from firedrill.server.store.schema import runs, sessions
+from firedrill.server.store.schema import runs, sessions, tokens
 
-RUNS = select(runs, sessions.c.lease_until).outerjoin(sessions, sessions.c.id == runs.c.session_id)
+RUNS = (
+    select(runs, sessions.c.lease_until, tokens.c.revoked_at.label("holder_revoked_at"))
+    .outerjoin(sessions, sessions.c.id == runs.c.session_id)
+    .outerjoin(tokens, tokens.c.id == runs.c.holder)
+)
 
 _ONE = RUNS.where(runs.c.id == bindparam("run_id"))
 _SAVE = runs.update().where(runs.c.id == bindparam("run_id"))
 _FIXED = ("id", "project", "environment", "session_id", "pins", "created_by", "created_at")
-_CHANGING = ("status", "revision", "holder", "turn", "due_at", "ended_at", "expires_at", "evidence")
+_CHANGING = (
+    *("status", "revision", "turn", "evidence"),
+    *("holder", "played_by", "sandboxed"),
+    *("started_at", "due_at", "ended_at", "expires_at"),
+)
 
 
 class WorldGrant(Record):
@@ -28,6 +38,7 @@ class WorldGrant(Record):
 
     token_hash: str
     until: float
+    since: float = 0
 
 
 class TurnState(Record):
@@ -61,12 +72,16 @@ class HostedRun(msgspec.Struct, kw_only=True):
     status: Status = "queued"
     revision: int = 0
     holder: str | None = None  # the token of the runner that has taken it
+    played_by: str | None = None  # that token's owner
+    sandboxed: bool | None = True
+    started_at: float | None = None  # when a runner took it
     turn: TurnState = msgspec.field(default_factory=TurnState)
     due_at: float | None = None
     ended_at: float | None = None
     expires_at: float | None = None
     evidence: StoredEvidence | None = None
     lease_until: float | None = None  # its session's
+    holder_revoked_at: float | None = None
 
     @classmethod
     def of(cls, row: Row[Any]) -> "HostedRun":
@@ -82,6 +97,15 @@ class HostedRun(msgspec.Struct, kw_only=True):
     @property
     def deadline(self) -> float:
         return self.created_at + self.pins.timeout_ms / 1000
+
+    def give_to(self, caller: Caller) -> None:
+        self.holder = caller.token_id
+        self.played_by = caller.email
+        self.started_at = time.time()
+
+    def elapsed_ms(self) -> float:
+        """Return the time since a runner took the run, so that its wait in the queue does not count."""
+        return round((time.time() - self.started_at) * 1000, 1) if self.started_at else 0
 
     def insert(self, tx: DatabaseTransaction) -> None:
         tx.insert(runs, **self._columns(_FIXED + _CHANGING), drill_id=self.pins.identity.drill_id)
@@ -109,6 +133,7 @@ class HostedRun(msgspec.Struct, kw_only=True):
             keeps_failure_captures=self.status == "awaiting_captures" and not self.turn.passing,
             summary=evidence.summary if evidence else None,
             created_by=self.created_by,
+            played_by=self.played_by,
             created_at=datetime.fromtimestamp(self.created_at, UTC),
             ended_at=moment(self.ended_at),
             expires_at=moment(self.expires_at),

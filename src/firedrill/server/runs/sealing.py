@@ -24,7 +24,7 @@ from firedrill.reports.bundles.writing import Recording, write_bundle
 from firedrill.server.archives import pack_folder
 from firedrill.server.messages import ApiError, CaptureUpload, Status
 from firedrill.server.replica import Replica
-from firedrill.server.runs import captures
+from firedrill.server.runs import captures, ledger
 from firedrill.server.runs.evidence import organization, save_evidence
 from firedrill.server.runs.log import InputLog, RunBrokenError
 from firedrill.server.runs.record import HostedRun, TurnState, moment
@@ -66,6 +66,7 @@ class Sealer:
             (folder / ATTESTATION).write_bytes(self._replica.signer.sign(self._tx, statement))
             save_evidence(self._replica, run, read_manifest(folder).summary, result.verdict, pack_folder(folder), world)
         run.save(self._tx)
+        ledger.record_end(self._tx, run, passed=result.verdict == "passed")
         self._log.erase()
         self._replica.metrics.ended.labels(run.status, result.outcome).inc()
 
@@ -101,10 +102,10 @@ class Sealer:
 
     def _pin(self, result: r.Run, entries: list[Entry], evidence: bytes) -> None:
         """Overwrite the worker's result with what the server knows for itself."""
-        run, started = self._run, datetime.fromtimestamp(self._run.created_at, UTC)
+        run, started = self._run, datetime.fromtimestamp(self._run.started_at or time.time(), UTC)
         result.identity, result.reproduce, result.setup = run.pins.identity, run.pins.reproduce, self._build.setup
         result.started_at = started.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        result.duration_ms = round((time.time() - run.created_at) * 1000, 1)
+        result.duration_ms = run.elapsed_ms()
         if result.status == "sealed":
             result.evidence_hash = digest(evidence)
             result.trajectory_hash = trajectory_hash(result.interactions, entries)
@@ -151,7 +152,11 @@ class Sealer:
             started_by=run.created_by,
             status=run.status,
             verdict=result.verdict,
-            sandboxed=self._replica.why_no_sandbox is None,
+            sandboxed=bool(run.sandboxed),
+            drill_id=run.pins.identity.drill_id,
+            played_by=run.played_by,
+            earlier_not_passed=ledger.count_others(self._tx, run, "not_passed"),
+            others_open=ledger.count_others(self._tx, run, "open"),
             sealed_at=datetime.fromtimestamp(run.ended_at, UTC),
             expires_at=moment(run.expires_at),
         )

@@ -22,7 +22,9 @@ from firedrill.server.messages import ApiError
 T = TypeVar("T")
 
 LOCK_WAIT_S = 5
-THREADS = 24
+# A handler holds a connection for as long as its Tool runs. PostgreSQL allows 100 by default, for all replicas.
+POSTGRESQL_THREADS = 32
+SQLITE_THREADS = 128
 
 _LOCK = text("SELECT true FROM pg_advisory_xact_lock(:key)")
 _TRY_LOCK = text("SELECT pg_try_advisory_xact_lock(:key)")
@@ -31,10 +33,12 @@ _TRY_LOCK = text("SELECT pg_try_advisory_xact_lock(:key)")
 class Database:
     def __init__(self, url: str | None, file: Path) -> None:
         self.shared = url is not None
+        self.threads = POSTGRESQL_THREADS if self.shared else SQLITE_THREADS
         self.engine = _postgresql(url) if url else _sqlite(file)
         self.writing = nullcontext() if self.shared else threading.Lock()  # SQLite would wait by sleeping
         self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._locks_lock = threading.Lock()
+        self._wal_has_secrets = not self.shared  # the server may have died before it could truncate the log
 
     def migrate(self) -> None:
         config = Config()
@@ -59,6 +63,8 @@ class Database:
                 transaction = DatabaseTransaction(self, exits)
                 yield transaction
                 transaction.commit()
+            if transaction.erases_secrets:
+                self.truncate_wal()
         except IntegrityError:
             raise ApiError(409, "CONFLICT", "That exists already.") from None
         except DataError:
@@ -72,15 +78,18 @@ class Database:
 
     def checkpoint(self) -> None:
         """Run SQLite's slow checkpoint now, so that it does not fall in the commit of an agent's call."""
-        if not self.shared:
+        if self._wal_has_secrets:
+            self.truncate_wal()
+        elif not self.shared:
             with self.engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
 
     def truncate_wal(self) -> None:
-        """Empty SQLite's write-ahead log, in which deleted rows linger."""
+        """Empty SQLite's write-ahead log, in which deleted rows linger. If a reader blocks it, `checkpoint` retries."""
         if not self.shared:
             with self.writing, self.engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+                is_blocked = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+                self._wal_has_secrets = bool(is_blocked)
 
 
 class DatabaseTransaction:
@@ -94,6 +103,7 @@ class DatabaseTransaction:
         self._exits = exits
         self._writes: list[tuple[Executable, Mapping[str, Any]]] = []
         self._committed = False
+        self.erases_secrets = False
 
     @cached_property
     def _connection(self) -> Connection:
@@ -163,7 +173,7 @@ def _postgresql(url: str) -> Engine:
     engine = create_engine(
         make_url(url).set(drivername="postgresql+psycopg"),
         isolation_level="READ COMMITTED",
-        pool_size=THREADS + 2,
+        pool_size=POSTGRESQL_THREADS,
         hide_parameters=True,
         connect_args={"connect_timeout": 10},
     )
@@ -178,7 +188,7 @@ def _postgresql(url: str) -> Engine:
 
 def _sqlite(file: Path) -> Engine:
     url = make_url("sqlite://").set(database=str(file))
-    engine = create_engine(url, pool_size=THREADS + 2, pool_use_lifo=True, hide_parameters=True)
+    engine = create_engine(url, pool_size=SQLITE_THREADS, pool_use_lifo=True, hide_parameters=True)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:

@@ -51,6 +51,7 @@ tokens = Table(
     _required("created_at", Double, default=time.time),
     Column("expires_at", Double),
     Column("revoked_at", Double),
+    Column("issued_by", Text),  # for a sign-in link: the admin's id, unless the server printed it
 )
 sign_in_failures = Table(
     "sign_in_failures", metadata, _required("subject", index=True), _required("at", Double, default=time.time)
@@ -93,6 +94,7 @@ sessions = Table(
     _required("drill_id"),
     _required("lease_s", Integer),
     _required("lease_until", Double),
+    Column("owner_id", Text),
 )
 runs = Table(
     "runs",
@@ -113,8 +115,22 @@ runs = Table(
     Column("ended_at", Double),
     Column("expires_at", Double, index=True),
     Column("evidence", LargeBinary),
+    Column("started_at", Double),  # when it left the queue
+    Column("played_by", Text),
+    Column("sandboxed", Boolean),  # false once a worker with no sandbox has served it
     Index("ix_runs_by_age", "project", "created_at"),
     Index("ix_runs_waiting", "project", "holder", "due_at"),
+)
+# Every hosted run, for ever: its id is never reused, and later signatures count it if it did not pass.
+run_ledger = Table(
+    "run_ledger",
+    metadata,
+    _key("id"),
+    Column("project", Text),
+    Column("build_hash", Text),
+    Column("drill_id", Text),
+    _required("outcome"),  # open, passed or not_passed
+    Index("ix_run_ledger_by_drill", "project", "build_hash", "drill_id", "outcome"),
 )
 inputs = Table(
     "inputs",

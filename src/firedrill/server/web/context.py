@@ -1,5 +1,6 @@
 """This module holds one request with its transaction, and decides whether its caller may make it."""
 
+import re
 import time
 from base64 import b64decode
 from collections.abc import Mapping
@@ -21,6 +22,8 @@ from firedrill.server.store.schema import audit
 from firedrill.server.web.routes import Need, ServerRoute
 
 COOKIE = "firedrill"
+
+_WORLD_TOKEN = re.compile(r"fdw_[\w-]{43}", re.ASCII)
 
 
 class RequestContext:
@@ -59,6 +62,15 @@ class RequestContext:
         self.run = self._run(self.run.id)
         return Lifecycle(self.replica, self.tx, self.run)
 
+    def open_world(self) -> tuple[str, Lifecycle]:
+        """Return the request's valid world token, with the run that the path names."""
+        given = world_tokens(self.request)
+        if given and (run := HostedRun.find(self.tx, self.request.path_params["run_id"])):
+            lifecycle = Lifecycle(self.replica, self.tx, run)
+            if token := next(filter(lifecycle.accepts_token, given), None):
+                return token, lifecycle
+        raise ApiError(401, "UNAUTHORIZED", "The world token is missing or wrong, or its interaction is over.")
+
     def identify(self, route: ServerRoute) -> None:
         if route.need in ("anyone", "world"):
             return
@@ -67,19 +79,14 @@ class RequestContext:
         if scheme.lower() == "bearer":
             caller = caller_of(self.tx, "api", credentials.strip())
         elif scheme.lower() == "basic" and route.need == "password":
-            caller = self._by_password(credentials)
+            email, _, password = _decode_basic(credentials).partition(":")
+            caller = sign_in(self.replica.database, email, password, self.address) if email else None
         elif cookie and not route.is_operation:  # a browser changes things through forms, which prove their origin
             caller = caller_of(self.tx, "browser", cookie)
         if caller is None:
             message = "The token is missing, wrong, expired or revoked. Set FIREDRILL_TOKEN, or run `firedrill login`."
             raise ApiError(401, "UNAUTHORIZED", message)
         self.caller = caller
-
-    def _by_password(self, credentials: str) -> Caller | None:
-        email = password = ""
-        with suppress(ValueError):
-            email, password = b64decode(credentials).decode().split(":", 1)
-        return sign_in(self.replica.database, email, password, self.address) if email else None
 
     def require(self, need: Need, path: Mapping[str, str]) -> None:
         """Refuse a caller who lacks what a route needs. What they may not see is 404, as if it did not exist."""
@@ -128,6 +135,22 @@ class RequestContext:
             raise ApiError(
                 403, "FORM_REFUSED", "The form did not come from this server's page. Reload it, and try again."
             )
+
+
+def world_tokens(request: Request) -> list[str]:
+    """Find what look like world tokens, wherever a wire route may put one."""
+    texts = [value for name, value in request.headers.items() if name != "cookie"]
+    texts.append(request.scope["query_string"].decode(errors="replace"))
+    scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "basic":
+        texts.append(_decode_basic(credentials))
+    return _WORLD_TOKEN.findall(" ".join(texts))[:8]
+
+
+def _decode_basic(credentials: str) -> str:
+    with suppress(ValueError):
+        return b64decode(credentials).decode()
+    return ""
 
 
 def missing(kind: str) -> ApiError:

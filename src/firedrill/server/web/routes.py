@@ -12,7 +12,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # A role is one in the project of the path's `project` or `run_id`. A guest is a viewer of that one run.
 # `user` is any token; `person` is one that is not narrowed; `password` is a password, a browser or an admin's token.
-# `world` leaves the check to the handler.
+# `world` is the token of a claim or a callback, which the handler checks again under the run's lock.
 Need: TypeAlias = Literal["anyone", "world", "user", "person", "password", "guest", "admin"] | Role
 
 SMALL_BODY_BYTES = 2**20

@@ -1,5 +1,7 @@
 """Applying the server's inputs to an episode."""
 
+import time
+
 from firedrill.bindings.direct import LocalPort, readable_call
 from firedrill.bindings.gateway import Access, AccessClosed, NoReply
 from firedrill.bindings.http.site import Site
@@ -75,6 +77,8 @@ class HostedEpisode:
                 return p.WorkerReply(callback=callback)
             case p.FinishCallback(reply):
                 episode.callbacks.finish(reply)
+            case p.Excuse(message):
+                self._attempt.doubts.excuse("control.SERVER_DELAY", message)
             case p.Seal(ending):
                 return p.WorkerReply(run=self._seal(ending))
         return p.WorkerReply()
@@ -85,6 +89,7 @@ class HostedEpisode:
         assert access
         entries = episode.world.journal.entries
         first = len(entries)
+        started = time.monotonic()
         try:
             answer = self._call(access, call)
         except NoReply:
@@ -92,6 +97,7 @@ class HostedEpisode:
             answer = m.Answer(no_reply=next(faults))
         except AccessClosed:
             answer = m.Answer(closed=True)
+        answer.tool_ms = round((time.monotonic() - started) * 1000, 1)
         if call.masked:
             self._doubt_masked(call, entries[first:])
         answer.budget_error = self._attempt.script.budget_error()

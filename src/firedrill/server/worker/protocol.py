@@ -40,6 +40,12 @@ class FinishCallback(Record, tag=True):
     reply: CallbackReply
 
 
+class Excuse(Record, tag=True):
+    """Says how the server held the agent up, so that a failure may not be the agent's doing."""
+
+    message: str
+
+
 class Seal(Record, tag=True):
     ending: Problem | str | None = None  # why it is cut short, if it is
 
@@ -48,7 +54,7 @@ class Forget(Record, tag=True):
     pass
 
 
-Input: TypeAlias = Begin | Open | Reach | Complete | NextCallback | FinishCallback | Seal | Forget
+Input: TypeAlias = Begin | Open | Reach | Complete | NextCallback | FinishCallback | Excuse | Seal | Forget
 
 
 class WorkerRequest(Record):
