@@ -1,9 +1,10 @@
-"""The command line. Each module of `commands/` is one command, imported only when it is run."""
+"""The command line. Each module of `commands/` holds commands, and is imported only when one of them is run."""
 
 import atexit
 import gc
 import os
 import sys
+from contextlib import suppress
 from threading import Timer
 from typing import NoReturn
 
@@ -13,17 +14,21 @@ THREADS_GRACE_S = 2
 def main() -> NoReturn:
     # Start-up makes many objects and no garbage, so collecting young ones every 700 allocations is wasted work.
     gc.set_threshold(50_000)
+    statuses: list[int] = []  # stays empty in a forked worker
+    atexit.register(_skip_teardown, statuses)  # the first to be registered runs last
     from firedrill.cli.dispatch import dispatch
 
-    status = dispatch(sys.argv[1:])
-    gc.freeze()  # spares the interpreter a last collection
-    _bound_the_exit(status)
-    sys.exit(status)
-
-
-def _bound_the_exit(status: int) -> None:
-    """Python waits for thread pools before it exits, and an agent that timed out may have left one stuck."""
-    timer = Timer(THREADS_GRACE_S, os._exit, [status])
+    statuses.append(dispatch(sys.argv[1:]))
+    # Python waits for thread pools before it exits, and a Tool or its test suite may have left one stuck.
+    timer = Timer(THREADS_GRACE_S, _skip_teardown, [statuses])
     timer.daemon = True
     timer.start()
-    atexit.register(timer.cancel)  # runs once that wait is over
+    sys.exit(statuses[0])
+
+
+def _skip_teardown(statuses: list[int]) -> None:
+    """Exit without freeing every object first, which would be a twentieth of a short command."""
+    if statuses:
+        with suppress(OSError, AttributeError):  # it may be closed
+            sys.stdout.flush()
+        os._exit(statuses[0])

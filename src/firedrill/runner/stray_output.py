@@ -30,38 +30,39 @@ class StrayOutput(io.BufferedIOBase):
 
     def take_over(self) -> None:
         """Replace stdout and stderr until this process exits. A pipe catches what subprocesses and C code write."""
-        reader, writer = os.pipe()
-        os.set_blocking(reader, False)
+        self._reader, writer = os.pipe()
+        os.set_blocking(self._reader, False)
         for descriptor in (1, 2):
             os.dup2(writer, descriptor)
         os.close(writer)
         sys.stdout = sys.stderr = io.TextIOWrapper(self, "utf-8", "backslashreplace", write_through=True)
-        threading.Thread(target=self._pump, args=(reader,), name="firedrill-output", daemon=True).start()
-        atexit.register(self._hand_back, reader)
+        threading.Thread(target=self._pump, name="firedrill-output", daemon=True).start()
+        atexit.register(self.drain)
 
-    def _pump(self, reader: int) -> None:
-        while select([reader], [], []) and self._take(reader):
+    def drain(self) -> None:
+        """Pass on all that was written so far."""
+        self._read_pipe()
+        self._end_line()
+
+    def _pump(self) -> None:
+        while select([self._reader], [], []) and self._read_pipe():
             pass
 
-    def _take(self, reader: int) -> bool:
+    def _read_pipe(self) -> bool:
         """Pass on what the pipe holds, and return whether there may be more."""
         with self._lock, suppress(BlockingIOError):
-            return self.write(os.read(reader, 1 << 20)) > 0
+            return self.write(os.read(self._reader, 1 << 20)) > 0
         return True
-
-    def _hand_back(self, reader: int) -> None:
-        self._take(reader)
-        self.finish()
 
     def write(self, data: Any) -> int:
         with self._lock:
             lines, newline, self._partial = (self._partial + data).rpartition(b"\n")
             self._emit(lines + newline)
             if len(self._partial) > MAX_LINE_BYTES:
-                self.finish()
+                self._end_line()
         return len(data)
 
-    def finish(self) -> None:
+    def _end_line(self) -> None:
         with self._lock:
             partial, self._partial = self._partial, b""
             if partial:

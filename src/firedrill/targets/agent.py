@@ -1,9 +1,10 @@
 """The one interface to an agent, whatever kind of target it is."""
 
 from collections.abc import Awaitable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
+
+from msgspec import Struct, field
 
 from firedrill.bindings.direct import DirectWorld
 from firedrill.model.attachments import FileAttachment, Stderr
@@ -20,8 +21,7 @@ if TYPE_CHECKING:
     from firedrill.targets.event_loop import LoopCall
 
 
-@dataclass(frozen=True)
-class TargetHost:
+class TargetHost(Struct, frozen=True):
     """What targets may use of the machine and the process that run them."""
 
     root: Path
@@ -58,8 +58,7 @@ class TargetHost:
         return path
 
 
-@dataclass
-class Turn:
+class Turn(Struct):
     """One interaction, as an agent gets it."""
 
     invocation: Invocation
@@ -68,7 +67,7 @@ class Turn:
     signal: AbortSignal  # fires at the deadline, on cancel, and when the call budget runs out
     world: DirectWorld | None  # with the `direct` binding
     captures: Captures
-    attachments: list[Stderr | FileAttachment] = field(default_factory=list)  # kept however the turn ends
+    attachments: list[Stderr | FileAttachment] = []  # kept however the turn ends
     loop_call: "LoopCall | None" = None  # once a Python agent has returned an awaitable
 
 

@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 from threading import Lock
@@ -35,6 +36,14 @@ HEARTBEAT_S = 0.25
 MAX_SWITCH_INTERVAL_S = 0.1
 DUMP_STACKS = signal.SIGUSR2
 
+_LIKELY_MODULES = (
+    "firedrill.tools.python.program",
+    "firedrill.bindings.http.site",
+    "firedrill.bindings.http.listener",
+    "firedrill.targets.command",
+    "firedrill.tools.typed.tool",
+)
+
 
 class Assignment(NamedTuple):
     """The first message that a worker gets."""
@@ -44,6 +53,8 @@ class Assignment(NamedTuple):
     options: RunOptions
     executor_of: Callable[[RunContext], Executor]
     reports_activity: bool
+    has_python_agent: bool
+    mark: str = ""  # an inherited variable, by which the supervisor finds what such an agent leaves running
 
 
 class Channel:
@@ -70,22 +81,29 @@ def main() -> NoReturn:
     faulthandler.enable(stacks)
     faulthandler.register(DUMP_STACKS, stacks, chain=True)
     gc.set_threshold(50_000)  # a journal is many objects and no garbage
+    for name in _LIKELY_MODULES:
+        if not channel.connection.poll():  # the supervisor is still compiling the project
+            import_module(name)
     with suppress(EOFError, ConnectionError):  # the supervisor had no use for this worker, or is gone
-        _Service(channel, *channel.connection.recv()).serve()
-    gc.freeze()  # spares the interpreter a last collection
-    sys.exit()
+        (assignment,) = channel.connection.recv()
+        _Service(channel, assignment).serve()
+        if assignment.has_python_agent:  # which may have exit hooks to run, and files to flush
+            gc.freeze()  # spares the interpreter a last collection
+            sys.exit()
+    os._exit(0)
 
 
 class _Service:
     """Runs the jobs that arrive, each on a thread."""
 
-    def __init__(self, channel: Channel, assignment: Assignment, mark: str) -> None:
-        os.environ["FIREDRILL_COMMAND"] = mark  # by which the supervisor finds what a Python agent leaves running
+    def __init__(self, channel: Channel, assignment: Assignment) -> None:
+        os.environ["FIREDRILL_COMMAND"] = assignment.mark
         self._channel = channel
         self._assignment = assignment
         self._cancels: dict[str, AbortSignal] = {}
         self._secrets = Secrets.of_environment(os.environ)
-        StrayOutput(duplicate(sys.stderr), self._secrets).take_over()
+        self._output = StrayOutput(duplicate(sys.stderr), self._secrets)
+        self._output.take_over()
         start_thread(self._beat)
 
     def serve(self) -> None:
@@ -106,7 +124,8 @@ class _Service:
                     self._cancels.get(run_id, AbortSignal()).abort(reason)
                 case _:
                     executor.close()
-                    return context.close()
+                    context.close()
+                    return self._output.drain()
 
     def _open_context(self) -> RunContext:
         root, build_hash, options, *_ = self._assignment

@@ -59,8 +59,11 @@ def process_pool(
     """Return an executor with a worker for each core. Each worker makes its own with `executor_of`."""
     build = context.build
     save_build(build)
+    has_python_agent = any(isinstance(target, ModuleTarget) for target in build.targets.values())
     options = replace(context.options, agent=None, hooks=None)
-    assignment = child.Assignment(build.root, build.hash, options, executor_of, on_activity is not None)
+    assignment = child.Assignment(
+        build.root, build.hash, options, executor_of, on_activity is not None, has_python_agent
+    )
     return WorkerPool(lambda: ProcessWorker(context, assignment, on_activity), cores())
 
 
@@ -106,7 +109,7 @@ class _Process:
             if pid:
                 self._status = os.waitstatus_to_exitcode(status)
             elif time.monotonic() < deadline:
-                time.sleep(0.001)
+                time.sleep(0.0005)
             else:
                 break
         return self._status
@@ -145,10 +148,11 @@ class ProcessWorker:
         self._lock = Lock()
         self._process = _forked.pop() if _forked else _Process(fork=False)
         self._channel = child.Channel(self._process.connection)
-        self._strays, mark = StrayProcesses(), os.urandom(16).hex()
-        self._channel.send(assignment, mark)
+        self._strays = StrayProcesses()
+        mark = os.urandom(16).hex()
+        self._channel.send(assignment._replace(mark=mark))
         self._process.adopt()
-        if any(isinstance(target, ModuleTarget) for target in self._build.targets.values()):
+        if assignment.has_python_agent:
             self._strays.mark(mark)  # what such an agent starts may leave the process group
         self._supervising = start_thread(self._supervise)
 
