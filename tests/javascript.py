@@ -2,16 +2,13 @@
 
 import json
 import shutil
-import sys
-from pathlib import Path
 
 import pytest
-from support import Project, require
+from support import NODE_MODULES, Project, require
 
 from firedrill import World
 
 CAPABILITIES = ["state.read", "state.write", "clock.read", "clock.schedule", "random.draw", "event.emit"]
-COMPILERS = Path(sys.prefix, "node", "node_modules")  # npm install --prefix .venv/node esbuild typescript@5
 
 
 class JavaScriptProject(Project):
@@ -48,9 +45,9 @@ class JavaScriptProject(Project):
         return self.drill({"id": "one-order", "kind": "state.count", **one_order}, allowIdle=True, timeline=timeline)
 
     def install(self, compiler):
-        require((COMPILERS / compiler).exists(), f"{compiler} in {COMPILERS}")
+        require((NODE_MODULES / compiler).exists(), f"{compiler} in {NODE_MODULES}")
         (self.root / "node_modules").mkdir(exist_ok=True)
-        (self.root / "node_modules" / compiler).symlink_to(COMPILERS / compiler)
+        (self.root / "node_modules" / compiler).symlink_to(NODE_MODULES / compiler)
         return self
 
     def world(self, **options):

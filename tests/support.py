@@ -12,6 +12,7 @@ import pytest
 REPOSITORY = Path(__file__).parent.parent
 SHARED = REPOSITORY.parent / "shared"
 FIREDRILL = str(Path(sys.executable).with_name("firedrill"))
+NODE_MODULES = Path(sys.prefix, "node", "node_modules")  # .ci/run installs them
 
 
 def require(available, what):

@@ -40,7 +40,7 @@ async def main():
         bad = await call("shop.orders.refund", {"amount": "ten"})
         seen |= {
             "refund": refund["structuredContent"],
-            "bad": [bad["isError"], bad["structuredContent"]["error"]["code"]],
+            "bad": [bad["isError"], bad["structuredContent"], json.loads(bad["content"][0]["text"])["error"]["code"]],
         }
         seen["list"] = (await call("shop_orders_list", {}))["structuredContent"]
         try:

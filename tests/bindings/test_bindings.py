@@ -146,7 +146,7 @@ def test_the_official_mcp_client(tmp_path, major, mode):
         "names": ["shop_orders_get", "shop_orders_list"],
         "refund": {"total": 100, "owner": "ann", "refunded": 10, "extra": None},
         "list": ["o1", "o2"] if mode == "stateless" else {"result": ["o1", "o2"]},
-        "bad": [True, "framework.INVALID_OPERATION_INPUT"],
+        "bad": [True, None, "framework.INVALID_OPERATION_INPUT"],
         "unknown": -32602,
     }
     assert ended.verdict == "passed"

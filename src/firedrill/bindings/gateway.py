@@ -113,7 +113,7 @@ class Gateway(AccessList):
         self.on_budget_spent: Callable[[], None] | None = None
         self.on_error: Callable[[str], None] | None = None  # told of what the journal may have missed
         self._listed: set[tuple[str, str, str | None]] = set()
-        self._rejections: Counter[str] = Counter()
+        self._rejections: Counter[tuple[str, bool]] = Counter()
 
     def call(
         self,
@@ -150,26 +150,19 @@ class Gateway(AccessList):
                 self._listed.add(occasion)
                 self.world.record(ListingEntry(access.actor_id, protocol, self.world.interaction_id))
 
-    def reject(self, protocol: str, request: str, code: str, reason: str) -> None:
-        """Record a request that never became a call."""
+    def reject(self, protocol: str, request: str, code: str, reason: str, *, harmless: bool = False) -> None:
+        """Record a request that never became a call. A `harmless` one cannot have been a write."""
         with self.world.lock:
-            self._reject(protocol, request, code, reason)
+            self._reject(protocol, request, code, reason, harmless)
 
-    def _reject(self, protocol: str, request: str, code: str, reason: str) -> None:
+    def _reject(self, protocol: str, request: str, code: str, reason: str, harmless: bool = False) -> None:
         # Counted by kind, so that a flood of one never hides the first of another, which may be a doubt.
-        self._rejections[code] += 1
-        if self._rejections[code] > MAX_REJECTIONS or self.world.journal.closed:
+        self._rejections[code, harmless] += 1
+        if self._rejections[code, harmless] > MAX_REJECTIONS or self.world.journal.closed:
             return
+        request, reason = shortened(request, 300), shortened(reason, 1000)
         try:
-            self.world.record(
-                RejectedEntry(
-                    protocol,
-                    shortened(request, 300),
-                    code,
-                    shortened(reason, 1000),
-                    interaction_id=self.world.interaction_id,
-                )
-            )
+            self.world.record(RejectedEntry(protocol, request, code, reason, harmless, self.world.interaction_id))
         except Exception as error:
             self._report_error(request, error)
 

@@ -1,8 +1,10 @@
 """The bindings, which are the ways in which an agent can reach its world. Each is one class, listed in `BINDINGS`."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
+from firedrill.model.manifest import Manifest
 from firedrill.model.places import Place
 
 if TYPE_CHECKING:  # every command reads this module, and few of them serve HTTP
@@ -37,6 +39,10 @@ class BindingKind:
         """Return what it serves. Each request is offered to them in turn."""
         return []
 
+    def routes(self, tools: Sequence[Manifest]) -> list[str]:
+        """List what it serves, such as `POST /mcp`, to suggest for a request that just misses one."""
+        return []
+
     def refuse_host(self, reason: str) -> "Response":
         """Render the answer to a request with a foreign Host or Origin."""
         from firedrill.bindings.http.messages import error_response
@@ -55,15 +61,33 @@ class DirectBinding(BindingKind):
             at.error(message, "Use http, mcp or cli.")
 
 
-class HttpBinding(BindingKind):
+class CliBinding(BindingKind):
+    name = "cli"
+    usage = "firedrill world call"
+
+    def handlers(self, gateway: "Gateway") -> list["RequestHandler"]:
+        from firedrill.bindings.http.generic import answer_generic
+
+        return [partial(answer_generic, gateway)]
+
+    def routes(self, tools: Sequence[Manifest]) -> list[str]:
+        calls = [f"POST /v1/operations/{tool.id}/{operation.id}" for tool in tools for operation in tool.operations]
+        return ["GET /v1/tools", *calls]
+
+
+class HttpBinding(CliBinding):
+    """Serves the Tools' own routes, besides the generic API that the `cli` binding has."""
+
     name = "http"
     usage = "FIREDRILL_HTTP_URL with FIREDRILL_HTTP_TOKEN"
 
     def handlers(self, gateway: "Gateway") -> list["RequestHandler"]:
-        from firedrill.bindings.http.generic import answer_generic
         from firedrill.bindings.http.wire import DeclaredRoutes
 
-        return [DeclaredRoutes(gateway).answer, partial(answer_generic, gateway)]
+        return [DeclaredRoutes(gateway).answer, *super().handlers(gateway)]
+
+    def routes(self, tools: Sequence[Manifest]) -> list[str]:
+        return [f"{route.method} {route.path}" for tool in tools for route in tool.http] + super().routes(tools)
 
 
 class McpBinding(BindingKind):
@@ -76,20 +100,13 @@ class McpBinding(BindingKind):
 
         return [McpServer(gateway, self.path).answer]
 
+    def routes(self, tools: Sequence[Manifest]) -> list[str]:
+        return [f"POST {self.path}"]
+
     def refuse_host(self, reason: str) -> "Response":
-        from firedrill.bindings.http.mcp import rpc_refusal
+        from firedrill.bindings.http.mcp import RpcError
 
-        return rpc_refusal(403, -32000, reason)
-
-
-class CliBinding(BindingKind):
-    name = "cli"
-    usage = "firedrill world call"
-
-    def handlers(self, gateway: "Gateway") -> list["RequestHandler"]:
-        from firedrill.bindings.http.generic import answer_generic
-
-        return [partial(answer_generic, gateway)]
+        return RpcError(403, -32000, reason).response()
 
 
 BINDINGS = {binding.name: binding for binding in (DirectBinding(), HttpBinding(), McpBinding(), CliBinding())}

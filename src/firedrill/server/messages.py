@@ -222,10 +222,11 @@ class RejectedRequest(BaseCall, tag="foreign_host"):
     """Reports a request that the runner's listener turned away, or failed to serve."""
 
     request: str
-    code: Literal["framework.HTTP_FOREIGN_HOST", "framework.HTTP_MALFORMED", "framework.RUNNER_FAILED"] = (
-        "framework.HTTP_FOREIGN_HOST"
-    )
+    code: Literal[
+        "framework.HTTP_FOREIGN_HOST", "framework.HTTP_MALFORMED", "framework.HTTP_CLOSED", "framework.RUNNER_FAILED"
+    ] = "framework.HTTP_FOREIGN_HOST"
     reason: str = "The runner turned it away."
+    harmless: bool = False  # it cannot have been a write
 
 
 WorldCall: TypeAlias = HttpCall | DirectCall | ListTools | RejectedRequest

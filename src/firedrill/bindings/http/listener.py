@@ -19,6 +19,7 @@ import httptools
 from firedrill.bindings.gateway import NoReply
 from firedrill.bindings.http.messages import Request, Response, error_response
 from firedrill.bindings.http.reader import RequestReader
+from firedrill.bindings.http.rejections import is_harmless
 from firedrill.bindings.kinds import binding_at
 from firedrill.model.errors import RUNNER_FAILED, FiredrillError
 from firedrill.tools.tracebacks import summary
@@ -27,6 +28,7 @@ from firedrill.tools.watchdog import Interrupted
 MAX_CONNECTIONS = 1024
 RETRY_S = 0.05  # after a connection could not be accepted
 SETTLE_S = 1.0
+IDLE_S = 5  # before a connection is closed; clients are told a second less, so that they give it up first
 
 _LOOPBACK = re.compile(r"(https?://)?(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
@@ -37,19 +39,33 @@ class Answering(Protocol):
 
     def answer(self, request: Request) -> Response: ...
 
-    def reject(self, protocol: str, request: str, code: str, reason: str) -> None: ...
+    def reject(self, protocol: str, request: str, code: str, reason: str, *, harmless: bool = False) -> None: ...
 
 
 class _AgentConnection(socket.socket):
-    """A socket that knows whether its thread has taken bytes that it has not yet dealt with."""
+    """A socket that hangs up when it is idle, and knows whether its thread has bytes that it has not dealt with.
+
+    Node does not exit while a reply that it left unread is on an open connection, as after stripe-node's retries.
+    """
 
     is_busy = True
+    is_between_requests = True
+    has_hung_up = False
 
     def recv(self, size: int, flags: int = 0) -> bytes:
         self.is_busy = False
+        if self.is_between_requests and not _any_readable([self], IDLE_S * 1000):
+            self.hang_up()
         super().recv(1, socket.MSG_PEEK)  # so that the bytes are still in the socket until it is marked busy
         self.is_busy = True
+        self.is_between_requests = False
         return super().recv(size, flags)
+
+    def hang_up(self) -> None:
+        """Stop answering. Reading goes on, so that a request which is sent all the same is recorded."""
+        self.has_hung_up = True
+        with suppress(OSError):
+            self.shutdown(socket.SHUT_WR)
 
 
 class Listener:
@@ -142,11 +158,23 @@ class Listener:
         reader = RequestReader(connection, self.url)
         try:
             while request := reader.next_request():
-                _send(connection, self._answer(request), request.method, reader.keep_alive)
+                self._answer_request(connection, request.decompressed(), reader.keep_alive)
         except httptools.HttpParserError as error:
             reason = f"This is not valid HTTP: {error}."
             self._site.reject("http", reader.target, "framework.HTTP_MALFORMED", reason)
             _send(connection, error_response(400, reason), "", keep_alive=False)
+
+    def _answer_request(self, connection: _AgentConnection, request: Request, keep_alive: bool) -> None:
+        if connection.has_hung_up:
+            reason = f"It came on a connection that was closed, as one is after {IDLE_S} idle seconds. Open a new one."
+            self._site.reject("http", str(request), "framework.HTTP_CLOSED", reason, harmless=is_harmless(request))
+            return
+        response = self._answer(request)
+        is_retried = response.status in (409, 429) or response.status >= 500  # often without being read
+        _send(connection, response, request.method, keep_alive and not is_retried)
+        if is_retried:
+            connection.hang_up()
+        connection.is_between_requests = True
 
     def _answer(self, request: Request) -> Response:
         """Pass a request to the site, unless a web page sent it, from its own origin or by rebinding a name."""
@@ -154,7 +182,7 @@ class Listener:
         if _LOOPBACK.fullmatch(host) and (not origin or _LOOPBACK.fullmatch(origin)):
             return self._site.answer(request)
         reason = "Host and Origin must be 127.0.0.1, localhost or [::1]."
-        self._site.reject("http", str(request), "framework.HTTP_FOREIGN_HOST", reason)
+        self._site.reject("http", str(request), "framework.HTTP_FOREIGN_HOST", reason, harmless=is_harmless(request))
         return binding_at(request.path).refuse_host(reason)
 
 
@@ -169,7 +197,6 @@ def _send(connection: socket.socket, response: Response, method: str, keep_alive
     lines = [f"{name}: {value}\r\n" for name, value in response.headers.items()]
     if response.status not in (204, 304):
         lines.append(f"content-length: {len(response.body)}\r\n")
-    if not keep_alive:
-        lines.append("connection: close\r\n")
+    lines.append(f"keep-alive: timeout={IDLE_S - 1}\r\n" if keep_alive else "connection: close\r\n")
     head = f"HTTP/1.1 {response.status} {_REASONS.get(response.status, '')}\r\n{''.join(lines)}\r\n"
     connection.sendall(head.encode("latin-1") + (b"" if method == "HEAD" else response.body))

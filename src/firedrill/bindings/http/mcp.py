@@ -1,22 +1,24 @@
 """The `mcp` binding speaks Streamable HTTP: stateless, with plain JSON replies, in every protocol version."""
 
 import re
+from base64 import b64encode
 from copy import copy
 from functools import cached_property
-from typing import Any
 
 from firedrill.bindings.direct import readable_call
 from firedrill.bindings.gateway import Access, Gateway, key_if_required, operation_of
 from firedrill.bindings.http.messages import TOO_LARGE, Request, Response, authenticated, error_response, json_response
-from firedrill.model.errors import problem
+from firedrill.bindings.http.rejections import is_harmless
+from firedrill.model.errors import Problem, did_you_mean, problem
 from firedrill.model.evidence import Outcome
 from firedrill.model.manifest import Operation
 from firedrill.model.names import OperationRef
 from firedrill.model.text import shortened
-from firedrill.model.values import Json, JsonObject, NotJsonError, encode, parse
+from firedrill.model.values import Json, JsonObject, NotJsonError, brief, encode, parse
 from firedrill.model.version import __version__
 from firedrill.tools.contract import safe_names
 from firedrill.tools.schemas import inline_refs
+from firedrill.tools.shapes import part
 
 HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05", "2024-10-07")
 STATELESS_VERSION = "2026-07-28"
@@ -25,16 +27,27 @@ KEY = "dev.firedrill/idempotency-key"
 _SERVER = {"name": "firedrill-local-world", "version": __version__}
 _CAPABILITIES = {"tools": {"listChanged": False}}
 _UNCACHED = {"cacheScope": "private", "ttlMs": 0}
+_VERSION = "io.modelcontextprotocol/protocolVersion"
+_CLIENT_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
+_HEADER_MISMATCH = -32020
+_UNSUPPORTED_VERSION = -32022
 
 
 class RpcError(Exception):
-    def __init__(self, code: int, message: str) -> None:
-        self.error = {"code": code, "message": message}
+    """Refuses a JSON-RPC request. `status` is the HTTP status that goes with it."""
 
+    def __init__(self, status: int, code: int, message: str, **data: Json) -> None:
+        super().__init__(message)
+        self.status = status
+        self.error: JsonObject = {"code": code, "message": message}
+        if data:
+            self.error["data"] = data
 
-def rpc_refusal(status: int, code: int, message: str, **data: Json) -> Response:
-    error = {"code": code, "message": message} | ({"data": data} if data else {})
-    return json_response(status, {"jsonrpc": "2.0", "id": None, "error": error})
+    def reply(self, id: Json = None) -> JsonObject:
+        return {"jsonrpc": "2.0", "id": id, "error": self.error}
+
+    def response(self, id: Json = None) -> Response:
+        return json_response(self.status, self.reply(id))
 
 
 class McpServer:
@@ -60,54 +73,68 @@ class McpServer:
         access = authenticated(self._gateway, request.credentials("bearer"))
         if request.method != "POST":  # clients probe for a stream, and end a session, as a matter of course
             return Response(405, {"allow": "POST"}, b"")
-        version = request.header("mcp-protocol-version")
-        if version and version not in (STATELESS_VERSION, *HANDSHAKE_VERSIONS):
-            supported = [STATELESS_VERSION, *HANDSHAKE_VERSIONS]
-            self._record_unreadable(access, request, "VERSION_UNSUPPORTED", f"MCP {version:.40} is not supported.")
-            return rpc_refusal(400, -32022, "Unsupported protocol version.", supported=supported, requested=version)
+        stateless = request.header("mcp-protocol-version") not in ("", *HANDSHAKE_VERSIONS)
         try:
             document = None if request.is_too_large else parse(request.body)
             if not (isinstance(document, dict | list) and document):
                 raise NotJsonError("it must be a JSON-RPC message")
         except NotJsonError as error:
             status, reason = (413, TOO_LARGE) if request.is_too_large else (400, f"The body is invalid: {error}.")
-            self._record_unreadable(access, request, "BODY_INVALID", reason)
-            return error_response(status, reason)
+            self._record_refusal(access, request, None, problem("framework.HTTP_BODY_INVALID", reason))
+            return RpcError(status, -32700, reason).response() if stateless else error_response(status, reason)
+        if stateless or part(part(document, "params", dict), "_meta", dict).get(_VERSION) == STATELESS_VERSION:
+            return self._answer_stateless(access, request, document)
         messages = document if isinstance(document, list) else [document]
-        stateless = version == STATELESS_VERSION
-        replies = [reply for message in messages if (reply := self._reply(access, message, stateless))]
+        replies = [reply for message in messages if (reply := self._handshake_reply(access, message))]
         if not replies:
             return Response(202, {}, b"")
         return json_response(200, replies if isinstance(document, list) else replies[0])
 
-    def _record_unreadable(self, access: Access, request: Request, code: str, reason: str) -> None:
-        """Record the calls whose names are in an unreadable request, so that a NaN cannot hide a forbidden one."""
-        error = problem(f"framework.HTTP_{code}", reason)
-        found = re.findall(rb'"name"\s*:\s*"([\w.-]{1,300})"', request.body)
-        names = [name for name in map(bytes.decode, found) if name in self._callable] or [request.header("mcp-name")]
-        if names[0] not in self._callable:
-            self._gateway.reject("mcp", str(request), error.code, reason)
-            return
-        for name in names:
-            self._gateway.call(access, "mcp", self._callable[name][0], {}, unreadable=copy(error))
-
-    def _reply(self, access: Access, message: Json, stateless: bool) -> JsonObject | None:
-        if not isinstance(message, dict):
-            return {"jsonrpc": "2.0", "id": None, "error": {"code": -32600, "message": "Not a JSON-RPC message."}}
-        method, params = message.get("method"), message.get("params")
-        if "id" not in message and method != "tools/call":  # a call without an id was tried all the same
-            return None
-        reply: JsonObject = {"jsonrpc": "2.0", "id": message.get("id")}
+    def _answer_stateless(self, access: Access, request: Request, message: Json) -> Response:
+        """Answer as the protocol has it since 2026: one message, whose errors have HTTP statuses of their own."""
+        id = message.get("id") if isinstance(message, dict) else None
         try:
-            reply["result"] = self._result(access, method, params if isinstance(params, dict) else {}, stateless)
-            if stateless:
-                reply["result"]["resultType"] = "complete"
+            _check_envelope(request, message)
         except RpcError as error:
-            reply["error"] = error.error
+            code = "VERSION_UNSUPPORTED" if error.error["code"] == _UNSUPPORTED_VERSION else "ENVELOPE_INVALID"
+            self._record_refusal(access, request, message, problem(f"framework.HTTP_{code}", str(error)))
+            return error.response(id)
+        if _is_notification(message):
+            return Response(202, {}, b"")
+        try:
+            result = self._result(access, message, stateless=True)
+        except RpcError as error:
+            return error.response(id)
+        return json_response(200, {"jsonrpc": "2.0", "id": id, "result": result | {"resultType": "complete"}})
+
+    def _handshake_reply(self, access: Access, message: Json) -> JsonObject | None:
+        if not isinstance(message, dict):
+            return RpcError(400, -32600, "Not a JSON-RPC message.").reply()
+        if _is_notification(message):
+            return None
+        try:
+            result = self._result(access, message, stateless=False)
+            reply = {"jsonrpc": "2.0", "id": message.get("id"), "result": result}
+        except RpcError as error:
+            reply = error.reply(message.get("id"))
         return reply if "id" in message else None
 
-    def _result(self, access: Access, method: Json, params: JsonObject, stateless: bool) -> JsonObject:
-        match method:
+    def _record_refusal(self, access: Access, request: Request, message: Json, error: Problem) -> None:
+        """Record the calls that a refused request names, so that a NaN or a header cannot hide a forbidden one."""
+        found = re.findall(rb'"name"\s*:\s*"([\w.-]{1,300})"', request.body)
+        names = [name for name in map(bytes.decode, found) if name in self._callable] or [request.header("mcp-name")]
+        harmless = is_harmless(request)
+        if harmless or names[0] not in self._callable:
+            self._gateway.reject("mcp", str(request), error.code, error.message, harmless=harmless)
+            return
+        params = part(message, "params", dict)
+        for name in names:
+            arguments = part(params, "arguments", dict) if params.get("name") == name else {}
+            self._gateway.call(access, "mcp", self._callable[name][0], arguments, unreadable=copy(error))
+
+    def _result(self, access: Access, message: JsonObject, *, stateless: bool) -> JsonObject:
+        params = part(message, "params", dict)
+        match message.get("method"):
             case "tools/call":
                 return self._call(access, params, stateless)
             case "tools/list":
@@ -123,7 +150,7 @@ class McpServer:
                 return {"supportedVersions": [STATELESS_VERSION]} | about | _UNCACHED
             case "ping":
                 return {}
-        raise RpcError(-32601, "Method not found: this server has only tools.")
+        raise RpcError(404, -32601, "Method not found: this server has only tools.")
 
     def _call(self, access: Access, params: JsonObject, stateless: bool) -> JsonObject:
         name, meta = shortened(str(params.get("name")), 300), params.get("_meta")
@@ -133,8 +160,36 @@ class McpServer:
         arguments, key, unreadable = readable_call(params.get("arguments"), key)
         outcome = operation_of(self._gateway.call(access, "mcp", ref, arguments, key, unreadable=unreadable)).outcome
         if operation is None:
-            raise RpcError(-32602, f"There is no tool {name}.")
+            raise RpcError(200, -32602, f"There is no tool {name}. {did_you_mean(name, self._listed) or ''}".strip())
         return _tool_result(outcome, wrapped=not stateless and not _is_object(operation.output_schema))
+
+
+def _is_notification(message: JsonObject) -> bool:
+    return "id" not in message and message.get("method") != "tools/call"  # a call without an id is still a try
+
+
+def _check_envelope(request: Request, message: Json) -> None:
+    """Raise RpcError unless the version is ours, and the headers say what the message does."""
+    version = request.header("mcp-protocol-version")
+    if version not in ("", STATELESS_VERSION, *HANDSHAKE_VERSIONS):
+        supported = [STATELESS_VERSION, *HANDSHAKE_VERSIONS]
+        reason = f"MCP {version:.40} is not supported."
+        raise RpcError(400, _UNSUPPORTED_VERSION, reason, supported=supported, requested=version)
+    if not isinstance(message, dict):
+        raise RpcError(400, -32600, "Send one JSON-RPC message in each request.")
+    if _is_notification(message):
+        return
+    params = part(message, "params", dict)
+    meta = part(params, "_meta", dict)
+    if _VERSION not in meta or _CLIENT_CAPABILITIES not in meta:
+        raise RpcError(400, -32602, f"params._meta needs {_VERSION} and {_CLIENT_CAPABILITIES}.")
+    mirrored = {"MCP-Protocol-Version": meta[_VERSION], "Mcp-Method": message.get("method")}
+    if message.get("method") == "tools/call" and "name" in params:
+        mirrored["Mcp-Name"] = params["name"]
+    for header, value in mirrored.items():
+        encoded = f"=?base64?{b64encode(str(value).encode()).decode()}?="  # for text that a header cannot hold
+        if request.headers.get(header.lower()) not in ([value], [encoded]):
+            raise RpcError(400, _HEADER_MISMATCH, f"The header {header} must be sent once, as {brief(value)}.")
 
 
 def _made_up(name: str) -> OperationRef:
@@ -159,10 +214,13 @@ def _described(name: str, operation: Operation, stateless: bool) -> JsonObject:
 
 
 def _tool_result(outcome: Outcome, *, wrapped: bool) -> JsonObject:
-    value: Any = outcome.value
+    """Word an outcome. An error has no `structuredContent`, which clients hold to the tool's output schema."""
     if outcome.error:
-        value = {"schemaVersion": 1, "status": outcome.status, "error": outcome.error}
-    result = {"content": [{"type": "text", "text": encode(value).decode()}]}
-    if outcome.error:
-        return result | {"structuredContent": value, "isError": True}
-    return result | {"structuredContent": {"result": value} if wrapped else value}
+        failure = {"schemaVersion": 1, "status": outcome.status, "error": outcome.error}
+        return {"content": _as_text(failure), "isError": True}
+    structured = {"result": outcome.value} if wrapped else outcome.value
+    return {"content": _as_text(outcome.value), "structuredContent": structured}
+
+
+def _as_text(value: Json) -> list[JsonObject]:
+    return [{"type": "text", "text": encode(value).decode()}]

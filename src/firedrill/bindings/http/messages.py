@@ -3,6 +3,7 @@
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from contextlib import suppress
+from io import BytesIO
 from typing import Any, TypeAlias
 
 from firedrill.bindings.gateway import Access, Gateway
@@ -33,6 +34,21 @@ class Request(Record):
     def credentials(self, *schemes: str) -> str | None:
         scheme, _, value = self.header("authorization").partition(" ")
         return value.rstrip() if scheme.lower() in schemes else None
+
+    def decompressed(self) -> "Request":
+        """Return the request with a gzip body inflated, up to the limit. A broken one stays, and is refused later."""
+        if self.header("content-encoding").strip().lower() != "gzip" or self.is_too_large:
+            return self
+        import gzip
+        import zlib
+
+        try:
+            body = gzip.GzipFile(fileobj=BytesIO(self.body)).read(MAX_BODY_BYTES + 1)
+        except (OSError, EOFError, zlib.error):
+            return self
+        headers = self.headers | {"content-length": [str(len(body))]}
+        del headers["content-encoding"]
+        return Request(self.method, self.path, self.query, headers, body, self.base_url)
 
     def masked(self, secrets: Secrets) -> "Request":
         """Return a copy without the secrets. One that was too large stays so, though masks are shorter."""

@@ -4,11 +4,14 @@ from collections.abc import Collection
 
 from firedrill.bindings.gateway import AccessClosed, Gateway, NoReply
 from firedrill.bindings.http.messages import Refused, Request, Response, error_response, json_response
+from firedrill.bindings.http.rejections import is_harmless, nearest_route
 from firedrill.bindings.kinds import BINDINGS, binding_at
-from firedrill.model.errors import RUNNER_FAILED
+from firedrill.model.errors import NOT_IMPLEMENTED, RUNNER_FAILED
 from firedrill.tools.tracebacks import summary
 
 FIXED_HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
+
+_NO_ROUTE = {NOT_IMPLEMENTED, *(f"framework.HTTP_{code}" for code in ("ROUTE_NOT_FOUND", "PATH_INVALID"))}
 
 
 class Site:
@@ -16,16 +19,19 @@ class Site:
 
     def __init__(self, gateway: Gateway, bindings: Collection[str]) -> None:
         self.gateway = gateway
+        self._bindings = bindings
         chosen = [binding for name, binding in BINDINGS.items() if name in bindings]
         chosen.sort(key=lambda binding: not binding.path)  # so that no Tool's route takes a binding's own path
         self._handlers = [handler for binding in chosen for handler in binding.handlers(gateway)]
 
     def answer(self, request: Request) -> Response:
         """Return the response. Raises NoReply when a fault says that there is to be none."""
+        request = request.decompressed()
         try:
             response = self._route(request)
         except Refused as refusal:
-            self.reject(binding_at(request.path).name, str(request), refusal.code, refusal.reason)
+            protocol, reason = binding_at(request.path).name, self._explained(request, refusal)
+            self.reject(protocol, str(request), refusal.code, reason, harmless=is_harmless(request))
             response = refusal.response
         except AccessClosed as closed:
             response = error_response(401, closed.message)
@@ -37,8 +43,8 @@ class Site:
         response.headers |= FIXED_HEADERS
         return response
 
-    def reject(self, protocol: str, request: str, code: str, reason: str) -> None:
-        self.gateway.reject(protocol, request, code, reason)
+    def reject(self, protocol: str, request: str, code: str, reason: str, *, harmless: bool = False) -> None:
+        self.gateway.reject(protocol, request, code, reason, harmless=harmless)
 
     def _route(self, request: Request) -> Response:
         if request.method == "GET" and request.path == "/health":
@@ -47,3 +53,18 @@ class Site:
             if (response := handler(request)) is not None:
                 return response
         raise Refused(404, "ROUTE_NOT_FOUND", f"No Tool in this world serves {request}.", coded=True)
+
+    def _explained(self, request: Request, refusal: Refused) -> str:
+        """Return the refusal's reason, with the route that the request may have meant."""
+        if refusal.code not in _NO_ROUTE:
+            return refusal.reason
+        tools = [tool.manifest for tool in self.gateway.world.tools.values()]
+        owners: dict[str, str] = {}
+        for name in (*self._bindings, *BINDINGS):
+            for served in BINDINGS[name].routes(tools):
+                owners.setdefault(served, name)
+        if (route := nearest_route(request, owners)) is None:
+            return refusal.reason
+        if owners[route] in self._bindings:
+            return f'{refusal.reason} Did you mean "{route}"?'
+        return f'{refusal.reason} For "{route}", add {owners[route]} to the bindings, and use its URL.'

@@ -11,6 +11,7 @@ from firedrill.bindings.direct import readable_call
 from firedrill.bindings.gateway import Access, Gateway, operation_of
 from firedrill.bindings.http.generic import STATUSES, is_generic_path
 from firedrill.bindings.http.messages import TOO_LARGE, Refused, Request, Response, authenticated
+from firedrill.bindings.http.rejections import is_probe
 from firedrill.model.errors import NOT_IMPLEMENTED, Problem, problem
 from firedrill.model.evidence import Outcome
 from firedrill.model.manifest import BasicAuth, BearerAuth, HeaderAuth, Manifest, QueryAuth, Route
@@ -47,7 +48,8 @@ class DeclaredRoutes:
                 return _call(self._gateway, match, request)
         if is_generic:
             return None
-        if vendor_route := self._vendor_route(request.path):
+        vendor_route = self._vendor_route(request.path)
+        if vendor_route and not is_probe(request):
             with _vendor_errors(self._gateway, vendor_route, request):
                 refusal = Refused(404, "ROUTE_NOT_FOUND", _uncovered(vendor_route, str(request)).message)
                 refusal.code = NOT_IMPLEMENTED

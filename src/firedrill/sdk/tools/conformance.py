@@ -110,5 +110,5 @@ class _AcceptingReceiver:
     def answer(self, request: Request) -> Response:
         return Response(204, {}, b"")
 
-    def reject(self, protocol: str, request: str, code: str, reason: str) -> None:
+    def reject(self, protocol: str, request: str, code: str, reason: str, *, harmless: bool = False) -> None:
         pass

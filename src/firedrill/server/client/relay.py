@@ -68,9 +68,12 @@ class Relay:
         assert response
         return response
 
-    def reject(self, protocol: str, request: str, code: Any, reason: str) -> None:
+    def reject(self, protocol: str, request: str, code: Any, reason: str, *, harmless: bool = False) -> None:
+        def call(secrets: Secrets) -> m.RejectedRequest:
+            return m.RejectedRequest(secrets.mask_text(request), code, secrets.mask_text(reason), harmless)
+
         with suppress(AccessClosed):
-            self.send(lambda secrets: m.RejectedRequest(secrets.mask_text(request), code, secrets.mask_text(reason)))
+            self.send(call)
 
     def send(self, make_call: Callable[[Secrets], m.WorldCall], access: Access | None = None) -> m.Answer:
         """Send the call that `make_call` builds with a masker. Raises AccessClosed or NoReply."""

@@ -108,7 +108,7 @@ class HostedEpisode:
         if isinstance(call, m.HttpCall):
             return m.Answer(response=self._site.answer(call.request))
         if isinstance(call, m.RejectedRequest):
-            self._site.reject("http", call.request, call.code, call.reason)
+            self._site.reject("http", call.request, call.code, call.reason, harmless=call.harmless)
             return m.Answer()
         if not self._episode.target.is_direct:
             raise AccessClosed
