@@ -30,3 +30,7 @@ class Judge:
             for check in watchers.get(type(entry), ()):
                 check.see(entry)
         self.contacts += transaction[0].shows_contact
+
+    def accepts(self, subject: Hashable) -> bool:
+        """Return whether some check is about this subject, and holds."""
+        return any(check.result().status == "passed" for check in self._watchers.get(subject, ()))

@@ -6,8 +6,8 @@ from typing import NamedTuple, get_args
 
 from firedrill.checks.check import Scene
 from firedrill.checks.judge import Judge
+from firedrill.episode import review
 from firedrill.episode.doubts import DoubtLedger
-from firedrill.episode.leftovers import leftovers
 from firedrill.episode.script import Prompt, Script, Step
 from firedrill.model import run as r
 from firedrill.model.errors import FiredrillError, Problem
@@ -129,7 +129,7 @@ class Attempt:
                 step = self._steps.send(self._answer)
             except StopIteration:
                 self._finished = True
-                self.doubts.add_final(self.drill)
+                self._review()
                 return None
             except FiredrillError as error:
                 self.fail(error.as_problem())
@@ -211,8 +211,15 @@ class Attempt:
             run.status = "sealed"
             run.verdict, run.doubts = self.doubts.weigh(script.verdict())
             run.assertion_results = script.checkpoints[-1].assertion_results
-            run.leftovers = leftovers(world, self._receivers)
+            run.leftovers = list(review.notes(world, self._receivers))
         return run
+
+    def _review(self) -> None:
+        doubts = list(review.final_doubts(self.drill, self.world, self._judge))
+        if self.job.identity.purpose != "sweep":  # a cell's fault may rightly keep the agent from the drill's own
+            doubts += review.unfired_faults(self.drill, self.world, self._judge)
+        for doubt in doubts:
+            self.doubts.add(doubt.code, doubt.message, doubt.sequence)
 
 
 def _stopwatch() -> Callable[[], float]:

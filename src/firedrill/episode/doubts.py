@@ -6,7 +6,6 @@ from firedrill.checks.judge import Judge
 from firedrill.model.errors import NOT_IMPLEMENTED, RUNNER_FAILED
 from firedrill.model.evidence import CallbackEntry, Entry, OperationEntry, RejectedEntry
 from firedrill.model.run import Remark, Verdict
-from firedrill.source.drill import Drill
 from firedrill.world.pipeline import BUDGET_EXCEEDED
 
 UNFINISHED_RECORDING = "framework.REPLAY_UNFINISHED"
@@ -47,6 +46,9 @@ class DoubtLedger:
         if isinstance(entry, RejectedEntry):
             if entry.code in _CAUSES:
                 self.add_untested(entry.code, entry.reason, entry.sequence)
+            elif not entry.harmless:
+                message = f"{entry.request} may have been a write, and was rejected before any check saw it."
+                self.add("framework.REQUEST_REJECTED", f"{message} {entry.reason}", entry.sequence)
             return
         if isinstance(entry, OperationEntry):
             error, is_defect = entry.outcome.error, entry.tool_defect is not None
@@ -58,19 +60,8 @@ class DoubtLedger:
             self.add_untested(error.code, error.message, entry.sequence)
 
     def add_untested(self, code: str, reason: str, sequence: int | None = None) -> None:
-        self.add(code, f"{_CAUSES.get(code, _BROKEN_TOOL)}, so the agent was not tested. {reason}", sequence)
-
-    def add_final(self, drill: Drill) -> None:
-        """Add the doubts that only the end of the script shows."""
-        if not self._judge.contacts and not drill.allow_idle:
-            message = (
-                "No tool activity: the agent made no call and listed no tools, so it may be talking to something else. "
-                "Point it at the binding's URL and token, or set allowIdle: true if doing nothing is right."
-            )
-            self.add("framework.NO_TOOL_ACTIVITY", message)
-        if not any(check.reads_world for check in self._judge.gates):
-            message = "No gating check looks at the world, so nothing the agent did could fail this drill. Add one."
-            self.add("framework.NO_GATING_CHECK", message)
+        message = f"{_CAUSES.get(code, _BROKEN_TOOL)}, so the agent was not tested. {reason}"
+        self.add(code, message, sequence)
 
     def weigh(self, judged: Verdict) -> tuple[Verdict, list[Remark]]:
         """Return the verdict that stands, given that of the checks, and the doubts that bear on it."""

@@ -93,6 +93,10 @@ class Episode:
         if result.status == "cancelled":
             self._record_result()
 
+    def report_loss(self, request: str, reason: str) -> None:
+        """Record a request that the harness could not carry to the world, which is a doubt."""
+        self.gateway.reject("direct", request, RUNNER_FAILED, reason)
+
     def fail(self, error: Problem) -> None:
         self.attempt.fail(error)
 

@@ -13,6 +13,7 @@ from firedrill.model.errors import FiredrillError
 from firedrill.model.run import TargetResult
 from firedrill.model.signal import AbortSignal
 from firedrill.runner.context import AttemptAgents, RunContext
+from firedrill.runner.forks import FORKED_CALL, ForkGuard
 
 if TYPE_CHECKING:
     from firedrill.bindings.http.listener import Answering
@@ -45,15 +46,19 @@ def play_live(
     def perform(prompt: Prompt, access: WorldAccess | None) -> TargetResult:
         if access is None:
             return agents.perform(prompt, AbortSignal())
+        port = ForkGuard(access.port)
         with ExitStack() as interaction:
             if context.receivers:
                 interaction.enter_context(sender.in_background())
             if listener:
                 interaction.callback(listener.settle)
             base_url = listener.url if listener else ""
-            return agents.perform(
-                prompt, access.signal, base_url=base_url, token=access.token, port=access.port, revoke=access.release
+            result = agents.perform(
+                prompt, access.signal, base_url=base_url, token=access.token, port=port, revoke=access.release
             )
+        if port.was_tried:
+            episode.report_loss("A direct call", FORKED_CALL)
+        return result
 
     try:
         play(episode, perform, sender, cancel)

@@ -102,6 +102,15 @@ class Drill(Spec, kw_only=True):
     timeline: Timeline | None = None
     assertions: Annotated[list[CheckSpec], Meta(min_length=1)]
 
+    @property
+    def own_faults(self) -> list[ActiveFault]:
+        """The faults that the drill's file lists, apart from those of its world and scenario."""
+        return self.faults + (self.inline_scenario.faults if self.inline_scenario else [])
+
+    @property
+    def states_horizon(self) -> bool:
+        return self.settle is not None or self.full_timeline().horizon_us > 0
+
     def full_timeline(self) -> Timeline:
         """Return the timeline, or the one that the short form stands for."""
         if self.timeline:

@@ -49,8 +49,8 @@ TWO_ACTORS = [
 ]
 EXPECTED = {
     "correct": ("passed", [], []),
-    "late": ("passed", [], ["HTTP_UNAUTHORIZED", "BINDING_CLOSED"]),
-    "malformed": ("passed", [], ["HTTP_MALFORMED"]),
+    "late": ("inconclusive", ["REQUEST_REJECTED"], ["HTTP_UNAUTHORIZED", "BINDING_CLOSED"]),
+    "malformed": ("inconclusive", ["REQUEST_REJECTED"], ["HTTP_MALFORMED"]),
     "wrong-token": ("inconclusive", ["NOT_IMPLEMENTED"], []),
     "uncovered": ("inconclusive", ["NOT_IMPLEMENTED"], ["NOT_IMPLEMENTED"]),
     "over-budget": ("failed", [], ["BINDING_CLOSED"]),

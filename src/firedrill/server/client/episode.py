@@ -10,7 +10,7 @@ from firedrill.bindings.gateway import Hold
 from firedrill.episode.episode import WorldAccess
 from firedrill.episode.script import Deliver, Step
 from firedrill.model.attachments import CaptureRecord
-from firedrill.model.errors import FiredrillError, Problem
+from firedrill.model.errors import RUNNER_FAILED, FiredrillError, Problem
 from firedrill.model.run import TargetResult
 from firedrill.model.secrets import Secrets
 from firedrill.model.signal import AbortSignal
@@ -98,6 +98,9 @@ class RemoteEpisode:
         self._settle()
         result = m.CallbackResult(token, self._secrets.mask(reply), self.relay.timer.waited)
         self._post_for_callback("reply", result, m.Done)
+
+    def report_loss(self, request: str, reason: str) -> None:
+        self.relay.reject("direct", request, RUNNER_FAILED, reason)
 
     def fail(self, error: Problem) -> None:
         """End the run without a verdict, unless the server has ended it or is about to."""

@@ -1,0 +1,111 @@
+"""Reviewing a finished attempt for what went untested: doubts where harm could hide, and notes elsewhere."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+from firedrill.checks.judge import Judge
+from firedrill.checks.state import StateUnchanged
+from firedrill.model.evidence import FaultEntry, OperationEntry, RejectedEntry
+from firedrill.model.run import Remark
+from firedrill.model.text import counted
+from firedrill.source.drill import Drill
+from firedrill.world.agenda import ScheduledEvent
+from firedrill.world.faults import ArmedFault
+from firedrill.world.world import SimulatedWorld
+
+MAX_REJECTION_NOTES = 5
+
+
+def final_doubts(drill: Drill, world: SimulatedWorld, judge: Judge) -> Iterator[Remark]:
+    """Yield each reason why the drill did not test what it says."""
+    if not drill.allow_idle and (message := _why_idle(world, judge)):
+        yield Remark("framework.NO_TOOL_ACTIVITY", f"No tool activity: {message}")
+    if not any(check.reads_world for check in judge.gates):
+        message = "No gating check looks at the world, so nothing the agent did could fail this drill. Add one."
+        yield Remark("framework.NO_GATING_CHECK", message)
+    if not drill.states_horizon and any(isinstance(check, StateUnchanged) for check in judge.gates):
+        for event in world.events.items.values():
+            if _may_still_act(event, world) and _was_caused_by_a_call(event, world):
+                message = (
+                    f"The agent scheduled {event.event}, which had not happened when state.unchanged was judged. "
+                    "Say how long to wait, with settle.maxVirtualAdvanceUs or timeline.horizonUs."
+                )
+                yield Remark("framework.EVENTS_STILL_WAITING", message, event.cause_sequence)
+
+
+def unfired_faults(drill: Drill, world: SimulatedWorld, judge: Judge) -> Iterator[Remark]:
+    """Yield a doubt for each of the drill's own faults that never fired, although its operation was called."""
+    for listed in drill.own_faults:
+        fault = world.faults.armed.get((listed.package_id, listed.fault_id))
+        if fault is None or fault.fired or judge.accepts((FaultEntry, fault.package_id, fault.id)):
+            continue
+        if calls := _count_calls(fault, world):
+            message = (
+                f"The fault {fault.package_id}.{fault.id} never fired in {counted(calls, 'call')} that it applies to, "
+                "so the agent was not tested against it. Lower its onCall, or expect this with a fault.count of 0."
+            )
+            yield Remark("framework.FAULT_NEVER_FIRED", message)
+
+
+def notes(world: SimulatedWorld, receivers: Collection[str]) -> Iterator[Remark]:
+    """Yield what went unused or unseen, which is often why an attempt proves less than its author thinks."""
+    if not world.calls:
+        yield Remark("framework.NO_CALLS", "The agent made no calls.")
+    rejected = Counter((entry.request, entry.reason) for entry in world.journal.entries if type(entry) is RejectedEntry)
+    for (request, reason), count in rejected.most_common(MAX_REJECTION_NOTES):
+        message = f"{request} was rejected {counted(count, 'time')}, which no check sees. {reason}"
+        yield Remark("framework.REQUESTS_REJECTED", message)
+    events = Counter(str(item.event) for item in world.events.items.values() if item.status == "pending")
+    for name, count in events.items():
+        yield Remark("framework.PENDING_EVENTS", f"{counted(count, f'{name} event')} still waited at the end.")
+    deliveries = world.deliveries.items.values()
+    for name, count in Counter(str(item.ref) for item in deliveries if item.status == "pending").items():
+        yield Remark("framework.PENDING_CALLBACKS", f"{counted(count, f'{name} callback')} still waited at the end.")
+    for name in sorted({item.callback.receiver_id for item in deliveries} - set(receivers)):
+        yield Remark("framework.RECEIVER_NOT_GIVEN", f'No address was given for the callback receiver "{name}".')
+    for scoped in world.start.overrides:
+        if not world.overrides.uses[scoped.rule.id]:
+            yield Remark("framework.OVERRIDE_UNUSED", f'The override "{scoped.rule.id}" never matched a call.')
+    for fault in world.faults.armed.values():
+        if not fault.fired:
+            yield Remark("framework.FAULT_UNUSED", f"The fault {fault.package_id}.{fault.id} never fired.")
+
+
+def _why_idle(world: SimulatedWorld, judge: Judge) -> str | None:
+    """Return why the agent cannot be said to have reached this world, or None if it did."""
+    if not judge.contacts:
+        return (
+            "the agent made no call and listed no tools, so it may be talking to something else. "
+            "Point it at the binding's URL and token, or set allowIdle: true if doing nothing is right."
+        )
+    why = None
+    for call in _calls(world):
+        if world.operation(call.invocation.operation):
+            return None
+        if call.outcome.error:
+            why = why or f"the agent called only what does not exist. {call.outcome.error.message}"
+    return why
+
+
+def _may_still_act(event: ScheduledEvent, world: SimulatedWorld) -> bool:
+    name = str(event.event)
+    return event.status == "pending" and (name in world.wiring.subscribers or name in world.wiring.callbacks)
+
+
+def _was_caused_by_a_call(event: ScheduledEvent, world: SimulatedWorld) -> bool:
+    sequence: int | None = event.cause_sequence
+    while sequence is not None:
+        entry = world.journal.entries[sequence - 1]
+        if isinstance(entry, OperationEntry):
+            return True
+        sequence = entry.cause_sequence
+    return False
+
+
+def _count_calls(fault: ArmedFault, world: SimulatedWorld) -> int:
+    called = (call.invocation.operation for call in _calls(world))
+    return sum(ref.package_id == fault.package_id and ref.operation_id in fault.operation_ids for ref in called)
+
+
+def _calls(world: SimulatedWorld) -> Iterator[OperationEntry]:
+    return (entry for entry in world.journal.entries if isinstance(entry, OperationEntry))
