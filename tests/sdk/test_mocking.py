@@ -3,8 +3,9 @@
 import asyncio
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from queue import Queue
 from types import ModuleType
 
 import pytest
@@ -49,19 +50,132 @@ def test_arguments_keys_transforms_and_nesting(app, world):
         assert [app.Api().refund("a").refunded for _ in range(2)] == [1, 1]
 
 
-def test_a_thread_never_reaches_the_real_function(app, world):
+def test_a_reference_taken_in_a_block_never_becomes_the_real_function(app, world):
+    real = app.refund
     with mock_tool("app.refund", world, **CLERK):
         imported = app.refund
         assert in_thread(app.refund, **FIVE).refunded == 5
-        with mock_tool("app.refund", world, **CLERK), pytest.raises(FiredrillError, match="2 mocks"):
-            in_thread(app.refund, **FIVE)
-        abandoned = copy_context()
+    assert app.refund is real
     with pytest.raises(FiredrillError, match="ended"):
         imported(**FIVE)
     with mock_tool("app.refund", world, **CLERK):
         assert imported(**FIVE).refunded == 10
-        with pytest.raises(FiredrillError, match="ended"):
-            abandoned.run(imported, **FIVE)
+
+
+class QueueWorker:
+    """A thread that takes jobs from a queue, as an application might start one."""
+
+    def __init__(self):
+        self.jobs = Queue()
+        threading.Thread(target=self.work, daemon=True).start()
+
+    def work(self):
+        for job in iter(self.jobs.get, None):
+            job()
+
+    def run(self, function):
+        done = threading.Event()
+        self.jobs.put(lambda: (function(), done.set()))
+        done.wait(15)
+
+
+@pytest.fixture
+def elsewhere():
+    """Ways to have a function called on another thread. The pool and the worker are older than any mock."""
+    worker = QueueWorker()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        yield {
+            "thread": lambda job: threading.Thread(target=job).start(),
+            "thread of a thread": lambda job: threading.Timer(0.01, threading.Thread(target=job).start).start(),
+            "to_thread": lambda job: asyncio.ensure_future(asyncio.to_thread(job)),
+            "executor": lambda job: asyncio.get_running_loop().run_in_executor(None, job),
+            "pool": pool.submit,
+            "queue": worker.jobs.put,
+        }
+    worker.jobs.put(None)
+
+
+@pytest.mark.parametrize("during_next_trial", [False, True])
+@pytest.mark.parametrize("way", ["thread", "thread of a thread", "to_thread", "executor", "pool", "queue"])
+def test_work_that_outlives_a_timeout_reaches_neither_production_nor_the_next_world(
+    app, project, add_target, add_drill, elsewhere, way, during_next_trial
+):
+    add_target("hasty", timeoutMs=200)
+    add_drill("slow", "hasty")
+    add_drill("next", "outside")
+    go, left, answer = threading.Event(), threading.Event(), Future()
+
+    def late():
+        go.wait(15)
+        try:
+            answer.set_result(app.refund(**FIVE))
+        except FiredrillError as error:
+            answer.set_result(error.code)
+
+    async def slow(request):
+        try:
+            with mock_tool("app.refund", request.binding.world, **REFUND):
+                elsewhere[way](late)
+                await asyncio.sleep(15)
+        finally:
+            left.set()
+
+    def idle(request):
+        with mock_tool("app.refund", request.binding.world, **REFUND):
+            go.set()
+            answer.result(15)
+
+    assert run_drills(project, drill="slow", agent=slow).verdict != "passed"
+    assert left.wait(15)
+    if during_next_trial:
+        trial = run_drills(project, drill="next", agent=idle).drills[0].trials[0]
+        assert (trial.verdict != "passed", [entry for entry in trial.evidence if entry.kind == "operation"]) == (
+            True,
+            [],
+        )
+    go.set()
+    assert answer.result(15) == "framework.BINDING_CLOSED"
+    assert app.refund() == "real"
+
+
+def test_a_thread_that_outlives_its_block_still_calls_that_world(app, world):
+    real, go = app.refund, threading.Event()
+    with mock_tool("app.refund", world, **CLERK):
+        (thread := threading.Thread(target=lambda: go.wait(15) and app.refund(**FIVE))).start()
+    assert (app.refund(), in_thread(app.refund)) == ("real", "real")
+    go.set()
+    thread.join()
+    assert world.state(package_id="shop", namespace="orders")[0].value.refunded == 5
+    del thread
+    assert app.refund is real
+
+
+def test_threads_that_serve_one_trial_after_another_get_each_ones_mock(app, project, add_drill):
+    add_drill("mocked", "outside", refunded=10)
+    worker = cache(QueueWorker)  # started by the first trial
+
+    def agent(request):
+        with mock_tool("app.refund", request.binding.world, **REFUND):
+            worker().run(lambda: app.refund(**FIVE))
+            pool.submit(lambda: app.refund(**FIVE)).result()
+
+    with ThreadPoolExecutor(1) as pool:
+        run_drills(project, drill="mocked", agent=agent, trials=3).assert_passed()
+    worker().jobs.put(None)
+
+
+def test_a_thread_of_unknown_origin_is_refused_when_there_are_several_mocks(app, world):
+    def call():
+        with pytest.raises(FiredrillError) as refusal:
+            app.refund(**FIVE)
+        errors.append(refusal.value.code)
+
+    worker, errors = QueueWorker(), []
+    with mock_tool("app.refund", world, **CLERK), mock_tool("app.refund", world, **CLERK):
+        worker.run(call)
+    worker.jobs.put(None)
+    assert errors == ["framework.MOCK_AMBIGUOUS"]
 
 
 def test_concurrent_trials_each_have_their_own_mock(app, project, add_drill):
@@ -71,7 +185,7 @@ def test_concurrent_trials_each_have_their_own_mock(app, project, add_drill):
     def agent(request):
         with mock_tool("app.refund", request.binding.world, **REFUND):
             together.wait()
-            app.refund(**FIVE)
+            in_thread(app.refund, **FIVE)
 
     run_drills(project, drill="mocked", agent=agent, trials=4, concurrency=4).assert_passed()
     assert app.refund() == "real"

@@ -1,4 +1,4 @@
-"""`mock_tool`: send the calls of an agent's own function to a world."""
+"""`mock_tool` sends the calls of an agent's own function to a world."""
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from firedrill.bindings.direct import CallResult, DirectWorld
 from firedrill.model.errors import ToolError, UsageError
 from firedrill.model.names import OperationRef
 from firedrill.model.threads import awaitable
-from firedrill.sdk.patching import slot_of
+from firedrill.sdk.patching import patched_name
 from firedrill.sdk.world.aio import AsyncWorld
 from firedrill.sdk.world.control import World
 from firedrill.targets.request import AsyncDirectWorld
@@ -34,15 +34,17 @@ def mock_tool(
     if isinstance(blocking, World) and actor_id is None:
         raise UsageError("mock_tool needs actor_id with a standalone World.")
     relay = _Relay(blocking, OperationRef(package_id, operation_id), actor_id, arguments, idempotency_key, transform)
-    slot = slot_of(target)
-    is_async = slot.is_async if asynchronous is None else asynchronous
+    name = patched_name(target)
+    is_async = name.is_async if asynchronous is None else asynchronous
     mock = AsyncMock(side_effect=relay.call_async) if is_async else MagicMock(side_effect=relay.call)
-    with slot.holding(mock, is_async=is_async):
+    with name.holding(mock, is_async=is_async):
         yield mock
 
 
 @dataclass
 class _Relay:
+    """Turns a call of the mocked function into a call of the operation, and its outcome into the answer."""
+
     world: DirectWorld | World
     operation: OperationRef
     actor_id: str | None
@@ -50,11 +52,11 @@ class _Relay:
     key: Any
     transform: Callable[[CallResult], Any] | None
 
-    def call(self, /, *given: Any, **named: Any) -> Any:
-        return self._answer(self._send(*self._request(given, named)))
+    def call(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._answer(self._send(*self._request(args, kwargs)))
 
-    async def call_async(self, /, *given: Any, **named: Any) -> Any:
-        values, key = self._request(given, named)
+    async def call_async(self, /, *args: Any, **kwargs: Any) -> Any:
+        values, key = self._request(args, kwargs)
         if isinstance(self.world, World):
             result = await awaitable(self._send)(values, key)
         else:
@@ -62,21 +64,20 @@ class _Relay:
         answer = self._answer(result)
         return await answer if isinstance(answer, Awaitable) else answer
 
-    def _request(self, given: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, str | None]:
-        values, key = (part(*given, **named) if callable(part) else part for part in (self.arguments, self.key))
+    def _request(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, str | None]:
+        values, key = (part(*args, **kwargs) if callable(part) else part for part in (self.arguments, self.key))
         if self.arguments is not None:
             return values, key
-        if not given:
-            return named, key
-        if len(given) == 1 and not named and isinstance(given[0], Mapping):
-            return dict(given[0]), key
+        if not args:
+            return kwargs, key
+        if len(args) == 1 and not kwargs and isinstance(args[0], Mapping):
+            return dict(args[0]), key
         raise TypeError("Tell mock_tool how to name positional arguments: arguments=lambda order_id: {...}.")
 
     def _send(self, values: Any, key: str | None) -> CallResult:
         if isinstance(self.world, World):
-            return self.world.call(
-                self.operation.to_dict(), actor_id=self.actor_id, arguments=values, idempotency_key=key
-            )
+            operation = self.operation.to_dict()
+            return self.world.call(operation, actor_id=self.actor_id, arguments=values, idempotency_key=key)
         return self.world.invoke(self.operation, values, idempotency_key=key)
 
     def _answer(self, result: CallResult) -> Any:

@@ -1,21 +1,43 @@
-"""Replacing a function by a mock for one `contextvars` context, so that concurrent trials each have their own."""
+"""Replace a function by a mock for all the work that one `with` block starts, however long that work goes on.
 
+A call belongs to the blocks in its context variables, which tasks inherit. Threads and pools do not, so from the first
+mock on, `Thread.start` and `ThreadPoolExecutor.submit` hand the caller's blocks on.
+"""
+
+import sys
+import threading
+import weakref
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import wraps
+from dataclasses import dataclass
+from functools import cache, wraps
 from inspect import getattr_static, iscoroutinefunction
 from pkgutil import resolve_name
-from threading import Lock
+from queue import Queue
+from threading import Thread
+from traceback import walk_stack
 from typing import Any
 from unittest.mock import patch
 
 from firedrill.model.errors import FiredrillError
 
-Mock = Callable[..., Any]
+Function = Callable[..., Any]
 
-_changing = Lock()
-_slots: dict[tuple[int, str], "PatchedName"] = {}  # each keeps its owner alive, so no id is used twice
+
+@dataclass(eq=False)
+class Block:
+    """One use of `mock_tool`. It lives for as long as any work that it started."""
+
+    name: "PatchedName"
+    mock: Function
+
+
+_lock = threading.RLock()  # a block's finalizer may run on a thread that holds it
+_patched: dict[tuple[int, str], "PatchedName"] = {}  # each keeps its owner alive, so no id is used twice
+_context_blocks: ContextVar[tuple[Block, ...]] = ContextVar("mock_blocks")
+_thread_blocks: weakref.WeakKeyDictionary[Thread, tuple[Block, ...]] = weakref.WeakKeyDictionary()
 
 
 class PatchedName:
@@ -24,60 +46,151 @@ class PatchedName:
     def __init__(self, owner: object, name: str) -> None:
         self._owner = owner
         self._name = name
-        self._active: list[Mock] = []
-        self._own: ContextVar[Mock] = ContextVar(name)
+        self._open: list[Function] = []  # the mocks whose blocks have not ended
+        self._living = 0  # blocks, ended or not, whose work may still call
+        self._guard: Any = None  # stands in from the last block's end until their work is over
 
     @property
     def is_async(self) -> bool:
         return iscoroutinefunction(getattr(self._owner, self._name))
 
     @contextmanager
-    def holding(self, mock: Mock, *, is_async: bool) -> Iterator[None]:
-        with _changing:
-            if not self._active:
-                self._patch = patch.object(self._owner, self._name, self._stand_in(is_async))
-                self._patch.start()
-            self._active.append(mock)
-        token = self._own.set(mock)
+    def holding(self, mock: Function, *, is_async: bool) -> Iterator[None]:
+        block = Block(self, mock)
+        with _lock:
+            self._living += 1
+            weakref.finalize(block, self._release)
+            if not self._open:
+                self._install(is_async)
+            self._open.append(mock)
+            _free_idle_threads()
+        token = _context_blocks.set((*_current_blocks(), block))
         try:
             yield
+        except BaseException:
+            _claim_busy_threads(block)
+            raise
         finally:
             with suppress(ValueError):  # an async fixture ends in another context than it began in
-                self._own.reset(token)
-            with _changing:
-                self._active.remove(mock)
-                if not self._active:
-                    self._patch.stop()
+                _context_blocks.reset(token)
+            with _lock:
+                _forget_ended_threads()
+                self._open.remove(mock)
+                if not self._open:
+                    setattr(self._owner, self._name, self._guard)
 
-    def _stand_in(self, is_async: bool) -> Any:
-        def forward(*given: Any, **named: Any) -> Any:
-            return self._chosen()(*given, **named)
+    def _install(self, is_async: bool) -> None:
+        stand_in = self._stand_in(is_async, otherwise=self._refuse)
+        if not self._is_guarded():
+            self._guard = self._stand_in(self.is_async, otherwise=getattr(self._owner, self._name))
+            self._patch = patch.object(self._owner, self._name, stand_in)
+            self._patch.__enter__()  # not `start`, which `patch.stopall` would undo
+        setattr(self._owner, self._name, stand_in)
 
-        async def forward_async(*given: Any, **named: Any) -> Any:
-            return await forward(*given, **named)
+    def _release(self) -> None:
+        with _lock:
+            self._living -= 1
+            if not self._living and self._is_guarded():
+                self._patch.__exit__(None, None, None)
+
+    def _is_guarded(self) -> bool:
+        return self._guard is not None and getattr_static(self._owner, self._name, None) is self._guard
+
+    def _stand_in(self, is_async: bool, otherwise: Function) -> Any:
+        def forward(*args: Any, **kwargs: Any) -> Any:
+            return (self._callers_mock() or otherwise)(*args, **kwargs)
+
+        async def forward_async(*args: Any, **kwargs: Any) -> Any:
+            return await forward(*args, **kwargs)
 
         function = wraps(getattr(self._owner, self._name), updated=())(forward_async if is_async else forward)
         is_unbound = isinstance(getattr_static(self._owner, self._name, None), staticmethod | classmethod)
         return staticmethod(function) if is_unbound else function
 
-    def _chosen(self) -> Mock:
-        """Never the real function, which might reach production."""
-        own, active = self._own.get(None), self._active.copy()
-        if own in active or (own is None and len(active) == 1):
-            return own or active[0]
-        if own or not active:
-            raise FiredrillError("framework.MOCK_CLOSED", f"{self._name} was called after its mock_tool block ended.")
-        raise FiredrillError(
-            "framework.MOCK_AMBIGUOUS",
-            f"{self._name} has {len(active)} mocks, and this thread belongs to none of them. Start the thread with "
-            "contextvars.copy_context().run or asyncio.to_thread, or run one trial at a time.",
-        )
+    def _callers_mock(self) -> Function | None:
+        """Return the mock of the caller's innermost block, even if that has ended; else the only open one."""
+        mocks = [block.mock for block in _current_blocks() if block.name is self][-1:] or self._open.copy()
+        if len(mocks) > 1:
+            raise FiredrillError(
+                "framework.MOCK_AMBIGUOUS",
+                f"{self._name} has {len(mocks)} mocks, and this thread belongs to none of them. Hand it each job with "
+                "contextvars.copy_context().run, or run one trial at a time.",
+            )
+        return mocks[0] if mocks else None
+
+    def _refuse(self, /, *args: Any, **kwargs: Any) -> None:
+        raise FiredrillError("framework.MOCK_CLOSED", f"{self._name} was called after its mock_tool block ended.")
 
 
-def slot_of(target: str) -> PatchedName:
+def patched_name(target: str) -> PatchedName:
     path, _, name = target.rpartition(".")
     if not path:
         raise TypeError(f'Name the function with its module, such as "my_agent.tools.refund", and not {target!r}.')
     owner = resolve_name(path)
-    with _changing:
-        return _slots.setdefault((id(owner), name), PatchedName(owner, name))
+    with _lock:
+        _hand_blocks_on()
+        return _patched.setdefault((id(owner), name), PatchedName(owner, name))
+
+
+def _current_blocks() -> tuple[Block, ...]:
+    return _context_blocks.get(_thread_blocks.get(threading.current_thread(), ()))
+
+
+@cache
+def _hand_blocks_on() -> None:
+    """Make a new thread, and a job for a pool, belong to the blocks of whoever started it."""
+    start, submit = Thread.start, ThreadPoolExecutor.submit
+
+    def start_in_blocks(thread: Thread) -> None:
+        if (blocks := _current_blocks()) and not _is_ours(thread):
+            with _lock:
+                _thread_blocks[thread] = blocks
+        start(thread)
+
+    def submit_in_blocks(pool: ThreadPoolExecutor, function: Function, /, *args: Any, **kwargs: Any) -> Future[Any]:
+        # The worker that this may start serves everyone, so it gets no blocks of its own.
+        future: Future[Any] = _call_in((), submit, pool, _call_in, _current_blocks(), function, *args, **kwargs)
+        return future
+
+    Thread.start = start_in_blocks  # type: ignore[method-assign, assignment]
+    ThreadPoolExecutor.submit = submit_in_blocks  # type: ignore[method-assign, assignment]
+
+
+def _call_in(blocks: tuple[Block, ...], function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    token = _context_blocks.set(blocks)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        _context_blocks.reset(token)
+
+
+def _claim_busy_threads(block: Block) -> None:
+    """Give a block that was broken off each thread of unknown origin that may still be doing its work."""
+    spared = (threading.main_thread(), threading.current_thread())
+    with _lock:
+        for thread in threading.enumerate():
+            if not (thread in spared or _is_ours(thread) or _waits_for_work(thread)):
+                _thread_blocks.setdefault(thread, (block,))
+
+
+def _free_idle_threads() -> None:
+    """Let a thread that has finished its block's work, and waits on a queue, serve the next block."""
+    for thread in list(_thread_blocks):
+        if _waits_for_work(thread):
+            del _thread_blocks[thread]
+
+
+def _forget_ended_threads() -> None:
+    for thread in list(_thread_blocks):
+        if thread.ident and not thread.is_alive():
+            del _thread_blocks[thread]
+
+
+def _waits_for_work(thread: Thread) -> bool:
+    frame = sys._current_frames().get(thread.ident or 0)
+    return frame is not None and any(caller.f_code is Queue.get.__code__ for caller, _ in walk_stack(frame))
+
+
+def _is_ours(thread: Thread) -> bool:
+    """Tell whether a thread is Firedrill's. Those run each job in the context of whoever asked for it."""
+    return thread.name.startswith("firedrill")
