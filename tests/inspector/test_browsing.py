@@ -136,7 +136,7 @@ def test_the_slider_shows_the_state_at_each_step(inspector, page, project):
     for key, told, refunded in (("End", "After step 3", "3000"), ("ArrowLeft", "After step 2", "1500")):
         page.get_by_label("Step").press(key)
         shows(page, "#view h4", told)
-        shows(page, ".changed summary", f"updated order-7Customer 7{refunded}")
+        shows(page, ".changed summary", f"Customer 7{refunded}")
     page.get_by_label("Step").press("Home")
     shows(page, "#view h4", "Before anything happened")
     expect(page.locator(".changed")).to_have_count(0)

@@ -7,6 +7,7 @@ from typing import NoReturn, Self
 
 from starlette.applications import Starlette
 from starlette.responses import FileResponse
+from starlette.routing import Route
 
 from firedrill.bindings.http.asgi import listen, quiet_server
 from firedrill.inspector.guard import Guard
@@ -72,11 +73,15 @@ def start_inspector(
 
 
 def _application(workspace: Workspace) -> Starlette:
-    script = route("/inspector.js", lambda visit: FileResponse(TEMPLATES / "inspector.js"))
+    assets = [_asset("inspector.js"), _asset("inspector.css")]
     pages = [*drills.routes, *results.routes, *world.routes]
-    application = Starlette(routes=[*pages, script, route("/{path:path}", _nowhere)])
+    application = Starlette(routes=[*pages, *assets, route("/{path:path}", _nowhere)])
     application.state.workspace = workspace
     return application
+
+
+def _asset(name: str) -> Route:
+    return route(f"/{name}", lambda visit: FileResponse(TEMPLATES / name))
 
 
 def _nowhere(visit: Visit, path: str) -> NoReturn:

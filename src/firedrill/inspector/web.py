@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
@@ -35,6 +35,12 @@ class Visit:
     workspace: Workspace
     path: str
     query: QueryParams  # with the fields of a posted form
+    came_from: str | None  # the page whose form was posted
+
+    @property
+    def address(self) -> str:
+        """Return the URL that shows this page again. For the answer to a form, that is the form's page."""
+        return self.came_from or self.link()
 
     def page(self, template: str, status: int = 200, **context: Any) -> Response:
         page = _renderer.render(template, workspace=self.workspace, build=self.workspace.build, visit=self, **context)
@@ -58,6 +64,11 @@ def _status(error: FiredrillError) -> int:
     return 400 if isinstance(error, UsageError) else 409
 
 
+def local_path(path: str) -> str:
+    """Return a path of this inspector as it is, and the home page for anything else, such as `//another.host`."""
+    return path if path[:1] == "/" and path[1:2].isalpha() else "/"
+
+
 def see_other(path: str) -> Response:
     return RedirectResponse(path, 303)
 
@@ -75,7 +86,9 @@ def route(path: str, handler: Callable[..., Response], method: str = "GET") -> R
 
     async def endpoint(request: Request) -> Response:
         fields = [*request.query_params.multi_items(), *parse_qsl((await request.body()).decode(errors="replace"))]
-        visit = Visit(request.app.state.workspace, request.url.path, QueryParams(fields))
+        referrer = urlsplit(request.headers.get("referer", ""))
+        came_from = local_path(f"{referrer.path}?{referrer.query}") if method == "POST" else None
+        visit = Visit(request.app.state.workspace, request.url.path, QueryParams(fields), came_from)
         return await run_in_threadpool(answer, visit, request.path_params)
 
     return Route(path, endpoint, methods=[method])

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from firedrill.inspector.jobs import RunRequest
-from firedrill.inspector.rows import masked, recent_activity
+from firedrill.inspector.masking import masked, recent_activity
 from firedrill.inspector.web import Visit, route, see_other
 from firedrill.model.errors import FiredrillError
 from firedrill.reports.summary.index import runs_json

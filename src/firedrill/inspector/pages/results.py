@@ -5,8 +5,8 @@ from typing import Any
 
 from starlette.responses import FileResponse, HTMLResponse, Response
 
+from firedrill.inspector.masking import masked_steps, recent_activity
 from firedrill.inspector.pages.world import sheet
-from firedrill.inspector.rows import masked_steps, recent_activity
 from firedrill.inspector.web import Visit, route, see_other
 from firedrill.inspector.workspace import LiveWorld
 from firedrill.model.baseline import Baseline

@@ -2,8 +2,9 @@
 
 from starlette.responses import Response
 
-from firedrill.inspector.rows import Sheet, masked
-from firedrill.inspector.web import Visit, route, see_other
+from firedrill.inspector.masking import masked
+from firedrill.inspector.sheet import Sheet
+from firedrill.inspector.web import Visit, local_path, route, see_other
 from firedrill.model.errors import not_found
 from firedrill.reports.summary.index import runs_json
 from firedrill.source.build import Build
@@ -69,8 +70,7 @@ def tool(visit: Visit, name: str, template: str = "tool.html") -> Response:
 
 def refresh(visit: Visit) -> Response:
     visit.workspace.refresh()
-    back = visit.query.get("back", "")
-    return see_other(back if back[:1] == "/" and back[1:2].isalpha() else "/")
+    return see_other(local_path(visit.query.get("back", "")))
 
 
 routes = [
