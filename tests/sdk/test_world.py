@@ -15,7 +15,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import cli, write
 
-from firedrill import FiredrillError, World, create_world_async, start_inspector_async
+from firedrill import FiredrillError, UsageError, World, create_world_async, start_inspector_async
 
 
 def call(world, name, **arguments):
@@ -53,9 +53,20 @@ def test_reads_have_no_hidden_limit_and_calls_have_a_budget(project):
         assert len(world.evidence()) == 1 + 3 * 1100 + 1
 
 
-def test_a_mistyped_table_warns(world):
-    with pytest.warns(UserWarning, match="shop.order"):
-        assert rows(world, "shop", "order") == {}
+@pytest.mark.parametrize(
+    ("read", "meant"),
+    [
+        (lambda world: rows(world, "shop", "order"), "orders"),
+        (lambda world: rows(world, "shops", "orders"), "shop"),
+        (lambda world: world.faults("shp"), "shop"),
+        (lambda world: world.scheduled_events("pendng"), "pending"),
+        (lambda world: world.callbacks("deliverd"), "delivered"),
+    ],
+)
+def test_a_misspelt_name_raises_and_never_reads_as_empty(world, read, meant):
+    with pytest.raises(UsageError, match=f'Did you mean "{meant}"'):
+        read(world)
+    assert rows(world, "dice", "rolls") == {}
 
 
 def test_faults(world):
@@ -222,3 +233,11 @@ def test_serve_refuses(project):
     several = cli(project, "serve", "--scenario", "crowd")
     assert several.returncode == 2
     assert "clerk, guest" in several.stderr
+
+
+def test_the_world_command_ignores_a_proxy(project, world, serve):
+    proxied = []
+    proxy = serve(lambda *request: proxied.append(request) or (502, {}))
+    variables = dict.fromkeys(("HTTP_PROXY", "http_proxy", "ALL_PROXY"), proxy) | {"NO_PROXY": "", "no_proxy": ""}
+    ran = cli(project, "world", "call", "dice", "roll", env=world.listen().environment | variables)
+    assert (ran.returncode, proxied, len(rows(world, "dice", "rolls"))) == (0, [], 1)

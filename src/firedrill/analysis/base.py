@@ -9,7 +9,7 @@ from typing import Literal, Self, TypeAlias, TypeVar
 from firedrill.episode.attempt import Job
 from firedrill.model.errors import DrillAssertionError
 from firedrill.model.evidence import Entry, encode_entries
-from firedrill.model.record import Record, shown
+from firedrill.model.record import Judged, shown
 from firedrill.model.redaction import Redactor, declared_names
 from firedrill.model.run import Verdict, worst
 from firedrill.model.signal import AbortSignal
@@ -27,7 +27,7 @@ R = TypeVar("R", bound="Analysis")
 Purpose: TypeAlias = Literal["replay", "audit", "sweep"]
 
 
-class Analysis(Record, kw_only=True):
+class Analysis(Judged, kw_only=True):
     """Holds what the result of any analysis has. `AnalysisRun.finish` fills in the fields that have defaults."""
 
     schema_version: int = shown(1)

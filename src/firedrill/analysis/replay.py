@@ -11,7 +11,7 @@ from firedrill.episode.doubts import UNFINISHED_RECORDING
 from firedrill.model.changes import FieldChange, field_changes
 from firedrill.model.errors import RUNNER_FAILED, WORKER_LOST, UsageError, not_found
 from firedrill.model.evidence import OperationEntry
-from firedrill.model.record import Record, shown
+from firedrill.model.record import Judged, Record, shown
 from firedrill.model.run import Run, Verdict, worst
 from firedrill.model.secrets import has_mask
 from firedrill.model.signal import AbortSignal
@@ -45,7 +45,7 @@ class Difference(Record):
         return field_changes(self.recorded, self.replayed)[:MAX_FIELDS] if self.replayed else []
 
 
-class Replayed(Record, kw_only=True):
+class Replayed(Judged, kw_only=True):
     drill_id: str
     recorded_run_id: str
     recorded_verdict: Verdict

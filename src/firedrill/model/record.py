@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeVar
 import msgspec
 from msgspec.structs import astuple
 
+from firedrill.model.shadowing import METHOD_NAMES, KeysBeforeMethods
 from firedrill.model.spellings import KeyedStruct, camel
 from firedrill.model.values import JsonObject
 
@@ -40,6 +41,13 @@ class Spec(Record, forbid_unknown_fields=True):
     """A record that users write, so an unknown key is a mistake."""
 
 
+class Judged(Record):
+    """A result that is true only if it passed, so that `assert result` can fail. Test one for None with `is`."""
+
+    def __bool__(self: Any) -> bool:
+        return bool(self.verdict == "passed")
+
+
 class Data(dict[str, Any]):
     """Users' JSON as the SDK hands it out: a dict whose keys are attributes too."""
 
@@ -56,11 +64,23 @@ class Data(dict[str, Any]):
         return plain
 
 
+class _ShadowingData(KeysBeforeMethods, Data):
+    """Data that has a key such as `items`. It is apart so that other data pays nothing for each attribute."""
+
+    __slots__ = ()
+
+    def __init__(self, /, *args: Any) -> None:
+        super().__init__(*args)
+        for name in METHOD_NAMES.intersection(self):
+            getattr(self, name)  # a list is replaced when first read, which must be before anyone holds it
+
+
 def exposed(value: T) -> T:
     """Return a deep copy for callers of the SDK, who may change it without touching the journal."""
     result: Any = value
     if isinstance(value, dict):
-        result = Data({key: item if type(item) in _SCALARS else exposed(item) for key, item in value.items()})
+        kind = Data if METHOD_NAMES.isdisjoint(value) else _ShadowingData
+        result = kind({key: item if type(item) in _SCALARS else exposed(item) for key, item in value.items()})
     elif isinstance(value, list):
         result = [item if type(item) in _SCALARS else exposed(item) for item in value]
     elif isinstance(value, Record):

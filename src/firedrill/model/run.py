@@ -7,7 +7,7 @@ from msgspec import UNSET
 
 from firedrill.model.attachments import CaptureRecord, FileAttachment, Stderr
 from firedrill.model.errors import Problem
-from firedrill.model.record import Record, shown
+from firedrill.model.record import Judged, Record, shown
 from firedrill.model.scenario import Task
 from firedrill.model.values import Json, JsonObject
 
@@ -81,8 +81,11 @@ class CheckResult(Record, kw_only=True):
     diff: Diff
     evidence_sequences: list[int]  # at most the first and last ten
 
+    def __bool__(self) -> bool:
+        return self.status == "passed"
 
-class Checkpoint(Record, kw_only=True):
+
+class Checkpoint(Judged, kw_only=True):
     schema_version: int = shown(1)
     checkpoint_id: str
     kind: CheckpointKind
@@ -122,7 +125,7 @@ class Remark(Record):
     sequence: int | None = None
 
 
-class Run(Record, kw_only=True):
+class Run(Judged, kw_only=True):
     schema_version: int = shown(1)
     identity: Identity
     title: str | None = None

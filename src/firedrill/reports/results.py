@@ -8,7 +8,7 @@ from msgspec import field
 
 from firedrill.model.errors import Diagnostic, DrillAssertionError
 from firedrill.model.evidence import Entry
-from firedrill.model.record import Record, exposed, shown
+from firedrill.model.record import Judged, Record, exposed, shown
 from firedrill.model.run import Run, Verdict
 from firedrill.model.statistics import Statistics
 from firedrill.model.text import counted
@@ -22,7 +22,7 @@ from firedrill.reports.text import attempt_text, shortest
 MAX_CAUSES = 5
 
 
-class _Result(Record):
+class _Result(Judged):
     def to_dict(self) -> JsonObject:
         """Return the fields and what is derived from them, at every depth."""
         return {key: _plain(value) for key, value in self.items()}
@@ -40,6 +40,10 @@ class AttemptResult(_Result, dict=True):
     run: Run = field(name="result")  # known secrets are masked; fields with sensitive names are not
     world_file_path: str
     report: Report
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.run.outcome
 
     @cached_property
     def result(self) -> Run:

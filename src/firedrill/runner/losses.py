@@ -69,7 +69,8 @@ def run_job(context: RunContext, executor: Executor, job: Job, cancel: AbortSign
     except LoopStuck as error:
         loss = WorkerLost(str(error))
     with loss.resolving():
-        return context.storage.find(job.identity.run_id) or _recover(context, executor, job, cancel, loss)
+        saved = context.storage.find(job.identity.run_id)
+        return _recover(context, executor, job, cancel, loss) if saved is None else saved
 
 
 def _recover(context: RunContext, executor: Executor, job: Job, cancel: AbortSignal, loss: WorkerLost) -> AttemptResult:

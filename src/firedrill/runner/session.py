@@ -162,10 +162,10 @@ class Session:
             self._attempts(tally, number, seed, attempts, executor, stop)
         finally:  # a hook that raises must not lose the attempt before it
             with tally.lock:
-                if trial := trial_result(attempts) if attempts else None:
-                    tally.trials.append(trial)
+                if attempts:
+                    tally.trials.append(trial := trial_result(attempts))
                 is_last = len(tally.trials) == tally.requested
-        if trial:
+        if attempts:
             progress.trial_ended(drill, trial)
             hooks.call("after_trial", execution=trial, **told)
             if is_last:

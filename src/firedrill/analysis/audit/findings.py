@@ -9,7 +9,7 @@ from textwrap import dedent, indent
 from firedrill.analysis.audit.mutations import Kind
 from firedrill.analysis.base import Analysis
 from firedrill.analysis.writing import yaml_text
-from firedrill.model.record import Record, shown
+from firedrill.model.record import Judged, Record, shown
 from firedrill.model.run import Verdict
 from firedrill.model.text import counted
 from firedrill.model.values import JsonObject, brief
@@ -53,7 +53,7 @@ class ListStyle(Record):
         return indent(dedent(yaml_text(items)), self.indent).rstrip("\n")
 
 
-class DrillAudit(Record, kw_only=True):
+class DrillAudit(Judged, kw_only=True):
     drill_id: str
     source_path: str
     list_style: ListStyle

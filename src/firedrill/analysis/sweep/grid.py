@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from firedrill.analysis.base import Analysis
 from firedrill.analysis.sweep.failures import TIMINGS
-from firedrill.model.record import Record, shown
+from firedrill.model.record import Judged, Record, shown
 from firedrill.model.run import Verdict
 from firedrill.model.scenario import ActiveFault
 from firedrill.model.text import counted, shortened
@@ -20,7 +20,7 @@ Status: TypeAlias = Literal["survived", "failed", "inconclusive", "not_reached",
 MAX_EXPLAINED = 5
 
 
-class Cell(Record, kw_only=True):
+class Cell(Judged, kw_only=True):
     id: str  # operation:onCall:failure
     call: int
     failure: str
@@ -50,7 +50,7 @@ class Row(Record, kw_only=True):
     skipped: str | None = None  # why no fault can be aimed at this call
 
 
-class CleanRun(Record):
+class CleanRun(Judged):
     run_id: str
     verdict: Verdict
     cause: str

@@ -16,14 +16,14 @@ jobs:
       run:
         working-directory: {{ folder }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
 {% if recipe.ecosystem == "node" %}
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v7
         with:
           node-version: 22
 {% endif %}
@@ -39,7 +39,7 @@ jobs:
           {{ recipe.run }}
       - name: Keep the reports
         if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: firedrill-reports
           path: {{ reports }}

@@ -30,7 +30,7 @@ _listed = attrgetter(
 
 def write_index(reports: Path, result: RunResult | None = None) -> Path:
     """Write `index.html` and, given a result, that command's `junit.xml`."""
-    return publish(reports, summarize(result) if result else None)
+    return publish(reports, None if result is None else summarize(result))
 
 
 def publish(reports: Path, command: CommandSummary | None) -> Path:

@@ -39,6 +39,9 @@ class ToolTest(Record, kw_only=True):
     violations: list[Violation]
     runs: list[RunResult]
 
+    def __bool__(self) -> bool:
+        return self.status == "passed"
+
 
 def test_tool(tool_id: str, *, root: Root = ".", signal: AbortSignal | None = None, **options: Any) -> ToolTest:
     """Test a Tool with its suite. Options are `suite`, `test_directory`, and those of `run_drills`."""

@@ -6,6 +6,7 @@ from inspect import signature
 from typing import Any, ParamSpec, TypeVar
 
 from firedrill.model.errors import UsageError, not_found, require_known
+from firedrill.model.names import Table
 from firedrill.model.spellings import respell
 from firedrill.runner.options import require_range
 from firedrill.world.world import SimulatedWorld
@@ -49,6 +50,13 @@ def known_packages(world: SimulatedWorld, packages: Sequence[str], code: str = "
         error = not_found("Tool", str(unknown.pop()), world.tools)
         raise UsageError(error.message, code=f"framework.{code}", details=error.details)
     return sorted(set(packages))
+
+
+def known_table(world: SimulatedWorld, package_id: str, namespace: str) -> Table:
+    known_packages(world, [package_id])
+    if namespace not in world.tools[package_id].rows:
+        raise not_found("table", namespace, world.tools[package_id].rows)
+    return package_id, namespace
 
 
 def chosen_ports(protocols: Sequence[str], ports: Mapping[str, int]) -> dict[str, int]:

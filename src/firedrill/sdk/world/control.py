@@ -1,13 +1,12 @@
 """`World` lets a test drive a world by hand, outside any drill."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
 
 from firedrill.bindings.direct import CallResult, operation_ref, readable_call
 from firedrill.bindings.receivers import receivers_of
-from firedrill.model.errors import FiredrillError, UsageError, not_found, wrap_os_errors
+from firedrill.model.errors import FiredrillError, UsageError, not_found, require_known, wrap_os_errors
 from firedrill.model.evidence import Entry
 from firedrill.model.record import exposed
 from firedrill.model.values import MAX_SAFE_INTEGER
@@ -16,7 +15,14 @@ from firedrill.runner.session import build_for
 from firedrill.sdk.running import Root
 from firedrill.sdk.world import scenarios
 from firedrill.sdk.world import views as v
-from firedrill.sdk.world.arguments import chosen_ports, keyword_options, known_actor, known_packages, merged
+from firedrill.sdk.world.arguments import (
+    chosen_ports,
+    keyword_options,
+    known_actor,
+    known_packages,
+    known_table,
+    merged,
+)
 from firedrill.sdk.world.binding import Binding, BindingFields
 from firedrill.sdk.world.standalone import StandaloneWorld, new_world
 from firedrill.source.project import find_root
@@ -28,6 +34,9 @@ if TYPE_CHECKING:
 
 MAX_PAGE = 10_000
 MAX_BUDGET = 1_000_000
+
+_EVENT_STATUSES = ("pending", "fired", "failed", "cancelled")
+_CALLBACK_STATUSES = ("pending", "in_flight", "delivered", "failed")
 
 
 class World:
@@ -115,9 +124,7 @@ class World:
         if not (isinstance(package_id, str) and isinstance(namespace, str) and isinstance(after_row_id, str | None)):
             raise UsageError("state takes package_id, namespace and perhaps after_row_id, as text.")
         with self._inner.locked() as world:
-            if package_id not in world.tools or namespace not in world.tools[package_id].rows:
-                warnings.warn(f"No Tool declares {package_id}.{namespace}, so it is always empty.", stacklevel=3)
-            rows = islice(world.state.rows((package_id, namespace), after_row_id), limit)
+            rows = islice(world.state.rows(known_table(world, package_id, namespace), after_row_id), limit)
             return [v.StateRow(package_id, namespace, id, exposed(value)) for id, value in rows]
 
     @keyword_options
@@ -128,10 +135,12 @@ class World:
             return exposed(world.journal.entries[from_sequence - 1 :][:limit])
 
     def scheduled_events(self, status: str | None = None) -> list[v.EventView]:
+        require_known("status", [] if status is None else [status], _EVENT_STATUSES)
         with self._inner.locked() as world:
             return exposed([v.EventView.of(event) for event in v.in_order(world.events, status)])
 
     def callbacks(self, status: str | None = None) -> list[v.CallbackView]:
+        require_known("status", [] if status is None else [status], _CALLBACK_STATUSES)
         with self._inner.locked() as world:
             return exposed([v.CallbackView.of(delivery) for delivery in v.in_order(world.deliveries, status)])
 
@@ -146,6 +155,8 @@ class World:
     def faults(self, package_id: str | None = None) -> list[v.FaultView]:
         """Return the faults that are switched on."""
         with self._inner.locked() as world:
+            if package_id is not None:
+                known_packages(world, [package_id])
             return [v.FaultView(*key) for key in world.faults.armed if package_id in (None, key[0])]
 
     @keyword_options

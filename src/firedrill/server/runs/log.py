@@ -103,7 +103,7 @@ class InputLog:
             self._uncommitted.append(item)
             self._tx.write(_ADD, run_id=run_id, **item._asdict(), operation_id=operation_id, answer=answer)
         worker.positions[run_id] = position
-        if progress.run:
+        if progress.run is not None:
             del worker.positions[run_id]
         return progress
 

@@ -57,7 +57,7 @@ class EpisodeHost:
         if isinstance(order.input, p.Begin):
             self._episodes[order.run_id] = HostedEpisode(self._build, order.input.pins, self._handler_limit_s)
         progress = self._episodes[order.run_id].apply(order)
-        if progress.run:
+        if progress.run is not None:
             del self._episodes[order.run_id]
         return progress
 
