@@ -2,9 +2,10 @@
 
 import shutil
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hosting import Person, Server
+from hosting import Api, Person, Server
 from projects import SHOP, call, calls, output, project, scripted, trial
 from support import require, wait_for
 
@@ -104,6 +105,20 @@ def test_projects_share_no_worker_and_an_evicted_run_is_rebuilt(strict, shop):
         admin.refund(claim)
         assert len(strict.workers()) == 2
     assert [admin.complete(claim)["verdict"] for claim in claims] == ["passed"] * 3
+
+
+def test_a_project_that_keeps_every_worker_busy_does_not_shut_another_out(shop, tmp_path):
+    root = project(tmp_path / "slow", target={"timeoutMs": 600_000}, files={"firedrill/shop_tool.py": SHOP + EXECUTING})
+    with Server(tmp_path / "data", "--max-workers", 1, "--no-sandbox") as server, ThreadPoolExecutor() as pool:
+        admin, other = server.ready().admin, server.project()
+        claim, started = admin.claim(admin.start(admin.publish(root))), tmp_path / "started"
+        code = f"import os, time; open({str(started)!r}, 'w')\nwhile os.path.exists({str(started)!r}): time.sleep(.02)"
+        path = f"{claim['worldPath']}/v1/operations/shop/execute"
+        slow = pool.submit(Api(server, claim["token"]), "POST", path, {"arguments": {"code": code}})
+        wait_for(started.exists)
+        assert admin.sealed(admin.publish(shop, other), other)["verdict"] == "passed"
+        started.unlink()
+        assert slow.result()["outcome"]["status"] == "ok"
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import httpx
 import pytest
-from hosting import Api, Server
+from hosting import Api, Server, postgresql
 from support import cli, write
 
 from firedrill import compare_runs, replay, run_drills, start_inspector, verify_report
+from firedrill.model.values import digest
 
 VERDICTS = {"drill": "passed", "kinds": "passed", "twice": "failed", "stripe": "passed"}
 
@@ -96,9 +97,43 @@ def test_the_journal_of_a_killed_runner_is_reported(project):
     assert (run.identity.drill_id, run.verdict, run.budget_usage.tool_calls.attempted) == ("killed", None, 2)
 
 
-def test_a_server_starts_on_the_database_and_serves_its_runs_and_builds(stored, facts):
+EXPIRED_RUN = "run_" + "e" * 32
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_flags(request, stored):
+    """The stored database, with a disabled person's token and an expired run added, in either kind of store."""
+    sqlalchemy = pytest.importorskip("sqlalchemy")
+    source = sqlalchemy.create_engine(f"sqlite:///{stored}/server/server.sqlite", poolclass=sqlalchemy.NullPool)
+    with source.begin() as connection:
+        for statement in (
+            "users VALUES ('bo', 'bo@example.com', NULL, 0, 1)",
+            f"tokens VALUES ('t', '{digest(b'fda_bo')}', 'api', 'bo', 'CI', NULL, NULL, 0, 1e12, NULL)",
+            f"audit (at, actor, action, subject) VALUES (0, 'bo@example.com', 'run.created', '{EXPIRED_RUN}')",
+        ):
+            connection.exec_driver_sql(f"INSERT INTO {statement}")
+    if request.param == "sqlite":
+        yield []
+        return
+    (tables := sqlalchemy.MetaData()).reflect(source)
+    with postgresql() as url:
+        from firedrill.server.store.database import Database
+
+        target = Database(url, stored / "unused")
+        target.migrate("0001")
+        with source.connect() as reading, target.engine.begin() as writing:
+            for table in set(tables.sorted_tables) - {tables.tables["alembic_version"]}:
+                if rows := reading.execute(table.select()).mappings().all():
+                    writing.execute(table.insert(), rows)
+            writing.exec_driver_sql("SELECT setval('audit_id_seq', max(id)) FROM audit")
+        target.engine.dispose()
+        (stored / "server/server.sqlite").unlink()
+        yield ["--database", url]
+
+
+def test_a_server_starts_on_the_database_and_serves_its_runs_and_builds(stored, facts, database_flags):
     known = facts["server"]
-    with Server(stored / "server", "--no-sandbox") as server:
+    with Server(stored / "server", "--no-sandbox", *database_flags) as server:
         admin = Api(server.ready(), known["token"])
         unfinished = admin.ended(admin("POST", f"/api/runs/{known['runs']['open']}/cancel", {}))
         assert unfinished["verdict"] != "passed"
@@ -113,4 +148,11 @@ def test_a_server_starts_on_the_database_and_serves_its_runs_and_builds(stored, 
             folder = write(stored / verdict, {name: admin.file(run, name) for name in names})
             done = cli(stored, "report", "verify", folder, "--server", server.url, env={"FIREDRILL_TOKEN": admin.token})
             assert done.returncode == 0, done.stdout + done.stderr
-        assert admin.sealed(known["buildHash"])["verdict"] == "passed"
+            assert "Attested" in done.stdout and run["playedBy"] == "admin@localhost"
+        new = admin.sealed(known["buildHash"])
+        assert (new["verdict"], admin.statement(new)["earlierNotPassed"]) == ("passed", 2)
+        for run_id in (known["runs"]["passed"], EXPIRED_RUN):
+            admin("POST", "/api/projects/default/runs", {"sessionId": new["sessionId"], "runId": run_id}, status=409)
+        assert [bool(token["expiresAt"]) for token in admin("GET", "/api/tokens")["tokens"]] == [True]
+        admin("PATCH", "/api/people/bo", {"disabled": False})
+        Api(server, "fda_bo")("GET", "/api/me", status=401)

@@ -145,7 +145,7 @@ def update_person(ctx: RequestContext, user_id: m.Name, body: PersonUpdate) -> m
     another = select(users).where(users.c.admin, ~users.c.disabled, users.c.id != user_id)
     if (body.admin is False or body.disabled) and not ctx.tx.row(another):
         raise ApiError(409, "LAST_ADMIN", "That would leave no admin. Make someone else one first.")
-    if body.disabled or (person.admin and body.admin is False):
+    if body.disabled or person.disabled or (person.admin and body.admin is False):
         revoke_person(ctx.tx, user_id, person.email)
     for name, value in body.to_dict().items():
         ctx.tx.write(users.update().filter_by(id=user_id).values({name: value}))

@@ -40,7 +40,7 @@ class Database:
         self._locks_lock = threading.Lock()
         self._wal_has_secrets = not self.shared  # the server may have died before it could truncate the log
 
-    def migrate(self) -> None:
+    def migrate(self, revision: str = "head") -> None:
         config = Config()
         config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
         try:
@@ -49,7 +49,7 @@ class Database:
                 turn = "SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(0)"
                 connection.exec_driver_sql(turn if self.shared else "BEGIN IMMEDIATE")
                 config.attributes["connection"] = connection
-                upgrade(config, "head")
+                upgrade(config, revision)
         except CommandError as error:
             message = f"A newer release of Firedrill wrote this database ({error}). Upgrade Firedrill."
             raise FiredrillError("control.DATABASE_TOO_NEW", message) from None
