@@ -6,6 +6,7 @@ from firedrill.model.errors import UsageError
 from firedrill.model.record import Record
 from firedrill.source.authoring.editor_schemas import FOLDER, write_schemas
 from firedrill.source.authoring.formatting import rewrite
+from firedrill.source.authoring.packaging import packaging_edit
 from firedrill.source.project import CONFIG_NAME
 
 _IGNORED = b".firedrill/"
@@ -48,6 +49,12 @@ class Edits:
         if name not in self._texts:
             self._before[name] = (self.root / name).read_bytes().decode()
         self._texts[name] = text
+
+    def keep_installable(self) -> None:
+        """Keep `pip install` of the user's project working once it has a `firedrill` folder."""
+        if edit := packaging_edit(self.root):
+            name, text = edit
+            (self.update if (self.root / name).exists() else self.create)(name, text)
 
     def apply(self) -> Edited:
         if self._conflicts:
@@ -92,6 +99,7 @@ def scaffold(root: Path) -> Edited:
     edits = Edits(root, "framework.INIT_CONFLICT")
     for path in sorted(path for path in TEMPLATE.iterdir() if path.suffix in (".py", ".yaml")):
         edits.create(f"firedrill/{path.name}", path.read_text("utf-8"))
+    edits.keep_installable()
     edits.create(CONFIG_NAME, (TEMPLATE / CONFIG_NAME).read_text("utf-8"))  # last: only now is the folder a project
     edited = edits.apply()
     write_schemas(root / FOLDER)

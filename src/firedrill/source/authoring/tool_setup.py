@@ -81,6 +81,7 @@ class ProjectEdit:
         self._texts = {self._world: world, CONFIG_NAME: (TEMPLATE / CONFIG_NAME).read_text("utf-8")}
         for name, text in self._texts.items():
             self.edits.create(name, text)
+        self.edits.keep_installable()
         self._guidance.append(f'The actor "agent" in {self._world} is granted {self._grants}.')
 
     def _read(self) -> None:
