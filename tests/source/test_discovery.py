@@ -30,6 +30,35 @@ def test_a_name_one_slip_from_a_suffix_is_an_error(project, name):
     assert "Make it end in .drill.yaml" in project.mistake({f"firedrill/{name}": ""})
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "x.drill.yaml.txt", "x.drill (1).yaml", "x.drill copy.yaml", "x.drill - Copy.yml", "x.drill", "x.drill.txt",
+        "x.drill.yaml copy", "x.drill.yaml.1", "x.drill.yaml.yaml", "X.DRILL COPY 2.YAML", "x.drill_old.yaml",
+    ],
+)  # fmt: skip
+def test_a_name_that_saving_or_copying_changed_is_an_error(project, name):
+    assert "Make it end in .drill.yaml" in project.mistake({f"firedrill/{name}": ""})
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "suffix"),
+    [
+        ("refund.yaml", "id: a\ntargetId: agent\nassertions:\n  - [", ".drill.yaml"),
+        ("refund.json", '\ufeff{"targetId": "agent", "assertions": []}', ".drill.json"),
+    ],
+)
+def test_a_file_that_reads_like_a_drill_is_an_error_under_any_name(project, name, text, suffix):
+    assert f"Make it end in {suffix}" in project.mistake({f"firedrill/{name}": text})
+
+
+def test_a_drill_set_aside_is_named_and_other_files_are_left_alone(project):
+    others = ["x.drill.md", ".x.drill.yaml.swp", "x.drill.yaml~", "x.drill.schema.json", "x.scenario_data.json"]
+    files = {f"firedrill/{name}": '{"drill": {"targetId": "agent", "assertions": []}}' for name in others}
+    (warning,) = project.warnings(files | {"firedrill/x.drill.yaml.disabled": ""})
+    assert "this drill is skipped" in warning
+
+
 def test_a_data_file_may_have_a_name_like_a_slip(project):
     data = [{"packageId": "shop", "namespace": "orders", "file": "sales-target.json"}]
     assert project.warnings({"firedrill/sales-target.json": "{}"}, world={"data": data}) == []

@@ -1,9 +1,11 @@
 """Finds the source files under a folder, by the ends of their names."""
 
+import json
 import os
 import posixpath
 import re
 from collections import defaultdict, deque
+from contextlib import suppress
 from pathlib import Path
 
 from firedrill.source.reading.reader import Reader
@@ -13,6 +15,12 @@ KINDS = ("tool", "scenario", "target", "drill", "suite")
 
 _RESOURCE = re.compile(rf"\.({'|'.join(KINDS)})\.(?:json|ya?ml)\Z", re.IGNORECASE)
 _SUFFIXES = [f".{kind}.{extension}" for kind in KINDS for extension in ("yaml", "json", "yml")]
+# What browsers, editors and file managers make of a name: x.drill (1).yaml, x.drill.yaml.txt, x.drill.yaml copy.
+_TYPE = r"\.(?:json|ya?ml)"
+_COPY = re.compile(rf"\.drill(?:[ (_-][^.]*{_TYPE}|{_TYPE}(?:\.txt|{_TYPE}|\.\d+|[ (][^.]*)|\.txt|)\Z")
+_SET_ASIDE = re.compile(rf"\.drill{_TYPE}[._-](?!sw.\Z).*[^~]\Z")  # on purpose, as x.drill.yaml.bak is
+_DRILL_KEYS = {"targetId", "assertions"}
+_MAX_SNIFFED_BYTES = 2**20
 _SKIPPED = frozenset({".git", ".firedrill", "node_modules", "__pycache__"})
 _EDITORS_FILES = (".#", "._")  # Emacs's locks, and the attributes that macOS writes on other file systems
 
@@ -36,10 +44,26 @@ class Listing:
     def report_near_misses(self) -> None:
         """Report files that are skipped for a slip in their names. Call it last: a data file may have any name."""
         for name in self._others:
-            if name not in self._reader.opened and (meant := _suffix_meant(posixpath.basename(name).lower())):
-                remedy = f"Make it end in {meant}. If it is no source file, give it a name less like one."
-                message = "this file would be skipped for a slip in its name"
-                self._reader.file(name).error(message, remedy, code="FD1004")
+            if name in self._reader.opened:
+                continue
+            file, base = self._reader.file(name), posixpath.basename(name).lower()
+            if meant := _suffix_meant(base) or self._suffix_by_content(name):
+                remedy = f"Make it end in {meant}. If it is no source file, move it out of the source folder."
+                file.error("this file would be skipped for a slip in its name", remedy, code="FD1004")
+            elif _SET_ASIDE.search(base):
+                file.warn("this drill is skipped", "To run it, remove the end of its name.", code="FD1004")
+
+    def _suffix_by_content(self, name: str) -> str | None:
+        """Return the suffix of a drill if the file reads like one, whatever it is called."""
+        if Path(name).suffix.lower() not in (".yaml", ".yml", ".json", ".txt"):
+            return None
+        with suppress(OSError, ValueError, RecursionError), (self._reader.root / name).open("rb") as file:
+            text = file.read(_MAX_SNIFFED_BYTES).decode("utf-8-sig")
+            is_json = text.lstrip().startswith("{")
+            keys = json.loads(text) if is_json and "targetId" in text else re.findall(r"(?m)^(\w+):", text)
+            if _DRILL_KEYS.issubset(keys):
+                return ".drill.json" if is_json else ".drill.yaml"
+        return None
 
     def _scan(self, folder: str, real: str) -> None:
         if real in self._seen or Path(real, "pyvenv.cfg").exists():
@@ -84,6 +108,8 @@ class Listing:
 def _suffix_meant(name: str) -> str | None:
     if name.endswith(("~", ".py", ".js", ".mjs", ".ts")):
         return None
+    if copy := _COPY.search(name):
+        return ".drill.json" if ".json" in copy[0] else ".drill.yaml"
     for suffix in _SUFFIXES:
         if any(_one_slip_apart(name[-length:], suffix) for length in range(len(suffix) - 1, len(suffix) + 2)):
             return suffix
