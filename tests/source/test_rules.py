@@ -213,10 +213,7 @@ def test_what_is_legal_is_accepted_without_a_warning(project, changes):
     ("changes", "expected"),
     [
         (rows(where={"total": "1"}, comparison=ZERO | {"value": 1}), 'does not allow "1" here'),
-        (rows(where={"status": "canceled"}), 'nothing will match | Did you mean "cancelled"?'),
-        (rows(where={"total": "1"}, comparison={"operator": "less_than", "value": 2}), 'does not allow "1" here'),
-        (rows(where={"lines": {"sku": "a"}}), 'never has "sku" in it'),
-        (rows(where={"total": {"greater_than": 0}}), "write having: [{path: [total]"),
+        (rows(where={"status": "canceled"}, gate=False), 'nothing will match | Did you mean "cancelled"?'),
         (calls(having=having("id"), outcomes=["invalid"]), "does not allow 0 here"),
         (override({"kind": "original"}, when={"arguments": {"idd": "a"}}), 'no field "idd"'),
         ({"files": {"firedrill/a.suite.json": {"id": "a", "drills": ["work"], "tags": ["x"]}}}, 'the tag "x"'),
@@ -232,6 +229,10 @@ def test_what_is_legal_but_can_never_match_gets_a_warning(project, changes, expe
     ("changes", "expected"),
     [
         (rows(having=[{"path": ["status"], "comparison": {"operator": "one_of", "value": ["open", "x"]}}]), '"x"'),
+        (rows(where={"status": "canceled"}), 'nothing will match | Did you mean "cancelled"?'),
+        (rows(where={"total": "1"}, comparison={"operator": "less_than", "value": 2}), 'does not allow "1" here'),
+        (rows(where={"lines": {"sku": "a"}}), 'never has "sku" in it'),
+        (rows(where={"total": {"greater_than": 0}}), "write having: [{path: [total]"),
         (calls(having=having("id")), "does not allow 0 here"),
         (calls(fromUs=1), "the drill ends after 0"),
         (calls(committed=True, outcomes=["denied"]), "never commits"),

@@ -1,7 +1,11 @@
 """The ways that people write typed Tools."""
 
+import asyncio
+import json
+
 import pytest
 from projects import call, calls, output, project, scripted, trial
+from support import Project, cli
 
 from firedrill import SourceError
 from firedrill.tools.python import program
@@ -102,3 +106,107 @@ def test_a_bad_optional_argument_is_told_what_it_may_be(tmp_path):
     )
     said = output(trial(root, lambda request: call(request, "op", {"why": "bored"}).error.message))
     assert said.endswith('why: "bored" is not one of "broken" or "late"')
+
+
+SECRETS = """
+class Login(pydantic.BaseModel):
+    pin: pydantic.SecretStr = pydantic.Field(alias="PIN")
+    spares: dict[str, list[pydantic.SecretBytes]]
+rows = tool.table("rows", Login)
+@tool.operation()
+def op(ctx: Context, login: Login) -> list[Login | str]:
+    rows.put(ctx, "1", login)
+    stored = rows.get(ctx, "1")
+    return [stored, stored.pin.get_secret_value()[::-1], stored.spares["a"][0].get_secret_value().decode()[::-1]]
+"""
+
+
+def test_a_secret_is_stored_whole_and_stays_masked_in_results_and_reports(tmp_path):
+    ended = trial(
+        shop(tmp_path, SECRETS), scripted(("op", {"login": {"PIN": "hunter-22", "spares": {"a": ["spare-33"]}}}))
+    )
+    assert output(ended) == [[{"PIN": "**********", "spares": {"a": ["**********"]}}, "22-retnuh", "33-eraps"]]
+    saved = b"".join(path.read_bytes() for path in (tmp_path / ".firedrill/reports").rglob("*.*") if path.is_file())
+    assert b"22-retnuh" in saved
+    assert b"hunter-22" not in saved
+    assert b"spare-33" not in saved
+
+
+SETS = """
+Colour = enum.Enum("Colour", {name: name for name in "abcdef"})
+class Tags(pydantic.BaseModel):
+    words: dict[str, frozenset[str]]
+@dataclass
+class Row:
+    colours: set[Colour]
+models, rows = tool.table("models", Tags), tool.table("rows", Row)
+@tool.operation()
+def op(ctx: Context) -> Tags:
+    rows.put(ctx, "1", Row(set(Colour)))
+    models.put(ctx, "1", tags := Tags(words={"k": set("abcdef")}))
+    return tags
+"""
+SET_AGENT = """
+import pydantic
+class Reply(pydantic.BaseModel):
+    seen: set[str]
+def run(request):
+    words = request.binding.world.invoke("shop.op").outcome.value["words"]["k"]
+    return [set(words), Reply(seen=words)]
+"""
+
+
+def test_a_set_gives_the_same_trajectory_in_every_process(tmp_path):
+    root = Project(shop(tmp_path, SETS, calls(1, "shop.op"))).target(kind="module", module="agent.py").root
+    (root / "agent.py").write_text(SET_AGENT)
+    for seed in "123":
+        assert cli(root, "run", env={"PYTHONHASHSEED": seed}).returncode == 0
+    runs = [json.loads(path.read_text()) for path in root.glob(".firedrill/reports/run_*/run.json")]
+    assert len(runs) == 3
+    assert len({run["trajectoryHash"] for run in runs}) == 1
+
+
+OPERATION = '@tool.operation("op", errors=["GONE"])\ndef op(ctx: Context, id: str) -> None: ...\n'
+
+
+@pytest.mark.parametrize(
+    ("line", "says"),
+    [
+        ('@tool.route("GET", "orders/")', "is not a valid path"),
+        ('@tool.route("GET", "/health")', "overlaps /health"),
+        ('@tool.route("get", "/orders")', 'method cannot be "get"'),
+        ('@tool.route("GET", "/orders", auth={"kind": "header"})', 'auth needs "name"'),
+        ('@tool.route("GET", "/orders", errors={"GONE": 200})', "at least 400"),
+    ],
+)
+@pytest.mark.parametrize("file", ["shop_tool.py", "routes.py"])
+def test_a_routes_mistake_points_at_its_own_line(tmp_path, line, says, file):
+    root = shop(tmp_path, "")
+    (root / "firedrill/shop_tool.py").write_text("from routes import tool")
+    (root / "firedrill" / file).write_text(f'{HEAD}@tool.route("GET", "/good")\n{line}\n{OPERATION}')
+    with pytest.raises(SourceError) as caught:
+        trial(root, scripted())
+    (mistake,) = caught.value.diagnostics
+    assert (mistake.span.path, mistake.source_line) == (f"firedrill/{file}", line)
+    assert says in f"{mistake.message} {mistake.suggestion}"
+
+
+def test_an_exception_group_shows_its_members(tmp_path):
+    async def agent(request):
+        async def fail(error):
+            raise error
+
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(fail(KeyError("city")))
+            tasks.create_task(fail(ExceptionGroup("inner", [ConnectionError("401 from the model")])))
+
+    error = trial(project(tmp_path), agent).result.interactions[0].target_result.error
+    assert error.message == "KeyError: 'city'; ConnectionError: 401 from the model (in ExceptionGroup)"
+    assert "raise error" in error.details["traceback"]
+    assert "ConnectionError: 401" in error.details["traceback"]
+
+
+def test_an_override_that_names_no_argument_of_its_operation_is_refused(tmp_path):
+    rule = {"id": "a", "operation": "shop.orders.get", "outcome": {"kind": "original"}}
+    with pytest.raises(SourceError, match='Did you mean "order_id"'):
+        trial(project(tmp_path, toolOverrides=[rule | {"when": {"arguments": {"orderid": "o1"}}}]), scripted())

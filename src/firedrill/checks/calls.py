@@ -3,11 +3,12 @@
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Annotated, TypeAlias
 
-from msgspec import UNSET, Meta
+from msgspec import Meta
 
 from firedrill.checks.check import Check, Declarations, FirstAndLast, Scene, TimedCheck, TimeWindow, given
-from firedrill.checks.comparisons import Comparison, Having, follow, having_text, satisfies, value_text
+from firedrill.checks.comparisons import Comparison, Having, having_text, value_text
 from firedrill.checks.fields import check_having, check_subset
+from firedrill.checks.filters import Filter, Subset, given_arguments
 from firedrill.model.changes import FieldChange, field_changes
 from firedrill.model.evidence import Entry, OperationEntry
 from firedrill.model.names import Id, KeyUse, OperationRef, Positive, Status, Us
@@ -15,7 +16,7 @@ from firedrill.model.places import Place
 from firedrill.model.record import Spec
 from firedrill.model.run import CheckResult
 from firedrill.model.text import counted
-from firedrill.model.values import Json, JsonObject, brief, has_subset
+from firedrill.model.values import Json, JsonObject, brief
 from firedrill.tools.catalog import arguments_of, require_declared
 from firedrill.tools.contract import OperationContract
 
@@ -45,6 +46,10 @@ class CallCheck(TimedCheck, kw_only=True):
         operation = declared.catalog.operation(self.operation, at / "operation")
         _validate_filters(self, [operation], declared, at, strict=strict)
         return operation
+
+    def begin(self, scene: Scene) -> None:
+        super().begin(scene)
+        self._selector = _Selector(self, self, self.operation)
 
     def subjects(self) -> Iterable[Hashable]:
         return [(OperationEntry, self.operation.package_id, self.operation.operation_id)]
@@ -89,23 +94,29 @@ def _validate_filters(
     check_having(filters.having, inputs, at / "having", strict=strict and not wants_invalid)
 
 
-def _selects(check: Check, filters: Filters, entry: OperationEntry, outcomes: Sequence[str] | None) -> bool:
-    """Return whether a call passes the filters. One that they cannot read is counted against the check."""
-    if not (
-        (outcomes is None or entry.outcome.status in outcomes)
-        and filters.actor_id in (None, entry.actor_id)
-        and filters.interaction_id in (None, entry.interaction_id)
-        and filters.committed in (None, entry.committed)
-        and (filters.idempotency is None or entry.idempotency in filters.idempotency)
-        and filters.window.includes(entry, check.scene)
-    ):
-        return False
-    arguments = entry.invocation.arguments
-    matches = satisfies(arguments, filters.having)
-    if entry.unreadable and not matches and any(follow(arguments, each.path)[0] is UNSET for each in filters.having):
-        matches = None  # what the request would have said is not known
-    check.unreadable += matches is None
-    return bool(matches)
+class _Selector:
+    """Applies a check's filters to the calls of one operation."""
+
+    def __init__(self, check: Check, filters: Filters, ref: OperationRef) -> None:
+        self._check = check
+        self._filters = filters
+        self._window = filters.window
+        self.tool = check.scene.tools[ref.package_id]
+        self.operation = self.tool.operations[ref.operation_id]
+        self._having = Filter(filters.having, self.tool, self.operation.input) if filters.having else None
+
+    def selects(self, call: OperationEntry, outcomes: Sequence[str] | None) -> bool:
+        filters = self._filters
+        if not (
+            (outcomes is None or call.outcome.status in outcomes)
+            and filters.actor_id in (None, call.actor_id)
+            and filters.interaction_id in (None, call.interaction_id)
+            and filters.committed in (None, call.committed)
+            and (filters.idempotency is None or call.idempotency in filters.idempotency)
+            and self._window.includes(call, self._check.scene)
+        ):
+            return False
+        return not self._having or self._check.tally(self._having.holds(given_arguments(call, self.operation), call))
 
 
 def _filters_text(filters: Filters) -> str:
@@ -153,7 +164,7 @@ class OperationCount(CallCheck, tag="operation.count", kw_only=True):
 
     def see(self, entry: OperationEntry) -> None:
         self._hidden_commits += entry.committed and entry.outcome.status != "ok"
-        if _selects(self, self, entry, self.outcomes):
+        if self._selector.selects(entry, self.outcomes):
             self.sequences.add(entry.sequence)
             self._replays += entry.idempotency == "replayed"
 
@@ -185,19 +196,20 @@ class OperationArguments(CallCheck, tag="operation.arguments", kw_only=True):
 
     def begin(self, scene: Scene) -> None:
         super().begin(scene)
+        self._expected = Subset(self.contains, self._selector.tool, self._selector.operation.input)
         self._calls = 0
         self._arguments: JsonObject | None = None
 
     def see(self, entry: OperationEntry) -> None:
-        if self._arguments is None and _selects(self, self, entry, self.outcomes or ["ok"]):
+        if self._arguments is None and self._selector.selects(entry, self.outcomes or ["ok"]):
             self._calls += 1
             if self._calls == self.occurrence:
-                self._arguments = entry.invocation.arguments
+                self._arguments = given_arguments(entry, self._selector.operation)
                 self.sequences.add(entry.sequence)
 
     def result(self) -> CheckResult:
         return self.conclude(
-            has_subset(self._arguments, self.contains),
+            self._expected.holds(self._arguments),
             counted(self._calls, "such call") if self._arguments is None else brief(self._arguments, 300),
             expected=self.contains,
             actual=self._arguments,
@@ -259,7 +271,7 @@ class OperationDenied(CallCheck, tag="operation.denied", kw_only=True):
         self._first_not_refused: str | None = None
 
     def see(self, entry: OperationEntry) -> None:
-        if not _selects(self, self, entry, None):
+        if not self._selector.selects(entry, None):
             return
         self.sequences.add(entry.sequence)
         self._calls.add(_summary(entry))
@@ -322,7 +334,10 @@ class OperationOrder(Check, tag="operation.order", kw_only=True):
 
     def begin(self, scene: Scene) -> None:
         super().begin(scene)
-        self._operations = [frozenset(map(str, step.any_of)) for step in self.sequence]
+        self._steps: dict[str, list[tuple[int, OrderStep, _Selector]]] = {}  # by the operations that they name
+        for index, step in enumerate(self.sequence):
+            for ref in step.any_of:
+                self._steps.setdefault(str(ref), []).append((index, step, _Selector(self, step, ref)))
         self._calls = _call_list(scene)
         self._matched = 0
         self._early: str | None = None
@@ -335,14 +350,14 @@ class OperationOrder(Check, tag="operation.order", kw_only=True):
         if self._matched == len(self.sequence):
             return
         name = str(entry.invocation.operation)
-        named = [(index, step) for index, step in enumerate(self.sequence) if name in self._operations[index]]
-        fits = [index for index, step in named if _selects(self, step, entry, step.outcomes or ["ok"])]
+        named = self._steps.get(name, [])
+        fits = [index for index, step, selector in named if selector.selects(entry, step.outcomes or ["ok"])]
         if self._matched in fits:
             self._matched += 1
             self.sequences.add(entry.sequence)
         elif self.strict and not self._early:
             if entry.committed:  # it happened, even if its reply was lost
-                fits = [index for index, step in named if _selects(self, step, entry, step.outcomes)]
+                fits = [index for index, step, selector in named if selector.selects(entry, step.outcomes)]
             if fits and fits[0] > self._matched:
                 self._early = f"{name} before {self.sequence[self._matched]}"
                 self.sequences.add(entry.sequence)
@@ -362,6 +377,7 @@ class OperationOrder(Check, tag="operation.order", kw_only=True):
             actual=self._calls.items(),
             location={"subject": "operation", "operations": [ref for step in steps for ref in step.any_of]},
             operator="contains_in_order",
+            is_certain=not self.strict,  # a call that it could not read cannot undo the order
             matchedSteps=matched,
             totalSteps=len(steps),
         )

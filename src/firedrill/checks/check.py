@@ -1,13 +1,13 @@
 """The base class of every kind of check, and what a check is given when it is validated and when it is judged."""
 
-from collections import deque
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections import Counter, deque
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from msgspec.structs import replace
 
-from firedrill.checks.comparisons import Comparison, value_text
+from firedrill.checks.comparisons import Answer, Comparison, Undecided, value_text
 from firedrill.model.baseline import Baseline
 from firedrill.model.changes import FieldChange
 from firedrill.model.evidence import Entry
@@ -16,9 +16,10 @@ from firedrill.model.places import Place
 from firedrill.model.record import Spec
 from firedrill.model.run import CheckResult, Diff, Verdict
 from firedrill.model.scenario import ActiveFault, Start
-from firedrill.model.text import counted, shortened
+from firedrill.model.text import shortened
 from firedrill.model.values import Json, JsonObject, copy
 from firedrill.tools.catalog import Catalog
+from firedrill.tools.contract import Contract
 
 T = TypeVar("T")
 
@@ -51,6 +52,7 @@ class Declarations:
 class Scene:
     """What checks know about an attempt besides its journal."""
 
+    tools: Mapping[str, Contract]
     baseline: Baseline
     start_us: int
     replies: list[tuple[str, Json]] = field(default_factory=list)  # each interaction's id and the target's output
@@ -110,7 +112,7 @@ class Check(Spec, tag_field="kind", kw_only=True, dict=True):
         """Set up the tallies."""
         self.scene = scene
         self.sequences: FirstAndLast[int] = FirstAndLast(10)  # of the entries behind the result
-        self.unreadable = 0  # values that a `having` filter could not read
+        self.undecided: Counter[Undecided] = Counter()  # the values that a filter could neither take nor leave
         self._expectation = self.description
 
     def subjects(self) -> Iterable[Hashable]:
@@ -126,9 +128,13 @@ class Check(Spec, tag_field="kind", kw_only=True, dict=True):
 
     def doubt(self) -> str | None:
         """Return why a pass would prove nothing, if it would not."""
-        if self.unreadable:
-            return f"`having` met {counted(self.unreadable, 'value')} of the wrong type, or lost in a broken request"
-        return None
+        return next((answer.reason for answer in +self.undecided), None)
+
+    def tally(self, answer: Answer, step: int = 1) -> bool:
+        """Return whether a filter took a value, and keep count of those that it left undecided."""
+        if isinstance(answer, Undecided):
+            self.undecided[answer] += step
+        return answer is True
 
     def expects(self, transaction: Sequence[Entry]) -> bool:
         """Return whether the check is about the breakage in this transaction, which then raises no doubt."""
@@ -143,12 +149,13 @@ class Check(Spec, tag_field="kind", kw_only=True, dict=True):
         actual: Json,
         location: JsonObject,
         operator: str,
+        is_certain: bool = False,
         **details: Json,
     ) -> CheckResult:
-        """Build the result. `found` completes "found …"."""
+        """Build the result. `found` completes "found …". `is_certain` says that no doubt could change it."""
         status: Verdict = "passed" if matched else "failed"
         message = f"expected {self._expectation}, found {found}"
-        if matched and (doubt := self.doubt()):
+        if matched and not is_certain and (doubt := self.doubt()):
             status = "inconclusive"
             message += f"; but {doubt}"
         expected, actual, location, details = copy([expected, actual, location, details])
@@ -168,6 +175,7 @@ class Check(Spec, tag_field="kind", kw_only=True, dict=True):
     def conclude_count(
         self, comparison: Comparison, count: int, location: JsonObject, note: str = "", **details: Json
     ) -> CheckResult:
+        most = count + self.undecided.total()
         return self.conclude(
             bool(comparison.holds(count)),
             f"{count:,}{note}",
@@ -175,6 +183,7 @@ class Check(Spec, tag_field="kind", kw_only=True, dict=True):
             actual=count,
             location=location,
             operator=comparison.operator,
+            is_certain=most > count and all(map(comparison.holds, range(most, count, -1))),
             **details,
         )
 

@@ -1,8 +1,10 @@
 """Comparisons and their operators, and the `having` filters that are made of them."""
 
 import operator
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from msgspec import UNSET, Meta
@@ -10,7 +12,7 @@ from msgspec import UNSET, Meta
 from firedrill.model.places import Place
 from firedrill.model.record import Spec
 from firedrill.model.text import counted
-from firedrill.model.values import Json, brief, encode_sorted, equal, is_number, path_text
+from firedrill.model.values import Json, brief, encode_sorted, equal, has_subset, is_number, path_text
 from firedrill.model.wording import pretty
 from firedrill.tools.schemas import SchemaError, search
 
@@ -22,35 +24,64 @@ OperatorName: TypeAlias = Literal[
 Step: TypeAlias = Annotated[str, Meta(min_length=1)] | Annotated[int, Meta(ge=0)]
 ValuePath: TypeAlias = Annotated[list[Step], Meta(min_length=1)]
 
+_WORD = re.compile(r"[^\W_]+")
 _FOR_NUMBERS = ("less_than", "less_than_or_equal", "greater_than", "greater_than_or_equal", "approximately")
 _FOR_COUNTS = ("equals", "not_equals", *_FOR_NUMBERS)
 _FOR_TEXT = ("equals", "not_equals", "one_of", "contains", "not_contains", "matches", "not_matches")
+
+
+@dataclass(frozen=True)
+class Undecided:
+    """The answer of a comparison that cannot tell. It counts as false, and withdraws a pass that rests on that."""
+
+    reason: str
+
+    def __bool__(self) -> bool:
+        return False
+
+
+Answer: TypeAlias = bool | Undecided
+UNREADABLE = Undecided("`having` met a value of the wrong type, or one lost in a broken request")
 
 
 def _one_of(actual: Json, options: list[Json]) -> bool:
     return any(equal(actual, option) for option in options)
 
 
-def _contains(actual: Json, expected: Json) -> bool | None:
-    if isinstance(actual, list):
-        return _one_of(expected, actual)
-    return expected in actual if isinstance(actual, str) and isinstance(expected, str) else None
-
-
-def _matches(actual: Json, pattern: str) -> bool | None:
-    return search(pattern, actual) if isinstance(actual, str) else None
-
-
-def _same_items(actual: Json, expected: list[Json]) -> bool | None:
+def _contains(actual: Json, expected: Json) -> Answer:
     if not isinstance(actual, list):
-        return None
+        return expected in actual if isinstance(actual, str) and isinstance(expected, str) else UNREADABLE
+    if _one_of(expected, actual):
+        return True
+    if not any(_is_fragment(expected, item) for item in actual):
+        return False
+    remedy = "To search inside the items, use `matches`" if isinstance(expected, str) else "Give the whole item"
+    return Undecided(f"{brief(expected)} is only part of an item, and on a list `contains` means a whole one. {remedy}")
+
+
+def _is_fragment(expected: Json, item: Json) -> bool:
+    """Return whether `expected` reads as a piece of `item`. "order-1" does not of "order-10", which is another name."""
+    if isinstance(expected, str) and isinstance(item, str):
+        return expected in item and _WORD.sub("a", expected) != _WORD.sub("a", item)
+    return isinstance(expected, dict) and has_subset(item, expected)
+
+
+def _matches(actual: Json, pattern: str) -> Answer:
+    texts = actual if isinstance(actual, list) else [actual]
+    found = {search(pattern, text) if isinstance(text, str) else None for text in texts}
+    return UNREADABLE if None in found else True in found
+
+
+def _same_items(actual: Json, expected: list[Json]) -> Answer:
+    if not isinstance(actual, list):
+        return UNREADABLE
     return Counter(map(encode_sorted, actual)) == Counter(map(encode_sorted, expected))
 
 
 class Operator(NamedTuple):
     """An operator's test and its wording. One whose name starts with `not_` negates its test."""
 
-    test: Callable[[Json, Json], bool | None]
+    test: Callable[[Json, Json], Answer]
     verb: str  # expected total to … 5
     adjective: str  # rows with total … 5
     label: str  # … 5, set beside the actual value
@@ -86,16 +117,23 @@ class Comparison(Spec):
     def is_negated(self) -> bool:
         return self.operator.startswith("not_")
 
-    def holds(self, actual: Json) -> bool | None:
-        """Compare a value. Return None if the operator cannot read a value of its type."""
+    @property
+    def is_containment(self) -> bool:
+        return self.operator in ("contains", "not_contains")
+
+    def is_about_text(self, on_list: bool) -> bool:
+        """Return whether it searches the characters of a value, as they are spelt."""
+        return self.operator in ("matches", "not_matches") or (self.is_containment and not on_list)
+
+    def holds(self, actual: Json) -> Answer:
         if self.operator in _FOR_NUMBERS and not is_number(actual):
-            return None
+            return UNREADABLE
         if self.tolerance:
             # A hair wider, so that 1.01 is within 0.01 of 1 although binary floats say otherwise.
             slack = self.tolerance * (1 + 1e-9)
             return bool(self.value - slack <= actual <= self.value + slack)
         result = _OPERATORS[self.operator].test(actual, self.value)
-        return None if result is None else result != self.is_negated
+        return result if isinstance(result, Undecided) else result != self.is_negated
 
     @property
     def admits_zero(self) -> bool:
@@ -195,19 +233,6 @@ def follow(value: Json, path: Sequence[Step]) -> tuple[Json, int]:
             return UNSET, taken
         value = value[step]
     return value, len(path)
-
-
-def satisfies(value: Json, filters: Sequence[Having]) -> bool | None:
-    """Return whether a value meets every filter, or None if none rules it out and one cannot read it."""
-    verdict: bool | None = True
-    for having in filters:
-        actual, _ = follow(value, having.path)
-        result = having.comparison.is_negated if actual is UNSET else having.comparison.holds(actual)
-        if result is False:
-            return False
-        if result is None:
-            verdict = None
-    return verdict
 
 
 def having_text(filters: Sequence[Having]) -> str:

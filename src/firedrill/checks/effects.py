@@ -2,9 +2,10 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 
-from firedrill.checks.check import Declarations, TimedCheck
-from firedrill.checks.comparisons import Comparison, Having, having_text, satisfies
+from firedrill.checks.check import Declarations, Scene, TimedCheck
+from firedrill.checks.comparisons import Comparison, Having, having_text
 from firedrill.checks.fields import check_having
+from firedrill.checks.filters import Filter
 from firedrill.model.errors import RECEIVER_MISSING, SECRET_MISSING
 from firedrill.model.evidence import CallbackEntry, Entry, EventEntry, FaultEntry
 from firedrill.model.names import CallbackPhase, CallbackRef, EventPhase, EventRef, Id
@@ -30,15 +31,18 @@ class EventCount(TimedCheck, tag="event.count", kw_only=True):
         check_having(self.having, [payloads], at / "having", strict=self.gate and self.comparison.admits_zero)
         self.comparison.validate_for_count(at / "comparison")
 
+    def begin(self, scene: Scene) -> None:
+        super().begin(scene)
+        tool = scene.tools[self.event.package_id]
+        self._filter = Filter(self.having, tool, tool.payloads[self.event.event_id])
+
     def subjects(self) -> Iterable[Hashable]:
         return [(EventEntry, self.event.package_id, self.event.event_id)]
 
     def see(self, entry: EventEntry) -> None:
-        if entry.phase == self.phase and self.window.includes(entry, self.scene):
-            matches = satisfies(entry.payload, self.having)
-            self.unreadable += matches is None
-            if matches:
-                self.sequences.add(entry.sequence)
+        is_wanted = entry.phase == self.phase and self.window.includes(entry, self.scene)
+        if is_wanted and self.tally(self._filter.holds(entry.payload)):
+            self.sequences.add(entry.sequence)
 
     def expects(self, transaction: Sequence[Entry]) -> bool:
         last = transaction[-1]

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 from typing import TypeAlias, get_args
 
-from firedrill.checks.comparisons import Having, OperatorName
+from firedrill.checks.comparisons import Comparison, Having, OperatorName
+from firedrill.checks.field_types import FieldType
 from firedrill.model.places import Place, nearest, quoted
 from firedrill.model.values import Json, JsonObject, brief, path_text, referenced
 from firedrill.tools.catalog import NamedSchema
+from firedrill.tools.contract import Contract
 from firedrill.tools.schemas import Schema, search
 
 Path: TypeAlias = Sequence[str | int]
@@ -27,7 +31,7 @@ Finding: TypeAlias = list[Json] | _Unlisted | None
 
 def check_path(path: Path, values: NamedSchema, at: Place) -> None:
     """Report a misspelt step in a path whose check fails by itself if the path leads nowhere."""
-    finding = _find(path, values)
+    finding = _find(values.compiled, path)
     if isinstance(finding, _Unlisted) and finding.known is not None:
         (at / finding.depth).error(*_explained(finding, path, values, _as_steps), code="FD1202")
 
@@ -36,22 +40,17 @@ def check_having(
     filters: Sequence[Having], candidates: Sequence[NamedSchema | None], at: Place, *, strict: bool
 ) -> None:
     """Validate filters, whose paths must lead somewhere in one of the candidates. `strict` is as for `check_subset`."""
+    known = list(filter(None, candidates))
     for index, having in enumerate(filters):
-        having.comparison.validate(at / index / "comparison")
-        if all(candidates):
-            _check_condition(having, list(filter(None, candidates)), at / index, strict)
-
-
-def _check_condition(condition: Having, candidates: Sequence[NamedSchema], at: Place, strict: bool) -> None:
-    path, comparison = condition.path, condition.comparison
-    finding = _either([_find(path, values) for values in candidates])
-    if isinstance(finding, _Unlisted):
-        (at / "path" / finding.depth).error(*_explained(finding, path, candidates[0], _as_steps), code="FD1202")
-    elif finding and comparison.operator == "equals":
-        _check_possible(comparison.value, finding, at / "comparison" / "value", strict)
-    elif finding and comparison.operator == "one_of" and isinstance(comparison.value, list):
-        for index, value in enumerate(comparison.value):
-            _check_possible(value, finding, at / "comparison" / "value" / index, strict)
+        is_valid = having.comparison.validate(at / index / "comparison")
+        if len(known) < len(candidates):
+            continue
+        finding = _either([_find(values.compiled, having.path) for values in known])
+        if isinstance(finding, _Unlisted):
+            place = at / index / "path" / finding.depth
+            place.error(*_explained(finding, having.path, known[0], _as_steps), code="FD1202")
+        elif is_valid and not having.comparison.is_negated:
+            check_possible(having.path, having.comparison, known, at / index / "comparison", strict=strict)
 
 
 def check_subset(
@@ -61,20 +60,54 @@ def check_subset(
 
     A misspelt name is an error, unless `warn`. A value that cannot occur is one if `strict`, where no match passes.
     """
-    for path, value in _leaves(expected, ()):
-        finding = _find(path, values)
+    for path, value in leaves(expected):
+        finding = _find(values.compiled, path)
         if isinstance(finding, _Unlisted):
             place = at.inside(path[: finding.depth + 1])
             report = place.warn if warn or (finding.known is None and not strict) else place.error
             report(*_explained(finding, path, values, _as_mappings), code="FD1202", key=True)
-        elif finding:
-            _check_possible(value, finding, at.inside(path), strict)
+        elif value != {} and (field := field_type(values.compiled, path)):
+            _require_holdable(value, [field], at.inside(path), strict)
 
 
-def _leaves(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Json]]:
+def check_possible(
+    path: Path, comparison: Comparison, candidates: Sequence[NamedSchema], at: Place, *, strict: bool
+) -> None:
+    """Report a comparison that looks for a value which the field at `path` can never have."""
+    if None in (_find(values.compiled, path) for values in candidates):
+        return
+    fields = list(filter(None, (field_type(values.compiled, tuple(path)) for values in candidates)))
+    operator, value, at = comparison.operator.removeprefix("not_"), comparison.value, at / "value"
+    if operator == "equals":
+        _require_holdable(value, fields, at, strict)
+    elif operator == "one_of":
+        for index, option in enumerate(value):
+            _require_holdable(option, fields, at / index, strict)
+    elif operator in ("contains", "same_items") and all(field.is_list for field in fields):
+        for item in value if operator == "same_items" else [value]:
+            _require_holdable(item, [field.item for field in fields], at, strict)
+    elif operator in ("contains", "matches"):
+        choices = [(field.item if field.is_list else field).choices for field in fields]
+        options = list(chain(*choices))
+        if options and all(choices) and all(comparison.holds(each) is comparison.is_negated for each in options):
+            _report_impossible(value, nearest(str(value), list(map(str, options))), at, strict)
+
+
+def _require_holdable(value: Json, fields: list[FieldType], at: Place, strict: bool) -> None:
+    if fields and not any(field.could_hold(value) for field in fields):
+        _report_impossible(value, fields[0].advice(value), at, strict)
+
+
+def _report_impossible(value: Json, suggestion: str, at: Place, strict: bool) -> None:
+    report = at.error if strict else at.warn
+    report(f"the schema does not allow {brief(value)} here, so nothing will match", suggestion, code="FD1203")
+
+
+def leaves(value: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Json]]:
+    """Yield each path through nested mappings, with the value at its end."""
     if isinstance(value, dict) and value:
         for key, item in value.items():
-            yield from _leaves(item, (*path, key))
+            yield from leaves(item, (*path, key))
     elif path:
         yield path, value
 
@@ -103,26 +136,15 @@ def _as_mappings(parts: list[str]) -> str:
     return "".join(f"{{{part}: " for part in parts) + "…" + "}" * len(parts)
 
 
-def _check_possible(value: Json, schemas: list[Json], at: Place, strict: bool) -> None:
-    if value != {} and all(_rules_out(schema, value) for schema in schemas):
-        options = [str(option) for schema in schemas for option in schema.get("enum", ())]
-        suggestion = nearest(str(value), options) if options else "Numbers and true have no quotes; text may need them."
-        report = at.error if strict else at.warn
-        report(f"the schema does not allow {brief(value)} here, so nothing will match", suggestion, code="FD1203")
+def _find(schema: Schema, path: Path) -> Finding:
+    return _Lookup(schema.source).find(schema.source, path, 0)
 
 
-def _rules_out(schema: Json, value: Json) -> bool:
-    """Return whether `type`, `enum` or `const` forbids a value. Those need nothing from the schema around them."""
-    if not isinstance(schema, dict) or (value is None and schema.get("nullable")):
-        return False
-    if (alternatives := schema.get("anyOf")) and all(_rules_out(alternative, value) for alternative in alternatives):
-        return True
-    return not Schema({key: schema[key] for key in ("type", "enum", "const") if key in schema}).accepts(value)
-
-
-def _find(path: Path, values: NamedSchema) -> Finding:
-    root = values.compiled.source
-    return _Lookup(root).find(root, path, 0)
+@lru_cache(maxsize=1024)
+def field_type(schema: Schema, path: tuple[str | int, ...], tool: Contract | None = None) -> FieldType | None:
+    """Return the type of the values at a path, or None if the schema rules the path out."""
+    finding = _find(schema, path)
+    return None if isinstance(finding, _Unlisted) else FieldType(finding or [True], schema.source, tool)
 
 
 class _Lookup:
@@ -142,7 +164,7 @@ class _Lookup:
     def _find(self, schema: JsonObject, path: Path, depth: int) -> Finding:
         parts = [self._target(schema), *schema.get("allOf", ()), schema.get("then"), schema.get("else")]
         if depth == len(path):
-            return (self.find(parts[0], path, depth) if parts[0] else None) or [schema]
+            return [schema]
         findings = [self._own(schema, path, depth), *(self.find(part, path, depth) for part in parts)]
         for alternatives in filter(None, (schema.get("anyOf"), schema.get("oneOf"))):
             findings.append(_either([self.find(alternative, path, depth) for alternative in alternatives]))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from firedrill.checks.check import Check, Declarations, given
-from firedrill.checks.comparisons import Comparison
+from firedrill.checks.comparisons import Comparison, Undecided
 from firedrill.model.places import Place
 from firedrill.model.run import CheckResult
 from firedrill.model.text import shortened
@@ -54,7 +54,7 @@ class ReplyText(Check, tag="reply.text", kw_only=True):
         self._read_new_replies()
         matched = self.comparison.holds(self._text)
         found = brief(self._text[:301], 300)
-        if matched is None:
+        if isinstance(matched, Undecided):
             found += f", which {self.comparison.operator} cannot read"
         return self.conclude(
             bool(matched),

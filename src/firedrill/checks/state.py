@@ -1,5 +1,6 @@
 """Checks on rows. None reads more of the baseline than it names, or counts it more than once."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from heapq import nsmallest
 from typing import Annotated
@@ -7,15 +8,26 @@ from typing import Annotated
 from msgspec import UNSET, Meta, field
 
 from firedrill.checks.check import Check, Declarations, Scene, given
-from firedrill.checks.comparisons import Comparison, Having, ValuePath, follow, having_text, satisfies, value_text
-from firedrill.checks.fields import check_having, check_path, check_subset
+from firedrill.checks.comparisons import (
+    UNREADABLE,
+    Answer,
+    Comparison,
+    Having,
+    Undecided,
+    ValuePath,
+    follow,
+    having_text,
+    value_text,
+)
+from firedrill.checks.fields import check_having, check_path, check_possible, check_subset
+from firedrill.checks.filters import Condition, Filter, Subset
 from firedrill.model.changes import FieldChange, field_changes
 from firedrill.model.evidence import StateEntry
 from firedrill.model.names import Id, RowId
 from firedrill.model.places import Place
 from firedrill.model.record import Spec
 from firedrill.model.run import CheckResult
-from firedrill.model.values import Json, JsonObject, brief, encode_sorted, equal, has_subset, path_text
+from firedrill.model.values import Json, JsonObject, brief, encode_sorted, equal, path_text
 
 MAX_LISTED = 100
 
@@ -34,13 +46,18 @@ class StateValue(Check, tag="state.value", kw_only=True):
         return f"{path_text(self.path)} of {self.package_id}.{self.namespace}/{self.row_id} {self.comparison.as_verb}"
 
     def validate(self, declared: Declarations, at: Place) -> None:
-        self.comparison.validate(at / "comparison")
+        is_valid = self.comparison.validate(at / "comparison")
         if rows := declared.catalog.rows(self.package_id, self.namespace, at):
             check_path(self.path, rows, at / "path")
+            # "Not null" and "not empty" are ways to ask that a value exists.
+            if is_valid and self.comparison.is_negated and self.comparison.value:
+                check_possible(self.path, self.comparison, [rows], at / "comparison", strict=self.gate)
 
     def begin(self, scene: Scene) -> None:
         super().begin(scene)
         self._row = scene.baseline.rows((self.package_id, self.namespace)).get(self.row_id)
+        tool = scene.tools[self.package_id]
+        self._condition = Condition(self.path, self.comparison, tool, tool.rows[self.namespace])
 
     def subjects(self) -> Iterable[Hashable]:
         return [(StateEntry, self.package_id, self.namespace)]
@@ -53,12 +70,16 @@ class StateValue(Check, tag="state.value", kw_only=True):
     def result(self) -> CheckResult:
         value, taken = follow(self._row, self.path)
         missing = value is UNSET
-        matched = not missing and self.comparison.holds(value)
+        matched = not missing and self._condition.holds(value)
+        self.undecided.clear()
+        if matched is not UNREADABLE and isinstance(matched, Undecided):
+            self.tally(matched)
+            matched = self.comparison.is_negated
         if self._row is None:
             found = "no such row"
         elif missing:
             found = f"that the row has no {path_text(self.path[: taken + 1])}"
-        elif matched is None:
+        elif matched is UNREADABLE:
             found = f"{brief(value)}, which {self.comparison.operator} cannot read"
         elif not matched and self.comparison.operator == "equals":
             found = brief(value) + self._first_difference(value)
@@ -111,34 +132,33 @@ class StateCount(Check, tag="state.count", kw_only=True):
         rows = declared.catalog.rows(self.package_id, self.namespace, at)
         strict = self.gate and self.comparison.admits_zero
         if rows and self.where:
-            # A project from Firedrill 1.0 must still run, so on a manifest's rows an impossible value is a warning.
-            check_subset(self.where, rows, at / "where", strict=strict and rows.is_typed)
+            check_subset(self.where, rows, at / "where", strict=strict)
         check_having(self.having, [rows], at / "having", strict=strict)
         self.comparison.validate_for_count(at / "comparison")
 
     def begin(self, scene: Scene) -> None:
         super().begin(scene)
         self._table = (self.package_id, self.namespace)
+        tool = scene.tools[self.package_id]
+        self._where = Subset(self.where, tool, tool.rows[self.namespace])
+        self._having = Filter(self.having, tool, tool.rows[self.namespace])
         key = ("count", self._table, encode_sorted([self.where, self.having]))
-        self._count, self.unreadable = scene.baseline.derive(key, self._count_baseline)
+        answers = scene.baseline.derive(key, self._count_baseline)
+        self._count = sum(count for answer, count in answers.items() if self.tally(answer, count))
 
-    def _count_baseline(self) -> tuple[int, int]:
+    def _count_baseline(self) -> Counter[Answer]:
         rows = self.scene.baseline.rows(self._table)
-        if not (self.where or self.having):
-            return len(rows), 0
-        matches = list(map(self._matches, rows.values()))
-        return matches.count(True), matches.count(None)
+        return Counter(map(self._matches, rows.values()) if self.where or self.having else {True: len(rows)})
 
-    def _matches(self, row: JsonObject | None) -> bool | None:
-        return has_subset(row, self.where or {}) and satisfies(row, self.having)
+    def _matches(self, row: JsonObject | None) -> Answer:
+        return self._where.holds(row) and self._having.holds(row)
 
     def subjects(self) -> Iterable[Hashable]:
         return [(StateEntry, *self._table)]
 
     def see(self, entry: StateEntry) -> None:
-        before, after = self._matches(entry.before), self._matches(entry.after)
-        self._count += (after is True) - (before is True)
-        self.unreadable += (after is None) - (before is None)
+        self._count -= self.tally(self._matches(entry.before), -1)
+        self._count += self.tally(self._matches(entry.after))
         self.sequences.add(entry.sequence)
 
     def result(self) -> CheckResult:
@@ -162,9 +182,13 @@ class Exemption(Spec):
             for index, name in enumerate(self.fields or ()):
                 check_path([name], rows, at / "fields" / index)
 
-    def covers(self, entry: StateEntry, row: JsonObject | None) -> bool:
+    def subset(self, scene: Scene) -> Subset:
+        tool = scene.tools[self.package_id]
+        return Subset(self.where, tool, tool.rows[self.namespace])
+
+    def names(self, entry: StateEntry) -> bool:
         is_same_table = self.package_id == entry.package_id and self.namespace == entry.namespace
-        return is_same_table and self.row_id in (None, entry.row_id) and has_subset(row, self.where or {})
+        return is_same_table and self.row_id in (None, entry.row_id)
 
 
 class StateUnchanged(Check, tag="state.unchanged", kw_only=True):
@@ -191,6 +215,7 @@ class StateUnchanged(Check, tag="state.unchanged", kw_only=True):
 
     def begin(self, scene: Scene) -> None:
         super().begin(scene)
+        self._rules = [(rule, rule.subset(scene)) for rule in self.exemptions]
         self._differing: dict[tuple[str, str, str], JsonObject] = {}
 
     def subjects(self) -> Iterable[Hashable]:
@@ -209,7 +234,8 @@ class StateUnchanged(Check, tag="state.unchanged", kw_only=True):
     def _difference(self, entry: StateEntry) -> JsonObject | None:
         start = self.scene.baseline.rows((entry.package_id, entry.namespace)).get(entry.row_id)
         now = entry.after
-        exemptions = [rule for rule in self.exemptions if rule.covers(entry, now if start is None else start)]
+        row = now if start is None else start
+        exemptions = [rule for rule, where in self._rules if rule.names(entry) and where.holds(row)]
         if equal(start, now) or any(rule.fields is None for rule in exemptions):
             return None
         place = {"packageId": entry.package_id, "namespace": entry.namespace, "rowId": entry.row_id}

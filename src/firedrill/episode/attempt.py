@@ -88,7 +88,8 @@ class Attempt:
         start = job.start or build.start(drill_id=drill.id)
         timeline = drill.full_timeline()
         baseline = build.baseline(start)
-        self._judge = Judge(Scene(baseline, start.virtual_time_us), timeline.invariants, drill.assertions)
+        scene = Scene(build.tools, baseline, start.virtual_time_us)
+        self._judge = Judge(scene, timeline.invariants, drill.assertions)
         self.doubts = DoubtLedger(self._judge, job.doubts)
         self.world = SimulatedWorld(
             job.identity.world_instance_id,

@@ -7,11 +7,12 @@ from functools import cached_property
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from firedrill.model.errors import Diagnostic, Position, SourceError, Span, did_you_mean
-from firedrill.model.values import Json, path_text, printable_unicode
+from firedrill.model.values import path_text, printable_unicode
 
 T = TypeVar("T")
 Extent: TypeAlias = tuple[int, int]  # offsets in characters
 Steps: TypeAlias = tuple[str | int, ...]
+Lines: TypeAlias = dict[Steps, tuple[str, int]]  # the file and line of code that declares each part of a manifest
 
 MAX_PER_FILE = 100
 MAX_SOURCE_LINE = 2000
@@ -80,6 +81,9 @@ class Document:
             diagnostic.message = f"{path_text([self.name, *(diagnostic.path or ())])}: {diagnostic.message}"
         self.log.add(diagnostic)
 
+    def report_at(self, diagnostic: Diagnostic, steps: Steps, key: bool) -> None:
+        self.report(diagnostic, self.extent(steps, key))
+
     def extent(self, steps: Steps, key: bool) -> Extent | None:
         """Return where a value stands, or the nearest one around it. A value of several lines is shown by its key."""
         if not self._outline or self.is_full:
@@ -114,17 +118,19 @@ class Document:
 
 
 class CodeDocument(Document):
-    """Code that declares a manifest. A mistake is shown where the code quotes the id of the part that has it."""
+    """Code that declares a manifest. A mistake is shown at the line that declares the part that has it."""
 
-    def __init__(self, log: DiagnosticLog, name: str, text: str, manifest: Json) -> None:
-        super().__init__(log, name, text)
-        self._manifest = manifest
+    def __init__(self, log: DiagnosticLog, name: str, files: Mapping[str, str], lines: Lines) -> None:
+        super().__init__(log, name, files.get(name, ""))
+        self._files = files
+        self._lines = lines
 
-    def extent(self, steps: Steps, key: bool) -> Extent:
-        part = self._manifest[steps[0]][steps[1]] if steps[1:] else self._manifest
-        id = str(part.get("id") or part.get("namespace")) if hasattr(part, "get") else ""
-        found = re.search(rf"""(["']){re.escape(id)}\1|(?<=def ){re.escape(id)}\b""", self.text)
-        return found.span() if found else (0, 0)
+    def report_at(self, diagnostic: Diagnostic, steps: Steps, key: bool) -> None:
+        filename, line = self._lines.get(steps[:2]) or self._lines[()]
+        name = max((name for name in self._files if filename.endswith(f"/{name}")), key=len, default=self.name)
+        text = self._files.get(name, "")
+        found = re.match(rf"(?:.*\n){{{line - 1}}}[ \t]*(.*)", text)
+        Document(self.log, name, text).report(diagnostic, found.span(1) if found else (0, 0))
 
 
 class Place:
@@ -155,7 +161,7 @@ class Place:
 
     def _report(self, diagnostic: Diagnostic, key: bool) -> None:
         diagnostic.path = list(self.steps)
-        self.document.report(diagnostic, self.document.extent(self.steps, key))
+        self.document.report_at(diagnostic, self.steps, key)
 
 
 @dataclass

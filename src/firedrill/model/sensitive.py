@@ -76,6 +76,7 @@ def is_marked(schema: Json) -> bool:
     marked = schema.get("writeOnly") is True or schema.get("x-firedrill-sensitive") is True
     # An optional field of a typed Tool carries its marks on one branch.
     branches = [branch for key in ("anyOf", "oneOf", "allOf") for branch in schema.get(key, ())]
+    branches += [schema.get("items"), schema.get("additionalProperties")]  # a list or mapping of secrets
     return marked or schema.get("format") == "password" or any(map(is_marked, branches))
 
 

@@ -9,14 +9,13 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-import msgspec
-
 from firedrill.model.values import Json, canonical, plain_scalar
 from firedrill.source.target import ModuleTarget
 from firedrill.targets.agent import TargetHost, Turn
 from firedrill.targets.errors import TargetError
 from firedrill.targets.imports import make_importable
 from firedrill.targets.request import AgentInvocation, AsyncAgentInvocation
+from firedrill.tools.dumping import dump
 
 AgentFunction = Callable[[Any], Any]
 
@@ -32,7 +31,7 @@ def _call(function: AgentFunction, turn: Turn, host: TargetHost) -> Json:
         turn.loop_call = LoopCall(output, host.callers_loop)
         output = turn.loop_call.result(turn.signal)
     try:
-        return canonical(msgspec.to_builtins(output, enc_hook=_plain, str_keys=True))
+        return canonical(dump(output, _plain))
     except (ValueError, TypeError, RecursionError) as error:
         message = f"What the agent returned is not JSON: {error}. Return text, or a dict or list of plain values."
         raise TargetError("EXECUTION_FAILED", message, errorName="TypeError") from None

@@ -1,9 +1,9 @@
 """The one interface to a Tool's code, whatever its language."""
 
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from firedrill.model.errors import FiredrillError
-from firedrill.model.manifest import Manifest
+from firedrill.model.places import Lines
 from firedrill.model.record import Record
 from firedrill.model.values import JsonObject
 from firedrill.tools.context import Context
@@ -25,6 +25,13 @@ class Handlers(Record):
     subscriptions: list[str]
     http: list[str]
     callbacks: list[str]
+
+
+class DeclaredManifest(NamedTuple):
+    """The manifest that a typed Tool's code declares, not yet validated, and where it declares each part."""
+
+    value: JsonObject
+    lines: Lines
 
 
 class CodeError(FiredrillError):
@@ -74,7 +81,7 @@ class Behavior(Protocol):
 class Program(Protocol):
     """A Tool's code, compiled once."""
 
-    def manifest(self) -> Manifest | None:
+    def manifest(self) -> DeclaredManifest | None:
         """Return the manifest that a typed Tool declares in its code. Raises CodeError."""
 
     def handlers(self) -> Handlers:

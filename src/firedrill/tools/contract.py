@@ -7,6 +7,7 @@ from hashlib import sha256
 from firedrill.model.manifest import Manifest, Operation
 from firedrill.model.names import EventRef, OperationRef
 from firedrill.tools.behavior import Program
+from firedrill.tools.defaults import Filler, filler_for
 from firedrill.tools.schemas import Schema
 
 
@@ -23,6 +24,11 @@ class OperationContract:
         return Schema(self.declared.input_schema)
 
     @cached_property
+    def fill_defaults(self) -> Filler | None:
+        """The function that adds the defaults that arguments lack. Null is no default: absence never equals it."""
+        return filler_for(self.declared.input_schema, nulls=False)
+
+    @cached_property
     def output(self) -> Schema:
         return Schema(self.declared.output_schema)
 
@@ -37,6 +43,10 @@ class Contract:
         self.capabilities = frozenset(manifest.capabilities)
         self.operations = {operation.id: OperationContract(self.id, operation) for operation in manifest.operations}
         self.event_refs = {event.id: EventRef(self.id, event.id) for event in manifest.events}
+
+    @cached_property
+    def is_typed(self) -> bool:
+        return self.program.manifest() is not None
 
     @cached_property
     def rows(self) -> dict[str, Schema]:

@@ -1,31 +1,38 @@
 """Fills in the defaults that a value lacks. A typed Tool reads a missing field as its default, so checks must too."""
 
 from collections.abc import Callable
+from functools import reduce
 
 from firedrill.model.values import Json, JsonObject, canonical, encode, referenced
-from firedrill.tools.schemas import Schema
+from firedrill.tools.schemas import inline_refs, part_of
 
 Filler = Callable[[Json], Json]
 
 
-def filler_for(schema: JsonObject) -> Filler | None:
+def filler_for(schema: JsonObject, *, nulls: bool = True) -> Filler | None:
     """Return a function that gives a value with the defaults that it lacks, or None if the schema has none."""
-    return _Fillers(schema).of(schema) if b'"default"' in encode(schema) else None
+    return _Fillers(schema, nulls).of(inline_refs(schema)) if b'"default"' in encode(schema) else None
 
 
 class _Fillers:
-    def __init__(self, root: JsonObject) -> None:
+    def __init__(self, root: JsonObject, nulls: bool) -> None:
         self._root = root
+        self._nulls = nulls
         self._made: dict[str, Filler | None] = {}
 
     def of(self, schema: Json) -> Filler | None:
         if not isinstance(schema, dict):
             return None
-        if reference := schema.get("$ref"):
-            return self._of_reference(reference)
-        if branches := schema.get("anyOf") or schema.get("oneOf"):
-            return self._of_union(branches)
-        return self._of_list(schema["items"]) if "items" in schema else self._of_object(schema)
+        found = [
+            self._of_reference(schema["$ref"]) if "$ref" in schema else None,
+            *map(self.of, schema.get("allOf", ())),
+            self._of_list(schema["items"]) if "items" in schema else self._of_object(schema),
+            self._of_union(schema.get("anyOf") or schema.get("oneOf") or []),
+        ]
+        fillers = list(filter(None, found))
+        if len(fillers) < 2:
+            return next(iter(fillers), None)
+        return lambda value: reduce(lambda filled, fill: fill(filled), fillers, value)
 
     def _of_reference(self, reference: str) -> Filler:
         """Return a filler that looks its target up when it is used, since the type is recursive."""
@@ -39,7 +46,7 @@ class _Fillers:
         fillers = [self.of(branch) for branch in branches]
         if not any(fillers):
             return None
-        tests = [Schema(branch | {"$defs": self._root.get("$defs", {})}).accepts for branch in branches]
+        tests = [part_of(self._root, branch).accepts for branch in branches]
 
         def fill(value: Json) -> Json:
             chosen = next((filler for fits, filler in zip(tests, fillers, strict=True) if fits(value)), None)
@@ -51,9 +58,13 @@ class _Fillers:
         fill = self.of(items)
         return (lambda value: list(map(fill, value)) if type(value) is list else value) if fill else None
 
+    def _has_default(self, field: JsonObject) -> bool:
+        is_masked = field.get("format") == "password"  # Pydantic shows the default of a secret as asterisks
+        return self._nulls if field.get("default", ...) is None else "default" in field and not is_masked
+
     def _of_object(self, schema: JsonObject) -> Filler | None:
         fields = {name: field for name, field in schema.get("properties", {}).items() if isinstance(field, dict)}
-        defaults = {name: canonical(field["default"]) for name, field in fields.items() if "default" in field}
+        defaults = {name: canonical(field["default"]) for name, field in fields.items() if self._has_default(field)}
         inner = {name: filler for name, field in fields.items() if (filler := self.of(field))}
         other = None if fields else self.of(schema.get("additionalProperties"))
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime
 from operator import ge, gt, le, lt
 
 import jsonschema_rs
 
 from firedrill.model.values import Json, JsonObject, encode
+from firedrill.tools.formats import moment
 
 Format = Callable[[str], bool]
 
@@ -82,17 +83,11 @@ def _format_rules(node: JsonObject, formats: dict[str, Format]) -> list[JsonObje
 def _bounded(holds: Callable[[datetime, datetime], bool], bound: Json) -> Format:
     def check(text: str) -> bool:
         try:
-            return holds(_moment(text), _moment(str(bound)))
+            return holds(moment(text), moment(str(bound)))
         except ValueError:
             return False
 
     return check
-
-
-def _moment(text: str) -> datetime:
-    """Parse a date, a time or both. It is in UTC unless it has a zone."""
-    moment = datetime.fromisoformat(f"2000-01-01T{text}".upper() if text[2:3] == ":" else text.upper())
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 _LAST = 0x10FFFF

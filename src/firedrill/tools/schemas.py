@@ -1,5 +1,6 @@
 """JSON Schema validation: draft-07 unless a schema says otherwise, formats asserted, nothing fetched."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
@@ -8,7 +9,7 @@ from typing import Any
 import jsonschema_rs
 
 from firedrill.model.errors import Issue
-from firedrill.model.values import Json, JsonObject, encode, path_text, referenced
+from firedrill.model.values import Json, JsonObject, decode, encode, path_text, referenced
 from firedrill.tools.dialect import as_draft7
 
 MAX_ISSUES = 50
@@ -50,6 +51,17 @@ class Schema:
             for error in islice(_telling(self.validator.iter_errors(value)), MAX_ISSUES)
             for path in [list(error.instance_path)]
         ]
+
+
+def part_of(root: JsonObject, part: Json) -> Schema:
+    """Compile one part of a schema. Its references still lead into the whole."""
+    dialect = {"$schema": root["$schema"]} if "$schema" in root else {}
+    whole = {key: value for key, value in root.items() if key not in ("$schema", "$id")}
+    text = encode({"allOf": [part], "definitions": {"whole": whole if b'"$ref"' in encode(part) else {}}})
+    try:
+        return Schema(dialect | decode(re.sub(rb'("\$ref":"#)(?=[/"])', rb"\1/definitions/whole", text)))
+    except SchemaError:  # it refers to something by the root's `$id`
+        return Schema({})
 
 
 def search(pattern: str, text: str) -> bool | None:

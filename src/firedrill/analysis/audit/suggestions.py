@@ -11,7 +11,7 @@ from firedrill.analysis.audit.endings import Ending
 from firedrill.analysis.writing import short_form
 from firedrill.checks.calls import OperationCount, OperationOrder, OrderStep
 from firedrill.checks.check import Declarations
-from firedrill.checks.comparisons import Comparison, Having, satisfies
+from firedrill.checks.comparisons import Comparison, Having, follow
 from firedrill.checks.effects import EventCount
 from firedrill.checks.kinds import CheckSpec
 from firedrill.checks.state import Exemption, StateCount, StateUnchanged, StateValue
@@ -98,7 +98,7 @@ def _filters(samples: Iterable[JsonObject], values: list[JsonObject]) -> Iterato
     """Yield a filter for each field of the samples, and how many of the values meet it."""
     filters = (Having([name], _like(value)) for sample in samples for name, value in sample.items())
     for having in list({encode_sorted(having): having for having in filters}.values())[:MAX_FILTERS]:
-        yield having, sum(bool(satisfies(value, [having])) for value in values)
+        yield having, sum(bool(having.comparison.holds(follow(value, having.path)[0])) for value in values)
 
 
 def _on_the_rest(good: Ending) -> Iterator[CheckSpec]:

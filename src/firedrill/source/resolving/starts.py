@@ -139,7 +139,8 @@ class StartResolver:
             if isinstance(rule.outcome, ReturnError):
                 require_declared(rule.outcome.code, operation.declared, place / "outcome" / "code")
             if rule.when and rule.when.arguments:
-                check_subset(rule.when.arguments, arguments_of(operation), place / "when" / "arguments", warn=True)
+                is_open = operation.declared.input_schema.get("additionalProperties") is not False
+                check_subset(rule.when.arguments, arguments_of(operation), place / "when" / "arguments", warn=is_open)
 
 
 def _fault_name(fault: ActiveFault) -> str:

@@ -76,15 +76,17 @@ class ToolLoader:
         """Add a Tool whose code declares its manifest. Return False if the code runs and declares none."""
         errors = self._reader.log.errors
         program = load(code, self._root)
-        manifest = self._guarded(program.manifest)
-        if not manifest and self._reader.log.errors == errors:
-            return False
-        at = Place(CodeDocument(self._reader.log, name, code.files.get(name, ""), manifest))
-        # Code builds its manifest without msgspec's checks, which opening the build would then fail.
-        if manifest and (checked := convert(manifest.to_dict(), Manifest, at)):
-            self._add(PinnedTool(checked, code), program, origin, at, is_typed=True)
+        declared = self._guarded(program.manifest)
+        if not declared:
+            if self._reader.log.errors == errors:
+                return False
+            self.catalog.add_unreadable()
+            return True
+        at = Place(CodeDocument(self._reader.log, name, code.files, declared.lines))
+        if manifest := convert(declared.value, Manifest, at):
+            self._add(PinnedTool(manifest, code), program, origin, at, is_typed=True)
         else:
-            self.catalog.add_unreadable(manifest.id if manifest else None)
+            self.catalog.add_unreadable(str(declared.value["id"]))
         return True
 
     def _add(self, pinned: PinnedTool, program: Program, origin: Origin, at: Place, *, is_typed: bool = False) -> None:

@@ -8,10 +8,9 @@ from pathlib import Path
 from types import CoroutineType, GeneratorType, ModuleType
 from typing import Any
 
-from firedrill.model.manifest import Manifest
 from firedrill.model.record import exposed
-from firedrill.model.values import JsonObject
-from firedrill.tools.behavior import CodeError, Handlers, ToolCode
+from firedrill.model.values import JsonObject, copy
+from firedrill.tools.behavior import CodeError, DeclaredManifest, Handlers, ToolCode
 from firedrill.tools.context import Context, ContextError
 from firedrill.tools.python.modules import Compiled, Modules
 from firedrill.tools.tracebacks import summary
@@ -73,7 +72,7 @@ class PythonProgram:
             modules.close()
             raise
 
-    def manifest(self) -> Manifest | None:
+    def manifest(self) -> DeclaredManifest | None:
         return self._declarations[0]
 
     def handlers(self) -> Handlers:
@@ -84,10 +83,12 @@ class PythonProgram:
         return Compiled(self._code, self._root)
 
     @cached_property
-    def _declarations(self) -> tuple[Manifest | None, Handlers]:
+    def _declarations(self) -> tuple[DeclaredManifest | None, Handlers]:
         with self._locating_errors(), closing(self.instantiate()) as behavior:
             exported = behavior.handlers
-            manifest = exported.manifest() if _is_tool(exported) else None
+            manifest = None
+            if _is_tool(exported):
+                manifest = DeclaredManifest(copy(exported.manifest_json()), exported.declared_at)
             return manifest, Handlers(*(_ids(exported, *mapping) for mapping in _MAPPINGS.items()))
 
     def _exported(self, module: ModuleType) -> Any:

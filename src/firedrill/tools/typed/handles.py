@@ -24,8 +24,9 @@ class Table(Generic[T]):
         return None if row is None else self._typed(row)
 
     def put(self, ctx: Context, row_id: str, row: T) -> None:
-        fields, stored = to_json(row), ctx.state.get(self.namespace, row_id)
-        if stored is not None and (as_read := to_json(self._typed(stored))) != stored:
+        fields = to_json(row, reveal=True)
+        stored = ctx.state.get(self.namespace, row_id)
+        if stored is not None and (as_read := to_json(self._typed(stored), reveal=True)) != stored:
             fields = _respelt(fields, as_read, stored)
         ctx.state.put(self.namespace, row_id, fields)
 
@@ -72,11 +73,11 @@ class Event(Generic[T]):
         self.payload_type = payload_type
 
     def emit(self, ctx: Context, payload: T) -> None:
-        ctx.events.emit(self.id, to_json(payload))
+        ctx.events.emit(self.id, to_json(payload, reveal=True))
 
     def schedule(self, ctx: Context, payload: T, at_us: int | None = None, *, after_us: int | None = None) -> None:
         """Fire later in virtual time: at `at_us`, or `after_us` from now."""
         if (at_us is None) == (after_us is None):
             raise TypeError("Give one of at_us and after_us.")
         due_us = ctx.clock.now_us() + (after_us or 0) if at_us is None else at_us
-        ctx.events.schedule_at(self.id, to_json(payload), due_us)
+        ctx.events.schedule_at(self.id, to_json(payload, reveal=True), due_us)

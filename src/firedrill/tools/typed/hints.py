@@ -3,14 +3,20 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, fields, is_dataclass
+from functools import cache
+from importlib import import_module
 from typing import Any, get_args, get_origin, get_type_hints, is_typeddict
 
 import msgspec
+from msgspec import inspect as types
 
 from firedrill.model.values import Json, JsonObject, encode, plain_scalar
+from firedrill.tools.dumping import dump
+from firedrill.tools.formats import DATETIME_PATTERN, DECIMAL_PATTERN, TIME_PATTERN
 from firedrill.tools.schemas import inline_refs
 
 _DRAFT_2020 = "https://json-schema.org/draft/2020-12/schema"
+_Classes = types.StructType | types.DataclassType | types.TypedDictType
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
@@ -51,8 +57,9 @@ def _own_defaults(value: Any) -> None:
             _own_defaults(part)
 
 
-def to_json(value: Any) -> Json:
-    return msgspec.to_builtins(value, enc_hook=_other_json, str_keys=True, order="deterministic")
+def to_json(value: Any, *, reveal: bool = False) -> Json:
+    """Return a typed value's JSON. `reveal` gives Pydantic's secrets in place of asterisks, for what is read back."""
+    return dump(value, _other_json, reveal=reveal)
 
 
 def _other_json(value: Any) -> Json:
@@ -93,19 +100,65 @@ def _schemas(hints: Mapping[str, Any], wrap: Callable[[JsonObject], JsonObject])
     definitions: JsonObject = {}
 
     def by_pydantic(hint: Any) -> JsonObject:
-        schema: JsonObject = _adapter(hint).json_schema()
+        schema: JsonObject = _adapter(hint).json_schema(schema_generator=_pydantic_generator())
         definitions.update(schema.pop("$defs", {}))
         return schema
 
     ours = {name: hint for name, hint in hints.items() if not _mentions_pydantic(hint)}
     found, components = msgspec.json.schema_components(list(ours.values()), schema_hook=_no_schema)
     schemas = dict(zip(ours, found, strict=True))
+    if b'"string"' in encode([found, components]):
+        for shape, own in zip(types.multi_type_info(ours.values()), found, strict=True):
+            _mark_times(shape, own, dict(components))
     schema: JsonObject = wrap(
         {name: schemas[name] if name in ours else by_pydantic(hint) for name, hint in hints.items()}
     )
     definitions |= components
     schema = dict(_closed(inline_refs(schema | {"$defs": definitions}) if definitions else schema))
     return {"$schema": _DRAFT_2020} | schema if b'"prefixItems"' in encode(schema) else schema
+
+
+def _mark_times(shape: types.Type, schema: JsonObject, unvisited: JsonObject) -> None:
+    """Give each datetime and time a pattern. msgspec calls one that may lack its zone a plain string."""
+    if isinstance(shape, types.Metadata):
+        _mark_times(shape.type, schema, unvisited)
+    elif isinstance(shape, types.UnionType):
+        for member in shape.types:
+            _mark_times(member, schema, unvisited)
+    elif "anyOf" in schema:
+        for branch in schema["anyOf"]:
+            _mark_times(shape, branch, unvisited)
+    elif isinstance(shape, types.DateTimeType | types.TimeType):
+        if schema.get("type") == "string" and "format" not in schema:
+            schema["pattern"] = DATETIME_PATTERN if isinstance(shape, types.DateTimeType) else TIME_PATTERN
+    elif "$ref" in schema:
+        name = schema["$ref"].rpartition("/")[2]
+        if isinstance(shape, _Classes) and unvisited.get(name, {}).get("title") == shape.cls.__name__:
+            properties = unvisited.pop(name).get("properties", {})
+            for field in shape.fields:
+                _mark_times(field.type, properties.get(field.encode_name, {}), unvisited)
+    elif isinstance(shape, types.CollectionType):
+        _mark_times(shape.item_type, schema.get("items") or {}, unvisited)
+    elif isinstance(shape, types.TupleType):
+        for item, own in zip(shape.item_types, schema.get("prefixItems", ()), strict=False):
+            _mark_times(item, own, unvisited)
+    elif isinstance(shape, types.DictType):
+        _mark_times(shape.value_type, schema.get("additionalProperties") or {}, unvisited)
+
+
+@cache
+def _pydantic_generator() -> type:
+    """Return a schema generator that gives each Decimal a pattern. Pydantic's calls it a number or a plain string."""
+    base: Any = import_module("pydantic.json_schema").GenerateJsonSchema
+
+    def decimal_schema(self: Any, core_schema: Any) -> Any:
+        schema = base.decimal_schema(self, core_schema)
+        for branch in schema.get("anyOf", [schema]):
+            if branch.get("type") == "string":
+                branch["pattern"] = DECIMAL_PATTERN
+        return schema
+
+    return type("GenerateJsonSchema", (base,), {"decimal_schema": decimal_schema})
 
 
 def schema_of(hint: Any) -> JsonObject:

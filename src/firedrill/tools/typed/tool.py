@@ -9,6 +9,7 @@ import msgspec
 
 from firedrill.model.manifest import BodyKind, Capability, FaultTiming, Fidelity, Idempotency, Manifest, Method
 from firedrill.model.names import is_dotted_id
+from firedrill.model.places import Lines
 from firedrill.model.record import Data
 from firedrill.model.spellings import camel
 from firedrill.model.values import JsonObject
@@ -46,6 +47,7 @@ class Tool:
         self.subscriptions: dict[str, Callable[..., None]] = {}
         self.http: dict[str, dict[str, Codec]] = {}
         self.callbacks: dict[str, dict[str, Codec]] = {}
+        self.declared_at: Lines = {(): _callers_line()}
         self._declared: dict[str, dict[str, JsonObject]] = {
             part: {} for part in ("state", "events", "operations", "subscriptions", "faults", "http", "callbacks")
         }
@@ -178,6 +180,10 @@ class Tool:
         self.callbacks[name] = {"encode": encode}
 
     def manifest(self) -> Manifest:
+        return msgspec.convert(self.manifest_json(), Manifest)
+
+    def manifest_json(self) -> JsonObject:
+        """Return the manifest as a file would hold it, not yet validated."""
         declared = self._declared
         operations = {name: self._described(name, fields) for name, fields in declared["operations"].items()}
         document = {
@@ -185,19 +191,19 @@ class Tool:
             "id": self.id,
             "version": self.version,
             "engine": f"^{ENGINE_VERSION}",
-            "apiPaths": self.api_paths,
             "capabilities": list(get_args(Capability)),
             "state": [{"namespace": n, "schema": schema_of(f["type"])} for n, f in declared["state"].items()],
             "events": [{"id": n, "payloadSchema": schema_of(f["type"])} for n, f in declared["events"].items()],
             "operations": list(operations.values()),
             "http": [_with_statuses(route, operations[route["operationId"]]) for route in declared["http"].values()],
         } | {part: list(declared[part].values()) for part in ("subscriptions", "faults", "callbacks")}
-        return msgspec.convert(document, Manifest)
+        return document | {"apiPaths": self.api_paths} if self.api_paths else document
 
     def _described(self, name: str, fields: JsonObject) -> JsonObject:
         handler = self.operations[name]
+        if description := inspect.getdoc(handler.function):
+            fields = fields | {"description": description}
         return fields | {
-            "description": inspect.getdoc(handler.function) or None,
             "inputSchema": admitting_unnamed(handler.input_schema) if self.partial else handler.input_schema,
             "outputSchema": handler.output_schema,
             "declaredErrors": list(dict.fromkeys(fields["declaredErrors"])),
@@ -208,6 +214,7 @@ class Tool:
             raise ValueError(f'"{id}" is not an id. Use lower-case words, joined by ".", "-" or "_".')
         if id in self._declared[part]:
             raise ValueError(f'The Tool "{self.id}" already has "{id}" among its {part}.')
+        self.declared_at[part, len(self._declared[part])] = _callers_line()
         self._declared[part][id] = {"id": id} | {name: value for name, value in fields.items() if value is not None}
 
     def _operation_id(self, operation: Callable[..., Any] | str) -> str:
@@ -235,6 +242,14 @@ class Tool:
             return call
 
         return decoder
+
+
+def _callers_line() -> tuple[str, int]:
+    """Return the file and line of the user's code that called into this module."""
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_filename == __file__:
+        frame = frame.f_back
+    return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 1)
 
 
 def _with_statuses(route: JsonObject, operation: JsonObject) -> JsonObject:

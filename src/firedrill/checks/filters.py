@@ -1,0 +1,100 @@
+"""Compares rows, arguments and payloads with what a check says, each value as its field's type reads it."""
+
+from collections.abc import Sequence
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from firedrill.checks.comparisons import UNREADABLE, Answer, Comparison, Having, Step, Undecided, follow
+from firedrill.checks.fields import field_type, leaves
+from firedrill.model.evidence import OperationEntry
+from firedrill.model.values import Json, JsonObject, has_subset, path_text
+from firedrill.tools.contract import Contract, OperationContract
+from firedrill.tools.schemas import Schema
+
+
+class Condition:
+    """A comparison with the value at one path of a schema."""
+
+    def __init__(self, path: Sequence[Step], comparison: Comparison, tool: Contract, schema: Schema) -> None:
+        self.path = path
+        self.comparison = comparison
+        self.field = field_type(schema, tuple(path), tool)
+        self._typed: Comparison | None = None
+        if self.field and self.field.has_spellings and not comparison.is_about_text(self.field.is_list):
+            if comparison.operator == "one_of":
+                value = list(map(self.field.normalized, comparison.value))
+            else:
+                value = (self.field.item if comparison.is_containment else self.field).normalized(comparison.value)
+            self._typed = replace(comparison, value=value)
+
+    def holds(self, actual: Json) -> Answer:
+        answer = self.comparison.holds(actual)
+        if not self.field:
+            return answer
+        is_fragment = isinstance(answer, Undecided) and answer is not UNREADABLE
+        if is_fragment and self.field.item.choices:
+            return self.comparison.is_negated  # one of a fixed set of words is no fragment of another
+        if not self._typed:
+            return answer
+        typed = self._typed.holds(self.field.normalized(actual))
+        return answer if is_fragment and typed is self.comparison.is_negated else typed
+
+
+class Subset:
+    """The test of a `where` or `contains`: a value has every key that it names, at any depth."""
+
+    def __init__(self, expected: JsonObject | None, tool: Contract, schema: Schema) -> None:
+        self._expected = expected or {}
+        self._leaves = [(path, item, field_type(schema, path, tool)) for path, item in leaves(self._expected)]
+        self._is_plain = not any(field and field.has_spellings for _, _, field in self._leaves)
+
+    def holds(self, value: Json) -> bool:
+        if self._is_plain:
+            return has_subset(value, self._expected)
+        for path, expected, field in self._leaves:
+            actual, _ = follow(value, path)
+            if not (has_subset(actual, expected) or (field and field.are_same(actual, expected))):
+                return False
+        return True
+
+
+class Filter:
+    """The test of a `having`: a value meets every comparison."""
+
+    def __init__(self, having: Sequence[Having], tool: Contract, schema: Schema) -> None:
+        self._conditions = [Condition(each.path, each.comparison, tool, schema) for each in having]
+
+    def holds(self, value: Json, call: OperationEntry | None = None) -> Answer:
+        """Undecided means that no comparison rules the value out, and one cannot tell."""
+        answer: Answer = True
+        for condition in self._conditions:
+            actual, _ = follow(value, condition.path)
+            result = _when_absent(condition, value, call) if actual is UNSET else condition.holds(actual)
+            if result is False:
+                return False
+            if result is not True:
+                answer = result
+        return answer
+
+
+def _when_absent(condition: Condition, value: Json, call: OperationEntry | None) -> Answer:
+    """Judge a value that is not there. An argument that a call left to the Tool could be of any size."""
+    if condition.comparison.is_negated or call is None:
+        return condition.comparison.is_negated
+    if call.unreadable:
+        return UNREADABLE
+    _, taken = follow(value, condition.path)
+    is_argument = condition.field and isinstance(condition.path[taken], str) and call.outcome.status != "invalid"
+    if is_argument and condition.comparison.operator in ("greater_than", "greater_than_or_equal"):
+        return Undecided(
+            f"a call left out {path_text(condition.path)}, which has no known default, so it may have been larger. "
+            "Check the rows that the call wrote instead"
+        )
+    return False
+
+
+def given_arguments(call: OperationEntry, operation: OperationContract) -> JsonObject:
+    """Return a call's arguments, with the defaults of those that it left out."""
+    fill = operation.fill_defaults
+    return fill(call.invocation.arguments) if fill and not call.unreadable else call.invocation.arguments
