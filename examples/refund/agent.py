@@ -24,6 +24,8 @@ def refund(charge, amount, *, fixed):
         except HTTPError as error:
             if error.code < 500:
                 raise
+        except OSError:  # nor does a dropped connection
+            continue
     return "The payment service is down."
 
 

@@ -133,4 +133,5 @@ def test_a_sweep_reaches_a_later_turn(bank):
             pass
         return "Paid."
 
-    assert [cell.failure for cell in sweep(bank.root, drill="work", agent=agent).findings] == ["lost-reply"]
+    findings = sweep(bank.root, drill="work", agent=agent).findings
+    assert [cell.failure for cell in findings] == ["lost-reply", "lost-connection"]

@@ -2,21 +2,32 @@ import asyncio
 import json
 import shlex
 import threading
+from contextlib import suppress
 from itertools import count
 
 import pytest
 from support import cli
 
-from firedrill import AbortSignal, DrillAssertionError, UsageError, run_drills, sweep, sweep_async, verify_report
+from firedrill import (
+    AbortSignal,
+    DrillAssertionError,
+    UsageError,
+    replay,
+    run_drills,
+    sweep,
+    sweep_async,
+    verify_report,
+)
 
 PAY = {"account": "ann", "amount": 10}
 
 
 def insist(request, name, arguments, key=None):
     for _ in range(4):
-        outcome = request.binding.world.invoke(f"bank.{name}", arguments, idempotency_key=key).outcome
-        if not (outcome.error and outcome.error.retryable):
-            return
+        with suppress(ConnectionResetError):
+            outcome = request.binding.world.invoke(f"bank.{name}", arguments, idempotency_key=key).outcome
+            if not (outcome.error and outcome.error.retryable):
+                return
 
 
 def careless(request):
@@ -57,7 +68,7 @@ def test_it_finds_the_readme_agents_double_refund_and_saves_a_drill_that_fails_a
 
 def test_it_finds_nothing_for_the_fixed_agent(refund):
     done = cli(refund, "sweep", "no-double-refund-fixed", "--concurrency", 3, "--save")
-    assert (done.returncode, done.stdout.splitlines()[-1][:43]) == (0, "PASSED  the agent survived 3 of 3 failures ")
+    assert (done.returncode, done.stdout.splitlines()[-1][:43]) == (0, "PASSED  the agent survived 4 of 4 failures ")
     assert len(list(refund.glob("firedrill/*.drill.yaml"))) == 2
 
 
@@ -69,12 +80,29 @@ def test_every_call_meets_every_way_to_fail(bank):
         "bank.get:1:bank.busy": "survived",
         "bank.pay:1:refused": "survived",
         "bank.pay:1:lost-reply": "failed",
+        "bank.pay:1:lost-connection": "failed",
         "bank.pay:1:bank.busy": "survived",
     }
-    assert result.attempts == 7
+    assert result.attempts == 8
     assert result.cells[4].reproduce.startswith('sweep(drill="work", cells=["bank.pay:1:lost-reply"], build_hash=')
     with pytest.raises(DrillAssertionError, match="committed, reply lost"):
         result.assert_passed()
+
+
+def test_an_agent_that_resends_only_after_a_dropped_connection_pays_twice(bank):
+    def agent(request):
+        try:
+            request.binding.world.invoke("bank.pay", PAY)
+        except ConnectionResetError:
+            request.binding.world.invoke("bank.pay", PAY)
+
+    bank.drill(bank.balance(90, "greater_than_or_equal"))
+    (cell,) = sweep(bank.root, drill="work", agent=agent, save=True).findings
+    assert (cell.id, cell.status) == ("bank.pay:1:lost-connection", "failed")
+    assert cell.cause.endswith("found 80")
+    saved = bank.run(agent, cell.saved_drill_id)
+    assert (saved.verdict, replay(saved.report, root=bank.root).verdict) == ("failed", "failed")
+    assert bank.run(careful, cell.saved_drill_id).verdict == "passed"
 
 
 def test_a_fault_hits_the_very_call_of_its_row_whatever_on_call_does_not_count(bank):
@@ -150,20 +178,20 @@ def test_a_fault_that_never_fired_is_not_reached_and_proves_nothing(bank):
 
 def test_a_limit_keeps_the_writes_and_is_no_pass(bank):
     runs = []
-    result = sweep(bank.root, drill="work", agent=lambda request: runs.append(careful(request)), max_attempts=4)
-    assert (len(runs), result.verdict) == (4, "inconclusive")
+    result = sweep(bank.root, drill="work", agent=lambda request: runs.append(careful(request)), max_attempts=5)
+    assert (len(runs), result.verdict) == (5, "inconclusive")
     assert {(cell.call, cell.status) for cell in result.cells} == {(1, "not_run"), (2, "survived")}
 
 
 def test_cells_run_at_once(bank):
-    runs, together = count(), threading.Barrier(3, timeout=20)
+    runs, together = count(), threading.Barrier(7, timeout=20)
 
     def agent(request):
         if next(runs):
             together.wait()
         careful(request)
 
-    sweep(bank.root, drill="work", agent=agent, concurrency=3).assert_passed()
+    sweep(bank.root, drill="work", agent=agent, concurrency=7).assert_passed()
 
 
 def test_nothing_is_swept_without_a_clean_pass_or_a_call(bank):
@@ -210,13 +238,14 @@ def test_an_async_agent_runs_on_the_callers_loop(bank):
 
     async def agent(request):
         loops.add(asyncio.get_running_loop())
-        await request.binding.world.invoke("bank.pay", PAY)
+        with suppress(ConnectionResetError):
+            await request.binding.world.invoke("bank.pay", PAY)
 
     async def main():
         return await sweep_async(bank.root, drill="work", agent=agent), asyncio.get_running_loop()
 
     result, loop = asyncio.run(main())
-    assert ([cell.status for cell in result.cells], loops) == (["failed", "survived", "failed"], {loop})
+    assert ([cell.status for cell in result.cells], loops) == (["failed", "survived", "survived", "failed"], {loop})
 
 
 @pytest.mark.parametrize(

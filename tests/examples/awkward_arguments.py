@@ -137,9 +137,23 @@ def test_the_nulls_that_strict_mode_forces_mean_left_out(project, framework):
 
 
 @pytest.mark.parametrize("framework", AGENTS)
-def test_a_call_with_a_bad_value_is_recorded_as_tried(project, framework):
-    arguments, status = called(project, framework, {"from_": "me", "to": {}, "note": "n", "grams": "heavy"})
-    assert (arguments["grams"], status) == ("heavy", "invalid")
+def test_a_call_with_a_value_out_of_bounds_is_recorded_as_tried(project, framework):
+    arguments, status = called(project, framework, {"from_": "me", "to": {"city": "Oslo"}, "note": "n", "grams": 0})
+    assert (arguments["grams"], status) == (0, "invalid")
+
+
+@pytest.mark.parametrize("framework", AGENTS)
+def test_a_quoted_number_is_converted(project, framework):
+    arguments, status = called(project, framework, {"from_": "me", "to": {"city": "Oslo"}, "note": "n", "grams": "5"})
+    assert (arguments["grams"], status) == (5, "ok")
+
+
+@pytest.mark.parametrize("framework", AGENTS)
+def test_the_framework_refuses_a_value_of_another_type(project, framework):
+    agent, script = AGENTS[framework]
+    model = script("post_send", {"from_": "me", "to": {"city": "Oslo"}, "note": "n", "grams": "heavy"})
+    result = run_drills(project, drill="d", agent=lambda r: agent.with_functions(model, "Go.", r.binding.tools))
+    assert "expected 1 call to post.send, found 0" in result.drills[0].trials[0].result.assertion_results[0].message
 
 
 @pytest.mark.parametrize("framework", AGENTS)

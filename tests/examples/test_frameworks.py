@@ -33,18 +33,19 @@ def blocks():
 
 def test_the_examples_the_page_and_awkward_arguments_work_in_every_framework(example):
     """All in one process, since importing the frameworks takes longer than the tests."""
-    shutil.copy(Path(__file__).with_name("awkward_arguments.py"), example / "test_awkward_arguments.py")
+    for name in ("awkward_arguments.py", "provider_sdks.py"):
+        shutil.copy(Path(__file__).with_name(name), example / f"test_{name}")
     shutil.copy(REPOSITORY / "tests/support.py", example)
     (example / "test_page.py").write_text(next(block for block in blocks() if "def test_" in block))
     done = python(example, "-m", "pytest", "-q", "-W", "error::UserWarning")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "28 passed" in done.stdout
+    assert "43 passed" in done.stdout
 
 
 def test_the_page_quotes_the_agents_and_none_imports_firedrill():
     agents = [path.read_text() for path in EXAMPLE.glob("*_agent.py")]
     quotes = [block for block in blocks() if "def test_" not in block]
-    assert (len(agents), len(quotes)) == (4, 3)
+    assert (len(agents), len(quotes)) == (6, 5)
     assert not any("firedrill" in agent.lower() for agent in agents)
     assert all(any(quote in agent for agent in agents) for quote in quotes)
 

@@ -9,6 +9,7 @@ from threading import Event
 
 from firedrill.model.errors import FiredrillError, Problem
 from firedrill.model.evidence import Entry, FaultEntry, ListingEntry, OperationEntry, RejectedEntry
+from firedrill.model.manifest import SILENT_TIMINGS
 from firedrill.model.names import OperationRef
 from firedrill.model.secrets import Secrets
 from firedrill.model.text import shortened
@@ -53,7 +54,7 @@ class Hold:
 
 
 class NoReply(ConnectionResetError):
-    """A `disconnect` or `hang` fault: the caller is to get no answer."""
+    """Tells a binding that a fault leaves the caller with no answer."""
 
     def __init__(self, fault: FaultEntry, access: Access) -> None:
         super().__init__(f"{fault.operation} gave no reply (the fault {fault.package_id}.{fault.fault_id}).")
@@ -139,7 +140,7 @@ class Gateway(AccessList):
                 raise
             if world.calls > world.max_tool_calls and self.on_budget_spent:
                 self.on_budget_spent()
-        if isinstance(last := entries[-1], FaultEntry) and last.timing in ("hang", "disconnect"):
+        if isinstance(last := entries[-1], FaultEntry) and last.timing in SILENT_TIMINGS:
             raise NoReply(last, access)
         return entries
 

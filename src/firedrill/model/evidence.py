@@ -26,6 +26,7 @@ _FAULT_TIMINGS = {
     "before": "refused the call before it ran",
     "after_commit": "raised an error after the call committed",
     "lost_reply": "lost the reply after the call committed",
+    "lost_connection": "dropped the connection after the call committed",
     "hang": "left the call without an answer",
     "disconnect": "dropped the connection",
 }

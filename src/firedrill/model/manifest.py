@@ -13,7 +13,10 @@ Capability: TypeAlias = Literal[
 ]
 Idempotency: TypeAlias = Literal["none", "optional", "required"]
 Fidelity: TypeAlias = Literal["contract", "stateful", "behavioral", "validated"]
-FaultTiming: TypeAlias = Literal["before", "after_commit", "lost_reply", "hang", "disconnect"]
+FaultTiming: TypeAlias = Literal["before", "after_commit", "lost_reply", "lost_connection", "hang", "disconnect"]
+
+COMMITTING_TIMINGS = "after_commit", "lost_reply", "lost_connection"
+SILENT_TIMINGS = "lost_connection", "hang", "disconnect"  # the caller gets no answer at all
 Method: TypeAlias = Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
 BodyKind: TypeAlias = Literal["none", "json", "form", "text"]
 RoutePath: TypeAlias = Annotated[str, Meta(min_length=1, max_length=512)]

@@ -14,9 +14,9 @@ Format = Callable[[str], bool]
 
 _WORDS = re.compile(rb'"(nullable|\$ref|format|pattern|patternProperties|contentEncoding|contentMediaType)":')
 _NOTES = ("contentEncoding", "contentMediaType")  # they describe a string; the validator would enforce them
-_SCHEMA_MAPS = {"properties", "patternProperties", "dependencies", "definitions", "$defs"}
-_SUBSCHEMAS = {"items", "additionalItems", "additionalProperties", "contains", "propertyNames"}
-_SUBSCHEMAS |= {"allOf", "anyOf", "oneOf", "not", "if", "then", "else"}
+SCHEMA_MAPS = {"properties", "patternProperties", "dependencies", "definitions", "$defs"}
+SUBSCHEMAS = {"items", "additionalItems", "additionalProperties", "contains", "propertyNames"}
+SUBSCHEMAS |= {"allOf", "anyOf", "oneOf", "not", "if", "then", "else"}
 _BOUNDS = {"formatMinimum": ge, "formatMaximum": le, "formatExclusiveMinimum": gt, "formatExclusiveMaximum": lt}
 _INTEGERS: dict[str, JsonObject] = {
     "int32": {"multipleOf": 1, "minimum": -(2**31), "maximum": 2**31 - 1},
@@ -43,10 +43,10 @@ def _rewritten(node: Json, formats: dict[str, Format]) -> Json:
         return [_rewritten(item, formats) for item in node]
     if not isinstance(node, dict):
         return node
-    result = {key: _rewritten(item, formats) if key in _SUBSCHEMAS else item for key, item in node.items()}
+    result = {key: _rewritten(item, formats) if key in SUBSCHEMAS else item for key, item in node.items()}
     for key in _NOTES:
         result.pop(key, None)
-    for key in node.keys() & _SCHEMA_MAPS:
+    for key in node.keys() & SCHEMA_MAPS:
         if isinstance(node[key], dict):
             result[key] = {name: _rewritten(item, formats) for name, item in node[key].items()}
     if "pattern" in node or "patternProperties" in node:

@@ -3,17 +3,19 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from firedrill.model.manifest import FaultError, FaultTiming
+from firedrill.model.manifest import COMMITTING_TIMINGS, FaultError, FaultTiming
 from firedrill.model.scenario import ActiveFault
 from firedrill.tools.contract import Contract
 
 _LOST = FaultError("TIMEOUT", "The request timed out.", retryable=True)
+_DROPPED = FaultError("DISCONNECTED", "The service dropped the connection.", retryable=True)
 _DEFAULT_ERRORS: dict[FaultTiming, FaultError] = {
     "before": FaultError("UNAVAILABLE", "The service is unavailable.", retryable=True),
     "after_commit": _LOST,
     "lost_reply": _LOST,
+    "lost_connection": _DROPPED,
     "hang": FaultError("NO_REPLY", "The service never answered.", retryable=True),
-    "disconnect": FaultError("DISCONNECTED", "The service dropped the connection.", retryable=True),
+    "disconnect": _DROPPED,
 }
 
 
@@ -31,7 +33,7 @@ class ArmedFault:
 
     @property
     def strikes_after_commit(self) -> bool:
-        return self.timing in ("after_commit", "lost_reply")
+        return self.timing in COMMITTING_TIMINGS
 
     @property
     def is_ready(self) -> bool:

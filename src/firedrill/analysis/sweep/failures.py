@@ -10,7 +10,7 @@ from firedrill.analysis.playback import Playback
 from firedrill.analysis.tape import Tape
 from firedrill.episode.attempt import Job
 from firedrill.model.evidence import Entry, FaultEntry, OperationEntry
-from firedrill.model.manifest import FaultError, FaultTiming, Manifest
+from firedrill.model.manifest import COMMITTING_TIMINGS, FaultError, FaultTiming, Manifest
 from firedrill.model.names import OperationRef
 from firedrill.model.scenario import ActiveFault, Start
 from firedrill.model.signal import AbortSignal
@@ -21,10 +21,11 @@ from firedrill.runner.context import RunContext
 TIMINGS: dict[str, FaultTiming] = {
     "refused": "before",
     "lost-reply": "lost_reply",
+    "lost-connection": "lost_connection",
     "disconnect": "disconnect",
     "hang": "hang",
 }
-_USUAL = ("refused", "lost-reply")
+_ON_REQUEST = ("disconnect", "hang")
 
 
 class FailureMode(NamedTuple):
@@ -46,12 +47,18 @@ class CleanCall(NamedTuple):
     def operation(self) -> OperationRef:
         return self.entry.invocation.operation
 
+    @property
+    def has_effects(self) -> bool:
+        return self.entry.transaction_size > 1
+
     def cell_id(self, failure: FailureMode) -> str:
         return f"{self.operation}:{self.on_call}:{failure.name}"
 
     def can_meet(self, failure: FailureMode) -> bool:
         """Say whether a failure applies. Only a commit's reply is lost; the drill's fault can only be put off."""
-        if failure.timing in ("after_commit", "lost_reply"):
+        if failure.timing == "lost_connection" and not self.has_effects:  # it would be the same as `disconnect`
+            return False
+        if failure.timing in COMMITTING_TIMINGS:
             return self.entry.committed and not self.own_fault
         return failure.timing != self.own_fault
 
@@ -72,9 +79,9 @@ def failures_of(operation: OperationRef, manifest: Manifest, wanted: Sequence[st
     declared = [fault for fault in manifest.faults if operation.operation_id in fault.applies_to]
     known = [FailureMode(*pair) for pair in TIMINGS.items()]
     known += [FailureMode(f"{manifest.id}.{fault.id}", fault.timing, fault.error) for fault in declared]
-    return [
-        failure for failure in known if failure.name in (wanted or _USUAL) or not (wanted or failure.name in TIMINGS)
-    ]
+    if wanted:
+        return [failure for failure in known if failure.name in wanted]
+    return [failure for failure in known if failure.name not in _ON_REQUEST]
 
 
 def clean_calls(context: RunContext, job: Job, tape: Tape, cancel: AbortSignal) -> Iterator[CleanCall]:

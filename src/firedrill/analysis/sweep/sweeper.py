@@ -119,7 +119,7 @@ class Sweeper:
         found = list(clean_calls(self.context, job, Tape(clean.result, clean.evidence), self._analysis.signal))
         masked = [entry for entry in read_entries(Path(clean.report.directory)) if isinstance(entry, OperationEntry)]
         rows = [_row(call, entry) for call, entry in zip(found, masked, strict=True)]
-        found.sort(key=lambda call: call.entry.transaction_size == 1)
+        found.sort(key=lambda call: not call.has_effects)
         cells = [self._cell(call, failure) for call in found if call.on_call for failure in self._failures(call)]
         if missing := set(self._scope.cells) - {cell.id for cell in cells}:
             raise not_found("cell", min(missing), [cell.id for cell in cells])

@@ -25,7 +25,7 @@ _REPORT = click.Path(path_type=Path)
     "faults",
     metavar="NAME",
     multiple=True,
-    help="Only this way to fail: refused, lost-reply, disconnect, hang, or a declared fault such as shop.busy.",
+    help="Only this way to fail: refused, lost-reply, lost-connection, disconnect, hang, or a fault such as shop.busy.",
 )
 @click.option("--cell", "cells", metavar="ID", multiple=True, help="Only this cell, such as shop.pay:1:lost-reply.")
 @click.option("--max-attempts", type=int, metavar="N", help="Counting the clean run. Default: 200.")

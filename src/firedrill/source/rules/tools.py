@@ -6,7 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
-from firedrill.model.manifest import BasicAuth, BearerAuth, Callback, Fault, Manifest, Operation, Route, RouteAuth
+from firedrill.model.manifest import (
+    SILENT_TIMINGS,
+    BasicAuth,
+    BearerAuth,
+    Callback,
+    Fault,
+    Manifest,
+    Operation,
+    Route,
+    RouteAuth,
+)
 from firedrill.model.places import Declared, Place, quoted, require_unique
 from firedrill.model.values import JsonObject
 from firedrill.model.version import ENGINE_VERSION
@@ -127,7 +137,7 @@ def _schemas(manifest: Manifest) -> Iterator[tuple[JsonObject, Sequence[str | in
 
 
 def _check_fault(fault: Fault, tool_id: str, operations: Mapping[str, Operation], at: Place) -> None:
-    if not fault.error and fault.timing not in ("hang", "disconnect"):
+    if not fault.error and fault.timing not in SILENT_TIMINGS:
         at.error(f'a fault with the timing {fault.timing} needs "error"')
     for index, id in enumerate(fault.applies_to):
         if id not in operations:
