@@ -25,7 +25,8 @@ class Signer:
     def rotate(self, tx: DatabaseTransaction) -> str:
         """Sign with a new key from now on. The old one's public half stays, so what it signed still verifies."""
         tx.lock("signing keys")
-        key, now = Ed25519PrivateKey.generate(), time.time()
+        key = Ed25519PrivateKey.generate()
+        now = time.time()
         wrapping = s.BestAvailableEncryption(self._passphrase) if self._passphrase else s.NoEncryption()
         public = key.public_key().public_bytes(s.Encoding.PEM, s.PublicFormat.SubjectPublicKeyInfo).decode()
         private = key.private_bytes(s.Encoding.PEM, s.PrivateFormat.PKCS8, wrapping)
@@ -40,7 +41,8 @@ class Signer:
         return key_id, _loaded(pem, self._passphrase if b"ENCRYPTED" in pem else None)
 
     def sign(self, tx: DatabaseTransaction, statement: Statement) -> bytes:
-        (key_id, key), payload = self.current(tx), encode(statement)
+        (key_id, key) = self.current(tx)
+        payload = encode(statement)
         signature = EnvelopeSignature(b64encode(key.sign(signed_bytes(payload))).decode(), key_id)
         return encode(Envelope(PAYLOAD_TYPE, b64encode(payload).decode(), [signature])) + b"\n"
 

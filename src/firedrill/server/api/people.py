@@ -118,7 +118,8 @@ def list_people(ctx: RequestContext) -> People:
 @route("POST", "/api/invitations", "admin")
 def invite(ctx: RequestContext, body: Invitation) -> SignInLink:
     """Add a person. The server sends no mail: give them the link, which works once, for seven days."""
-    user_id, email = new_id("user"), body.email.lower()
+    user_id = new_id("user")
+    email = body.email.lower()
     if ctx.tx.row(select(users).filter_by(email=email)):
         raise ApiError(409, "CONFLICT", f"{email} is here already. Make them a new sign-in link instead.")
     ctx.tx.insert(users, id=user_id, email=email, admin=body.admin, disabled=False)

@@ -20,7 +20,8 @@ from firedrill.server.web.routes import route
 
 MAX_CALL_BYTES = 8 * 2**20
 
-_HEADER_NAME, _HEADER_VALUE = re.compile(r"[\w-]+", re.ASCII), re.compile(r"[ -~]*")
+_HEADER_NAME = re.compile(r"[\w-]+", re.ASCII)
+_HEADER_VALUE = re.compile(r"[ -~]*")
 # A Tool writes these responses, and they come from the server's own origin.
 _NOT_PASSED_ON = re.compile(
     r"set-cookie|content-(length|security-policy)|transfer-encoding|connection|cache-control|x-content-type-options"
@@ -60,7 +61,8 @@ def serve_world(ctx: RequestContext, run_id: m.RunId, body: bytes) -> Response:
 
 
 def _world_request(ctx: RequestContext, run_id: str, body: bytes) -> Request:
-    scope, headers = ctx.request.scope, dict[str, list[str]]()
+    scope = ctx.request.scope
+    headers = dict[str, list[str]]()
     for name, value in ctx.request.headers.items():
         if name != "cookie":  # a browser's would give a Tool someone's sign-in
             headers.setdefault(name, []).append(value)

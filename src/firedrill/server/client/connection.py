@@ -133,7 +133,8 @@ def token_for(url: str) -> str:
 
 
 def save_token(url: str, token: str) -> None:
-    saved, path = _read(), credentials_file()
+    saved = _read()
+    path = credentials_file()
     saved.tokens[url] = token
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with staged(path) as draft:

@@ -1,4 +1,4 @@
-"""An episode whose world is on a server, with the methods of a local one."""
+"""This module plays an episode whose world is on a server, with the methods of a local one."""
 
 import time
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""Keeping sessions leased, and noticing a run that the server has ended."""
+"""The heartbeat keeps sessions leased, and notices a run that the server has ended."""
 
 import threading
 import time

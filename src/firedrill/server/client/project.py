@@ -49,7 +49,8 @@ class RemoteProject:
 
     def download(self, run_id: str, storage: Storage) -> AttemptResult:
         """Save a run that has ended where a local one would be."""
-        directory, world_file = storage.reports.absolute() / run_id, storage.world_file(run_id)
+        directory = storage.reports.absolute() / run_id
+        world_file = storage.world_file(run_id)
         replace_file(world_file, self.server.get(f"/api/runs/{run_id}/world", bytes))
         run = RetainedWorld(world_file).run
         with staged(directory) as folder:

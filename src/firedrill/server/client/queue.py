@@ -1,4 +1,4 @@
-"""Working through a server's queue."""
+"""This module works through a server's queue, for `firedrill runner`."""
 
 from collections.abc import Callable
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""Relaying the agent's calls to a world that is on a server.
+"""The relay sends the agent's calls to a world that is on a server.
 
 The agent gets a loopback address and one token for each actor, as it would locally. The server's tokens, one for each
 claim and callback, stay here.
@@ -108,7 +108,8 @@ class Relay:
         return self._server.post(f"{self._path}/late-calls", self._masked(make_call, closed), m.Answer), None
 
     def _masked(self, call: Callable[[Secrets], m.WorldCall], tokens: dict[str, str]) -> m.WorldCall:
-        plain, sent = call(Secrets().replacing(tokens)), call(self._secrets.replacing(tokens))
+        plain = call(Secrets().replacing(tokens))
+        sent = call(self._secrets.replacing(tokens))
         if isinstance(plain, m.HttpCall) and isinstance(sent, m.HttpCall) and plain != sent:
             plain.request.headers = sent.request.headers
             sent.masked = "headers" if plain == sent else "content"

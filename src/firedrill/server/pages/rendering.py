@@ -28,7 +28,8 @@ _renderer = Renderer(Path(__file__).parent.with_name("templates"), iso=_iso, new
 def show(ctx: RequestContext, template: str, *, status: int = 200, **context: Any) -> Response:
     """Render a page. Someone signed in also gets what the layout's navigation and forms need."""
     if hasattr(ctx, "caller"):
-        roles, project = ctx.caller.roles(ctx.tx), getattr(ctx, "project", None)
+        roles = ctx.caller.roles(ctx.tx)
+        project = getattr(ctx, "project", None)
         context |= {
             "pending": pending_requests(ctx.tx, [name for name, role in roles.items() if role == "manager"]),
             "me": {"email": ctx.caller.email, "admin": ctx.caller.is_admin},

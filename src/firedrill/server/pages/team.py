@@ -32,7 +32,8 @@ def people_page(ctx: RequestContext) -> Response:
 
 @page("GET", "/organization/retention", "admin")
 def retention_page(ctx: RequestContext) -> Response:
-    days, keys = organization.get_retention(ctx).days, organization.list_keys(ctx).public_keys
+    days = organization.get_retention(ctx).days
+    keys = organization.list_keys(ctx).public_keys
     return show(ctx, "retention.html", days=f"{days:g}" if days else None, signing_keys=keys)
 
 
@@ -49,7 +50,8 @@ def sign_in_page(ctx: RequestContext) -> Response:
 @page("POST", "/sign-in", "anyone")
 def sign_in_by_password(ctx: RequestContext, form: dict[str, str]) -> Response:
     ctx.require_same_origin()
-    email, wanted = form.get("email", ""), form.get("next", "/")
+    email = form.get("email", "")
+    wanted = form.get("next", "/")
     try:
         ctx.caller = sign_in(ctx.replica.database, email, form.get("password", ""), ctx.address)
     except ApiError as error:
@@ -94,7 +96,8 @@ def _owner(ctx: RequestContext, link: str) -> Caller:
 def _signed_in(ctx: RequestContext, wanted: str) -> Response:
     secret = issue(ctx.tx, "browser", ctx.caller.user_id, days=BROWSER_DAYS).token
     ctx.audit("sign_in.succeeded", ctx.address)
-    response, secure = go_to(wanted), ctx.base_url.startswith("https:")
+    response = go_to(wanted)
+    secure = ctx.base_url.startswith("https:")
     response.set_cookie(COOKIE, secret, BROWSER_DAYS * DAY_S, secure=secure, httponly=True, samesite="lax")
     return response
 

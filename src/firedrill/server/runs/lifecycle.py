@@ -56,12 +56,14 @@ class Lifecycle:
         return True
 
     def claim(self, revision: int) -> m.Claim:
-        run, prompt = self.run, self.run.turn.prompt
+        run = self.run
+        prompt = self.run.turn.prompt
         self._require_at("awaiting_agent", revision)
         assert prompt
         targets = self._replica.builds.open(run.project, run.pins.identity.build_hash).targets
         until = min(time.time() + targets[prompt.target_id].timeout_ms / 1000 + TRANSIT_S, run.deadline)
-        claim_id, token = new_id("claim"), new_secret("world")
+        claim_id = new_id("claim")
+        token = new_secret("world")
         reaches_world = prompt.speaker == "agent"
         if not reaches_world or self._apply(p.Open(token)):
             run.turn.claim_hash = hashed(claim_id)
@@ -72,7 +74,8 @@ class Lifecycle:
         return m.Claim(claim_id, token if reaches_world else None, f"/worlds/{run.id}", deadline, run.view())
 
     def accepts_token(self, token: str) -> bool:
-        grants, now = (self.run.turn.agent, self.run.turn.receiver), time.time()
+        grants = (self.run.turn.agent, self.run.turn.receiver)
+        now = time.time()
         live = any(grant and grant.token_hash == hashed(token) and now < grant.until for grant in grants)
         return live and not self.overdue()
 
@@ -102,16 +105,16 @@ class Lifecycle:
         timed_out = result.status == "timed_out"
         excuse = delay(completion.server_wait, turn.agent, self._replica.uptime.since(), timed_out=timed_out)
         if result.status == "completed" and time.time() > turn.agent.until:  # the world missed any later calls
-            result = TargetResult(
-                "timed_out", error=problem("target.TIMEOUT", LATE_RESULT), attachments=result.attachments
-            )
+            error = problem("target.TIMEOUT", LATE_RESULT)
+            result = TargetResult("timed_out", error=error, attachments=result.attachments)
             excuse = excuse or LATE_RESULT
         self.excuse(excuse)
         if progress := self._apply(p.Complete(result, completion.masked)):
             self._advance(progress)
 
     def next_callback(self) -> m.CallbackDispatch:
-        run, token = self.run, new_secret("world")
+        run = self.run
+        token = new_secret("world")
         if run.turn.receiver:
             raise ApiError(409, "CALLBACK_IN_FLIGHT", "Report how the last callback went before taking another.")
         waits = run.status == "awaiting_callbacks"
@@ -154,7 +157,8 @@ class Lifecycle:
 
     def overdue(self) -> RunEnding | None:
         """Return how the run must end if its runner has lost access, or its lease or a deadline has passed."""
-        run, lease_until = self.run, self.run.lease_until or 0
+        run = self.run
+        lease_until = self.run.lease_until or 0
         if run.due_at and run.holder_revoked_at:
             return RunEnding("cancelled", "The token of the runner that held the run was revoked.")
         if run.due_at is None or time.time() < min(run.due_at, lease_until):
@@ -188,7 +192,8 @@ class Lifecycle:
 
     def _advance(self, progress: p.WorkerReply) -> None:
         """Move to the state that the world now waits in."""
-        run, step = self.run, progress.step
+        run = self.run
+        step = progress.step
         if isinstance(step, Prompt) and step.target_id in run.pins.target_ids:
             run.turn = TurnState(step)
             self._set_status("awaiting_agent")
@@ -203,7 +208,9 @@ class Lifecycle:
 
     def _set_status(self, status: m.Status, due_at: float | None = None) -> None:
         run = self.run
-        run.status, run.revision, run.due_at = status, run.revision + 1, min(due_at or run.deadline, run.deadline)
+        run.status = status
+        run.revision = run.revision + 1
+        run.due_at = min(due_at or run.deadline, run.deadline)
         run.save(self._tx)
 
     def _end(self, ending: RunEnding, offered: m.CaptureUpload | None = None) -> None:

@@ -26,7 +26,8 @@ _FROM = (
 )
 _ANSWER = select(inputs.c.input, inputs.c.answer).where(inputs.c.operation_id == bindparam("operation_id"))
 _BY_ADMIN = select(builds.c.by_admin).filter_by(project=bindparam("project"), hash=bindparam("hash"))
-_ADD, _ERASE = inputs.insert(), inputs.delete().where(_OF_RUN)
+_ADD = inputs.insert()
+_ERASE = inputs.delete().where(_OF_RUN)
 _decode_input = msgspec.json.Decoder(p.Input).decode
 
 
@@ -52,7 +53,9 @@ class InputLog:
 
     def apply(self, given: p.Input, operation_id: str | None = None) -> p.WorkerReply:
         """Apply an input on the build's worker, retrying if the worker dies. Raises RunBrokenError."""
-        project, build_hash, cause = self._run.project, self._run.pins.identity.build_hash, None
+        project = self._run.project
+        build_hash = self._run.pins.identity.build_hash
+        cause = None
         self._replica.builds.open(project, build_hash)
         if self._replica.why_no_sandbox:
             self._leave_sandbox()
@@ -109,7 +112,8 @@ class InputLog:
 
     def _catch_up(self, worker: WorkerProcess) -> LogPosition:
         """Replay the inputs that the worker has missed: none, those that another replica served, or all."""
-        position, worker.positions[self._run.id] = worker.positions.get(self._run.id, LogPosition()), LogPosition()
+        position = worker.positions.get(self._run.id, LogPosition())
+        worker.positions[self._run.id] = LogPosition()
         for item in self._inputs_from(position.inputs):
             again = p.WorkerRequest(self._run.id, _decode_input(item.input), item.at_ms, item.lines)
             if _validated(worker.ask(again)).stuck:

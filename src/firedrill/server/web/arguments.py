@@ -18,7 +18,8 @@ _PATTERN = re.compile(r"Expected `str` matching regex .*?(?= - at |$)", re.DOTAL
 
 def arguments_for(request: Request, route: ServerRoute, path: Mapping[str, str], body: bytes) -> dict[str, Any]:
     """Return the keyword arguments that the route's handler declares."""
-    hints, arguments = route.hints, {}
+    hints = route.hints
+    arguments = {}
     for name in path.keys() & hints.keys():
         with _wrap_errors(hints[name], name):
             arguments[name] = msgspec.convert(path[name], hints[name])

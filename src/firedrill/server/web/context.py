@@ -75,7 +75,8 @@ class RequestContext:
         if route.need in ("anyone", "world"):
             return
         scheme, _, credentials = self.request.headers.get("authorization", "").partition(" ")
-        cookie, caller = self.request.cookies.get(COOKIE), None
+        cookie = self.request.cookies.get(COOKIE)
+        caller = None
         if scheme.lower() == "bearer":
             caller = caller_of(self.tx, "api", credentials.strip())
         elif scheme.lower() == "basic" and route.need == "password":

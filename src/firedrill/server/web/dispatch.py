@@ -100,7 +100,8 @@ def perform(
 
 
 async def _read(request: Request, limit: int) -> bytes:
-    pieces, size = [], 0
+    pieces = []
+    size = 0
     too_large = ApiError(413, "BODY_TOO_LARGE", f"The body is over the limit of {limit // 2**20:,} MiB.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large

@@ -37,7 +37,8 @@ class PathEndpoint:
         self._error_page = error_page
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, started = Request(scope, receive), time.monotonic()
+        request = Request(scope, receive)
+        started = time.monotonic()
         given = request.headers.get("x-correlation-id", "")
         request.state.correlation_id = given if _CORRELATION_ID.fullmatch(given) else new_id("corr")
         route = self._routes.get(request.method) or self._routes.get("*")

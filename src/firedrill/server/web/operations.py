@@ -46,7 +46,8 @@ def once(ctx: RequestContext, key: str | None, fingerprint: bytes, work: Callabl
             return cipher.decrypt(stored[:NONCE_BYTES], stored[NONCE_BYTES:], fingerprint)
         except InvalidTag:
             raise ApiError(409, "IDEMPOTENCY_CONFLICT", "That Idempotency-Key was used for another request.") from None
-    reply, nonce = with_ids(ctx, encode(work())), os.urandom(NONCE_BYTES)
+    reply = with_ids(ctx, encode(work()))
+    nonce = os.urandom(NONCE_BYTES)
     sealed = nonce + cipher.encrypt(nonce, reply, fingerprint)
     run_id = ctx.run.id if hasattr(ctx, "run") else None
     ctx.tx.write(_STORE, id=ctx.operation_id, sealed_reply=sealed, run_id=run_id)

@@ -1,1 +1,1 @@
-"""The code that runs inside the sandbox: one build's Tools, worlds and checks."""
+"""This package runs inside the sandbox, with one build's Tools, worlds and checks."""

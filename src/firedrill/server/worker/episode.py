@@ -1,4 +1,4 @@
-"""Applying the server's inputs to an episode."""
+"""This module applies the server's inputs to an episode."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""What the server and a worker say to each other. A run is the sum of its inputs, so any worker can rebuild it."""
+"""The server and a worker exchange these records. A run is the sum of its inputs, so any worker can rebuild it."""
 
 import socket
 from typing import TypeAlias
