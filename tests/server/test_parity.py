@@ -1,5 +1,6 @@
 """The same drills give the same verdicts and trajectories, here and on a server."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -93,6 +94,15 @@ def keeping_its_client():
     return agent
 
 
+def resending_with_a_key(request):
+    body = gzip.compress(json.dumps({"arguments": REFUND, "idempotencyKey": "k"}).encode())
+    with http(request) as client:
+        with pytest.raises(httpx.RemoteProtocolError):
+            client.post(REFUND_PATH, content=body, headers={"content-encoding": "gzip"})
+        client.get("/health", headers={"origin": "https://example.com"})
+        return client.post(REFUND_PATH, content=body, headers={"content-encoding": "gzip"}).status_code
+
+
 SILENT = SHOP + 'tool.fault("drop", applies_to=[refund], timing="disconnect")\n'
 CONVERSATION = {"maxTurns": 3, "replies": [{"when": compare("contains", "200"), "say": "Again."}]}
 CASES = {
@@ -116,6 +126,12 @@ CASES = {
         "passed",
         [],
         {"settle": {"maxVirtualAdvanceUs": 10}},
+    ),
+    "a connection that drops after the commit": (
+        lambda: resending_with_a_key,
+        "passed",
+        [refunds(1)],
+        {"faults": [{"faultId": "drop", "operation": "shop.orders.refund", "timing": "lost_connection", "onCall": 1}]},
     ),
     "a dropped connection": (
         lambda: retrying_silence,

@@ -46,7 +46,7 @@ class DoubtLedger:
         if isinstance(entry, RejectedEntry):
             if entry.code in _CAUSES:
                 self.add_untested(entry.code, entry.reason, entry.sequence)
-            elif not entry.harmless:
+            elif entry.could_have_written():
                 message = f"{entry.request} may have been a write, and was rejected before any check saw it."
                 self.add("framework.REQUEST_REJECTED", f"{message} {entry.reason}", entry.sequence)
             return

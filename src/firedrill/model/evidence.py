@@ -435,8 +435,13 @@ class RejectedEntry(BaseEntry, tag="rejected"):
     request: str
     code: str
     reason: str
-    harmless: bool = False  # it cannot have been a write
+    harmless: bool | None = None  # whether it cannot have been a write; older journals do not say
     interaction_id: str | None = None
+
+    def could_have_written(self) -> bool:
+        if self.harmless is None:
+            return not self.request.startswith(("GET ", "HEAD ", "OPTIONS "))
+        return not self.harmless
 
     def is_trouble(self) -> bool:
         return True
