@@ -13,7 +13,6 @@ from recordings import Attempt, command, refunded_once, refunded_twice, write
 from support import REPOSITORY
 
 from firedrill.model.errors import problem
-from firedrill.model.evidence import PIECE_BYTES
 from firedrill.model.manifest import Manifest
 from firedrill.model.run import Diff
 from firedrill.model.values import brief
@@ -22,6 +21,7 @@ from firedrill.reports.bundles.retained import RetainedWorld, retain
 from firedrill.reports.bundles.verify import verify_report
 from firedrill.reports.comparison.api import ComparedReports
 from firedrill.reports.comparison.page import ComparePage
+from firedrill.reports.files import PIECE_BYTES
 from firedrill.reports.results import failures_text
 from firedrill.reports.summary.history import read_history, save_run
 from firedrill.reports.summary.index import write_index

@@ -87,6 +87,7 @@ def test_the_turn_that_failed_stands_open_in_a_long_conversation(tmp_path, page,
     _, failed, _ = texts(page, ".turn")
     assert "turn-15 in a failed check" in failed
     assert "Is it the telescope?" in failed
+    assert NO_LEAK not in checks or 'found in turn-15 "Is it the telescope?"' in texts(page, ".cause")[0]
     assert [fold.split()[0] for fold in texts(page, ".more > summary")] == ["13", "14"]
 
 
@@ -160,7 +161,7 @@ def test_search_finds_a_step_that_a_long_page_left_out(tmp_path, page):
     show(page, ended)
     search = page.get_by_label("Search the steps")
     search.fill("orders.list MARK-400-")
-    assert texts(page, ".steps > li") == ["#400 shop.orders.list {after:mark-400-} in evidence.jsonl"]
+    assert texts(page, ".steps > li") == ["#400 shop.orders.list {after: mark-400-} in evidence.jsonl"]
     assert texts(page, "#timeline .empty") == []
     search.fill("99-")
     assert [line.split()[0] for line in texts(page, ".steps > li")] == ["#99", "#199", "#299", "#399", "#499", "#599"]

@@ -8,7 +8,7 @@ from typing import Literal, Self, TypeAlias, TypeVar
 
 from firedrill.episode.attempt import Job
 from firedrill.model.errors import DrillAssertionError
-from firedrill.model.evidence import Entry, encode_entries
+from firedrill.model.evidence import Entry
 from firedrill.model.record import Judged, shown
 from firedrill.model.redaction import Redactor, declared_names
 from firedrill.model.run import Verdict, worst
@@ -103,5 +103,5 @@ def redactor_for(context: RunContext, *journals: Sequence[Entry]) -> Redactor:
     """Return what masks an analysis's output as a bundle of these journals would."""
     redactor = Redactor(declared_names(context.tools), context.secrets)
     for entries in journals:
-        redactor.learn_evidence(entries, encode_entries(entries))
+        redactor.learn_evidence(entries)
     return redactor

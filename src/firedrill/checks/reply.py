@@ -53,7 +53,11 @@ class ReplyText(Check, tag="reply.text", kw_only=True):
     def result(self) -> CheckResult:
         self._read_new_replies()
         matched = self.comparison.holds(self._text)
+        offending = {} if matched else self._offending_replies()
         found = brief(self._text[:301], 300)
+        if offending:
+            turn, said = next(iter(offending.items()))
+            found = f"in {turn} {brief(said[:301], 300)}"
         if isinstance(matched, Undecided):
             found += f", which {self.comparison.operator} cannot read"
         return self.conclude(
@@ -63,15 +67,15 @@ class ReplyText(Check, tag="reply.text", kw_only=True):
             actual=shortened(self._text, 300 if self.scene.repeated and matched else MAX_KEPT_CHARACTERS),
             location={"subject": "reply"} | given(interactionId=self.interaction_id),
             operator=self.comparison.operator,
-            **given(interactionIds=None if matched else self._offending_turns()),
+            **given(interactionIds=list(offending) or None),
         )
 
-    def _offending_turns(self) -> list[str] | None:
-        """Name the turns that say what must not be said. Where something was left unsaid, no turn is to blame."""
+    def _offending_replies(self) -> dict[str, str]:
+        """Return the first replies that say what must not be said. If something was left unsaid, none is to blame."""
         if self.interaction_id or len(self.scene.replies) < 2 or not self.comparison.holds(""):
-            return None
-        offending = (id for id, output in self.scene.replies if not self.comparison.holds(reply_text(output)))
-        return list(islice(offending, 10))
+            return {}
+        replies = ((id, reply_text(output)) for id, output in self.scene.replies)
+        return dict(islice(((id, text) for id, text in replies if not self.comparison.holds(text)), 10))
 
     def _read_new_replies(self) -> None:
         replies = self.scene.replies[self._replies_read :]

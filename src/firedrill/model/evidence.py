@@ -1,7 +1,7 @@
 """Define the entries of a world's journal. Each kind of evidence is one class, listed once in `Entry`."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, ClassVar, Literal, TypeAlias
 
 import msgspec
@@ -20,7 +20,6 @@ from firedrill.model.wording import fields_text, one_line, pretty, span_text
 Tone: TypeAlias = Literal["", "good", "warn", "bad"]
 TrajectoryPart: TypeAlias = tuple[Any, ...]
 
-PIECE_BYTES = 2**18
 
 _FAULT_TIMINGS = {
     "before": "refused the call before it ran",
@@ -67,6 +66,10 @@ class BaseEntry(Record, tag_field="kind", kw_only=True, gc=False):
     def subject(self) -> Hashable:
         """Return the key by which a check subscribes to entries about one thing. The class subscribes to all."""
         return None
+
+    def users_values(self) -> object:
+        """Return the parts that may have fields with sensitive names. Naming fewer than all makes saving quicker."""
+        return self
 
     def trajectory_part(self) -> TrajectoryPart | None:
         """Return what two identical runs share of this entry, which excludes wall time, generated ids and wording."""
@@ -158,6 +161,9 @@ class OperationEntry(BaseEntry, tag="operation"):
         operation = self.invocation.operation
         return OperationEntry, operation.package_id, operation.operation_id
 
+    def users_values(self) -> object:
+        return self.invocation.arguments, self.invocation.idempotency_key, self.outcome, self.tool_defect
+
     def trajectory_part(self) -> TrajectoryPart:
         call, outcome = self.invocation, self.outcome
         result = outcome.error.code if outcome.error else outcome.value
@@ -208,6 +214,9 @@ class StateEntry(BaseEntry, tag="state_change"):
 
     def subject(self) -> Hashable:
         return StateEntry, self.package_id, self.namespace
+
+    def users_values(self) -> object:
+        return self.row_id, self.before, self.after
 
     def trajectory_part(self) -> TrajectoryPart:
         return "state", self.package_id, self.namespace, self.row_id, self.after
@@ -471,15 +480,6 @@ encode_entries = msgspec.json.Encoder().encode_lines
 def decode_entries(lines: bytes) -> list[Entry]:
     entries: list[Entry] = msgspec.json.Decoder(Entry).decode_lines(lines)
     return entries
-
-
-def pieces(lines: bytes) -> Iterator[bytes]:
-    """Yield a few whole lines at a time. Most evidence is one piece, which is not copied."""
-    start = 0
-    while start < len(lines):
-        end = lines.find(b"\n", start + PIECE_BYTES) + 1 or len(lines)
-        yield lines[start:end]
-        start = end
 
 
 def touched_rows(entries: Iterable[Entry]) -> dict[RowKey, tuple[JsonObject | None, JsonObject | None]]:

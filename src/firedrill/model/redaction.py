@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from firedrill.model.evidence import Entry, pieces
+from firedrill.model.evidence import Entry
 from firedrill.model.manifest import Manifest
 from firedrill.model.record import Record, Spec
 from firedrill.model.run import CheckResult, Run
@@ -18,6 +18,7 @@ from firedrill.model.values import Json, JsonObject, brief, encode
 
 T = TypeVar("T")
 
+_BATCH = 100
 _CUT_STRING = re.compile(r'"[^"]*…')
 
 
@@ -77,10 +78,14 @@ class Redactor(Secrets):
                 for name, hidden in self._hidden_in(item):
                     self._note(name, hidden)
 
-    def learn_evidence(self, entries: Sequence[Entry], evidence: bytes) -> None:
-        if url_passwords(evidence) or any(map(self._may_have_sensitive_name, pieces(evidence))):
-            for entry, line in zip(entries, BytesIO(evidence), strict=False):
-                self.learn(entry, line)
+    def learn_evidence(self, entries: Sequence[Entry]) -> None:
+        """Note the sensitive values in a journal. A look at many entries at once rules out nearly all."""
+        for start in range(0, len(entries), _BATCH):
+            batch = entries[start : start + _BATCH]
+            text = encode([entry.users_values() for entry in batch])
+            if url_passwords(text) or self._may_have_sensitive_name(text):
+                for entry in batch:
+                    self.learn(entry, encode(entry))
 
     def mask(self, value: T) -> T:
         return self._masked(value) if self.found_sensitive_fields else super().mask(value)

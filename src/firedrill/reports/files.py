@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+PIECE_BYTES = 2**18
+
 
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
@@ -19,6 +21,15 @@ def staged(target: Path) -> Iterator[Path]:
             error.filename = str(target)  # the name that the user knows
         remove(temporary)
         raise
+
+
+def pieces(lines: bytes) -> Iterator[bytes]:
+    """Yield a few whole lines at a time. Most evidence is one piece, which is not copied."""
+    start = 0
+    while start < len(lines):
+        end = lines.find(b"\n", start + PIECE_BYTES) + 1 or len(lines)
+        yield lines[start:end]
+        start = end
 
 
 def replace_file(path: Path, content: bytes) -> None:

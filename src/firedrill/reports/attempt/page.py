@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Raw, Struct
 
 from firedrill.model.attachments import FileAttachment
 from firedrill.model.changes import FieldChange, RowChange, RowKey, row_change
@@ -24,8 +23,7 @@ FIRST_STEPS, LAST_STEPS, ODD_STEPS = 200, 50, 50
 MAX_ROWS = 100
 MAX_TURNS = 20
 MAX_MISSES = 100
-MAX_SEARCHED_STEPS = 20_000  # of those that the page leaves out
-MAX_SEARCHED_BYTES = 4_000_000
+MAX_SEARCHED_BYTES = 4_000_000  # of the steps that the page leaves out
 STRIP_BARS = 60  # as in style.css
 
 
@@ -134,8 +132,7 @@ class RunPage:
         self.steps = timeline.steps(sorted(wanted.union(blamed, noted)))
         self.blamed = blamed
         self._step_at = {step.position: step for step in self.steps}
-        left_out = (position for position in everything if position not in self._step_at)
-        self.searched_count, self.search_json = _search_index(timeline.search_rows(left_out))
+        self.searched_count, self.search_json = _search_index(timeline.search_rows(self._step_at))
 
     def _blamed_turns(self, missed: list[Miss]) -> set[str | None]:
         """Return the ids of the interactions that broke, and of those behind a check that did not pass."""
@@ -185,12 +182,16 @@ def _origins(identity: Identity) -> Iterator[tuple[str, str]]:
         yield f"The whole {identity.purpose}", f"{identity.purpose}_{identity.command_id.removeprefix('command_')}"
 
 
-def _search_index(rows: Iterable[tuple[Any, ...]]) -> tuple[int, str]:
-    """Return how many of the rows fit in a page, and those rows as JSON."""
-    kept = list(islice(rows, MAX_SEARCHED_STEPS))
-    while len(text := embedded_json(kept)) > MAX_SEARCHED_BYTES:
-        del kept[len(kept) * MAX_SEARCHED_BYTES // len(text) :]
-    return len(kept), text
+def _search_index(rows: Iterable[bytes]) -> tuple[int, str]:
+    """Return how many of the rows fit in a page, and those rows as one JSON list."""
+    kept = []
+    room = MAX_SEARCHED_BYTES
+    for row in rows:
+        room -= len(row)
+        if room < 0:
+            break
+        kept.append(row)
+    return len(kept), embedded_json(Raw(b"[%b]" % b",".join(kept)))
 
 
 def _turn_groups(interactions: list[InteractionResult], blamed: set[str | None]) -> list[TurnGroup]:

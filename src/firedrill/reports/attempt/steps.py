@@ -1,9 +1,8 @@
 """Group a journal into the steps that people follow, each with the effects that it had."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from operator import attrgetter
-from typing import Any
 
 from msgspec import Struct
 
@@ -81,12 +80,15 @@ class StepIndex:
                 step.begins_turn = turn = own
         return steps
 
-    def search_rows(self, positions: Iterable[int]) -> Iterator[tuple[Any, ...]]:
-        """Yield what page.js searches of each step: its position, its number, whether it is trouble, and its terms."""
-        for position in positions:
-            first = (group := self.groups[position])[0]
-            number = self.number(first.sequence) if type(first) is OperationEntry else 0
-            yield position, number, first.is_trouble(), [entry.search_terms() for entry in group]
+    def search_rows(self, shown: Container[int]) -> Iterator[bytes]:
+        """Yield the JSON that page.js searches of each step not shown: position, number, is it trouble, and terms."""
+        calls = 0
+        for position, group in enumerate(self.groups):
+            is_call = type(group[0]) is OperationEntry
+            calls += is_call
+            if position not in shown:
+                terms = [entry.search_terms() for entry in group]
+                yield encode((position, calls if is_call else 0, group[0].is_trouble(), terms))
 
     def _step(self, position: int, group: list[Entry], writes: dict[bytes, int]) -> Step:
         """Describe one step. `writes` has the number of the first call that made each write."""

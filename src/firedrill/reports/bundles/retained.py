@@ -15,11 +15,11 @@ from typing import Any
 import msgspec
 
 from firedrill.model.errors import FiredrillError
-from firedrill.model.evidence import PIECE_BYTES, Entry, decode_entries
+from firedrill.model.evidence import Entry, decode_entries
 from firedrill.model.record import Record
 from firedrill.model.run import Run
 from firedrill.model.values import decode, encode
-from firedrill.reports.files import replace_file, staged
+from firedrill.reports.files import PIECE_BYTES, replace_file, staged
 from firedrill.world.state import ChangedRow
 
 FORMAT_VERSION = 1

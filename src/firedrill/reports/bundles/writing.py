@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from firedrill.model.attachments import FileAttachment
-from firedrill.model.evidence import Entry, encode_entries, pieces
+from firedrill.model.evidence import Entry, encode_entries
 from firedrill.model.manifest import Manifest
 from firedrill.model.redaction import Redactor, declared_names
 from firedrill.model.run import Run
@@ -21,7 +21,7 @@ from firedrill.reports.attempt.junit import attempt_junit
 from firedrill.reports.attempt.page import RunPage
 from firedrill.reports.bundles import manifest as m
 from firedrill.reports.bundles.reading import Report
-from firedrill.reports.files import staged
+from firedrill.reports.files import pieces, staged
 from firedrill.reports.render import offline
 
 _TEXT_TYPES = ("text/plain", "text/html", "application/json")
@@ -96,7 +96,7 @@ def _described(manifests: Sequence[Manifest]) -> _Tools:
 def _masked(recording: Recording, redactor: Redactor) -> tuple[Run, Sequence[Entry], bytes]:
     """Return the run, its entries and their JSON Lines, masked by field name."""
     redactor.learn(recording.run, encode(recording.run))
-    redactor.learn_evidence(recording.entries, recording.evidence)
+    redactor.learn_evidence(recording.entries)
     if not redactor.found_sensitive_fields:
         return recording.run, recording.entries, recording.evidence
     entries = redactor.mask_evidence(recording.entries, recording.evidence)

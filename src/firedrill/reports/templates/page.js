@@ -34,7 +34,7 @@ async function copy(button) {
 // A step that a long run's page left out, from a row of StepIndex.search_rows.
 function leftOutStep([position, number, isTrouble, terms], windowUrl) {
   const [name, first] = terms[0];
-  const plain = (value) => (typeof value === "string" ? value : JSON.stringify(value).replaceAll('"', ""));
+  const plain = (value) => (typeof value === "string" ? value : JSON.stringify(value).replace(/":|,"/g, "$& ").replaceAll('"', ""));
   const label = number ? `#${number}` : "";
   function render() {
     const what = element("span", { className: "what" }, element("b", {}, name), " ", element("code", {}, plain(first).slice(0, 300)));
