@@ -272,3 +272,47 @@ def test_starting_rows_are_counted_by_instant_and_length_however_they_are_spelt(
     state = [table | {"rowId": str(n), "value": ROW | spelt(hour)} for n, hour in enumerate(hours)]
     checks = [rows(count=hours.count(hour), **spelt(hour)) for hour in range(6)]
     assert trial(shop(tmp_path, *checks, state=state), agent).verdict == "passed"
+
+
+@pytest.mark.parametrize(
+    ("schema", "possible", "impossible"),
+    [
+        ({"$ref": "#"}, {"f": {}}, 1),
+        ({"$ref": "#/properties/g"}, 1, 0),
+        ({"type": "array", "items": {"$ref": "#/properties/f"}}, [[]], [1]),
+        ({"type": "array", "items": [{"type": "string"}], "additionalItems": False}, ["a"], ["a", "b"]),
+        ({"type": "string", "format": "uuid", "nullable": True}, None, "x"),
+        ({"anyOf": [{"type": "string", "format": "date-time"}, {"const": "never"}]}, "never", "soon"),
+        ({"allOf": [{"$ref": "#/properties/g"}, {"maximum": 3}]}, 3, 4),
+        ({"$ref": "#named"}, "a", ...),  # an anchor is not followed, so nothing is refused
+    ],
+)
+def test_every_form_of_schema_takes_the_values_that_it_allows(tmp_path, schema, possible, impossible):
+    fields = {"f": schema, "g": {"type": "integer", "minimum": 1, "default": 1}}
+    table = {"type": "object", "properties": fields, "definitions": {"a": {"$id": "#named", "type": "string"}}}
+    operation = MANIFEST["operations"][0] | {"inputSchema": table}
+    manifest = MANIFEST | {"state": [{"namespace": "rows", "schema": table}], "operations": [operation]}
+
+    def verdict(expected):
+        condition = ("f", "equals", expected)
+        root = shop(tmp_path, rows(condition, table="old.rows"), calls("old.add", ("g", "greater_than", 1)))
+        Project(root).files({"firedrill/old.tool.json": {"module": "old.py", "manifest": manifest}})
+        return trial(root, lambda request: request.binding.world.invoke("old.add", {"f": possible})).verdict
+
+    assert verdict(possible) == "failed"
+    if impossible is not ...:
+        with pytest.raises(SourceError, match="nothing will match"):
+            verdict(impossible)
+
+
+@pytest.mark.parametrize(
+    ("amount", "verdict"), [({}, "inconclusive"), ({"amount": 2001}, "failed"), ({"amount": 5}, "passed")]
+)
+def test_a_full_stripe_refund_cannot_pass_an_upper_bound(tmp_path, amount, verdict):
+    check = calls("stripe.refunds.create", ("amount", "greater_than", 2000))
+    root = Project(tmp_path).start("stripe.*", config={"toolPackages": ["stripe"]}).target().drill(*named([check])).root
+
+    def refund(request):
+        request.binding.world.invoke("stripe.refunds.create", {"charge": "ch_1"} | amount)
+
+    assert trial(root, refund).verdict == verdict

@@ -206,3 +206,12 @@ def test_yaml_joins_the_halves_of_an_escaped_emoji():
     for broken in (r'["\ud83d\ude00", "\ud83d"]', text + "\x01"):
         with pytest.raises(ParseError):
             yaml_text.parse(broken)
+
+
+@pytest.mark.parametrize("syntax", [json_text, yaml_text])
+def test_a_pasted_code_fence_is_named(syntax):
+    with pytest.raises(ParseError) as caught:
+        syntax.parse('```json\n{"id": "a"}\n```\n')
+    assert [(mistake.extent, mistake.message) for mistake in caught.value.mistakes] == [
+        ((0, 3), "this is a Markdown code fence")
+    ]

@@ -106,7 +106,9 @@ def _check_rows(found: Declared[Json], schema: NamedSchema) -> None:
         if type(row) is dict:
             schema.require(row, found.at / step)
         else:
-            (found.at / step).error(f"a row must be a mapping, not {brief(row)}", code="FD1203")
+            remedy = "A .jsonl file has one row to a line. A file that is one list of rows must end in .json."
+            message = f"a row must be a mapping, not {brief(row)}"
+            (found.at / step).error(message, remedy if isinstance(row, list) else None, code="FD1203")
 
 
 def _keyed(items: list[Json], id_field: str, at: Place) -> dict[str, JsonObject]:

@@ -21,6 +21,10 @@ class ParseError(Exception):
         self.mistakes = mistakes
 
 
+def code_fence(at: int) -> SyntaxMistake:
+    return SyntaxMistake((at, at + 3), "this is a Markdown code fence", "Remove this line, and the one that closes it.")
+
+
 def repeated_key(extent: Extent, key: str) -> SyntaxMistake:
     return SyntaxMistake(extent, f'the key "{key}" is repeated', "Keep one of the two: the other would be lost.")
 

@@ -27,6 +27,7 @@ from firedrill.source.syntax.errors import (
     TOO_DEEP,
     ParseError,
     SyntaxMistake,
+    code_fence,
     fits_64_bits,
     repeated_key,
 )
@@ -83,6 +84,8 @@ def _explained(text: str, error: json.JSONDecodeError) -> SyntaxMistake:
         return SyntaxMistake(
             (len(before) - 1, len(before)), "JSON allows no comma after the last item", "Remove the comma."
         )
+    if text.startswith("```", at):
+        return code_fence(at)
     if found in ("/", "#"):
         return SyntaxMistake((at, at + 1), "JSON allows no comments", "Remove the comment, or write the file as YAML.")
     if found and found in "'‘’“”":  # noqa: RUF001

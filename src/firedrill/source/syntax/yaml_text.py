@@ -11,7 +11,15 @@ from firedrill.model.errors import did_you_mean
 from firedrill.model.places import Extent, TextNode
 from firedrill.model.values import MAX_DEPTH, Json, JsonObject, NotJsonError, canonical
 from firedrill.source.syntax import yaml_scalars
-from firedrill.source.syntax.errors import MAX_MISTAKES, QUOTE_IT, TOO_DEEP, ParseError, SyntaxMistake, repeated_key
+from firedrill.source.syntax.errors import (
+    MAX_MISTAKES,
+    QUOTE_IT,
+    TOO_DEEP,
+    ParseError,
+    SyntaxMistake,
+    code_fence,
+    repeated_key,
+)
 
 MAX_ALIAS_USES = 99
 MAX_EXPANSION = 16 * 2**20  # characters that a file's aliases may stand for
@@ -171,6 +179,8 @@ def _explained(text: str, error: yaml.MarkedYAMLError) -> SyntaxMistake:
     line = text[text.rfind("\n", 0, at) + 1 : at + 1]
     if "nesting depth" in str(error.problem):  # the parser's own limit, which it meets as it looks ahead
         return SyntaxMistake((at, at + 1), TOO_DEEP)
+    if text.startswith("```", at):
+        return code_fence(at)
     if "\t" in line and not line.strip():
         return SyntaxMistake((at, at + 1), "YAML cannot be indented with tabs", "Indent with spaces.")
     # Such a space is noticed only when the line after it makes no sense.
