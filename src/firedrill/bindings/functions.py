@@ -11,7 +11,7 @@ from operator import or_
 from typing import Annotated, Any, Literal, SupportsIndex, overload
 
 from firedrill.bindings.direct import DirectWorld
-from firedrill.bindings.portable import PortableInput, free_name
+from firedrill.bindings.portable import free_name, portable_input
 from firedrill.model.manifest import Operation
 from firedrill.model.names import OperationRef
 from firedrill.model.values import Json, JsonObject, NotJsonError, copy, parse
@@ -85,8 +85,8 @@ def functions_of(world: DirectWorld) -> Functions:
 
 
 def _function(world: DirectWorld, name: str, ref: OperationRef, operation: Operation) -> Function:
-    portable = PortableInput(operation.input_schema)
-    shape = Shape(portable.schema)
+    portable = portable_input(operation)
+    shape = portable.shape
     keys = _identifiers(list(shape.fields))
     parameters = [_parameter(identifier, shape.fields[key]) for identifier, key in keys.items()]
     signature = Signature(sorted(parameters, key=lambda p: p.default is not p.empty), return_annotation=Any)
@@ -122,7 +122,7 @@ def _identifiers(keys: list[str]) -> dict[str, str]:
 
 
 def _parameter(name: str, field: Field) -> Parameter:
-    default = Parameter.empty if field.required else field.shape.default
+    default = Parameter.empty if field.required else copy(field.shape.default)
     return Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=default, annotation=ArgumentType(field))
 
 

@@ -5,8 +5,10 @@ A provider refuses the whole request, with every tool in it, over one key or val
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
-from firedrill.model.values import Json, JsonObject, brief, copy
+from firedrill.model.manifest import Operation
+from firedrill.model.values import Json, JsonObject, brief, copy, decode, encode
 from firedrill.tools.dialect import SCHEMA_MAPS, SUBSCHEMAS
 from firedrill.tools.schemas import inline_refs
 from firedrill.tools.shapes import Shape, part
@@ -29,6 +31,7 @@ class PortableInput:
         for node in nodes:
             _rename_properties(node, names)
             _fit_enum(node)
+        self.shape = Shape(self.schema)
 
     def declared_arguments(self, arguments: Json) -> Json:
         """Return the arguments under the names that the operation declares."""
@@ -46,6 +49,16 @@ class PortableInput:
             key = self._keys[name] if self._keys.get(name) in shape.fields else name
             renamed[key] = self._renamed(item, shape.member(key))
         return renamed
+
+
+def portable_input(operation: Operation) -> PortableInput:
+    """Return an operation's portable input. It is shared between attempts, so copy what may be changed."""
+    return _from_json(encode(operation.input_schema))
+
+
+@lru_cache(maxsize=4096)
+def _from_json(schema: bytes) -> PortableInput:
+    return PortableInput(decode(schema))
 
 
 def free_name(wanted: str, taken: Iterable[str]) -> str:

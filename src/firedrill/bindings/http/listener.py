@@ -54,9 +54,10 @@ class _AgentConnection(socket.socket):
 
     def recv(self, size: int, flags: int = 0) -> bytes:
         self.is_busy = False
-        if self.is_between_requests and not _any_readable([self], IDLE_S * 1000):
-            self.hang_up()
-        super().recv(1, socket.MSG_PEEK)  # so that the bytes are still in the socket until it is marked busy
+        # Only wait here, so that the bytes are still in the socket until it is marked busy.
+        while not _any_readable([self], IDLE_S * 1000):
+            if self.is_between_requests:
+                self.hang_up()
         self.is_busy = True
         self.is_between_requests = False
         return super().recv(size, flags)

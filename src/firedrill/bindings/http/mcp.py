@@ -9,7 +9,7 @@ from firedrill.bindings.direct import readable_call
 from firedrill.bindings.gateway import Access, Gateway, key_if_required, operation_of
 from firedrill.bindings.http.messages import TOO_LARGE, Request, Response, authenticated, error_response, json_response
 from firedrill.bindings.http.rejections import is_harmless
-from firedrill.bindings.portable import PortableInput
+from firedrill.bindings.portable import portable_input
 from firedrill.model.errors import Problem, did_you_mean, problem
 from firedrill.model.evidence import Outcome
 from firedrill.model.manifest import Operation
@@ -57,7 +57,6 @@ class McpServer:
     def __init__(self, gateway: Gateway, path: str) -> None:
         self._gateway = gateway
         self._path = path
-        self._inputs: dict[str, PortableInput] = {}
 
     @cached_property
     def _listed(self) -> dict[str, tuple[OperationRef, Operation]]:
@@ -68,11 +67,6 @@ class McpServer:
         """Return the operations by their listed names, their dotted ids and their declared aliases."""
         pairs = self._listed.values()
         return {str(p[0]): p for p in pairs} | {p[1].mcp.name: p for p in pairs if p[1].mcp} | self._listed
-
-    def _input_of(self, ref: OperationRef, operation: Operation) -> PortableInput:
-        if str(ref) not in self._inputs:
-            self._inputs[str(ref)] = PortableInput(operation.input_schema)
-        return self._inputs[str(ref)]
 
     def answer(self, request: Request) -> Response | None:
         if request.path != self._path:
@@ -166,7 +160,7 @@ class McpServer:
         key = key_if_required(self._gateway.world, ref) if key is None else key
         arguments, key, unreadable = readable_call(params.get("arguments"), key)
         if operation is not None:
-            arguments = self._input_of(ref, operation).declared_arguments(arguments)
+            arguments = portable_input(operation).declared_arguments(arguments)
         outcome = operation_of(self._gateway.call(access, "mcp", ref, arguments, key, unreadable=unreadable)).outcome
         if operation is None:
             raise RpcError(200, -32602, f"There is no tool {name}. {did_you_mean(name, self._listed) or ''}".strip())
@@ -217,7 +211,7 @@ def _described(name: str, operation: Operation, stateless: bool) -> JsonObject:
         result = {key: value for key, value in output.items() if key not in hoisted}
         output = hoisted | {"type": "object", "properties": {"result": result}, "required": ["result"]}
     description = (operation.mcp and operation.mcp.description) or operation.description
-    described = {"name": name, "inputSchema": PortableInput(operation.input_schema).schema, "outputSchema": output}
+    described = {"name": name, "inputSchema": portable_input(operation).schema, "outputSchema": output}
     return described | {"description": description} if description else described
 
 
