@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 from support import cli, require
 
-from firedrill import FiredrillError, UsageError, compare_commands, compare_commands_async, run_drills
+from firedrill import UsageError, compare_commands, compare_commands_async, run_drills
 from firedrill.model.statistics import difference_interval, fisher_p, pass_at_k, pass_hat_k, wilson
 
 PAY = ("pay", {"account": "ann", "amount": 10})
@@ -41,7 +41,7 @@ def trials(bank, endings, drill="work", **options):
     def agent(request):
         ending = endings[next(numbers)]
         if ending == "c":
-            raise ValueError(f"crash {request.run_id[-1].isdigit() + len(endings)}")
+            raise ValueError(f"crash in {request.run_id}")
         return bank.calling(*{"p": [PAY], "w": [PAY, PAY], "i": []}[ending])(request)
 
     return run_drills(bank.root, agent=agent, **({"drill": drill, "trials": len(endings)} | options))
@@ -103,8 +103,8 @@ def test_a_command_is_named_by_age_id_or_folder(bank):
     assert cli(bank.root, "compare", "other", first.drills[0].trials[0].report.directory).returncode == 2
     assert cli(bank.root, "compare", "command_0", "latest").returncode == 2
     shutil.rmtree(first.drills[0].trials[0].report.directory)
-    with pytest.raises(FiredrillError, match="were deleted"):
-        compare_commands("previous", "latest", report_directory=bank.root / ".firedrill/reports")
+    compared = compare_commands("previous", "latest", report_directory=bank.root / ".firedrill/reports")
+    assert compared.drills[0].baseline.text == "1/2 50%"
 
 
 def test_a_command_may_be_what_run_printed(refund):

@@ -92,7 +92,7 @@ def test_a_drill_is_read_run_and_repeated(inspector, page):
     shows(page, ".hero", "Seed 42")
     first = page.url
     press(page, "Repeat")
-    page.locator(".drill a").press("Enter")
+    page.locator(".drill a").first.press("Enter")
     shows(page, ".hero", "Trial 1 of 1Seed 42")
     page.goto(first)
     shows(page, ".hero", "Trial 2 of 3Seed 42")

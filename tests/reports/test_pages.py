@@ -8,7 +8,8 @@ from recordings import Attempt, command, refunded_once, refunded_twice, write
 from firedrill.model.attachments import CaptureError, CapturePolicies, CaptureRecord
 from firedrill.model.errors import problem
 from firedrill.model.evidence import RejectedEntry
-from firedrill.reports.summary.history import PageSummary, read_history, remember
+from firedrill.reports.summary.commands import PageSummary
+from firedrill.reports.summary.history import read_history, remember
 from firedrill.reports.summary.index import write_index
 from firedrill.reports.text import attempt_text
 
@@ -188,7 +189,9 @@ def reports(tmp_path):
 
 def test_the_index_leads_with_the_latest_run_of_the_agent(reports, page):
     page.goto((reports / "index.html").as_uri())
-    assert "Failed 0 of 2 drills passed" in text(page, ".hero")
+    assert "Failed 1 of 3 drills passed" in text(page, ".hero")
+    assert "0 of its 2 drills passed" in text(page, ".hero")
+    page.locator(".drills summary").first.click()
     flaky, retried, lookup = page.locator(".drills > li").all()
     for fact in (
         "flaky",
@@ -249,7 +252,7 @@ def test_the_index_follows_the_folder_and_opens_no_old_bundle(reports, tmp_path,
     links = {link.get_attribute("href").partition("/")[0] for link in page.locator("#runs a").all()}
     assert links == {bundle.name for bundle in [*kept, stranger]}
     assert "no closing record" in text(page, ".notice")
-    assert "Inconclusive" in text(page, ".hero")
+    assert page.locator("#commands .line .mark").first.get_attribute("title") == "inconclusive"
     assert [name in text(page, "main") for name in ("grid.html", "gone.html", "history.jsonl")] == [True, False, False]
 
 

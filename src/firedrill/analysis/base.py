@@ -15,7 +15,7 @@ from firedrill.model.run import Verdict, worst
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import printable, timestamp
 from firedrill.reports.render import Renderer
-from firedrill.reports.summary.history import PageSummary
+from firedrill.reports.summary.commands import PageSummary
 from firedrill.reports.summary.index import analysis_path, publish_page
 from firedrill.reports.text import shortest
 from firedrill.runner.context import RunContext

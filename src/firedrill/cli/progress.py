@@ -9,6 +9,7 @@ from typing import Self
 
 from firedrill.cli.console import Console
 from firedrill.model.text import counted
+from firedrill.model.wording import percent
 from firedrill.reports.results import DrillResult, RunResult, TrialResult
 from firedrill.runner.session import Progress
 from firedrill.source.drill import Drill
@@ -64,6 +65,8 @@ class ConsoleProgress(Progress):
         )
         index = Path(result.report_index)
         self._say(f"\nReports  {index.relative_to(Path.cwd()) if index.is_relative_to(Path.cwd()) else index}")
+        if result.command_url:
+            self._say(f"Server   {result.command_url}")
         word = "CANCELLED" if result.cancelled else result.verdict.upper()
         drills, seconds = counted(len(result.drills), "drill"), result.duration_ms / 1000
         self._say(f"{word}  {drills}: {tally or 'nothing to run'}  ({seconds:.2f} s)")
@@ -102,7 +105,7 @@ def _drill_text(drill: DrillResult) -> str:
         notes = dict.fromkeys(note.message for trial in drill.trials for note in trial.attempts[-1].run.leftovers)
         lines += [f"PASSED  {drill.drill_id}", *(f"  Note: {note}" for note in list(notes)[:MAX_NOTES])]
     if rates.requested > 1:
-        interval = f"95% interval {rates.interval95.lower:.0%} to {rates.interval95.upper:.0%}"
+        interval = f"95% interval {percent(rates.interval95.lower)} to {percent(rates.interval95.upper)}"
         lines.append(f"  {drill.passed} of {rates.requested} trials passed ({interval})")
         if rates.flaky:
             k = str(min(rates.requested, 3))

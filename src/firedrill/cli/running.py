@@ -1,5 +1,6 @@
 """Running drills for the command line, once."""
 
+from pathlib import Path
 from typing import Any
 
 from firedrill.cli.console import Console, interrupted_status
@@ -10,12 +11,16 @@ from firedrill.model.threads import interruptibly
 from firedrill.model.values import JsonObject
 from firedrill.reports.bundles.reading import read_run
 from firedrill.reports.results import AttemptResult, DrillResult, RunResult, TrialResult
+from firedrill.reports.summary.index import write_no_summary, write_summary
+from firedrill.runner.session import Session
 from firedrill.runner.workers.process import fork_workers
 from firedrill.sdk.running import open_session, supervised_executor_for
 
 
-def run_once(console: Console, options: dict[str, Any]) -> tuple[RunResult, int]:
+def run_once(console: Console, options: dict[str, Any], summary: Path | None = None) -> tuple[RunResult, int]:
     """Run, printing progress and a summary for people. Returns the result and the exit code."""
+    if summary:
+        write_no_summary(summary)
     if options.get("engine") != "ray":
         fork_workers(options.get("concurrency"))
     signal = AbortSignal()
@@ -26,15 +31,26 @@ def run_once(console: Console, options: dict[str, Any]) -> tuple[RunResult, int]
         console.say(diagnostic_text(warning), err=True)
     with ConsoleProgress(console, session.trial_count) as progress:
         result, interrupt = interruptibly(lambda: session.run(supervised_executor_for, progress), signal)
+    if summary:
+        _write_summary(session, summary)
     if not console.json:
         progress.summarise(result)
     return result, interrupted_status(interrupt) if interrupt else int(result.verdict != "passed")
 
 
+def _write_summary(session: Session, path: Path) -> None:
+    """Prefer the server's, since a CI job's own folder has no earlier commands to compare with."""
+    if session.mirror and (text := session.mirror.markdown()):
+        path.write_text(text, encoding="utf-8")
+    else:
+        write_summary(session.context.storage.reports, session.id, path)
+
+
 def result_fields(result: RunResult) -> JsonObject:
     """Return what `--json` prints. Runs come from their bundles, so that sensitive fields stay out of CI logs."""
-    names = ("verdict", "diagnostics", "buildHash", "selection", "reportIndex")
-    return {name: result[name] for name in names} | {"drills": list(map(_drill, result.drills))}
+    names = ("verdict", "diagnostics", "buildHash", "selection", "reportIndex", "commandId")
+    link = {"commandUrl": result.command_url} if result.command_url else {}
+    return {name: result[name] for name in names} | link | {"drills": list(map(_drill, result.drills))}
 
 
 def _drill(drill: DrillResult) -> JsonObject:

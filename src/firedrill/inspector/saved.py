@@ -45,7 +45,7 @@ class SavedRun:
 class SavedResults:
     def __init__(self, root: Path, reports: Path) -> None:
         self.reports = reports
-        self._overview = lru_cache(1)(lambda stamp: Overview(read_history(reports)))
+        self._overview = lru_cache(1)(lambda stamp: read_history(reports).overview)
         self._run = lru_cache(4)(lambda directory, stamp: SavedRun(directory))
         self.build = lru_cache(2)(lambda build_hash: open_build(root, build_hash))
 

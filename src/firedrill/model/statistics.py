@@ -6,7 +6,7 @@ from math import comb, exp, hypot, lgamma, sqrt
 
 from firedrill.model.names import Classification
 from firedrill.model.record import Record
-from firedrill.model.run import Verdict
+from firedrill.model.run import Verdict, worst
 
 Z_95 = 1.959963984540054
 
@@ -82,9 +82,22 @@ def pass_hat_k(passes: int, trials: int, k: int) -> float:
     return comb(passes, k) / comb(trials, k)
 
 
+def drill_verdict(
+    verdicts: Sequence[Verdict], requested: int, min_pass_rate: float | None, *, cut_short: bool
+) -> Verdict:
+    """Judge a drill by its trials. `cut_short` says that one of them was stopped before it could be judged."""
+    is_whole = len(verdicts) >= requested and not cut_short
+    if min_pass_rate is None:
+        return worst(verdicts if is_whole else [*verdicts, "inconclusive"])
+    if not is_whole:
+        return "inconclusive"
+    return "passed" if verdicts.count("passed") / requested >= min_pass_rate else "failed"
+
+
 def statistics(
     verdicts: Sequence[Verdict], requested: int, classification: Classification, min_pass_rate: float | None = None
 ) -> Statistics:
+    """Compute a drill's rates. `verdicts` leaves out cancelled trials, which say nothing of whether it is flaky."""
     counts = Counter(verdicts)
     passed, failed = counts["passed"], counts["failed"]
     ks = range(1, min(requested, 10) + 1)

@@ -1,6 +1,7 @@
 """Write values, times and sizes as people read them."""
 
 import re
+from math import floor, log10
 from os.path import commonprefix
 
 import msgspec
@@ -80,8 +81,13 @@ def size_text(count: int) -> str:
 
 
 def percent(rate: float) -> str:
-    """Write a rate as a percentage, rounded, but never to 0% or 100% unless it is so."""
-    return f"{min(max(rate, 0.001), 0.999):.1%}" if 0 < rate < 0.01 or 0.99 < rate < 1 else f"{rate:.0%}"
+    """Write a rate as a percentage. Near 0% and 100% it gets more digits, so as never to be rounded to either."""
+    distance = min(rate, 1 - rate) * 100
+    if not 0 < distance < 1:
+        return f"{rate:.0%}"
+    if distance < 0.00005:
+        return "<0.0001%" if rate < 0.5 else ">99.9999%"
+    return f"{rate:.{min(4, -floor(log10(round(distance, 9))))}%}"
 
 
 def moment_text(iso_time: str) -> str:

@@ -17,7 +17,7 @@ from firedrill.model.text import printable, timestamp
 from firedrill.model.threads import interruptibly
 from firedrill.pytest_plugin.fixture import project_root
 from firedrill.reports.results import AttemptResult, drill_text
-from firedrill.reports.summary.history import CommandSummary, DrillSummary
+from firedrill.reports.summary.commands import CommandSummary, DrillSummary
 from firedrill.reports.summary.index import publish, summarize
 from firedrill.reports.text import shortest
 from firedrill.runner.context import RunContext

@@ -125,6 +125,7 @@ class RunResult(_Result, kw_only=True):
     selection: Selection
     setup: JsonObject | None = None
     report_index: str
+    command_url: str | None = None  # its page on the server, if it ran on one
     drills: list[DrillResult]
 
     def assert_passed(self) -> "RunResult":

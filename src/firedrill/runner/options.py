@@ -62,6 +62,14 @@ class RunOptions(msgspec.Struct, kw_only=True):
         options._check()
         return options
 
+    def selection_flags(self) -> str:
+        """Write the options that choose drills as flags, without the shard. Equal selections give equal text."""
+        tags = [("--tag ", tag) for tag in sorted(set(self.tags))]
+        return _flags([("", self.drill), ("--suite ", self.suite), *tags, ("--filter ", self.filter)])
+
+    def trial_flags(self) -> str:
+        return _flags([("--trials ", self.trials), ("--retries ", self.retries), ("--seed ", self.seed)])
+
     def _check_types(self) -> None:
         for (what, kinds), names in _TYPES.items():
             for name in names:
@@ -102,6 +110,10 @@ class RunOptions(msgspec.Struct, kw_only=True):
         for message, applies in problems.items():
             if applies:
                 raise UsageError(message)
+
+
+def _flags(values: list[tuple[str, object]]) -> str:
+    return " ".join(f"{flag}{value}" for flag, value in values if value is not None)
 
 
 def require_range(name: str, value: object, low: int, high: int) -> None:

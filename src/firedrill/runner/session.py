@@ -5,15 +5,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
+
+from msgspec.structs import replace
 
 from firedrill.model.errors import FiredrillError, SourceError, UsageError
+from firedrill.model.git import checkout_of
 from firedrill.model.record import exposed
 from firedrill.model.run import worst
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import timestamp
 from firedrill.reports.results import AttemptResult, DrillResult, RunResult, Selection, TrialResult
-from firedrill.reports.summary.index import write_index
+from firedrill.reports.summary.commands import EVERY_DRILL, CommandSummary
+from firedrill.reports.summary.history import remember
+from firedrill.reports.summary.index import publish, summarize
 from firedrill.runner.concurrency import for_each
 from firedrill.runner.context import RunContext
 from firedrill.runner.hooks import attempt_fields
@@ -72,6 +77,21 @@ class Progress:
         pass
 
 
+class CommandMirror(Protocol):
+    """Keeps a record of the command somewhere else too, as a server does."""
+
+    @property
+    def url(self) -> str | None:
+        """Return where people can see the command, once it has begun."""
+
+    def begin(self, plan: CommandSummary) -> None: ...
+
+    def end(self, command: CommandSummary) -> None: ...
+
+    def markdown(self) -> str | None:
+        """Return its overview of the command, if it can be had."""
+
+
 class _Tally:
     def __init__(self, drill: Drill, requested: int) -> None:
         self.drill = drill
@@ -92,6 +112,7 @@ class Session:
     ) -> None:
         self.id = new_id("command")
         self.signal = signal
+        self.mirror: CommandMirror | None = None
         self.drills = select(build, options)
         if options.agent and self.drills and not external_targets(build, self.drills):
             message = (
@@ -105,6 +126,7 @@ class Session:
         self._attempt_limit = 1 + (suite.retries if options.retries is None else options.retries)
         self._seed = int(build.seed) if options.seed is None else options.seed
         self._concurrency = options.concurrency or suite.concurrency
+        self._checkout = checkout_of(build.root)
         self._started_at, self._started = timestamp(), time.monotonic()
 
     def run(
@@ -118,22 +140,45 @@ class Session:
 
         A caller that joins several sessions into one command turns `indexed` off, and writes the index itself.
         """
-        index = write_index if indexed else lambda reports, result: reports
         context, storage = self.context, self.context.storage
         storage.prepare()
         save_build(context.build)
         storage.recover(context.build.root)
         try:
+            self._record_start(indexed=indexed)
             self._run_trials(executor_of(context), progress or Progress())
-            index(storage.reports, result := self._result())
+            self._record_end(result := self._result(), indexed=indexed)
             context.hooks.call("after_all", result=result)
         except BaseException:
             with suppress(OSError, FiredrillError):
-                index(storage.reports, self._result(broken=True))
+                self._record_end(self._result(broken=True), indexed=indexed)
             raise
         finally:
             context.close()
         return result
+
+    def summary(self, result: RunResult) -> CommandSummary:
+        """Describe this command for the history, with where it ran and what it was asked to run."""
+        options, command = self.context.options, summarize(result)
+        command.checkout = self._checkout
+        command.saved_build = options.build_hash is not None
+        command.selection = options.selection_flags() or EVERY_DRILL
+        command.settings = options.trial_flags()
+        return command
+
+    def _record_start(self, *, indexed: bool) -> None:
+        plan = replace(self.summary(self._result()), verdict="inconclusive", finished=False)
+        if indexed:
+            remember(self.context.storage.reports, plan)
+        if self.mirror:
+            self.mirror.begin(plan)
+
+    def _record_end(self, result: RunResult, *, indexed: bool) -> None:
+        command = self.summary(result)
+        if indexed:
+            publish(self.context.storage.reports, command)
+        if self.mirror:
+            self.mirror.end(command)
 
     def _run_trials(self, executor: Executor, progress: Progress) -> None:
         stop = AbortSignal()  # an error stops this command, and leaves the caller's signal alone
@@ -212,5 +257,6 @@ class Session:
             ),
             setup=exposed(build.setup),
             report_index=str(self.context.storage.reports / "index.html"),
+            command_url=self.mirror.url if self.mirror else None,
             drills=drills,
         )

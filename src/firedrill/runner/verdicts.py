@@ -1,8 +1,7 @@
 """From attempts' verdicts to a trial's, and from those to a drill's."""
 
-from firedrill.model.errors import WORKER_LOST
-from firedrill.model.run import Run, Verdict, worst
-from firedrill.model.statistics import statistics
+from firedrill.model.statistics import drill_verdict, statistics
+from firedrill.reports.attempt.causes import was_cut_short
 from firedrill.reports.results import AttemptResult, DrillResult, TrialResult
 from firedrill.source.drill import Drill, Trials
 
@@ -17,13 +16,10 @@ def trial_result(attempts: list[AttemptResult]) -> TrialResult:
 
 def drill_result(drill: Drill, trials: list[TrialResult], requested: int) -> DrillResult:
     policy = drill.trials or Trials()
-    verdicts: list[Verdict] = [trial.verdict for trial in trials]
-    rates = statistics(verdicts, requested, policy.classification, policy.min_pass_rate)
-    cut_short = len(trials) < requested or any(_was_cut_short(trial.attempts[-1].run) for trial in trials)
-    if policy.min_pass_rate is None:
-        verdict = worst([*verdicts, "inconclusive" if cut_short else "passed"])
-    else:
-        verdict = "inconclusive" if cut_short else "passed" if rates.pass_rate >= policy.min_pass_rate else "failed"
+    ended = [trial.verdict for trial in trials if trial.attempts[0].run.status != "cancelled"]
+    rates = statistics(ended, requested, policy.classification, policy.min_pass_rate)
+    cut_short = any(was_cut_short(trial.attempts[-1].run) for trial in trials)
+    verdict = drill_verdict([trial.verdict for trial in trials], requested, policy.min_pass_rate, cut_short=cut_short)
     return DrillResult(
         drill_id=drill.id,
         title=drill.title,
@@ -34,7 +30,3 @@ def drill_result(drill: Drill, trials: list[TrialResult], requested: int) -> Dri
         statistics=rates,
         trials=sorted(trials, key=lambda trial: trial.trial),
     )
-
-
-def _was_cut_short(run: Run) -> bool:
-    return run.status == "cancelled" or bool(run.error and run.error.code == WORKER_LOST)

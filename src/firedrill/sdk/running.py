@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 from firedrill.model.signal import AbortSignal
 from firedrill.model.threads import awaitable, run_cancellable
 from firedrill.reports.results import RunResult
+from firedrill.reports.summary.history import note_start
 from firedrill.runner.context import RunContext
 from firedrill.runner.hooks import Hook
-from firedrill.runner.job import Executor
+from firedrill.runner.job import Executor, new_id
 from firedrill.runner.local import LocalExecutor
 from firedrill.runner.options import RunOptions
 from firedrill.runner.session import Session, build_for
@@ -49,10 +50,11 @@ def open_session(
     options = RunOptions.of(given)
     signal.throw_if_aborted()
     folder = find_root(root)
-    # If this command never gets to write its own, CI must not read an earlier one's pass.
-    (folder / options.report_directory / "junit.xml").unlink(missing_ok=True)
+    note_start(folder / options.report_directory, command_id := new_id("command"))
     fetch = partial(_fetch_build, options.server) if options.server else None
-    return Session(build_for(folder, options, fetch), options, signal, loop)
+    session = Session(build_for(folder, options, fetch), options, signal, loop)
+    session.id = command_id
+    return session
 
 
 def _fetch_build(server: str, root: Path, build_hash: str) -> None:

@@ -15,7 +15,6 @@ from support import FIREDRILL, REPOSITORY, cli, require, wait_for, write
 from firedrill import FiredrillError, UsageError, run_drills, verify_report
 from firedrill.reports.bundles.reading import read_run
 from firedrill.reports.summary.history import read_history
-from firedrill.reports.summary.overview import Overview
 
 KEY = "sk-cluster-0123456789"
 
@@ -178,7 +177,7 @@ def test_an_attempt_on_a_killed_node_is_recorded_as_lost_and_run_again(head, kil
     reports = project / ".firedrill/reports"
     verify_report(reports / lost.identity.run_id)
     assert lost.identity.run_id in (reports / "index.html").read_text()
-    (indexed,) = Overview(read_history(reports)).commands[1].drills
+    (indexed,) = read_history(reports).overview.commands[1].drills
     assert [trial.verdict for trial in indexed.trials] == ["passed"] * 4
 
 

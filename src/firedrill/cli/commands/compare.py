@@ -5,13 +5,12 @@ import click
 
 from firedrill.cli.console import Console, with_console
 from firedrill.model.errors import UsageError
-from firedrill.model.run import Verdict
 from firedrill.model.text import timestamp
 from firedrill.reports.comparison.api import ComparedReports
 from firedrill.reports.comparison.page import ComparePage
 from firedrill.reports.files import replace_file
 from firedrill.reports.render import offline
-from firedrill.reports.summary.history import PageSummary
+from firedrill.reports.summary.commands import PageSummary
 from firedrill.reports.summary.index import analysis_path, publish_page
 from firedrill.reports.summary.rates import CommandComparison, compare_commands, names_a_command
 
@@ -62,14 +61,12 @@ def _compare_commands(console: Console, baseline: Path, candidate: Path, html: P
 
 
 def _list_in_the_index(reports: Path, comparison: CommandComparison, title: str) -> None:
-    found = {row.conclusion for row in comparison.rows}
-    verdict: Verdict = "passed" if found <= {"better", "about_the_same"} else "inconclusive"
     listing = PageSummary(
         path=analysis_path("compare", os.urandom(16).hex()),
         kind="compare",
         title=title,
-        verdict="failed" if "worse" in found else verdict,
-        summary=comparison.summary,
+        verdict=comparison.verdict,
+        summary=comparison.pooled if comparison.total else comparison.summary,
         started_at=timestamp(),
     )
     publish_page(reports, listing, offline().render("rates.html", comparison=comparison, index_url="../index.html"))

@@ -19,6 +19,7 @@ from firedrill.reports.attempt.causes import label
 from firedrill.reports.bundles.attestation import ATTESTATION, Statement, attested_statement
 from firedrill.reports.bundles.reading import bundle_directory
 from firedrill.reports.bundles.verify import UNCHECKED, UNSIGNED, verify_report
+from firedrill.reports.summary.index import write_no_summary, write_summary
 from firedrill.reports.summary.merge import merge_reports
 from firedrill.server.archives import unpack
 from firedrill.server.client.project import RemoteProject
@@ -29,13 +30,19 @@ group = CommandGroup("report", help="Verify, merge and upload saved reports.")
 @group.command("merge")
 @click.argument("folders", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--output", type=click.Path(path_type=Path), help="Where to put them. Default: .firedrill/reports.")
+@click.option("--summary", type=click.Path(path_type=Path, dir_okay=False), help="Also write the results as Markdown.")
 @with_console
-def merge_command(console: Console, folders: tuple[Path, ...], output: Path | None) -> int:
+def merge_command(console: Console, folders: tuple[Path, ...], output: Path | None, summary: Path | None) -> int:
     """Join the report folders of CI shards into one index and one JUnit file.
 
     Exits 0 only if every shard is there and passed.
     """
-    merged = merge_reports(folders, output or console.reports_folder())
+    output = output or console.reports_folder()
+    if summary:
+        write_no_summary(summary)
+    merged = merge_reports(folders, output)
+    if summary:
+        write_summary(output, merged.command_id, summary)
     passed = sum(drill.verdict == "passed" for drill in merged.drills)
     lines = [
         *(f"{drill.verdict.upper()}  {drill.drill_id}" for drill in merged.drills if drill.verdict != "passed"),

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 import click
@@ -18,9 +19,14 @@ from firedrill.cli.flags import callback_flags, directory_flags, engine_flags, s
 @callback_flags
 @engine_flags
 @click.option("--server", metavar="URL", help="Keep the world and the checks on a team server.")
+@click.option(
+    "--summary",
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="Also write the results to this file as Markdown, for a pull request.",
+)
 @click.option("--watch", is_flag=True, help="Run again whenever a file changes.")
 @with_console
-def command(console: Console, watch: bool, **flags: Any) -> int:
+def command(console: Console, watch: bool, summary: Path | None, **flags: Any) -> int:
     """Run DRILL, or all the drills that the flags select."""
     options = with_receivers(flags)
     if watch:
@@ -29,7 +35,7 @@ def command(console: Console, watch: bool, **flags: Any) -> int:
         return watch_and_run(console, options)
     from firedrill.cli.running import result_fields, run_once
 
-    result, status = run_once(console, options)
+    result, status = run_once(console, options, summary)
     if console.json:
         console.result("completed", **result_fields(result))
     return status

@@ -18,15 +18,25 @@ from firedrill.reports.bundles.standalone import harmless_type, standalone_page
 from firedrill.reports.comparison.differences import Differences, Side
 from firedrill.reports.comparison.page import ComparePage
 from firedrill.reports.render import script_source
-from firedrill.reports.summary.history import PageSummary
+from firedrill.reports.summary.commands import PageSummary
 from firedrill.reports.summary.index import runs_json
+from firedrill.reports.summary.rates import comparison_of
 from firedrill.source.build import Build
 from firedrill.world.state import WorldState
 
 
 def results(visit: Visit) -> Response:
     overview = visit.workspace.saved.overview()
-    return visit.page("index.html", overview=overview, runs_json=runs_json(overview), page_prefix="/reports/")
+    links: dict[str, Any] = {"page_prefix": "/reports/", "compare_commands_url": "/compare-commands"}
+    return visit.page("index.html", overview=overview, runs_json=runs_json(overview), **links)
+
+
+def compare_commands(visit: Visit) -> Response:
+    ticked = visit.query.getlist("command")
+    sides = [one for one in reversed(visit.workspace.saved.overview().of_the_agent) if one.command_id in ticked]
+    if len(sides) != 2:
+        raise UsageError("Choose exactly two commands to compare.")
+    return visit.page("rates.html", comparison=comparison_of(*sides), sides=sides)
 
 
 def run(visit: Visit, run_id: str) -> Response:
@@ -146,6 +156,7 @@ routes = [
     route("/runs/{run_id}/report", report),
     route("/runs/{run_id}/files/{file_id}", attachment),
     route("/compare", compare),
+    route("/compare-commands", compare_commands),
     route("/reports/{path:path}", report_folder),
     route("/live", live_activity),
     route("/live/state", live_state),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
+from firedrill.model.errors import WORKER_LOST
 from firedrill.model.record import Record
 from firedrill.model.run import Checkpoint, CheckResult, InteractionResult, Run, Verdict
 from firedrill.model.text import counted
@@ -13,6 +14,16 @@ from firedrill.reports.check_values import message
 T = TypeVar("T")
 
 MAX_NOTES = 10
+MAX_COMPARED = 4000
+
+_GENERATED = r"""(?x) \b (?:
+    [0-9a-fA-F]{8} (?: -[0-9a-fA-F]{4} ){3} -[0-9a-fA-F]{12}      # a UUID
+  | [a-z]+ [_-] (?= [A-Za-z]*[0-9] ) (?= [0-9]*[A-Za-z] ) [A-Za-z0-9]{16,}   # an id with a prefix, such as req_…
+  | (?= [0-9]*[a-f] ) [0-9a-f]{16,} | 0x [0-9a-f]{8,}             # a bare id, or an address in memory
+  | [0-9]{4}-[0-9]{2}-[0-9]{2} [T\ ] [0-9]{2}:[0-9]{2}:[0-9.]+ Z?  # a moment
+  | [0-9]+ (?: \.[0-9]+ )? \ ?ms | [0-9]+\.[0-9]+ \ ?s            # a duration that was measured
+  | (?<=127\.0\.0\.1:) [0-9]{5}                                   # a port that the system chose
+) \b"""
 
 # A verdict, with the two endings that deserve a word of their own.
 Label: TypeAlias = Literal["passed", "failed", "timed out", "inconclusive", "cancelled"]
@@ -103,12 +114,17 @@ def interaction_text(run: Run, step: InteractionResult) -> str:
 
 def cause(run: Run) -> str:
     """Give the reason for the verdict, in one sentence."""
-    return one_line(_explained(run)[1])
+    return one_line(_reasons(run)[0].text)
 
 
 def cause_key(run: Run) -> str:
-    """Return what attempts that went wrong in the same way have in common."""
-    return _explained(run)[0]
+    """Return what attempts have in common if everything that went wrong in them is the same."""
+    return "\n".join(reason.pattern for reason in _reasons(run))
+
+
+def was_cut_short(run: Run) -> bool:
+    """Say whether an attempt was stopped from outside, before it could be judged."""
+    return run.status == "cancelled" or bool(run.error and run.error.code == WORKER_LOST)
 
 
 def notes(run: Run) -> list[str]:
@@ -124,21 +140,28 @@ def group_by_cause(items: Iterable[T], key: Callable[[T], str]) -> list[list[T]]
     return sorted(groups.values(), key=len, reverse=True)
 
 
-def _explained(run: Run) -> tuple[str, str]:
-    """Return the key and the text of the cause."""
+class _Reason(NamedTuple):
+    text: str
+    is_exact: bool = False  # every part of it matters, as in what a check found
+
+    @property
+    def pattern(self) -> str:
+        """Return the text without what differs each time that the same thing happens."""
+        return self.text if self.is_exact else re.sub(_GENERATED, "…", self.text[:MAX_COMPARED])
+
+
+def _reasons(run: Run) -> list[_Reason]:
+    """List the reasons for the verdict, with the one that decided it first."""
     if run.status != "sealed":
-        return run.error.code if run.error else run.status, unsealed_text(run)
-    for doubt in run.doubts:  # it may excuse a failure, so it comes first
-        return doubt.code, doubt.message
-    for step in broken_interactions(run):
-        text = interaction_text(run, step)
-        return re.sub(r"\d+", "", text.partition(":")[2] or text)[:80], text
-    gating = [miss for miss in misses(run) if miss.check.gate]
-    if gating:
-        return f"check {gating[0].check.assertion_id}", miss_text(run, gating[0])
-    if run.verdict != "passed":
-        return run.outcome, f"The attempt is {run.outcome}."
-    return "", _pass_text(run)
+        return [_Reason(unsealed_text(run))]
+    doubts = [_Reason(doubt.message) for doubt in run.doubts]
+    broken = [_Reason(interaction_text(run, step)) for step in broken_interactions(run)]
+    checks = [_Reason(miss_text(run, miss), is_exact=True) for miss in misses(run) if miss.check.gate]
+    if run.verdict == "passed":
+        return [_Reason(_pass_text(run))]
+    if run.verdict == "failed":
+        return [*broken, *checks, *doubts] or [_Reason("The attempt failed.")]
+    return [*doubts, *broken, *checks] or [_Reason("The attempt is inconclusive.")]  # a doubt may excuse a failure
 
 
 def _pass_text(run: Run) -> str:
@@ -165,7 +188,8 @@ class RunSummary(Record, tag_field="record", tag="run/1", kw_only=True, gc=False
     outcome: Verdict
     label: Label
     cause: str = ""
-    cause_key: str = ""
+    cause_pattern: str = ""  # the cause without its generated ids and durations, if it has any
+    cut_short: bool = False
     notes: tuple[str, ...] = ()  # of a pass: why it may prove less than it seems to
     calls: int
     started_at: str
@@ -173,8 +197,8 @@ class RunSummary(Record, tag_field="record", tag="run/1", kw_only=True, gc=False
 
 
 def summarize(run: Run) -> RunSummary:
-    identity, passed = run.identity, run.verdict == "passed"
-    return RunSummary(
+    identity = run.identity
+    summary = RunSummary(
         run_id=identity.run_id,
         command_id=identity.command_id or identity.run_id,
         drill_id=identity.drill_id,
@@ -188,10 +212,16 @@ def summarize(run: Run) -> RunSummary:
         attempt=identity.attempt,
         outcome=run.outcome,
         label=label(run),
-        cause="" if passed else cause(run),
-        cause_key="" if passed else cause_key(run),
-        notes=tuple(notes(run)) if passed else (),
+        cut_short=was_cut_short(run),
         calls=run.budget_usage.tool_calls.attempted,
         started_at=run.started_at,
         duration_ms=round(run.duration_ms, 1),
     )
+    if run.verdict == "passed":
+        summary.notes = tuple(notes(run))
+        return summary
+    reason = _reasons(run)[0]
+    summary.cause = one_line(reason.text)
+    if (pattern := one_line(reason.pattern)) != summary.cause:
+        summary.cause_pattern = pattern
+    return summary

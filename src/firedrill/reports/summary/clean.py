@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import dropwhile
 from pathlib import Path
 from typing import TypeVar
 
@@ -59,9 +60,14 @@ class _Folder:
         """Yield the paths to delete. An analysis goes with the runs of its time."""
         for run in self.expired:
             yield from (self.reports / run.run_id, self.runs / f"{run.run_id}.sqlite")
-        last = max((run.started_at for run in self.expired), default="")
-        yield from (self.reports / page.path for page in self.history.pages if page.started_at <= last)
+        yield from (self.reports / path for path in self._expired_pages())
         yield from _abandoned(self.reports, self.runs)
+
+    def _expired_pages(self) -> list[str]:
+        """Return the pages of the analyses that began no later than the last command that loses a run."""
+        gone = {run.run_id for run in self.expired}
+        older = dropwhile(lambda group: gone.isdisjoint(group.runs), reversed(self.history.groups))
+        return [path for group in older for path in group.pages]
 
     def index_again(self) -> None:
         if self.expired:

@@ -1,60 +1,32 @@
 """Keep `history.jsonl`, with a line for each run, command and analysis, so that the index never opens old bundles.
 
-Lines are only appended, which is safe with several commands at once. The folders decide what exists: a line whose
-bundle is gone is ignored, and a bundle with no line gets one from its manifest.
+Lines are only appended, which is safe with several commands at once, and their order is the order of the commands,
+whatever the clock says. A run whose bundle is gone still counts in its command's rates, but nothing links to it. A
+bundle with no line gets one from its manifest.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
 import msgspec
 
-from firedrill.model.names import Classification
 from firedrill.model.record import Record
-from firedrill.model.run import Verdict
+from firedrill.model.text import timestamp
 from firedrill.model.values import encode
 from firedrill.reports.attempt.causes import RunSummary
 from firedrill.reports.bundles.reading import Report
 from firedrill.reports.bundles.writing import Recording, write_bundle
 from firedrill.reports.files import replace_file
+from firedrill.reports.summary.commands import CommandSummary, PageSummary
+from firedrill.reports.summary.overview import CommandView, Overview
 
 HISTORY = "history.jsonl"
 ANALYSES = "analyses"
-
-
-class DrillSummary(Record, gc=False):
-    drill_id: str
-    verdict: Verdict
-    requested: int
-    classification: Classification = "contract"
-    min_pass_rate: float | None = None
-
-
-class CommandSummary(Record, tag_field="record", tag="command/1", kw_only=True):
-    command_id: str
-    verdict: Verdict
-    cancelled: bool = False
-    started_at: str
-    duration_ms: float
-    runs: int
-    drills: list[DrillSummary]
-    shard: tuple[int, int] | None = None  # its number from 1, and of how many
-    parts: tuple[str, ...] = ()  # the commands of the shards that were merged into this one
-    gaps: tuple[str, ...] = ()  # what that merge lacked
-
-
-class PageSummary(Record, tag_field="record", tag="page/1", kw_only=True):
-    """A page of another kind, such as a sweep's grid. The index lists it while its file exists."""
-
-    path: str  # analyses/<name>
-    kind: str
-    title: str
-    verdict: Verdict
-    summary: str
-    started_at: str
+MAX_CLEANED_COMMANDS = 200  # whose rates stay after all their runs are gone
 
 
 Line: TypeAlias = RunSummary | CommandSummary | PageSummary
@@ -62,10 +34,65 @@ Line: TypeAlias = RunSummary | CommandSummary | PageSummary
 _decoder = msgspec.json.Decoder(Line)
 
 
-class History(Record):
-    runs: list[RunSummary]  # oldest first
-    commands: list[CommandSummary]
-    pages: list[PageSummary]
+class CommandLines:
+    """What the history says of one command or analysis. A later line about a thing replaces an earlier one."""
+
+    def __init__(self, first: Line) -> None:
+        self.command_id = first.command_id
+        self.started_at = first.started_at
+        self.summary: CommandSummary | None = None
+        self.runs: dict[str, RunSummary] = {}
+        self.pages: dict[str, PageSummary] = {}
+
+    @property
+    def never_started(self) -> bool:
+        """Say whether it is a command that stopped before it chose its drills, as on a mistake in the source."""
+        return bool(self.summary and not (self.summary.finished or self.summary.drills or self.runs))
+
+    @property
+    def came_from_elsewhere(self) -> bool:
+        """Say whether it is runs of the agent with no record of their command, such as bundles that were copied in."""
+        return self.summary is None and any(not run.purpose for run in self.runs.values())
+
+
+class History:
+    """The contents of a reports folder. Every list is oldest first."""
+
+    def __init__(self, lines: list[Line], saved: set[str], page_paths: set[str]) -> None:
+        self._saved = saved
+        self.groups = _in_order(_grouped(lines, page_paths))
+        self.runs = [run for group in self.groups for run in group.runs.values() if run.run_id in saved]
+        self.pages = [page for group in self.groups for page in group.pages.values()]
+        last = next((line for line in reversed(lines) if type(line) is CommandSummary), None)
+        self.false_start = next((g for g in self.groups if g.summary is last and g.never_started), None)
+
+    @cached_property
+    def overview(self) -> Overview:
+        views = []
+        for group in self.groups:
+            if group.never_started or not (group.summary or group.runs):
+                continue
+            summary = group.summary or CommandSummary.begun(group.command_id, group.started_at)
+            view = CommandView(summary, list(group.runs.values()), self._saved)
+            if group.summary or view.runs:
+                views.append(view)
+        _mark_repeats(views)
+        return Overview(views[::-1], runs=self.runs, pages=self.pages[::-1])
+
+    def lines(self) -> Iterator[Line]:
+        """Yield the lines that say the same as this history, with tallies in place of the runs that are gone."""
+        views = {view.command_id: view for view in self.overview.commands}
+        cleaned = [view.command_id for view in self.overview.commands if not view.runs]
+        forgotten = set(cleaned[MAX_CLEANED_COMMANDS:])
+        for group in self.groups:
+            view = views.get(group.command_id)
+            if group is self.false_start and group.summary:
+                yield group.summary
+            elif view and group.command_id not in forgotten:
+                if not view.purpose:
+                    yield view.counted()
+                yield from view.runs
+            yield from group.pages.values()
 
 
 class _Manifest(Record):
@@ -84,26 +111,84 @@ def remember(reports: Path, *lines: Line) -> None:
         stream.write(_encoded(lines))
 
 
+def note_start(reports: Path, command_id: str) -> None:
+    """Mark the folder's results as out of date, so that they cannot pass for this command's if it never ends."""
+    (reports / "junit.xml").unlink(missing_ok=True)
+    if (reports / HISTORY).exists():
+        remember(reports, CommandSummary.begun(command_id, timestamp()))
+
+
 def read_history(reports: Path) -> History:
     names = set(os.listdir(reports)) if reports.is_dir() else set()  # noqa: PTH208 - a Path for each is ten times slower
     lines = _lines(reports / HISTORY) if HISTORY in names else []
-    runs = {line.run_id: line for line in lines if type(line) is RunSummary and line.run_id in names}
-    if copied_in := list(_summaries_of(reports, names - runs.keys())):
-        runs |= {summary.run_id: summary for summary in copied_in}
+    unlisted = names.difference(line.run_id for line in lines if type(line) is RunSummary)
+    if copied_in := sorted(_summaries_of(reports, unlisted), key=lambda run: run.started_at):
+        lines += copied_in
         with suppress(OSError):  # a folder that cannot be written can still be read
             remember(reports, *copied_in)
-    commands = {line.command_id: line for line in lines if type(line) is CommandSummary}
-    paths = _page_paths(reports) if ANALYSES in names else set()
-    pages = {line.path: line for line in lines if type(line) is PageSummary and line.path in paths}
-    return History(sorted(runs.values(), key=lambda run: run.started_at), [*commands.values()], [*pages.values()])
+    return History(lines, names, _page_paths(reports) if ANALYSES in names else set())
 
 
 def compact(reports: Path) -> None:
     """Drop the lines of whatever is gone."""
-    history = read_history(reports)
-    alive = {run.command_id for run in history.runs}
-    commands = [command for command in history.commands if alive & {command.command_id, *command.parts}]
-    replace_file(reports / HISTORY, _encoded([*history.runs, *commands, *history.pages]))
+    replace_file(reports / HISTORY, _encoded(read_history(reports).lines()))
+
+
+def _grouped(lines: list[Line], page_paths: set[str]) -> Iterable[CommandLines]:
+    """Gather lines by command. Those of a part go to the command that it was joined into."""
+    owners = _owners(lines)
+    groups: dict[str, CommandLines] = {}
+    for line in lines:
+        whole = owners.get(line.command_id, line)
+        if whole.command_id not in groups:
+            groups[whole.command_id] = CommandLines(whole)
+        group = groups[whole.command_id]
+        if type(line) is RunSummary:
+            group.runs[line.run_id] = line
+        elif type(line) is PageSummary and line.path in page_paths:
+            group.pages[line.path] = line
+        elif type(line) is CommandSummary and line is whole:
+            group.summary = line
+            if line.parts:  # a merge is newer than everything that it copied
+                groups[line.command_id] = groups.pop(line.command_id)
+    return groups.values()
+
+
+def _owners(lines: list[Line]) -> dict[str, CommandSummary]:
+    """Map each part to the last command that joined it. That also replaces any earlier merge of the same part."""
+    wholes = {line.command_id: line for line in lines if type(line) is CommandSummary and line.parts}
+    owners: dict[str, CommandSummary] = {}
+    for whole in reversed(wholes.values()):
+        if later := next((owners[part] for part in whole.parts if part in owners), None):
+            owners[whole.command_id] = later
+        else:
+            owners |= dict.fromkeys(whole.parts, whole)
+    return owners
+
+
+def _in_order(groups: Iterable[CommandLines]) -> list[CommandLines]:
+    """Keep the order of the file. Only the clock can place runs that came from elsewhere."""
+    ordered: list[CommandLines] = []
+    for group in groups:
+        position = len(ordered)
+        if group.came_from_elsewhere:
+            while position and ordered[position - 1].started_at > group.started_at:
+                position -= 1
+        ordered.insert(position, group)
+    return ordered
+
+
+def _mark_repeats(commands: list[CommandView]) -> None:
+    """Mark each command that went back to a saved build after a newer one had run."""
+    seen: set[str | None] = set()
+    current = None
+    for command in commands:
+        if command.purpose:
+            continue
+        build_hash = command.build_hash
+        command.repeats_old_build = command.summary.saved_build and build_hash in seen and build_hash != current
+        if not command.repeats_old_build:
+            seen.add(current := build_hash)
 
 
 def _page_paths(reports: Path) -> set[str]:

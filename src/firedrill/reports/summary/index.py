@@ -8,16 +8,10 @@ from firedrill.reports.attempt.causes import RunSummary
 from firedrill.reports.files import replace_file
 from firedrill.reports.render import embedded_json, offline
 from firedrill.reports.results import RunResult
-from firedrill.reports.summary.history import (
-    ANALYSES,
-    HISTORY,
-    CommandSummary,
-    DrillSummary,
-    PageSummary,
-    read_history,
-    remember,
-)
+from firedrill.reports.summary.commands import CommandSummary, DrillSummary, PageSummary
+from firedrill.reports.summary.history import ANALYSES, HISTORY, read_history, remember
 from firedrill.reports.summary.junit import command_junit
+from firedrill.reports.summary.markdown import UNFINISHED, overview_markdown
 from firedrill.reports.summary.overview import CommandView, Overview
 from firedrill.reports.text import attempt_text
 
@@ -34,36 +28,55 @@ def write_index(reports: Path, result: RunResult | None = None) -> Path:
 
 
 def publish(reports: Path, command: CommandSummary | None) -> Path:
+    """Write `index.html`. A command that has ended is first added to the history, and gets its `junit.xml`."""
     reports.mkdir(parents=True, exist_ok=True)
     remember(reports, *filter(None, [command]))
     # Another command may end meanwhile, and ours must not be the last word if it lacks those runs.
     for _ in range(3):
         size = (reports / HISTORY).stat().st_size
-        overview = Overview(read_history(reports))
+        overview = read_history(reports).overview
         page = offline().render("index.html", overview=overview, run_url="{}/index.html", runs_json=runs_json(overview))
         replace_file(reports / "index.html", page)
         if size == (reports / HISTORY).stat().st_size:
             break
     if command:
-        runs = [run for view in overview.commands if view.command_id == command.command_id for run in view.runs]
-        view = CommandView(command.command_id, runs, command)
-        replace_file(reports / "junit.xml", command_junit(view, lambda run: attempt_text(reports / run.run_id)))
+        write_junit(reports, command, overview)
     return reports.absolute() / "index.html"
+
+
+def write_junit(reports: Path, command: CommandSummary, overview: Overview | None = None) -> None:
+    """Write the `junit.xml` of a command, which need not be in the history yet."""
+    ids = {command.command_id, *command.parts}
+    overview = overview or read_history(reports).overview
+    runs = [run for view in reversed(overview.commands) if view.command_id in ids for run in view.recorded]
+    view = CommandView(command, runs, {run.run_id for run in overview.runs})
+    replace_file(reports / "junit.xml", command_junit(view, lambda run: attempt_text(reports / run.run_id)))
+
+
+def write_no_summary(path: Path) -> None:
+    """Say that there is no result yet, so that an earlier command's summary cannot pass for this one's."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(UNFINISHED, encoding="utf-8")
+
+
+def write_summary(reports: Path, command_id: str, path: Path) -> None:
+    """Write how a command of the history left its drills, as Markdown."""
+    path.write_text(overview_markdown(read_history(reports).overview.up_to(command_id)), encoding="utf-8")
 
 
 def analysis_path(kind: str, command_id: str) -> str:
     return f"{ANALYSES}/{kind}_{command_id.removeprefix('command_')}.html"
 
 
-def save_page(reports: Path, listing: PageSummary, page: bytes) -> None:
+def save_page(reports: Path, path: str, page: bytes) -> None:
     (reports / ANALYSES).mkdir(parents=True, exist_ok=True)
-    replace_file(reports / listing.path, page)
-    remember(reports, listing)
+    replace_file(reports / path, page)
 
 
 def publish_page(reports: Path, listing: PageSummary, page: bytes) -> None:
     """Write an analysis's page, and list it in the index."""
-    save_page(reports, listing, page)
+    save_page(reports, listing.path, page)
+    remember(reports, listing)
     write_index(reports)
 
 
@@ -73,6 +86,7 @@ def runs_json(overview: Overview, wanted: Callable[[RunSummary], bool] = lambda 
 
 
 def summarize(result: RunResult) -> CommandSummary:
+    """Reduce a result to its line in the history. Causes are left to the runs' own lines, which are masked."""
     drills = {name: DrillSummary(name, "inconclusive", 1) for name in result.selection.drill_ids}
     for drill in result.drills:
         rates = drill.statistics
@@ -87,5 +101,6 @@ def summarize(result: RunResult) -> CommandSummary:
         duration_ms=result.duration_ms,
         runs=sum(len(trial.attempts) for drill in result.drills for trial in drill.trials),
         drills=list(drills.values()),
+        build_hash=result.build_hash,
         shard=(shard.index + 1, shard.total) if (shard := result.selection.shard) else None,
     )

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
+from firedrill.model.text import counted
 from firedrill.model.wording import percent
 from firedrill.reports.attempt.causes import RunSummary
 from firedrill.reports.attempt.junit import Failure, TestCase, TestSuite, junit_document, suite_name
-from firedrill.reports.summary.overview import CommandView, DrillView, TrialView
+from firedrill.reports.summary.overview import CommandView, DrillView
+from firedrill.reports.summary.tally import TrialView
 
 MAX_DETAILED_TRIALS = 20  # for each drill; the others give their cause and their report
 
@@ -13,27 +15,32 @@ MAX_DETAILED_TRIALS = 20  # for each drill; the others give their cause and thei
 def command_junit(command: CommandView, describe: Callable[[RunSummary], str]) -> bytes:
     """Render a suite for each drill and a case for each trial. `describe` explains a run that did not pass."""
     suites = [_drill_suite(drill, describe) for drill in sorted(command.drills, key=lambda drill: drill.drill_id)]
-    gaps = " ".join(command.summary.gaps) if command.summary else ""
+    gaps = " ".join(command.summary.gaps)
     if gaps or (command.verdict != "passed" and not any(case.failure for suite in suites for case in suite.cases)):
         failure = Failure("error", command.verdict, gaps or "The command did not run everything that was selected.")
-        suites.append(TestSuite("firedrill", [TestCase("firedrill", "command", failure)], 0, command.started_at, {}))
-    return junit_document(suites, command.duration_ms / 1000)
+        suites.append(
+            TestSuite("firedrill", [TestCase("firedrill", "command", failure)], 0, command.summary.started_at, {})
+        )
+    return junit_document(suites, command.summary.duration_ms / 1000)
 
 
 def _drill_suite(drill: DrillView, describe: Callable[[RunSummary], str]) -> TestSuite:
-    name, rates = suite_name(drill.drill_id, drill.purpose), drill.statistics
+    name = suite_name(drill.drill_id, drill.command.purpose)
     unpassed = [trial for trial in drill.trials if trial.verdict != "passed"]
     texts = {trial.number: describe(trial.deciding) for trial in unpassed[:MAX_DETAILED_TRIALS]}
     cases = [_trial_case(name, trial, texts.get(trial.number), drill.verdict) for trial in drill.trials]
     if drill.not_run and drill.verdict != "passed":
-        failure = Failure("error", "not_run", f"{drill.not_run} of {rates.requested} trials did not run.")
+        failure = Failure("error", "not_run", f"{drill.not_run} of {drill.requested} trials did not run.")
         cases.append(TestCase(f"firedrill.{name}", "trials not run", failure))
-    if rates.min_pass_rate is not None:
-        text = f"{rates.passed} of {rates.requested} trials passed; the minimum is {percent(rates.min_pass_rate)}."
+    if drill.deleted and drill.verdict != "passed":
+        failure = Failure("error", "missing", f"The reports of {counted(drill.deleted, 'trial')} are missing.")
+        cases.append(TestCase(f"firedrill.{name}", "missing reports", failure))
+    if (minimum := drill.summary.min_pass_rate) is not None:
+        text = f"{drill.tally.passed} of {drill.requested} trials passed; the minimum is {percent(minimum)}."
         shortfall = Failure("failure", "minPassRate", text) if drill.verdict == "failed" else None
         cases.append(TestCase(f"firedrill.{name}", "pass rate", shortfall, out=text))
-    seconds = sum(case.seconds for case in cases)
-    return TestSuite(name, cases, seconds, drill.started_at, {"verdict": drill.verdict, "passRate": rates.pass_rate})
+    properties = {"verdict": drill.verdict, "passRate": drill.pass_rate}
+    return TestSuite(name, cases, sum(case.seconds for case in cases), drill.command.summary.started_at, properties)
 
 
 def _trial_case(name: str, trial: TrialView, text: str | None, drill_verdict: str) -> TestCase:

@@ -3,22 +3,38 @@
 import os
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from firedrill.model.errors import UsageError
-from firedrill.model.record import Record
+from firedrill.model.record import Judged
 from firedrill.model.run import Verdict, worst
 from firedrill.reports.bundles.verify import verify_report
 from firedrill.reports.files import staged
-from firedrill.reports.summary.history import CommandSummary, DrillSummary, read_history, remember
+from firedrill.reports.summary.commands import CommandSummary, DrillSummary, joined
+from firedrill.reports.summary.history import History, read_history, remember
 from firedrill.reports.summary.index import publish, save_page
-from firedrill.reports.summary.overview import CommandView, DrillView, Overview
+from firedrill.reports.summary.overview import CommandView
+
+Fact = Callable[[CommandSummary], object]
+
+# What the jobs of one run have in common. A folder that does not record a fact is not held to it.
+_OF_EVERY_JOB: dict[str, Fact] = {
+    "builds": lambda command: command.build_hash,
+    "git commits": lambda command: command.checkout.commit if command.checkout else None,
+    "CI runs": lambda command: command.checkout.ci_run if command.checkout else None,
+}
+_OF_SHARDS: dict[str, Fact] = {
+    "numbers of shards": lambda command: command.shard[1] if command.shard else "not sharded",
+    "selections": lambda command: command.selection,
+    "flags": lambda command: (command.settings or "no flags") if command.selection else None,
+}
 
 
-class Merged(Record):
+class Merged(Judged):
+    command_id: str
     verdict: Verdict
     drills: list[DrillSummary]
     runs: int
@@ -29,74 +45,88 @@ class Merged(Record):
 
 def merge_reports(folders: Sequence[Path], output: Path) -> Merged:
     """Join the latest command of each folder into one. Older runs and analyses are copied too."""
-    overviews = {folder: _overview(folder) for folder in folders}
-    command = _joined([*{view.command_id: view for o in overviews.values() if (view := o.latest)}.values()])
-    for folder, overview in overviews.items():
-        for run in overview.runs:
+    (output / "junit.xml").unlink(missing_ok=True)  # if this merge is refused, CI must not read an earlier one's pass
+    histories = {folder: read_history(folder) for folder in folders}
+    latest = {folder: _latest(folder, history) for folder, history in histories.items()}
+    parts = {folder: _with_its_evidence(view) for folder, view in latest.items()}
+    _require_one_run(parts)
+    command = _merged(list({part.command_id: part for part in parts.values()}.values()))
+    for folder, history in histories.items():
+        for run in history.runs:
             verify_report(folder / run.run_id)
     output.mkdir(parents=True, exist_ok=True)
-    for folder, overview in overviews.items():
-        _copy(folder, overview, output)
+    for folder, history in histories.items():
+        _copy(folder, history, output)
     index = publish(output, command)
     junit = str(index.with_name("junit.xml"))
-    return Merged(command.verdict, command.drills, command.runs, list(command.gaps), str(index), junit)
+    drills = [replace(drill, tally=None) for drill in command.drills]
+    return Merged(command.command_id, command.verdict, drills, command.runs, list(command.gaps), str(index), junit)
 
 
-def _copy(folder: Path, overview: Overview, output: Path) -> None:
-    for run in overview.runs:
+def _latest(folder: Path, history: History) -> CommandView:
+    if history.false_start:
+        raise UsageError(
+            f"{folder} is stale: its last command, at {history.false_start.started_at}, stopped before it ran a drill, "
+            "so the reports there are an earlier command's. See that job's log, and run it again."
+        )
+    if history.overview.latest is None:
+        cause = "holds no run of the agent" if folder.is_dir() else "is not a folder"
+        raise UsageError(f"{folder} {cause}. Name each shard's copy of .firedrill/reports.")
+    return history.overview.latest
+
+
+def _with_its_evidence(command: CommandView) -> CommandSummary:
+    """Summarize a job. A drill whose bundles did not all arrive cannot be shown to have passed."""
+    summary = command.counted()
+    for drill, view in zip(summary.drills, command.drills, strict=True):
+        if view.deleted or view.not_run:
+            drill.verdict = worst([drill.verdict, "inconclusive"])
+    summary.verdict = worst([summary.verdict, *(drill.verdict for drill in summary.drills)])
+    summary.build_hash = command.build_hash
+    return summary
+
+
+def _require_one_run(parts: dict[Path, CommandSummary]) -> None:
+    is_sharded = any(part.shard for part in parts.values())
+    for name, fact in (_OF_EVERY_JOB | _OF_SHARDS if is_sharded else _OF_EVERY_JOB).items():
+        holders = {fact(part): folder for folder, part in parts.items() if fact(part) is not None}
+        if len(holders) > 1:
+            found = "; ".join(f"{folder} has {value}" for value, folder in holders.items())
+            raise UsageError(
+                f"These folders are of different {name}, so they are not shards of one run: {found}. "
+                "One may be left from an earlier run. Run every job on the same source, with the same flags."
+            )
+    distinct = {part.command_id: part for part in parts.values()}.values()
+    counts = Counter(drill.drill_id for part in distinct for drill in part.drills)
+    if twice := [name for name, count in counts.items() if count > 1]:
+        raise UsageError(f'The drill "{twice[0]}" ran in several of these folders, so they are not shards of one run.')
+
+
+def _merged(parts: list[CommandSummary]) -> CommandSummary:
+    command = joined(f"merge_{os.urandom(16).hex()}", parts)
+    command.gaps += tuple(_gaps(parts))
+    if command.gaps:
+        command.verdict = worst([command.verdict, "inconclusive"])
+    elif all(part.shard for part in parts):
+        command.selection = parts[0].selection
+    return command
+
+
+def _gaps(parts: list[CommandSummary]) -> Iterator[str]:
+    for part in parts:
+        if not part.finished:
+            yield f"The command that ran {part.drills[0].drill_id} never ended: it has no closing record."
+    shards = {part.shard for part in parts if part.shard}
+    for total in {total for _, total in shards}:
+        if missing := [str(number) for number in range(1, total + 1) if (number, total) not in shards]:
+            yield f"Missing shards: {', '.join(missing)} of {total}."
+
+
+def _copy(folder: Path, history: History, output: Path) -> None:
+    for run in history.runs:
         if not (output / run.run_id).exists():
             with staged(output / run.run_id) as copy:
                 shutil.copytree(folder / run.run_id, copy)
-    for page in overview.pages:
-        save_page(output, page, (folder / page.path).read_bytes())
-    remember(output, *(view.summary for view in overview.commands if view.summary))
-
-
-def _overview(folder: Path) -> Overview:
-    history = read_history(folder)
-    # An older command must not stand in for the last one, even if none of that one's bundles arrived.
-    if history.commands and not any(run.command_id == history.commands[-1].command_id for run in history.runs):
-        history.commands[-1].runs = 0
-    overview = Overview(history)
-    if overview.latest is None:
-        cause = "holds no run of the agent" if folder.is_dir() else "is not a folder"
-        raise UsageError(f"{folder} {cause}. Name each shard's copy of .firedrill/reports.")
-    return overview
-
-
-def _joined(commands: list[CommandView]) -> CommandSummary:
-    drills = [drill for command in commands for drill in command.drills]
-    if twice := [name for name, count in Counter(drill.drill_id for drill in drills).items() if count > 1]:
-        raise UsageError(f'The drill "{twice[0]}" ran in several of these folders, so they are not shards of one run.')
-    summaries = [command.summary for command in commands if command.summary]
-    gaps = [*_gaps(commands), *(gap for summary in summaries for gap in summary.gaps)]
-    judged = [_with_its_evidence(drill) for drill in drills]
-    verdicts = [*(command.verdict for command in commands), *(drill.verdict for drill in judged)]
-    return CommandSummary(
-        command_id=f"merge_{os.urandom(16).hex()}",
-        verdict=worst([*verdicts, "inconclusive" if gaps else "passed"]),
-        cancelled=any(summary.cancelled for summary in summaries),
-        started_at=max(command.started_at for command in commands),
-        duration_ms=max(command.duration_ms for command in commands),
-        runs=sum(len(command.runs) for command in commands),
-        drills=judged,
-        parts=(*(c.command_id for c in commands), *(part for summary in summaries for part in summary.parts)),
-        gaps=tuple(gaps),
-    )
-
-
-def _with_its_evidence(drill: DrillView) -> DrillSummary:
-    """Summarize a drill. One whose bundles did not all arrive cannot be shown to have passed."""
-    return (
-        replace(drill.summary, verdict="inconclusive") if drill.not_run and drill.verdict == "passed" else drill.summary
-    )
-
-
-def _gaps(commands: list[CommandView]) -> Iterator[str]:
-    for command in commands:
-        if command.summary is None:
-            yield f"The command that ran {command.runs[0].drill_id} has no closing record in history.jsonl."
-    shards = {command.summary.shard for command in commands if command.summary and command.summary.shard}
-    for total in sorted({total for _, total in shards}):
-        if missing := [str(number) for number in range(1, total + 1) if (number, total) not in shards]:
-            yield f"Missing shards: {', '.join(missing)} of {total}."
+    for page in history.pages:
+        save_page(output, page.path, (folder / page.path).read_bytes())
+    remember(output, *history.lines())

@@ -1,139 +1,339 @@
-"""Arrange the history as people read it: commands, their drills, and each drill's trials."""
+"""Arrange commands as people read them: what each drill's verdict is now, what has changed, and since when.
 
-from collections import defaultdict
-from collections.abc import Iterator
+The index, the inspector, the server and the Markdown summary all show these views.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Sequence
 from functools import cached_property
+from typing import Literal, TypeAlias
 
+from msgspec.structs import replace
+
+from firedrill.model.git import Checkout
 from firedrill.model.run import Verdict, worst
 from firedrill.model.statistics import Statistics, statistics
-from firedrill.reports.attempt.causes import RunSummary, group_by_cause
-from firedrill.reports.summary.history import CommandSummary, DrillSummary, History
+from firedrill.model.wording import moment_text
+from firedrill.reports.attempt.causes import RunSummary
+from firedrill.reports.summary.commands import EVERY_DRILL, CommandSummary, DrillSummary, PageSummary, Tally
+from firedrill.reports.summary.tally import TrialView, judged, linked, tally_of, trials_of
 
-STRIP_LENGTH = 20
+TREND_LENGTH = 20
+
+Change: TypeAlias = Literal["newly failing", "newly inconclusive", "fixed"]
+CHANGES: tuple[Change, ...] = ("newly failing", "newly inconclusive", "fixed")
 
 _ORDER = {"failed": 0, "inconclusive": 1, "passed": 2}
 
 
-class TrialView:
-    def __init__(self, number: int, attempts: list[RunSummary]) -> None:
-        self.number, self.attempts = number, attempts
-        self.deciding = next((run for run in reversed(attempts) if run.outcome != "passed"), attempts[-1])
-        # A retry follows an attempt that did not pass, even if that one's bundle is gone.
-        agreed = all(run.outcome == self.deciding.outcome for run in attempts)
-        agreed = agreed and (self.deciding.outcome != "passed" or self.deciding.attempt == 1)
-        self.verdict: Verdict = self.deciding.outcome if agreed else "inconclusive"
-        self.label = self.deciding.label if agreed else "inconclusive"
-        on_retry = not agreed and attempts[-1].outcome == "passed"
-        self.cause = f"Passed only on retry. {self.deciding.cause}".strip() if on_retry else self.deciding.cause
-
-
 class DrillView:
-    """One drill in one command. `summary` is None where the command left no closing record."""
+    """One drill in one command. `recorded` are its runs that the history knows, of which some may be deleted."""
 
-    def __init__(self, runs: list[RunSummary], summary: DrillSummary | None, started_at: str) -> None:
-        self.runs, self.started_at = runs, started_at
-        self.summary = summary or DrillSummary(runs[0].drill_id, "inconclusive", runs[0].trial_count)
-        if summary is None:
-            missing: list[Verdict] = ["inconclusive"] if self.not_run else []
-            self.summary.verdict = worst([*(trial.verdict for trial in self.trials), *missing])
-        self.drill_id, self.verdict = self.summary.drill_id, self.summary.verdict
-        self.title, self.purpose = (runs[0].title, runs[0].purpose) if runs else (None, None)
+    def __init__(self, command: "CommandView", summary: DrillSummary, recorded: list[RunSummary]) -> None:
+        self.command = command
+        self._recorded = recorded
+        if summary.tally and summary.tally.attempts < len(recorded):  # it went on after it was counted
+            summary = replace(summary, tally=None)
+        if not (command.summary.finished or summary.tally):
+            summary = judged(summary, self._all_trials)
+        self.summary = summary
+        self.drill_id = summary.drill_id
+        self.verdict = summary.verdict
+
+    @cached_property
+    def _all_trials(self) -> list[TrialView]:
+        return trials_of(self._recorded)
 
     @cached_property
     def trials(self) -> list[TrialView]:
-        attempts = defaultdict(list)
-        for run in sorted(self.runs, key=lambda run: (run.trial, run.attempt)):
-            attempts[run.trial].append(run)
-        return [TrialView(number, runs) for number, runs in attempts.items()]
+        """Return the trials whose reports can all be opened."""
+        saved = self.command.saved or ()
+        return [trial for trial in self._all_trials if all(run.run_id in saved for run in trial.attempts)]
+
+    @cached_property
+    def tally(self) -> Tally:
+        tally = self.summary.tally or self._count()
+        return tally if self.command.saved is None else linked(tally, self.trials)
+
+    def _count(self) -> Tally:
+        tally, summary = tally_of(self._all_trials), self.summary
+        if self.command.lost_lines:
+            missing = max(0, summary.requested - tally.trials)
+            if summary.verdict == "passed" and summary.min_pass_rate is None:
+                tally.passed += missing
+            else:
+                tally.unknown = missing
+        return tally
+
+    @cached_property
+    def statistics(self) -> Statistics | None:
+        """Return its rates, unless nothing is known of any trial."""
+        tally, summary = self.tally, self.summary
+        if not self.requested:
+            return None
+        ended: Counter[Verdict] = Counter({"passed": tally.passed, "failed": tally.failed})
+        ended["inconclusive"] = tally.inconclusive
+        return statistics(list(ended.elements()), self.requested, summary.classification, summary.min_pass_rate)
+
+    @property
+    def requested(self) -> int:
+        """Count the trials that its rate is out of."""
+        return max(self.summary.requested - self.tally.unknown, self.tally.trials)
+
+    @property
+    def pass_rate(self) -> float | None:
+        return self.tally.passed / self.requested if self.requested else None
+
+    @property
+    def is_flaky(self) -> bool:
+        return bool(self.tally.passed and (self.tally.failed or self.tally.inconclusive))
 
     @property
     def not_run(self) -> int:
-        return max(0, self.summary.requested - len(self.trials))
-
-    @cached_property
-    def statistics(self) -> Statistics:
-        verdicts, summary = [trial.verdict for trial in self.trials], self.summary
-        return statistics(
-            verdicts, max(summary.requested, len(verdicts), 1), summary.classification, summary.min_pass_rate
-        )
-
-    @cached_property
-    def causes(self) -> list[list[TrialView]]:
-        unpassed = (trial for trial in self.trials if trial.verdict != "passed")
-        return group_by_cause(unpassed, lambda trial: f"{trial.verdict} {trial.deciding.cause_key}")
+        return self.requested - self.tally.trials
 
     @property
-    def notes(self) -> list[str]:
-        """Return the notes of its passes, each once."""
-        return [*dict.fromkeys(note for run in self.runs for note in run.notes)]
+    def deleted(self) -> int:
+        """Count the trials whose reports are gone."""
+        return 0 if self.command.saved is None else self.tally.trials + self.tally.unknown - len(self.trials)
+
+    def unpassed_beyond(self, shown: int) -> int:
+        """Count the trials that did not pass, for another cause than the first `shown`."""
+        tally = self.tally
+        return tally.trials - tally.passed - sum(cause.trials for cause in tally.causes[:shown])
 
     @property
-    def telling_run(self) -> RunSummary | None:
-        """Return the run to open first."""
-        return next((run for run in self.runs if run.outcome != "passed"), self.runs[-1] if self.runs else None)
+    def was_stopped(self) -> bool:
+        """Say whether it lacks a verdict only because some of its trials never got to end."""
+        tally = self.tally
+        return self.verdict == "inconclusive" and not (tally.failed or tally.inconclusive or tally.unknown)
+
+    def counted(self) -> DrillSummary:
+        """Return its summary with a tally, which can stand without its runs."""
+        return replace(self.summary, tally=linked(self.tally, []))
 
 
 class CommandView:
-    def __init__(self, command_id: str, runs: list[RunSummary], summary: CommandSummary | None) -> None:
-        self.command_id, self.runs, self.summary = command_id, runs, summary
-        self.started_at = summary.started_at if summary else runs[0].started_at
-        self.duration_ms = summary.duration_ms if summary else sum(run.duration_ms for run in runs)
-        self.purpose = next((run.purpose for run in runs), None) if all(run.purpose for run in runs) else None
+    """One command. `saved` holds the ids of the runs that can be opened, or is None if the tallies already say."""
+
+    def __init__(
+        self, summary: CommandSummary, recorded: Sequence[RunSummary] = (), saved: Container[str] | None = None
+    ) -> None:
+        self.summary = summary
+        self.command_id = summary.command_id
+        self.saved = saved
+        self.repeats_old_build = False
+        self.is_running = False  # only a server can tell
+        self.recorded = recorded
+        is_analysis = recorded and not summary.drills and all(run.purpose for run in recorded)
+        self.purpose = recorded[0].purpose if is_analysis else None
+
+    @cached_property
+    def runs(self) -> list[RunSummary]:
+        """Return its runs that can be opened."""
+        saved = self.saved or ()
+        return [run for run in self.recorded if run.run_id in saved]
+
+    @cached_property
+    def run_count(self) -> int:
+        return max(self.summary.runs, sum(map(len, self._runs_by_drill.values())))
+
+    @cached_property
+    def lost_lines(self) -> bool:
+        """Say whether the history lacks some of its runs, as after a `clean` that kept no tallies."""
+        return sum(map(len, self._runs_by_drill.values())) < self.summary.runs
+
+    @cached_property
+    def _runs_by_drill(self) -> dict[str, list[RunSummary]]:
+        runs: dict[str, list[RunSummary]] = {drill.drill_id: [] for drill in self.summary.drills}
+        for run in self.recorded:
+            if self.purpose or not run.purpose:
+                runs.setdefault(run.drill_id, []).append(run)
+        return runs
+
+    @property
+    def drill_ids(self) -> set[str]:
+        return {drill.drill_id for drill in self.summary.drills} or {run.drill_id for run in self.recorded}
 
     @cached_property
     def drills(self) -> list[DrillView]:
         """Return its drills, with those that need a look first."""
-        recorded = {drill.drill_id: drill for drill in self.summary.drills} if self.summary else {}
-        runs: dict[str, list[RunSummary]] = {name: [] for name in recorded}
-        for run in self.runs:
-            if self.purpose or not run.purpose:
-                runs.setdefault(run.drill_id, []).append(run)
-        drills = [DrillView(own, recorded.get(name), self.started_at) for name, own in runs.items()]
+        known = {drill.drill_id: drill for drill in self.summary.drills}
+        drills = [
+            DrillView(self, known.get(name) or DrillSummary(name, "inconclusive", runs[0].trial_count), runs)
+            for name, runs in self._runs_by_drill.items()
+        ]
         return sorted(drills, key=lambda drill: (_ORDER[drill.verdict], drill.drill_id))
 
     @property
     def verdict(self) -> Verdict:
-        """Return its verdict. Without a closing record it may not have run all that it selected, so it cannot pass."""
-        return self.summary.verdict if self.summary else worst(["inconclusive", *(d.verdict for d in self.drills)])
+        """Return its verdict. One that did not finish may not have run all that it selected, so it cannot pass."""
+        if self.summary.finished:
+            return self.summary.verdict
+        return worst(["inconclusive", *(drill.verdict for drill in self.drills)])
+
+    @property
+    def build_hash(self) -> str | None:
+        if self.summary.build_hash or self.summary.parts:
+            return self.summary.build_hash
+        return next((run.build_hash for run in self.recorded), None)
+
+    @property
+    def warnings(self) -> list[str]:
+        """Say why it cannot pass, whatever its drills did."""
+        if self.is_running:
+            return ["This command is still running."]
+        if not self.summary.finished:
+            return ["This command has no closing record, so it may not have run all that it selected."]
+        if self.summary.cancelled:
+            return ["This command was cancelled."]
+        if self.verdict != "passed" and not self.summary.gaps and self.count("passed") == len(self.drills):
+            return ["This command stopped on an error."]
+        return list(self.summary.gaps)
+
+    @cached_property
+    def caption(self) -> str:
+        """Say when and where it ran."""
+        checkout = self.summary.checkout or Checkout()
+        return " ".join(
+            filter(None, [moment_text(self.summary.started_at), checkout.branch, (checkout.commit or "")[:7]])
+        )
+
+    @property
+    def trials_passed(self) -> int:
+        return sum(drill.tally.passed for drill in self.drills)
+
+    @property
+    def trials_requested(self) -> int:
+        return sum(drill.requested for drill in self.drills)
 
     def count(self, verdict: Verdict) -> int:
         return sum(drill.verdict == verdict for drill in self.drills)
 
+    def counted(self) -> CommandSummary:
+        """Return its summary with every drill's tally, which can stand without its runs."""
+        drills = [drill.counted() for drill in self.drills]
+        return replace(self.summary, verdict=self.verdict, runs=self.run_count, drills=drills)
 
-class Overview:
-    def __init__(self, history: History) -> None:
-        self.runs, self.pages = history.runs, sorted(history.pages, key=lambda page: page.started_at, reverse=True)
-        summaries = {command.command_id: command for command in history.commands}
-        merged_into = {part: command.command_id for command in history.commands for part in command.parts}
-        runs: dict[str, list[RunSummary]] = defaultdict(list)
-        # A command whose runs were all deleted is left out. One that never started a run is not.
-        runs |= {c.command_id: [] for c in history.commands if not c.runs and c.command_id not in merged_into}
-        for run in history.runs:
-            runs[merged_into.get(run.command_id, run.command_id)].append(run)
-        commands = (CommandView(name, own, summaries.get(name)) for name, own in runs.items())
-        self.commands = sorted(commands, key=lambda command: command.started_at, reverse=True)
+
+class Standing:
+    """How one drill stands. `results` are newest first, and reach back to its last pass among `commands`."""
+
+    def __init__(self, results: list[DrillView], commands: Sequence[CommandView]) -> None:
+        self.current = results[0]
+        self.trend = results[:TREND_LENGTH]
+        self._results = results
+        self.is_from_earlier = self.current.command is not commands[0]
+        self._has_earlier_command = self.current.command is not commands[-1]
 
     @cached_property
-    def latest(self) -> CommandView | None:
-        """Return the last command that ran the agent."""
-        return next(self._of_the_agent(), None)
+    def change(self) -> Change | None:
+        """Compare it with the last result that passed or failed, since an inconclusive one settles nothing."""
+        earlier = [result for result in self._results[1:] if result.verdict != "inconclusive"]
+        before = earlier[0].verdict if earlier else None
+        match self.current.verdict:
+            case "failed" if before != "failed" and self._has_earlier_command:
+                return "newly failing"
+            case "passed" if before == "failed":
+                return "fixed"
+            case "inconclusive" if before == "passed" and earlier[0] is self._results[1]:
+                return None if self.current.was_stopped else "newly inconclusive"
+        return None
+
+    @cached_property
+    def failing_since(self) -> DrillView | None:
+        """Return its first failure after its last pass."""
+        first = None
+        for result in self._results:
+            if result.verdict == "passed":
+                break
+            if result.verdict == "failed":
+                first = result
+        return first
+
+
+class Overview:
+    """Commands, newest first, and how they leave each drill. With `focus`, only the first one's drills are shown."""
+
+    def __init__(
+        self,
+        commands: Sequence[CommandView],
+        *,
+        runs: Sequence[RunSummary] = (),
+        pages: Sequence[PageSummary] = (),
+        focus: bool = False,
+    ) -> None:
+        self.commands = commands
+        self.runs = runs  # of a reports folder, oldest first
+        self.pages = pages
+        self.focus = focus
+        self.of_the_agent = [command for command in commands if not command.purpose]
+        self.latest = next(iter(self.of_the_agent), None)
+        self._counting = [
+            command
+            for command in self.of_the_agent
+            if not command.repeats_old_build or (focus and command is self.latest)
+        ]
+
+    def up_to(self, command_id: str) -> "Overview":
+        """Return the overview of one command's drills, as they stood after it."""
+        position = [command.command_id for command in self.commands].index(command_id)
+        return Overview(self.commands[position:], focus=True)
 
     @cached_property
     def past(self) -> dict[str, list[DrillView]]:
-        """Return the latest results of each drill, newest first."""
+        """Return each drill's results, newest first: those of its trend, and more if it has not passed in them."""
         results: dict[str, list[DrillView]] = defaultdict(list)
-        for command in self._of_the_agent():
-            if any(len(results.get(run.drill_id, ())) < STRIP_LENGTH for run in command.runs):
-                for drill in command.drills:
-                    if drill.runs and len(results[drill.drill_id]) < STRIP_LENGTH:
-                        results[drill.drill_id].append(drill)
+        has_passed: set[str] = set()
+        complete: set[str] = set()
+        for command in self._counting:
+            if command.drill_ids <= complete:
+                continue
+            for drill in command.drills:
+                if drill.drill_id not in complete:
+                    results[drill.drill_id].append(drill)
+                    if drill.verdict == "passed":
+                        has_passed.add(drill.drill_id)
+                    if drill.drill_id in has_passed and len(results[drill.drill_id]) >= TREND_LENGTH:
+                        complete.add(drill.drill_id)
         return dict(results)
 
-    @property
-    def other_drills(self) -> list[DrillView]:
-        """Return the last result of each drill that the latest command did not run."""
-        recent = {drill.drill_id for drill in self.latest.drills} if self.latest else set()
-        return [results[0] for name, results in sorted(self.past.items()) if name not in recent]
+    @cached_property
+    def _standings(self) -> list[Standing]:
+        standings = [
+            Standing(results, self._counting)
+            for results in self.past.values()
+            if not self.focus or results[0].command is self.latest
+        ]
+        return sorted(standings, key=lambda one: (_ORDER[one.current.verdict], not one.change, one.current.drill_id))
 
-    def _of_the_agent(self) -> Iterator[CommandView]:
-        return (command for command in self.commands if not command.purpose)
+    @cached_property
+    def retired(self) -> list[Standing]:
+        """Return the drills that a later command would have run if they still existed."""
+        left_behind = set()
+        scopes: set[str | None] = set()
+        for command in self._counting:
+            if EVERY_DRILL in scopes or (command.summary.scope and command.summary.scope in scopes):
+                left_behind.add(command)
+            scopes.add(command.summary.scope)
+        return [standing for standing in self._standings if standing.current.command in left_behind]
+
+    @cached_property
+    def drills(self) -> list[Standing]:
+        """Return how each drill stands, with those that need a look first."""
+        retired = set(self.retired)
+        return [standing for standing in self._standings if standing not in retired]
+
+    @cached_property
+    def changes(self) -> dict[Change, list[Standing]]:
+        found = {change: [standing for standing in self.drills if standing.change == change] for change in CHANGES}
+        return {change: standings for change, standings in found.items() if standings}
+
+    @property
+    def verdict(self) -> Verdict:
+        """Return the worst of the drills' verdicts and the last command's, which may have been cut short."""
+        last = [command.verdict for command in self._counting[:1]]
+        return worst([*last, *(standing.current.verdict for standing in self.drills)])
+
+    def count(self, verdict: Verdict) -> int:
+        return sum(standing.current.verdict == verdict for standing in self.drills)

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -9,14 +10,17 @@ from typing import Literal, TypeAlias
 import msgspec
 
 from firedrill.model.errors import FiredrillError, UsageError
-from firedrill.model.record import Record, shown
-from firedrill.model.run import Verdict
+from firedrill.model.record import Judged, Record, shown
+from firedrill.model.run import Run, Verdict
 from firedrill.model.statistics import Interval, Statistics, difference_interval, fisher_p, wilson
-from firedrill.model.text import counted
+from firedrill.model.text import counted, shortened
 from firedrill.model.wording import percent
-from firedrill.reports.results import RunResult
+from firedrill.reports.attempt.causes import summarize
+from firedrill.reports.results import DrillResult, RunResult
+from firedrill.reports.summary.commands import CommandSummary, DrillSummary, Tally
 from firedrill.reports.summary.history import HISTORY, read_history
-from firedrill.reports.summary.overview import CommandView, Overview
+from firedrill.reports.summary.overview import CommandView, DrillView
+from firedrill.reports.summary.tally import tally_of, trials_of
 
 CommandLike: TypeAlias = str | os.PathLike[str] | RunResult
 Conclusion: TypeAlias = Literal["better", "worse", "about_the_same", "too_few_trials", "not_in_both"]
@@ -25,6 +29,7 @@ SIGNIFICANCE = 0.05
 NEGLIGIBLE = 0.1  # a difference that is surely smaller than this is called none
 _RECENT = {"latest": 0, "previous": 1}
 _WORDS = {"too_few_trials": "too few trials to tell", "not_in_both": "in one command only"}
+_ON_ANOTHER_BUILD = {"better": "higher on another build", "worse": "lower on another build"}
 
 
 class Rate(Record):
@@ -50,10 +55,14 @@ class RateChange(Record, kw_only=True):
     difference: float | None = None  # the candidate's rate minus the baseline's
     interval95: Interval | None = None
     p_value: float | None = None
-    conclusion: Conclusion
+    conclusion: Conclusion = shown("not_in_both")
+    other_build: bool = False
 
     @property
     def words(self) -> str:
+        """Word the conclusion. Only on the same build does a higher rate show that the agent is better."""
+        if self.other_build and self.conclusion in _ON_ANOTHER_BUILD:
+            return _ON_ANOTHER_BUILD[self.conclusion]
         return _WORDS.get(self.conclusion, self.conclusion.replace("_", " "))
 
     @property
@@ -69,12 +78,42 @@ class RateChange(Record, kw_only=True):
         return not (left and right) or left.verdict != right.verdict or self.conclusion in ("better", "worse")
 
 
-class CommandComparison(Record, kw_only=True):
+class SharedInput(Record):
+    """Whether the drills that both commands ran had the same builds, or the same seeds."""
+
+    matches: bool | None  # None if one of them did not record it
+    baseline: str
+    candidate: str
+
+    @property
+    def text(self) -> str:
+        if self.matches is None:
+            return "not recorded"
+        if self.matches:
+            return f"the same: {self.baseline}"
+        if self.baseline == self.candidate:
+            return f"differ by drill, among {self.baseline}"
+        return f"differ: {self.baseline} against {self.candidate}"
+
+
+class CommandComparison(Judged, kw_only=True):
+    """The pass rates of two commands. It is true only if no drill is worse, or too uncertain to tell."""
+
     schema_version: int = shown(1)
     baseline: str
     candidate: str
+    builds: SharedInput
+    seeds: SharedInput
+    cautions: list[str] = shown([])  # what else than the agent may explain a difference
     drills: list[RateChange]
     total: RateChange | None = None  # of the drills in both, unless the two share their trials out differently
+
+    @property
+    def verdict(self) -> Verdict:
+        found = {row.conclusion for row in self.rows}
+        if "worse" in found:
+            return "failed"
+        return "passed" if found <= {"better", "about_the_same"} and not self.cautions else "inconclusive"
 
     @property
     def summary(self) -> str:
@@ -82,19 +121,30 @@ class CommandComparison(Record, kw_only=True):
         return f"{counted(len(self.drills), 'drill')}: " + ", ".join(f"{n:,} {words}" for words, n in counts.items())
 
     @property
+    def pooled(self) -> str:
+        """State the result over all the drills, in a sentence."""
+        total = self.total
+        if not (total and total.baseline and total.candidate):
+            return "There is no pooled result, because the two commands share their trials out differently."
+        rates = f"{total.baseline.text} to {total.candidate.text}"
+        return f"All drills pooled: {rates}, {total.points} points: {total.words}."
+
+    @property
     def rows(self) -> list[RateChange]:
         return [*self.drills, *([self.total] if self.total and len(self.drills) > 1 else [])]
 
     def text(self) -> str:
-        rows = [("Drill", "Baseline", "Candidate", "Points (95% interval)", ""), *map(_cells, self.rows)]
+        inputs = [f"Builds     {self.builds.text}", f"Seeds      {self.seeds.text}", *self.cautions]
+        sides = [f"Baseline   {self.baseline}", f"Candidate  {self.candidate}"]
+        rows = [("Drill", "Baseline", "Candidate", "Points (95% interval)", ""), *map(_cells, self.drills)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         table = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join([f"Baseline   {self.baseline}", f"Candidate  {self.candidate}", "", *table, "", self.summary])
+        return "\n".join([*inputs, "", *sides, "", *table, "", self.summary, self.pooled])
 
 
 def _cells(row: RateChange) -> tuple[str, ...]:
     rates = (rate.text if rate else "-" for rate in (row.baseline, row.candidate))
-    return row.drill_id or "All drills", *rates, row.points, row.words
+    return row.drill_id or "", *rates, row.points, row.words
 
 
 def compare_commands(
@@ -105,25 +155,85 @@ def compare_commands(
     Each is a result of `run_drills`, a file of `firedrill run --json`, or a reports folder, for its last command.
     `latest`, `previous` and a command's id name one in `report_directory`.
     """
-    (old_name, old), (new_name, new) = (_rates(one, Path(report_directory)) for one in (baseline, candidate))
-    drills = [_change(name, old.get(name), new.get(name)) for name in sorted(old.keys() | new.keys())]
-    shared = [name for name in old if name in new]
+    return comparison_of(_find(baseline, Path(report_directory)), _find(candidate, Path(report_directory)))
+
+
+def comparison_of(baseline: CommandView, candidate: CommandView) -> CommandComparison:
+    old, new = _intact_drills(baseline), _intact_drills(candidate)
+    shared = sorted(old.keys() & new.keys())
     if not shared:
         raise UsageError("The two commands ran no drill in common, so there is nothing to compare.")
-    totals = (Rate.of(sum(side[n].passed for n in shared), sum(side[n].trials for n in shared)) for side in (old, new))
-    same_mix = len({Fraction(old[name].trials, new[name].trials) for name in shared}) == 1
-    total = _change(None, *totals) if same_mix else None
-    return CommandComparison(baseline=old_name, candidate=new_name, drills=drills, total=total)
+    before, after = [old[name] for name in shared], [new[name] for name in shared]
+    drills = [_change(name, [old[name]], [new[name]]) for name in shared]
+    drills += [RateChange(drill_id=name, baseline=_rate([old[name]])) for name in old.keys() - new.keys()]
+    drills += [RateChange(drill_id=name, candidate=_rate([new[name]])) for name in new.keys() - old.keys()]
+    same_mix = len({Fraction(old[name].requested, new[name].requested) for name in shared}) == 1
+    comparison = CommandComparison(
+        baseline=baseline.command_id,
+        candidate=candidate.command_id,
+        builds=_shared_input(before, after, lambda tally: tally.build_hashes),
+        seeds=_shared_input(before, after, lambda tally: [tally.seeds] if tally.seeds else []),
+        drills=sorted(drills, key=lambda row: row.drill_id or ""),
+        total=_change(None, before, after) if same_mix else None,
+    )
+    if comparison.builds.matches is False:
+        comparison.cautions.append(
+            "The checks or the world may have changed with the build, so a difference need not be the agent's."
+        )
+    for side, own in (("baseline", before), ("candidate", after)):
+        if stopped := sum(map(_stopped_trials, own)):
+            comparison.cautions.append(f"In the {side}, {counted(stopped, 'trial')} never got to end.")
+    return comparison
 
 
-def _change(drill_id: str | None, old: Rate | None, new: Rate | None) -> RateChange:
-    change = RateChange(drill_id=drill_id, baseline=old, candidate=new, conclusion="not_in_both")
-    if old and new:
-        counts = (old.passed, old.trials), (new.passed, new.trials)
-        change.difference = new.pass_rate - old.pass_rate
-        change.interval95, change.p_value = difference_interval(*counts), fisher_p(*counts)
-        change.conclusion = _concluded(change.interval95, change.p_value)
-    return change
+def _intact_drills(command: CommandView) -> dict[str, DrillView]:
+    if any(drill.tally.unknown for drill in command.drills):
+        message = f"Some reports of {command.command_id} were deleted, so its rates are unknown. Run it again."
+        raise FiredrillError("framework.COMMAND_INCOMPLETE", message)
+    return {drill.drill_id: drill for drill in command.drills}
+
+
+def _shared_input(
+    before: list[DrillView], after: list[DrillView], values_of: Callable[[Tally], Sequence[str]]
+) -> SharedInput:
+    pairs = [(values_of(old.tally), values_of(new.tally)) for old, new in zip(before, after, strict=True)]
+    known = [(old, new) for old, new in pairs if old and new]
+    if not known:
+        return SharedInput(None, "", "")
+    listed = (dict.fromkeys(value for values in side for value in values) for side in zip(*known, strict=True))
+    baseline, candidate = (shortened("; ".join(map(_short_hash, values)), 100) for values in listed)
+    return SharedInput(all(old == new for old, new in known), baseline, candidate)
+
+
+def _short_hash(value: str) -> str:
+    return value[:19] if value.startswith("sha256:") else value
+
+
+def _stopped_trials(drill: DrillView) -> int:
+    return drill.not_run + drill.tally.cancelled
+
+
+def _rate(drills: list[DrillView]) -> Rate:
+    verdict = drills[0].verdict if len(drills) == 1 else None
+    return Rate.of(sum(drill.tally.passed for drill in drills), sum(drill.requested for drill in drills), verdict)
+
+
+def _change(drill_id: str | None, before: list[DrillView], after: list[DrillView]) -> RateChange:
+    old, new = _rate(before), _rate(after)
+    counts = (old.passed, old.trials), (new.passed, new.trials)
+    interval, p_value = difference_interval(*counts), fisher_p(*counts)
+    # A trial that was stopped is no pass, but it says nothing against the agent either.
+    is_whole = not any(map(_stopped_trials, [*before, *after]))
+    return RateChange(
+        drill_id=drill_id,
+        baseline=old,
+        candidate=new,
+        difference=new.pass_rate - old.pass_rate,
+        interval95=interval,
+        p_value=p_value,
+        conclusion=_concluded(interval, p_value) if is_whole else "too_few_trials",
+        other_build=_shared_input(before, after, lambda tally: tally.build_hashes).matches is False,
+    )
 
 
 def _concluded(interval: Interval, p_value: float) -> Conclusion:
@@ -133,59 +243,74 @@ def _concluded(interval: Interval, p_value: float) -> Conclusion:
     return "about_the_same" if max(-interval.lower, interval.upper) < NEGLIGIBLE else "too_few_trials"
 
 
-class _Drill(Record):
-    drill_id: str
-    verdict: Verdict
-    statistics: Statistics
-
-
-class _Printed(Record):
-    drills: list[_Drill]
-
-
 def names_a_command(path: Path) -> bool:
     """Say whether a path is meant as a command, and not as one attempt's report."""
     if not path.exists():
-        return str(path) in _RECENT or str(path).startswith("command_")
+        return str(path) in _RECENT or str(path).startswith(("command_", "merge_"))
     return not ((path if path.is_dir() else path.parent) / "manifest.json").exists()
 
 
-def _rates(command: CommandLike, reports: Path) -> tuple[str, dict[str, Rate]]:
-    found = command if isinstance(command, RunResult) else _find(Path(command), reports)
-    name = str(command) if isinstance(found, _Printed) else found.command_id
-    rates = ((drill.drill_id, drill.statistics, drill.verdict) for drill in found.drills)
-    return name, {id: Rate.of(stats.passed, stats.requested, verdict) for id, stats, verdict in rates}
+def _find(command: CommandLike, reports: Path) -> CommandView:
+    if isinstance(command, RunResult):
+        drills = [(drill, [one.run for trial in drill.trials for one in trial.attempts]) for drill in command.drills]
+        return _view(command.command_id, drills)
+    path = Path(command)
+    if not path.exists():
+        return _saved(reports, str(path))
+    if path.is_dir():
+        return _saved(path, "latest")
+    if path.name in ("index.html", HISTORY):
+        return _saved(path.parent, "latest")
+    return _printed(path)
 
 
-def _find(path: Path, reports: Path) -> CommandView | _Printed:
-    if path.is_file() and path.name not in ("index.html", HISTORY):
-        return _printed(path)
-    folder = reports if not path.exists() else path if path.is_dir() else path.parent
-    commands = [one for one in Overview(read_history(folder)).commands if not one.purpose]
-    place = 0 if path.exists() else _RECENT.get(str(path))
-    named = (one for at, one in enumerate(commands) if at == place or one.command_id == str(path))
-    if command := next(named, None):
-        return _intact(command)
-    wanted = "command" if path.exists() else f'command "{path}"'
+def _saved(folder: Path, name: str) -> CommandView:
+    commands = read_history(folder).overview.of_the_agent
+    for position, command in enumerate(commands):
+        if position == _RECENT.get(name) or command.command_id == name:
+            return command
     message = (
-        f"There is no {wanted} among the {len(commands):,} saved in {folder}. Name a reports folder, or run first."
+        f'There is no command "{name}" among the {len(commands):,} saved in {folder}. '
+        "Name a reports folder, or run first."
     )
     raise UsageError(message, code="framework.COMMAND_NOT_FOUND")
 
 
-def _intact(command: CommandView) -> CommandView:
-    """Refuse a command that lost reports, since each would count as a trial that did not pass."""
-    if command.summary and len(command.runs) < command.summary.runs:
-        message = f"Some reports of {command.command_id} were deleted, so its rates are unknown. Run it again."
-        raise FiredrillError("framework.COMMAND_INCOMPLETE", message)
-    return command
+class _PrintedAttempt(Record):
+    result: Run
 
 
-def _printed(path: Path) -> _Printed:
+class _PrintedTrial(Record):
+    attempts: list[_PrintedAttempt]
+
+
+class _PrintedDrill(Record):
+    drill_id: str
+    verdict: Verdict
+    statistics: Statistics
+    trials: list[_PrintedTrial] = []
+
+
+class _Printed(Record):
+    drills: list[_PrintedDrill]
+
+
+def _printed(path: Path) -> CommandView:
     try:
-        printed = msgspec.json.decode(path.read_bytes(), type=_Printed)
+        drills = msgspec.json.decode(path.read_bytes(), type=_Printed).drills
     except ValueError as error:
         raise UsageError(f"{path} is not what `firedrill run --json` prints: {error}.") from None
-    if not all(0 <= d.statistics.passed <= d.statistics.requested > 0 for d in printed.drills):
+    if not all(0 <= d.statistics.passed <= d.statistics.requested > 0 for d in drills):
         raise UsageError(f"{path} counts more passes than trials, or no trials.")
-    return printed
+    return _view(str(path), [(d, [one.result for trial in d.trials for one in trial.attempts]) for d in drills])
+
+
+def _view(name: str, drills: Sequence[tuple[DrillResult | _PrintedDrill, list[Run]]]) -> CommandView:
+    """Make a command of results and their runs, without a history."""
+    command = CommandSummary.begun(name, "")
+    for drill, runs in drills:
+        rates, tally = drill.statistics, tally_of(trials_of(map(summarize, runs)))
+        if not runs:  # its statistics are all that there is
+            tally.passed, tally.failed = rates.passed, rates.failed
+        command.drills.append(DrillSummary(drill.drill_id, drill.verdict, rates.requested, tally=tally))
+    return CommandView(command)
