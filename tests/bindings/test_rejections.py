@@ -89,6 +89,8 @@ def test_what_could_write_is_not(tmp_path):
         ("POST", PATH, {"json": {"arguments": REFUND}, "headers": WRONG}),
         ("POST", "/mcp", {"json": [rpc("ping"), rpc("tools/call")], "headers": WRONG}),
         ("POST", "/mcp", {"content": "{"}),
+        ("PUT", "/mcp", {"json": rpc("tools/call")}),
+        ("POST", "/mcp", {"json": rpc("tool/call", params={"name": "shop_orders_refund"})}),
         ("POST", "/rpc", {"json": rpc("eth_sendTransaction")}),
         ("POST", "/register", {"json": {"email": "ann@example.com"}}),
         ("POST", "/grants", {"data": {"grant_type": "admin"}}),

@@ -7,7 +7,15 @@ from functools import cached_property
 
 from firedrill.bindings.direct import readable_call
 from firedrill.bindings.gateway import Access, Gateway, key_if_required, operation_of
-from firedrill.bindings.http.messages import TOO_LARGE, Request, Response, authenticated, error_response, json_response
+from firedrill.bindings.http.messages import (
+    TOO_LARGE,
+    Refused,
+    Request,
+    Response,
+    authenticated,
+    error_response,
+    json_response,
+)
 from firedrill.bindings.http.rejections import is_harmless
 from firedrill.bindings.portable import portable_input
 from firedrill.model.errors import Problem, did_you_mean, problem
@@ -72,8 +80,10 @@ class McpServer:
         if request.path != self._path:
             return None
         access = authenticated(self._gateway, request.credentials("bearer"))
-        if request.method != "POST":  # clients probe for a stream, and end a session, as a matter of course
-            return Response(405, {"allow": "POST"}, b"")
+        if request.method != "POST":
+            if is_harmless(request):  # clients ask for a stream, and end a session, as a matter of course
+                return Response(405, {"allow": "POST"}, b"")
+            raise Refused(405, "METHOD_NOT_ALLOWED", f"{request.path} takes only POST.", allow="POST")
         stateless = request.header("mcp-protocol-version") not in ("", *HANDSHAKE_VERSIONS)
         try:
             document = None if request.is_too_large else parse(request.body)
@@ -151,6 +161,9 @@ class McpServer:
                 return {"supportedVersions": [STATELESS_VERSION]} | about | _UNCACHED
             case "ping":
                 return {}
+        if str(params.get("name")) in self._callable and message.get("method") != "prompts/get":
+            reason = f'There is no method {brief(message.get("method"))}. Did you mean "tools/call"?'
+            self._gateway.reject("mcp", f"POST {self._path}", "framework.HTTP_ROUTE_NOT_FOUND", reason)
         raise RpcError(404, -32601, "Method not found: this server has only tools.")
 
     def _call(self, access: Access, params: JsonObject, stateless: bool) -> JsonObject:

@@ -11,7 +11,7 @@ from firedrill.library.slack import workspace
 from firedrill.library.slack.api import method
 from firedrill.library.slack.blocks import check_blocks
 from firedrill.library.slack.messages import NOT_FOUND, ChannelMessages, SlackMessage
-from firedrill.library.slack.workspace import Channel, channel_by_id, me
+from firedrill.library.slack.workspace import SlackChannel, channel_by_id, me
 
 Blocks: TypeAlias = list[dict[str, Any]] | None
 Attachments: TypeAlias = Annotated[list[dict[str, Any]], Meta(max_length=100)] | None
@@ -57,7 +57,7 @@ def post_message(
     return {"channel": target.id, "ts": message.ts, "message": messages.shown(messages.add(message))}
 
 
-def _destination(ctx: Context, name: str) -> Channel:
+def _destination(ctx: Context, name: str) -> SlackChannel:
     for channel in rows(workspace.channels, ctx):
         if name == channel.id or (channel.name and channel.name == name.removeprefix("#")):
             return channel_by_id(ctx, channel.id)

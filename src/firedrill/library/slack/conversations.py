@@ -9,7 +9,7 @@ from firedrill.library._vendor import Object
 from firedrill.library.slack import workspace
 from firedrill.library.slack.api import Limit, TeamId, method, page
 from firedrill.library.slack.messages import ChannelMessages, SlackMessage
-from firedrill.library.slack.workspace import Channel, channel_by_id, channels, joined
+from firedrill.library.slack.workspace import SlackChannel, channel_by_id, channels, joined
 
 _TYPES = {"public_channel", "private_channel", "im", "mpim"}
 _BAD_NAMES = "INVALID_NAME_REQUIRED", "INVALID_NAME_PUNCTUATION", "INVALID_NAME_SPECIALS", "INVALID_NAME_MAXLENGTH"
@@ -98,7 +98,7 @@ def invite(ctx: Context, channel: str, users: str) -> Object:
     return {"channel": target.shown()}
 
 
-def _live_channel(ctx: Context, id: str, *kinds: str) -> Channel:
+def _live_channel(ctx: Context, id: str, *kinds: str) -> SlackChannel:
     target = workspace.unarchived(ctx, channel_by_id(ctx, id))
     return target if target.kind in kinds else ctx.fail(_WRONG_KIND, f"{id} is of the type {target.kind}.")
 

@@ -10,7 +10,7 @@ from firedrill import Context
 from firedrill.library._rows import Shelf, grouped
 from firedrill.library._vendor import Object, fields, present
 from firedrill.library.slack.api import method, tool
-from firedrill.library.slack.workspace import BOT_ID, TEAM_ID, Channel, channel_by_id, me, unarchived
+from firedrill.library.slack.workspace import BOT_ID, TEAM_ID, SlackChannel, channel_by_id, me, unarchived
 
 NOT_FOUND = "CHANNEL_NOT_FOUND", "MESSAGE_NOT_FOUND"
 
@@ -39,7 +39,7 @@ _messages = tool.table("messages", SlackMessage)
 class ChannelMessages(Shelf[SlackMessage]):
     """Reads and writes one channel's messages, by `ts`."""
 
-    def __init__(self, ctx: Context, channel: Channel) -> None:
+    def __init__(self, ctx: Context, channel: SlackChannel) -> None:
         super().__init__(ctx, _messages, channel.id, lambda message: f"{message.channel}/{message.ts}")
         self._channel = channel
         self._me = me(ctx).id

@@ -37,7 +37,7 @@ class SlackUser(Struct):
         )
 
 
-class Channel(Struct):
+class SlackChannel(Struct):
     id: str
     name: str = ""
     user: str | None = None  # the other person, if these are direct messages
@@ -75,7 +75,7 @@ class Channel(Struct):
 
 
 users = tool.table("users", SlackUser)
-channels = tool.table("channels", Channel)
+channels = tool.table("channels", SlackChannel)
 
 
 def me(ctx: Context) -> SlackUser:
@@ -92,27 +92,27 @@ def user_by_id(ctx: Context, id: str) -> SlackUser:
     return everyone(ctx).get(id) or ctx.fail("USER_NOT_FOUND", f"There is no user {id}.")
 
 
-def channel_by_id(ctx: Context, id: str) -> Channel:
+def channel_by_id(ctx: Context, id: str) -> SlackChannel:
     found = keyed_row(channels, ctx, id)
     return found if found and found.is_visible else ctx.fail("CHANNEL_NOT_FOUND", f"There is no channel {id}.")
 
 
-def joined(ctx: Context, channel: Channel) -> Channel:
+def joined(ctx: Context, channel: SlackChannel) -> SlackChannel:
     return channel if channel.is_member else ctx.fail("NOT_IN_CHANNEL", f"Join #{channel.name} first.")
 
 
-def unarchived(ctx: Context, channel: Channel, error: str = "IS_ARCHIVED") -> Channel:
+def unarchived(ctx: Context, channel: SlackChannel, error: str = "IS_ARCHIVED") -> SlackChannel:
     return ctx.fail(error, f"#{channel.name} is archived.") if channel.is_archived else channel
 
 
-def add_channel(ctx: Context, prefix: str, **values: Any) -> Channel:
+def add_channel(ctx: Context, prefix: str, **values: Any) -> SlackChannel:
     id = f"{prefix}{ctx.random.next_u64() % 16**10:010X}"
-    channel = Channel(id, created=now_s(ctx), creator=me(ctx).id, **values)
+    channel = SlackChannel(id, created=now_s(ctx), creator=me(ctx).id, **values)
     channels.put(ctx, id, channel)
     return channel
 
 
-def direct_messages(ctx: Context, user: SlackUser) -> tuple[Channel, bool]:
+def direct_messages(ctx: Context, user: SlackUser) -> tuple[SlackChannel, bool]:
     """Return the channel for direct messages with a user, and whether it was open already."""
     existing = next((channel for channel in rows(channels, ctx) if channel.user == user.id), None)
     return existing or add_channel(ctx, "D", user=user.id), existing is not None
