@@ -24,7 +24,7 @@ GUEST = "get_run download_bundle download_file compare_runs run_page compare_pag
 VIEWER = "get_metrics get_project get_build list_runs export_runs list_members runs_page members_page"
 MEMBER = """publish_build create_session renew_session release_session create_run rerun cancel_run take_run
     claim_interaction complete_interaction take_callback report_callback submit_captures fail_run download_world
-    report_late_call upload_report share_run delete_share"""
+    download_build report_late_call upload_report share_run delete_share"""
 MANAGER = "list_requests decide_request set_member remove_member create_environment requests_page"
 ADMIN = """list_people invite renew_link update_person create_project set_retention rotate_key read_audit
     update_account create_token people_page retention_page audit_page"""

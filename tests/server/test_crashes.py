@@ -169,7 +169,8 @@ def test_an_outage_longer_than_the_timeout_is_not_the_agents_failure(replicas, t
         for replica in [replica.launch() for replica in replicas]:
             replica.ready()
         for ended in (run.result() for run in runs):
-            assert (ended.verdict, ended.result.doubts[0].code) == ("inconclusive", "control.SERVER_DELAY")
+            assert ended.verdict == "inconclusive"
+            assert [doubt.code for doubt in ended.result.doubts] == ["control.SERVER_DELAY"]
         assert [trial(root, agent(count, 0), server=url).verdict for count in (1, 2)] == ["passed", "failed"]
 
     refused = {"code": "target.X", "source": "target", "message": "No world.", "retryable": False, "issues": []}

@@ -66,9 +66,9 @@ class DoubtLedger:
     def weigh(self, judged: Verdict) -> tuple[Verdict, list[Remark]]:
         """Return the verdict that stands, given that of the checks, and the doubts that bear on it."""
         doubts = list(self._doubts.values())
-        if judged == "failed" and self._excuse:
-            return "inconclusive", [self._excuse, *doubts]
         if judged == "failed" and not any(doubt.code in _EXCUSES for doubt in doubts):
+            if self._excuse:  # the other doubts may only be its effects
+                return "inconclusive", [self._excuse]
             return "failed", []
         if doubts:
             return "inconclusive", doubts

@@ -30,12 +30,12 @@ class Trouble(Struct):
 
 def troubles(run: Run, timeline: StepIndex) -> list[Trouble]:
     found = [] if run.status == "sealed" else [Trouble(unsealed_text(run), _outputs(run.error))]
-    for step in broken_interactions(run)[:MAX_TROUBLES]:
-        found.append(Trouble(interaction_text(run, step), _outputs(step.target_result.error, stderr=stderr_of(step))))
     defects = {defect.sequence: defect for defect in _defects(timeline)}
     for doubt in run.doubts:  # one about a broken Tool takes its traceback, so that it is not told twice
         defect = defects.pop(doubt.sequence, None)
         found.append(Trouble(doubt.message, defect.outputs if defect else {}, doubt.sequence))
+    for step in broken_interactions(run)[:MAX_TROUBLES]:
+        found.append(Trouble(interaction_text(run, step), _outputs(step.target_result.error, stderr=stderr_of(step))))
     return [*found, *defects.values()]
 
 
