@@ -62,7 +62,7 @@ class Console:
         if self.json:
             head = {"schemaVersion": 1, "command": self.command, "status": status}
             line = encode(head | {name: value for name, value in fields.items() if value is not None})
-            click.echo(line if compact else msgspec.json.format(line), self.stdout)
+            self.write(line if compact else msgspec.json.format(line), self.stdout)
         elif text:
             self.say(text)
 
@@ -71,7 +71,11 @@ class Console:
         text = printable(text)
         if colour and not os.environ.get("NO_COLOR"):
             text = click.style(text, fg=colour, bold=True)
-        click.echo(text, self.stderr if err or self.json else self.stdout)
+        self.write(text, self.stderr if err or self.json else self.stdout)
+
+    def write(self, line: str | bytes, stream: TextIO) -> None:
+        with suppress(BrokenPipeError):  # as after `| head`: the work goes on, and the exit code still tells
+            click.echo(line, stream)
 
     def say_verdicts(self, text: str) -> None:
         """Print for people, in colour where a line starts with a verdict."""

@@ -77,7 +77,17 @@ def _terminate(number: int, frame: FrameType | None) -> None:
     raise Terminated
 
 
+def _reopen_closed_streams() -> None:
+    """Point a standard stream that was closed, as by `>&-`, at the null device, before a file takes its number."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_RDWR)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, mode, closefd=False))
+
+
 def dispatch(words: list[str]) -> int:
+    _reopen_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

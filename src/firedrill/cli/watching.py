@@ -69,7 +69,7 @@ def _report(console: Console, sequence: int, changed: list[str], status: int, pr
         line = {"schemaVersion": 1, "command": "watch", "sequence": sequence}
         line |= {"trigger": "change" if changed else "initial", "changedFiles": list(map(printable_unicode, changed))}
         line |= {"exitCode": status, "result": _result(printed)}
-        print(encode(line).decode(), file=console.stdout, flush=True)
+        console.write(encode(line), console.stdout)
 
 
 def _result(printed: bytes | None) -> Json:

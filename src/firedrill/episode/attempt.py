@@ -10,7 +10,7 @@ from firedrill.episode import review
 from firedrill.episode.doubts import DoubtLedger
 from firedrill.episode.script import Prompt, Script, Step
 from firedrill.model import run as r
-from firedrill.model.errors import FiredrillError, Problem
+from firedrill.model.errors import ACCESS_LEFT_RUNNING, FiredrillError, Problem
 from firedrill.model.evidence import Entry, encode_entries, trajectory_hash
 from firedrill.model.record import Record
 from firedrill.model.scenario import Start
@@ -154,6 +154,9 @@ class Attempt:
                 spent.evidence = {"runId": self.job.identity.run_id}
                 result = r.TargetResult("failed", error=spent, attachments=result.attachments)
             if prompt.speaker == "agent":
+                for remark in result.left_running:
+                    if remark.code == ACCESS_LEFT_RUNNING:
+                        self.doubts.add(remark.code, remark.message)
                 self.script.note(prompt, result, reached_world=self._judge.contacts > self._contacts_before)
             self._answer = result
 
@@ -212,7 +215,9 @@ class Attempt:
             run.status = "sealed"
             run.verdict, run.doubts = self.doubts.weigh(script.verdict())
             run.assertion_results = script.checkpoints[-1].assertion_results
+            left_running = (remark for step in run.interactions for remark in step.target_result.left_running)
             run.leftovers = list(review.notes(world, self._receivers))
+            run.leftovers += [remark for remark in left_running if remark.code != ACCESS_LEFT_RUNNING][:1]
         return run
 
     def _review(self) -> None:

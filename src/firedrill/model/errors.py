@@ -10,6 +10,7 @@ from firedrill.model.text import shortened
 from firedrill.model.values import JsonObject, printable_unicode
 
 # Codes that one package records and another acts on.
+ACCESS_LEFT_RUNNING = "framework.ACCESS_LEFT_RUNNING"
 NOT_IMPLEMENTED = "world.NOT_IMPLEMENTED"
 RUNNER_FAILED = "framework.RUNNER_FAILED"
 RECEIVER_MISSING = "framework.CALLBACK_RECEIVER_MISSING"

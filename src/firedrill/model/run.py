@@ -40,6 +40,14 @@ class Identity(Record, kw_only=True):
     origin_run_id: str | None = None  # the attempt before a retry, the run that was replayed, or a sweep's clean run
 
 
+class Remark(Record):
+    """Something that a reader of the verdict should know, with the entry that shows it."""
+
+    code: str
+    message: str
+    sequence: int | None = None
+
+
 class TargetResult(Record):
     """`error.details` may hold `traceback`, and an `excerpt` of output that could not be used."""
 
@@ -47,6 +55,7 @@ class TargetResult(Record):
     output: Json = UNSET
     error: Problem | None = None
     attachments: list[Stderr | FileAttachment] = shown([])
+    left_running: list[Remark] = []  # work that outlasted its grace
     schema_version: int = shown(1)
 
 
@@ -115,14 +124,6 @@ class BudgetUsage(Record):
 class EvidenceRange(Record):
     from_sequence: int
     to_sequence: int
-
-
-class Remark(Record):
-    """Something that a reader of the verdict should know, with the entry that shows it."""
-
-    code: str
-    message: str
-    sequence: int | None = None
 
 
 class Run(Judged, kw_only=True):

@@ -13,11 +13,12 @@ from firedrill.model.attachments import CapturePolicies, CaptureRecord
 from firedrill.model.run import Identity, TargetResult
 from firedrill.model.secrets import Secrets
 from firedrill.model.signal import AbortSignal
+from firedrill.runner.guards import guards
 from firedrill.runner.hooks import Hooks, attempt_fields
 from firedrill.runner.options import RunOptions
 from firedrill.runner.storage import Storage
 from firedrill.source.build import Build
-from firedrill.source.target import Invocation
+from firedrill.source.target import ExternalTarget, Invocation, ModuleTarget
 from firedrill.targets.agent import Agent, TargetHost, Turn
 from firedrill.targets.agent_thread import AgentThread, AgentThreads
 from firedrill.targets.captures.attempt import Captures
@@ -49,8 +50,16 @@ class RunContext:
         self.secrets = Secrets.of_environment(self.host.environment)
         self.secrets.add(*(receiver.secret for receiver in self.receivers.values() if receiver.secret))
         self.secrets.add(*(value for target in build.targets.values() for value in secrets_of(target, self.host)))
+        self._shares_process = False
+
+    def share_process(self) -> None:
+        """Make this process fit for an agent that runs in it, until `close`."""
+        if not self._shares_process:
+            guards.enter(self, self.secrets)
+            self._shares_process = True
 
     def close(self) -> None:
+        guards.leave(self)
         self.threads.close()
         self.host.strays.end()
         self.storage.close()
@@ -117,6 +126,8 @@ class AttemptAgents:
         world = DirectWorld(port) if port and target.is_direct else None
         turn = Turn(invocation, self._identity.drill_id, target.id, signal, world, self.captures)
         if target.id not in self._agents:
+            if isinstance(target, ModuleTarget | ExternalTarget):
+                context.share_process()
             self._agents[target.id] = agent_for(target, context.host, context.options.agent)
         return perform(self._agents[target.id], turn, self._free_thread(), target.timeout_ms, self._cancel, revoke)
 

@@ -72,9 +72,12 @@ class StrayOutput(io.BufferedIOBase):
         if data and self._room > 0:
             self._room -= len(data)
             text = data.decode(errors="replace") if self._room > 0 else "[further output left out]\n"
-            with suppress(OSError):  # nobody is reading any more
+            with suppress(OSError, ValueError):  # nobody is reading any more
                 self._stderr.write(printable(self._secrets.mask_text(text)))
                 self._stderr.flush()
+
+    def close(self) -> None:
+        """Stay open, since one agent that closes stdout must not break every later `print`."""
 
     def writable(self) -> bool:
         return True

@@ -1,18 +1,21 @@
 """The one interface to an agent, whatever kind of target it is."""
 
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct, field
 
 from firedrill.bindings.direct import DirectWorld
+from firedrill.bindings.kinds import TOKEN_VARIABLES
 from firedrill.model.attachments import FileAttachment, Stderr
+from firedrill.model.run import Remark
 from firedrill.model.signal import AbortSignal
 from firedrill.model.values import Json
 from firedrill.source.target import Invocation
 from firedrill.targets.captures.attempt import Captures
 from firedrill.targets.errors import TargetError
+from firedrill.targets.left_running import RunningWork, wait_out
 from firedrill.tools.process import StrayProcesses
 
 if TYPE_CHECKING:
@@ -69,6 +72,17 @@ class Turn(Struct):
     captures: Captures
     attachments: list[Stderr | FileAttachment] = []  # kept however the turn ends
     loop_call: "LoopCall | None" = None  # once a Python agent has returned an awaitable
+    has_replied: bool = False  # then it is no longer held to its deadline
+    left_running: list[Remark] = []
+
+    @property
+    def tokens(self) -> set[str]:
+        return {value for name, value in self.invocation.binding_environment.items() if name in TOKEN_VARIABLES}
+
+    def wait_out(self, find: Callable[[], list[RunningWork]]) -> None:
+        """Give the work that `find` finds its grace, now that the agent has replied."""
+        self.has_replied = True
+        self.left_running = wait_out(find, self.signal)
 
 
 class Agent(Protocol):

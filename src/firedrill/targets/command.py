@@ -1,19 +1,21 @@
 """A `command` target: the invocation on stdin, the output on stdout."""
 
-from firedrill.bindings.kinds import TOKEN_VARIABLES
 from firedrill.model.attachments import Stderr
 from firedrill.model.text import shortened
 from firedrill.model.values import Json
 from firedrill.source.target import CommandTarget
 from firedrill.targets.agent import TargetHost, Turn
 from firedrill.targets.errors import TargetError
-from firedrill.targets.messages import MAX_MESSAGE_BYTES, input_of, output_of
+from firedrill.targets.messages import MAX_MESSAGE_BYTES, output_of
 from firedrill.targets.process import ProcessResult, run_process
+from firedrill.targets.proxies import no_proxy_variables
 
 _INHERITED = ("PATH", "PATHEXT", "SystemRoot", "ComSpec")
 
 
 class CommandAgent:
+    """Starts a process for each interaction, with only the variables that its target names."""
+
     stoppable = True
 
     def __init__(self, target: CommandTarget, host: TargetHost) -> None:
@@ -25,13 +27,12 @@ class CommandAgent:
         environment = {name: host.variable(source, name) for name, source in target.environment_from_host.items()}
         environment |= turn.invocation.binding_environment
         environment |= {name: host.environment[name] for name in _INHERITED if name in host.environment}
-        folder, line = host.path(target.working_directory), input_of(turn.invocation) + b"\n"
-        for token in {value for name, value in turn.invocation.binding_environment.items() if name in TOKEN_VARIABLES}:
+        environment |= no_proxy_variables(environment)
+        folder = host.path(target.working_directory)
+        for token in turn.tokens:
             host.strays.mark(token)
         try:
-            ending = run_process(
-                [target.executable, *target.arguments], folder, environment, line, turn.signal, MAX_MESSAGE_BYTES
-            )
+            ending = run_process([target.executable, *target.arguments], folder, environment, turn)
         except (OSError, ValueError) as error:
             raise self._not_started(error) from None
         if ending.stderr.total:

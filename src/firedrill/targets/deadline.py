@@ -12,6 +12,7 @@ from firedrill.model.values import Json
 from firedrill.targets.agent import Agent, Turn
 from firedrill.targets.agent_thread import AgentThread
 from firedrill.targets.errors import LoopStuck, TargetError
+from firedrill.targets.left_running import GRACE_S
 from firedrill.tools.tracebacks import summary, user_traceback
 
 STOPPING_S = 3.0  # for a command to be killed and its pipes read
@@ -38,7 +39,7 @@ def perform(
     elif error := work.exception():
         result = TargetResult("failed", error=_failure(error))
     else:
-        result = TargetResult("completed", work.result())
+        result = TargetResult("completed", work.result(), left_running=turn.left_running)
     if result.error:
         result.error.evidence = {"runId": turn.invocation.run_id}
         if not finished:
@@ -54,6 +55,8 @@ def _wait(work: Future[Json], turn: Turn, timeout_s: float, cancel: AbortSignal)
     deadline, left_s = time.monotonic() + timeout_s, timeout_s
     while left_s > 0 and not wait_for(work, turn.signal, cancel, timeout=max(left_s, 0.01)):
         delay_s = turn.loop_call.delay_s() if turn.loop_call else 0
+        if turn.has_replied:
+            delay_s += GRACE_S + STOPPING_S
         left_s = deadline + delay_s - time.monotonic()
 
 

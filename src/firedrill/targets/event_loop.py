@@ -12,16 +12,20 @@ from contextlib import suppress
 from contextvars import Context, ContextVar, copy_context
 from math import inf
 from threading import Event, Lock, Thread
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakSet
 
 from firedrill.model.signal import AbortSignal, wait_for
 from firedrill.targets.errors import LoopStuck
 from firedrill.tools.watchdog import Interrupted, break_if_spinning
 
+Started = TypeVar("Started", asyncio.Task[Any], asyncio.TimerHandle)
+
 STUCK_S = 3  # how long code may block the loop after its interaction has ended
 CANCEL_GRACE_S = 0.5
 MAX_THREADS = 4096  # for `asyncio.to_thread`, whose usual few would make attempts queue behind each other
 
+_starting = Lock()  # guards each call's `started`
 _call: ContextVar["LoopCall | None"] = ContextVar("firedrill_loop_call", default=None)
 
 
@@ -36,6 +40,35 @@ class LoopCall:
         self._loop_busy_before_s = _shared.busy_s(besides=self)
         self._loop: _TimedLoop | None = None
         self._finished = Event()
+        self.started: WeakSet[asyncio.Task[Any] | asyncio.TimerHandle] = WeakSet()  # on the shared loop
+        self._tasks_before = asyncio.all_tasks(callers_loop) if callers_loop else set()
+
+    @property
+    def loop(self) -> asyncio.AbstractEventLoop | None:
+        return self._callers_loop or self._loop
+
+    @property
+    def is_on_shared_loop(self) -> bool:
+        return self._callers_loop is None
+
+    def tasks(self) -> list[asyncio.Task[Any]]:
+        """Return the unfinished tasks that it started. On the caller's loop, all that are newer than it."""
+        if self._callers_loop:
+            return list(asyncio.all_tasks(self._callers_loop) - self._tasks_before)
+        return [task for task in self._copy_of_started() if isinstance(task, asyncio.Task) and not task.done()]
+
+    def timers(self) -> list[asyncio.TimerHandle]:
+        """Return the callbacks that it scheduled on the shared loop, and that are still to come."""
+        timers = (timer for timer in self._copy_of_started() if isinstance(timer, asyncio.TimerHandle))
+        return [timer for timer in timers if not timer.cancelled()]
+
+    def is_anothers(self, context: Any) -> bool:
+        """Say whether code that runs in this context was started by another call."""
+        return context.get(_call) not in (None, self)
+
+    def _copy_of_started(self) -> list[asyncio.Task[Any] | asyncio.TimerHandle]:
+        with _starting:
+            return list(self.started)
 
     def delay_s(self) -> float:
         """Return how long other calls have held the shared loop since this one was made."""
@@ -117,6 +150,14 @@ class _TimedLoop(asyncio.SelectorEventLoop):
     def call_soon(self, callback: Callable[..., object], *args: Any, context: Context | None = None) -> asyncio.Handle:  # type: ignore[override]
         return super().call_soon(self._run_timed, callback, args, context=context)
 
+    def create_task(self, *args: Any, **kwargs: Any) -> asyncio.Task[Any]:
+        return _noted(super().create_task(*args, **kwargs))
+
+    def call_at(self, when: float, callback: Callable[..., object], *args: Any, **kwargs: Any) -> asyncio.TimerHandle:  # type: ignore[override]
+        timer = super().call_at(when, self._run_timed, callback, args, **kwargs)
+        is_for_a_task = any(map(asyncio.isfuture, args))  # as for `sleep`; the task itself is known
+        return timer if is_for_a_task else _noted(timer)
+
     def _run_timed(self, callback: Callable[..., object], args: tuple[Any, ...]) -> object:
         call = _call.get()
         if call is None or self.running:  # a library may run the loop again from inside a callback
@@ -135,6 +176,13 @@ class _TimedLoop(asyncio.SelectorEventLoop):
         while not self.is_closed():
             with suppress(SystemExit, KeyboardInterrupt, Interrupted):  # a task keeps it as its own result
                 self.run_forever()
+
+
+def _noted(started: Started) -> Started:
+    if call := _call.get():
+        with _starting:
+            call.started.add(started)
+    return started
 
 
 class _SharedLoop:

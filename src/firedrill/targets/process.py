@@ -1,20 +1,25 @@
 """Running a command so that nothing of it outlives its interaction, or the runner."""
 
+import os
+import selectors
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE, Popen
-from threading import Thread
-from typing import IO, NamedTuple
+from threading import Lock
+from typing import Any, NamedTuple
 
-from firedrill.model.signal import AbortSignal
-from firedrill.tools.process import GRACE_S, ProcessGroup
+from firedrill.model.threads import start_thread
+from firedrill.targets.agent import Turn
+from firedrill.targets.left_running import NewProcesses, RunningWork
+from firedrill.targets.messages import MAX_MESSAGE_BYTES, input_of
+from firedrill.tools.process import ProcessGroup
 
 STDERR_BYTES = 1024 * 1024
 
 
 class HeadAndTail:
-    """The start and the end of a stream of any length."""
+    """Keeps the start and the end of a stream of any length."""
 
     def __init__(self) -> None:
         self.total = 0
@@ -45,52 +50,67 @@ class ProcessResult(NamedTuple):
     stderr: HeadAndTail
 
 
-def run_process(
-    command: Sequence[str], folder: Path, environment: Mapping[str, str], stdin: bytes, signal: AbortSignal, limit: int
-) -> ProcessResult:
+def run_process(command: Sequence[str], folder: Path, environment: Mapping[str, str], turn: Turn) -> ProcessResult:
+    """Run a command with the turn's invocation on stdin. If it exits with 0, its children get their grace."""
+    stdin = input_of(turn.invocation) + b"\n"
     stdout, stderr = bytearray(), HeadAndTail()
+    new_processes = NewProcesses(turn.tokens)
     with ProcessGroup() as group:
 
         def keep(data: bytes) -> None:
-            if len(stdout) <= limit:
+            if len(stdout) <= MAX_MESSAGE_BYTES and not turn.has_replied:
                 stdout.extend(data)
-            if len(stdout) > limit:
+            if len(stdout) > MAX_MESSAGE_BYTES:
                 group.close()
 
-        process = Popen(
-            command,
-            cwd=folder,
-            env=environment,
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=PIPE,
-            bufsize=0,
-            process_group=group.id,
-        )
-        forget = signal.on_abort(group.stop)
-        _start(_write, process.stdin, stdin)
-        readers = [_start(_read, process.stdout, keep), _start(_read, process.stderr, stderr.add)]
+        def running_work() -> list[RunningWork]:
+            holders = [
+                RunningWork("a child process") for reader in readers if reader.drain()
+            ]  # where there is no /proc
+            return new_processes.running(group.id) or holders
+
+        pipes: dict[str, Any] = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, "bufsize": 0}
+        process = Popen(command, cwd=folder, env=environment, process_group=group.id, **pipes)
+        forget = turn.signal.on_abort(group.stop)
+        start_thread(lambda: _write(process.stdin, stdin))
+        readers = [_Reader(process.stdout, keep), _Reader(process.stderr, stderr.add)]
         status = process.wait()
+        readers[0].drain()
+        if status == 0:
+            turn.wait_out(running_work)
         forget()
-    for reader in readers:
-        reader.join(2 * GRACE_S)  # a child that left the group may hold the pipe open for ever
+    readers[1].drain()
     return ProcessResult(status, bytes(stdout), stderr)
 
 
-def _start(work: Callable[..., None], *arguments: object) -> Thread:
-    thread = Thread(target=work, args=arguments, name="firedrill-pipe", daemon=True)
-    thread.start()
-    return thread
+class _Reader:
+    """Passes what a pipe holds to `keep`, on a thread. A child that left the group may hold the pipe open for ever."""
+
+    def __init__(self, pipe: Any, keep: Callable[[bytes], None]) -> None:
+        os.set_blocking(pipe.fileno(), False)
+        self._pipe = pipe
+        self._keep = keep
+        self._lock = Lock()
+        self._is_open = True
+        start_thread(self._pump)
+
+    def drain(self) -> bool:
+        """Read all that is there now, and return whether any process could write more."""
+        with self._lock:
+            if self._is_open and (data := self._pipe.read(1 << 20)) is not None:  # more than a pipe holds
+                self._keep(data)
+                self._is_open = bool(data)
+            return self._is_open
+
+    def _pump(self) -> None:
+        with self._pipe, selectors.PollSelector() as selector:
+            selector.register(self._pipe, selectors.EVENT_READ)
+            while selector.select() and self.drain():
+                pass
 
 
-def _write(pipe: IO[bytes], data: bytes) -> None:
+def _write(pipe: Any, data: bytes) -> None:
     with suppress(OSError), pipe:  # the command need not read it
         rest = memoryview(data)
         while rest:
             rest = rest[pipe.write(rest) :]
-
-
-def _read(pipe: IO[bytes], keep: Callable[[bytes], None]) -> None:
-    with pipe:
-        while data := pipe.read(65536):
-            keep(data)

@@ -1,19 +1,22 @@
 """Agents that are Python functions: the SDK's `agent` callback, and `module` targets."""
 
 import sys
+import threading
 from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from inspect import iscoroutinefunction
 from itertools import count
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
+from typing import Any, ClassVar, Self
 
 from firedrill.model.values import Json, canonical, plain_scalar
 from firedrill.source.target import ModuleTarget
 from firedrill.targets.agent import TargetHost, Turn
 from firedrill.targets.errors import TargetError
 from firedrill.targets.imports import make_importable
+from firedrill.targets.left_running import NewProcesses, RunningWork
+from firedrill.targets.messages import well_formed
 from firedrill.targets.request import AgentInvocation, AsyncAgentInvocation
 from firedrill.tools.dumping import dump
 
@@ -23,15 +26,67 @@ _instances = count(1)
 
 
 def _call(function: AgentFunction, turn: Turn, host: TargetHost) -> Json:
-    """Call the agent, await what it returns if need be, and return that as JSON."""
-    output = function(AsyncAgentInvocation(turn) if iscoroutinefunction(function) else AgentInvocation(turn))
-    if isinstance(output, Awaitable):
-        from firedrill.targets.event_loop import LoopCall
+    """Call the agent, await what it returns if need be, wait out what it leaves running, and return JSON."""
+    with _Surroundings(turn) as surroundings:
+        output = function(AsyncAgentInvocation(turn) if iscoroutinefunction(function) else AgentInvocation(turn))
+        if isinstance(output, Awaitable):
+            from firedrill.targets.event_loop import LoopCall
 
-        turn.loop_call = LoopCall(output, host.callers_loop)
-        output = turn.loop_call.result(turn.signal)
+            turn.loop_call = LoopCall(output, host.callers_loop)
+            output = turn.loop_call.result(turn.signal)
+        reply = _as_json(output)
+        turn.wait_out(surroundings.running_work)
+    return reply
+
+
+class _Surroundings:
+    """Remembers what ran before a Python agent was called, to find what the agent has left running."""
+
+    _under_way: ClassVar[set["_Surroundings"]] = set()
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        self._threads_before = _others_threads()
+        self._forks_before = _forks()
+        self._processes = NewProcesses(turn.tokens) if turn.tokens else None
+        self._is_alone = True  # else a new thread may be another agent's
+
+    def __enter__(self) -> Self:
+        for other in list(self._under_way):
+            if not other._turn.signal.aborted:  # one that was given up on may never return
+                self._is_alone = other._is_alone = False
+        self._under_way.add(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._under_way.remove(self)
+
+    def running_work(self) -> list[RunningWork]:
+        found = self._processes.running() if self._processes else []
+        if self._is_alone:
+            found += [RunningWork(f"the process {fork.name}") for fork in _forks() - self._forks_before]
+        threads = _others_threads()
+        if threads or self._turn.loop_call:
+            from firedrill.targets.python_work import running_work
+
+            found += running_work(self._turn, threads, threads - self._threads_before if self._is_alone else ())
+        return found
+
+
+def _others_threads() -> set[threading.Thread]:
+    return {thread for thread in threading.enumerate() if not thread.name.startswith(("firedrill", "MainThread"))}
+
+
+def _forks() -> set[Any]:
+    """Return the live children of `multiprocessing` that belong to no pool."""
+    module = sys.modules.get("multiprocessing")
+    children = module.active_children() if hasattr(module, "active_children") else ()  # type: ignore[union-attr]
+    return {child for child in children if child.name.startswith("Process-")}
+
+
+def _as_json(output: Any) -> Json:
     try:
-        return canonical(dump(output, _plain))
+        return canonical(well_formed(dump(output, _plain)))
     except (ValueError, TypeError, RecursionError) as error:
         message = f"What the agent returned is not JSON: {error}. Return text, or a dict or list of plain values."
         raise TargetError("EXECUTION_FAILED", message, errorName="TypeError") from None

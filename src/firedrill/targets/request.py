@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from msgspec import UNSET
+
 from firedrill.bindings.direct import CallResult, DirectWorld, Operation
 from firedrill.bindings.gateway import NoReply
 from firedrill.model.attachments import FileAttachment
@@ -99,6 +101,8 @@ class _Invocation(Keyed):
         self.interaction_id = invocation.interaction_id
         self.actor_id = invocation.actor_id
         self.task: Task = exposed(invocation.task)
+        if self.task.input is UNSET:
+            self.task.input = None
         self.history: list[Message] = exposed(invocation.history or [])
         self.signal = turn.signal
         self._turn = turn

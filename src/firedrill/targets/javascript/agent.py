@@ -8,17 +8,21 @@ from typing import Any
 from msgspec import UNSET
 
 from firedrill.model.errors import RuntimeUnavailableError
+from firedrill.model.signal import wait_for
 from firedrill.model.values import Json
 from firedrill.source.target import ModuleTarget
 from firedrill.targets.agent import TargetHost, Turn
 from firedrill.targets.captures.attempt import Capture
 from firedrill.targets.errors import TargetError
 from firedrill.targets.javascript.session import NodeSession
+from firedrill.targets.left_running import RunningWork
 from firedrill.tools.javascript.node import NodeEnded, UnsafeIntegerError
 from firedrill.tools.process import GRACE_S
 
 
 class JavaScriptAgent:
+    """Calls a function of a JavaScript module, in a Node process that lasts for the attempt."""
+
     stoppable = True
 
     def __init__(self, target: ModuleTarget, host: TargetHost) -> None:
@@ -29,7 +33,9 @@ class JavaScriptAgent:
 
     def act(self, turn: Turn) -> Json:
         try:
-            return _output(self._run(turn))
+            output = _output(self._run(turn))
+            turn.wait_out(self._running_work)
+            return output
         except (NodeEnded, UnsafeIntegerError, RuntimeUnavailableError) as error:
             message = f"{self._target.module} did not finish. {error}"
             raise TargetError("EXECUTION_FAILED", message, errorName=type(error).__name__) from None
@@ -46,12 +52,9 @@ class JavaScriptAgent:
         self._turns.append(turn)
         module = {"root": str(self._host.root.resolve()), "path": str(path), "name": self._target.export or "default"}
         access = {"direct": turn.world is not None, "policies": turn.captures.policies}
-        number, over = len(self._turns) - 1, threading.Event()
+        number = len(self._turns) - 1
         reply = self._session.request("act", number, module, turn.invocation, access)
-        reply.add_done_callback(lambda _: over.set())
-        forget = turn.signal.on_abort(over.set)
-        over.wait()
-        forget()
+        wait_for(reply, turn.signal)
         if reply.done():
             return list(reply.result())
         # A process that still answers is kept, since its drivers may have a screenshot of what went wrong.
@@ -59,7 +62,16 @@ class JavaScriptAgent:
             self._session.kill()
         raise TargetError("CANCELLED", "The agent was stopped.")
 
+    def _running_work(self) -> list[RunningWork]:
+        assert self._session
+        reply = self._session.request("running")
+        if not wait([reply], GRACE_S).done:
+            return [RunningWork("code that blocks Node")]
+        kinds = [] if reply.exception() else _output(reply.result())
+        return [RunningWork(f"a {kind} in Node") for kind in kinds]
+
     def _answer(self, question: str, number: int, *values: Any) -> Any:
+        """Do what the agent asks through the context of its `number`th turn."""
         turn = self._turns[number]
         capture = turn.captures.handle(turn.invocation.interaction_id, turn.signal)
         match question, values:
@@ -74,7 +86,9 @@ class JavaScriptAgent:
                 return getattr(capture, method)(value)
             case "registerDriver", [driver, steps]:
                 # `startVideo` runs in Node, which is waiting for this answer.
-                return threading.Thread(target=self._register, args=[capture, driver, steps], daemon=True).start()
+                return threading.Thread(
+                    target=self._register, args=[capture, driver, steps], name="firedrill-node", daemon=True
+                ).start()
 
     def _register(self, capture: Capture, driver: int, steps: list[str]) -> None:
         assert self._session

@@ -7,6 +7,7 @@ import { send } from "../../tools/javascript/host/channel.mjs";
 import { contextOf, drivers } from "./context.mjs";
 import { Failure, failureOf, outputOf } from "./endings.mjs";
 
+const OUR_RESOURCES = ["PipeWrap", "TTYWrap", "TCPServerWrap", "MessagePort"];
 const turns = new Map();
 let exports;
 
@@ -21,6 +22,8 @@ const REQUESTS = {
     };
     return Promise.race([run(), crashed]).finally(() => turns.delete(number));
   },
+  // What would keep Node from exiting, as in production: no timer that is unref'd, and no idle connection.
+  running: () => process.getActiveResourcesInfo().filter((kind) => !OUR_RESOURCES.includes(kind)),
   abort: (number) => turns.get(number)?.controller.abort(),
   registered: (number) => drivers[number].registered(),
   abortDriver: (number) => drivers[number].controller.abort(),

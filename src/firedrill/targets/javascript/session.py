@@ -25,6 +25,8 @@ _SCRIPT = Path(__file__).with_name("main.mjs")
 
 
 class NodeSession:
+    """Starts the process, sends it requests, and answers its questions with `answer`."""
+
     def __init__(self, module: str, secrets: Secrets, answer: Callable[..., Any]) -> None:
         self._requests, theirs = socket.socketpair()
         with theirs:
@@ -37,7 +39,7 @@ class NodeSession:
         self._awaited: dict[int, Future[Any]] = {}
         self._ending: Exception | None = None
         self._lock = threading.Lock()
-        self._echo = threading.Thread(target=self._echo_output, args=[secrets], daemon=True)
+        self._echo = threading.Thread(target=self._echo_output, args=[secrets], name="firedrill-node", daemon=True)
         self._echo.start()
         threading.Thread(target=self._listen, name="firedrill-node", daemon=True).start()
 
@@ -46,7 +48,7 @@ class NodeSession:
         return bool(self._node.ended)
 
     def request(self, kind: str, *values: Any) -> Future[Any]:
-        """The future fails with NodeEnded if the process goes first."""
+        """Send a request. The future of its reply fails with NodeEnded if the process goes first."""
         number, reply = next(self._ids), Future[Any]()
         line = line_of([number, kind, values])
         with self._lock:
