@@ -4,46 +4,13 @@ import shutil
 from pathlib import Path
 
 from browser import overflows
+from inspecting import follow, press, run, run_path, shows, visit
 from playwright.sync_api import expect
-from support import write
+from support import cli, write
 
-from firedrill import run_drills
+from firedrill import World, run_drills
 from firedrill.inspector.launch import start_inspector
 from firedrill.inspector.schemas import masked_schema
-from firedrill.inspector.workspace import LiveWorld
-from firedrill.model.names import OperationRef
-from firedrill.model.secrets import Secrets
-from firedrill.source.compiler import compile_project
-from firedrill.world.pipeline import make_call
-from firedrill.world.world import SimulatedWorld
-
-expect.set_options(timeout=15_000)
-
-
-def visit(page, inspector, path):
-    page.goto(inspector.url.replace("/?", f"{path}{'&' if '?' in path else '?'}"))
-
-
-def follow(page, *names):
-    for name in names:
-        page.get_by_role("link", name=name, exact=True).first.press("Enter")
-        page.wait_for_load_state()
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).press("Enter")
-
-
-def shows(page, selector, words):
-    expect(page.locator(selector).first).to_contain_text(words)
-
-
-def run(project, drill, **options):
-    return run_drills(project, drill=drill, **options).drills[0].trials[0]
-
-
-def run_path(trial):
-    return f"/runs/{trial.result.identity.run_id}"
 
 
 def test_the_world_shows_its_schemas_identities_and_tools(inspector, page, project):
@@ -221,20 +188,68 @@ def test_every_step_of_a_long_run_can_be_reached(inspector, page, project):
 
 
 def test_a_live_world_is_followed(page, project):
-    build = compile_project(project)
-    world = SimulatedWorld(
-        "world_1", build.tools, build.start(), build.baseline(build.start()), seed=1, max_tool_calls=10
-    )
-    with start_inspector(project, live=LiveWorld(build, world, {}, Secrets())) as inspector:
-        page.goto(inspector.url)
+    def refund(order):
+        arguments = {"order_id": f"order-{order}", "amount": 5}
+        world.call(actor_id="support", package_id="shop", operation_id="refunds.create", arguments=arguments)
+
+    def step(number):
+        return page.locator(".step .n").get_by_text(f"#{number}", exact=True)
+
+    with World.from_project(project) as world:
+        page.goto(world.inspect().url)
         shows(page, "#view", "Nothing has called this world yet")
-        with world.lock:
-            make_call(world, "support", OperationRef("shop", "refunds.create"), {"amount": 5, "order_id": "order-3"})
-            make_call(world, "support", OperationRef("shop", "login"), {"password": "open-sesame"})
+        world.call(actor_id="support", package_id="shop", operation_id="login", arguments={"password": "open-sesame"})
         shows(page, ".steps", '{password: "[REDACTED]"}')
+        for order in range(30):
+            refund(order)
+        expect(step(31)).to_be_in_viewport()
+        page.locator(".feed").evaluate("(feed) => feed.scrollTo(0, 0)")  # a reader who looks back is left there
+        refund(30)
+        expect(step(32)).to_be_attached()
+        expect(step(1)).to_be_in_viewport()
         follow(page, "Browse the state")
-        shows(page, ".changed", "order-3")
+        page.get_by_label("Search").fill("order-77")
+        expect(page.locator(".sheet details")).to_have_count(1)
+        refund(77)
+        shows(page, ".changed", "order-77")
+        page.get_by_label("Step").press("ArrowLeft")
+        shows(page, "#view h4", "After step 32 of 33")
+        refund(78)
+        shows(page, "#view h4", "After step 32 of 34")
         page.goto("about:blank")
+
+
+def test_data_shows_the_fields_that_name_a_row_and_searches_every_table(page, tmp_path):
+    (root := tmp_path / "vendors").mkdir()
+    assert [cli(root, *words.split()).returncode for words in ("init", "tool add stripe github")] == [0, 0]
+    with start_inspector(root) as inspector:
+        for table, first in (("stripe.customers", ["name", "email"]), ("github.issues", ["title", "state"])):
+            visit(page, inspector, f"/world/data?table={table}")
+            assert page.locator("div.columns span").all_inner_texts()[1:3] == first
+        page.get_by_label("Search").fill("order-2")
+        shows(page, ".tables [aria-current]", "shop.orders1 of 2")
+        shows(page, ".sheet summary", "order-2")
+        page.locator(".tables a", has_text="stripe.customers").click()
+        shows(page, ".tables [aria-current]", "stripe.customers")
+        page.get_by_label("Search").fill("usd")  # found in a field that is otherwise no column
+        shows(page, "div.columns", "currency")
+        page.get_by_label("Search").fill("metadata")  # a field's name is no match
+        shows(page, "#view", "No row of any table matches.")
+
+
+def test_ticks_for_compare_outlast_a_search_and_back(inspector, page, project):
+    runs = [run(project, drill).result.identity.run_id for drill in ("calm", "timeout", "calm")]
+    visit(page, inspector, "/results")
+    page.get_by_label(f"Compare {runs[0]}").check()
+    page.get_by_role("searchbox").first.fill("timeout")
+    page.get_by_label(f"Compare {runs[1]}").check()
+    press(page, "Compare two runs")
+    page.wait_for_url("**/compare?*")
+    assert sorted(re.findall(r"run_\w+", page.url)) == sorted(runs[:2])
+    page.go_back()
+    page.get_by_role("searchbox").first.fill("")
+    expect(page.locator("[type=checkbox]:checked")).to_have_count(2)
+    expect(page.get_by_role("button", name="Compare two runs")).to_be_enabled()
 
 
 def test_every_page_fits_a_phone_and_keeps_hostile_text_as_text(page, project):

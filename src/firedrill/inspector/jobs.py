@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from firedrill.bindings.receivers import Receiver
 from firedrill.episode.attempt import Job
 from firedrill.model.errors import FiredrillError, not_found
 from firedrill.model.evidence import Entry
@@ -35,6 +37,11 @@ class RunRequest:
     drill: str | None  # None: all of them
     trials: int | None = None
     seed: str | None = None
+    is_saved_build: bool = False  # else it is today's source
+
+    def is_same(self, other: "RunRequest") -> bool:
+        mine, theirs = ((one.build.hash, one.drill, one.trials, one.seed) for one in (self, other))
+        return mine == theirs
 
     @property
     def drills(self) -> list[str]:
@@ -43,6 +50,11 @@ class RunRequest:
     @property
     def external_targets(self) -> list[str]:
         return external_targets(self.build, (self.build.drills[name] for name in self.drills))
+
+
+def receiver_ids(build: Build) -> list[str]:
+    """Return the receivers that the build's Tools send callbacks to."""
+    return sorted({callback.receiver_id for tool in build.manifests.values() for callback in tool.callbacks})
 
 
 class _Executor:
@@ -65,13 +77,16 @@ class _Executor:
 class InspectorJob(Progress):
     """Runs one request on a thread, and keeps what the pages show of it."""
 
-    def __init__(self, number: int, order: RunRequest, options: RunOptions, loop: AbstractEventLoop | None) -> None:
-        self.number, self.order, self.title = number, order, order.drill or "All drills"
-        self.label, self.error = "running", ""
+    def __init__(self, number: int, request: RunRequest, options: RunOptions, loop: AbstractEventLoop | None) -> None:
+        self.number = number
+        self.request = request
+        self.title = request.drill or "All drills"
+        self.label = "running"
+        self.error = ""
         self.counts: Mapping[str, int] = {}  # of the trials that have ended, by verdict
         self._counting = threading.Lock()
         self._activity: tuple[Identity | None, list[Entry]] = (None, [])
-        self._session = Session(order.build, options, AbortSignal(), loop)
+        self._session = Session(request.build, options, AbortSignal(), loop)
         self.command_id, self.trial_count = self._session.id, self._session.trial_count
         self._thread = threading.Thread(target=self._run, name=f"firedrill-inspector-job-{number}", daemon=True)
         self._thread.start()
@@ -109,6 +124,7 @@ class Jobs:
         self._directories = {"run_directory": runs, "report_directory": reports}
         self._agent = agent
         self.loop: AbstractEventLoop | None = None  # where an async agent belongs, if its owner has one
+        self.receivers: dict[str, Receiver] = {}
         self._jobs: list[InspectorJob] = []
         self._starting = threading.Lock()
 
@@ -116,28 +132,39 @@ class Jobs:
     def running(self) -> InspectorJob | None:
         return next((job for job in self._jobs[-1:] if job.label == "running"), None)
 
-    def obstacle(self, order: RunRequest) -> str | None:
+    def obstacle(self, request: RunRequest) -> str | None:
         """Return why the request cannot start here, if it cannot."""
-        if self._agent or not order.external_targets:
+        if self._agent or not request.external_targets:
             return None
         return (
-            f'This cannot start here: the target "{order.external_targets[0]}" is external, so its agent lives in your '
-            "own code. Use run_drills(agent=...), or open the inspector with start_inspector(root, agent=...)."
+            f'This cannot start here: the target "{request.external_targets[0]}" is external, so its agent lives in '
+            "your own code. Use run_drills(agent=...), or open the inspector with start_inspector(root, agent=...)."
         )
 
-    def start(self, order: RunRequest) -> InspectorJob:
-        if obstacle := self.obstacle(order):
+    def start(self, request: RunRequest) -> InspectorJob:
+        """Start a job, or return the running one if it is for the same request, as after a double click."""
+        if obstacle := self.obstacle(request):
             raise FiredrillError("framework.AGENT_REQUIRED", obstacle)
-        given = {"drill": order.drill, "trials": order.trials, "seed": order.seed}
-        options = RunOptions.of(
-            {**given, **self._directories, "agent": self._agent if order.external_targets else None}
-        )
+        options = self._options(request)
         with self._starting:
             if running := self.running:
+                if running.request.is_same(request):
+                    return running
                 raise FiredrillError("framework.BUSY", f"{running.title} is still running. Wait, or cancel it first.")
-            job = InspectorJob(self._jobs[-1].number + 1 if self._jobs else 1, order, options, self.loop)
+            number = self._jobs[-1].number + 1 if self._jobs else 1
+            job = InspectorJob(number, request, options, self.loop)
             self._jobs = [*self._jobs, job][-MAX_REMEMBERED:]
         return job
+
+    def _options(self, request: RunRequest) -> RunOptions:
+        given: dict[str, Any] = {"drill": request.drill, "trials": request.trials, "seed": request.seed}
+        if request.external_targets:
+            given["agent"] = self._agent
+        if request.is_saved_build:
+            given["build_hash"] = request.build.hash
+        wanted = receiver_ids(request.build)
+        given["callback_receivers"] = {id: one._asdict() for id, one in self.receivers.items() if id in wanted}
+        return RunOptions.of(given | self._directories)
 
     def get(self, number: int) -> InspectorJob:
         jobs = {job.number: job for job in self._jobs}

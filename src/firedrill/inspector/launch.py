@@ -2,14 +2,16 @@
 
 import secrets
 import threading
+from collections.abc import Mapping
 from os import PathLike
-from typing import NoReturn, Self
+from typing import Any, NoReturn, Self
 
 from starlette.applications import Starlette
 from starlette.responses import FileResponse
 from starlette.routing import Route
 
 from firedrill.bindings.http.asgi import listen, quiet_server
+from firedrill.bindings.receivers import receivers_of
 from firedrill.inspector.guard import Guard
 from firedrill.inspector.jobs import Jobs
 from firedrill.inspector.pages import drills, results, world
@@ -59,6 +61,7 @@ def start_inspector(
     *,
     agent: AgentFunction | None = None,
     port: int = 0,
+    callback_receivers: Mapping[str, Mapping[str, Any]] | None = None,
     live: LiveWorld | None = None,
     run_directory: str | PathLike[str] = ".firedrill/runs",
     report_directory: str | PathLike[str] = ".firedrill/reports",
@@ -69,7 +72,12 @@ def start_inspector(
     runs, reports = project / run_directory, project / report_directory
     if Storage(runs, reports).recover(project):
         write_index(reports)
-    return Inspector(Workspace(project, SavedResults(project, reports), Jobs(runs, reports, agent), live), port or 0)
+    workspace = Workspace(project, SavedResults(project, reports), Jobs(runs, reports, agent), live)
+    if callback_receivers:
+        if workspace.build is None:
+            raise FiredrillError("framework.SOURCE_INVALID", workspace.error)
+        workspace.jobs.receivers = receivers_of(callback_receivers, workspace.build.manifests.values())
+    return Inspector(workspace, port or 0)
 
 
 def _application(workspace: Workspace) -> Starlette:

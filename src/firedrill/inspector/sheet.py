@@ -18,7 +18,7 @@ from firedrill.source.build import Build
 from firedrill.world.state import WorldState
 
 PAGE_SIZE = 50
-MAX_COLUMNS = 7
+MAX_COLUMNS = 6
 SAMPLE_SIZE = 100
 
 # A field whose name has one of these words tells people which row this is. Earlier words tell more.
@@ -26,6 +26,7 @@ _TELLING_WORDS = (
     "name", "title", "subject", "email", "login", "text", "summary", "description",
     "status", "state", "amount", "total",
 )  # fmt: skip
+_KEY = re.compile(r'[{,]"[^"]*":')
 
 Changes = dict[str, JsonObject | None]  # the rows of one table that differ from the baseline, by id
 
@@ -86,15 +87,15 @@ class Sheet:
             self.rows.append(SheetRow(id, (before or {}) if after is None else after, change))
         # The table's first rows decide, so that the columns stay put from page to page.
         sample = dict(islice(starting.items(), SAMPLE_SIZE)) or {row.id: row.value for row in self.rows}
-        self.columns = _columns(sample, self._sought_fields(pairs))
+        self.columns = _columns(sample, self._sought_fields(ids, pairs))
 
-    def _sought_fields(self, pairs: list[list[JsonObject | None]]) -> set[str]:
+    def _sought_fields(self, ids: list[str], pairs: list[list[JsonObject | None]]) -> set[str]:
         """Return the fields of this page that have changed, or in which the search found something."""
         fields = set()
-        for before, after in pairs:
+        for id, (before, after) in zip(ids, pairs, strict=True):
             for name, value in (after or before or {}).items():
                 is_changed = before and after and before.get(name) != value
-                if is_changed or any(word in _text(value) for word in self.words):
+                if is_changed or (value != id and any(word in _text(value) for word in self.words)):
                     fields.add(name)
         return fields
 
@@ -106,7 +107,8 @@ def search_texts(baseline: Baseline, table: Table) -> list[str]:
 
 
 def _text(value: object) -> str:
-    return encode(value).decode().lower()
+    """Return a value as a search reads it: without its keys, which every row has."""
+    return _KEY.sub(" ", encode(value).decode().lower())
 
 
 def _matching(baseline: Baseline, table: Table, changed: Changes, words: list[str]) -> list[str]:
@@ -123,7 +125,9 @@ def _matching(baseline: Baseline, table: Table, changed: Changes, words: list[st
 def _columns(rows: Mapping[str, JsonObject], sought: set[str]) -> list[str]:
     """Choose the fields that best tell these rows apart, and those that the reader is looking for."""
     ranked = sorted({*sought, *(name for row in rows.values() for name in row)}, key=lambda name: _rank(name, rows))
-    chosen = sorted(ranked, key=lambda name: name != ranked[0] and name not in sought)[:MAX_COLUMNS]
+    worthwhile = [name for name in ranked if any(_is_worth_a_cell(row.get(name), id) for id, row in rows.items())]
+    wanted = [*worthwhile[:1], *(name for name in ranked if name in sought), *worthwhile] or ranked
+    chosen = list(dict.fromkeys(wanted))[:MAX_COLUMNS]
     return [name for name in ranked if name in chosen]
 
 

@@ -36,6 +36,7 @@ class Workspace:
         self.root, self.saved, self.jobs, self.live = root, saved, jobs, live
         self.build: Build | None = None  # the last that compiled
         self.error = self.compiled_at = ""
+        self._seen_command = ""
         self._compiling = threading.Lock()
         if live:
             self._adopt(live.build)
@@ -54,6 +55,20 @@ class Workspace:
         if self.build is None:
             raise FiredrillError("framework.SOURCE_INVALID", "This page needs source that compiles.")
         return self.build
+
+    def outdated_drills(self) -> set[str]:
+        """Return the drills whose last result is not of the current source.
+
+        A new command on another build may mean that the source has changed, so it is first compiled again.
+        """
+        overview = self.saved.overview()
+        latest = overview.latest
+        if latest and latest.command_id != self._seen_command and latest.build_hash != self.compiled().hash:
+            self._seen_command = latest.command_id
+            self.refresh()
+        current = self.compiled().hash
+        lasts = (results[0] for results in overview.past.values())
+        return {last.drill_id for last in lasts if current not in (last.command.build_hash, *last.tally.build_hashes)}
 
     def _adopt(self, build: Build) -> None:
         if self.build is None or (self.build.hash, self.build.provenance) != (build.hash, build.provenance):

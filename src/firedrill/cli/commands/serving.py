@@ -17,11 +17,12 @@ _PORT = click.IntRange(0, 65535)
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
 @click.option("--no-open", is_flag=True, help="Do not open a browser.")
 @directory_flags
+@callback_flags
 @with_console
-def inspect_command(console: Console, port: int, no_open: bool, **folders: Any) -> None:
+def inspect_command(console: Console, port: int, no_open: bool, **flags: Any) -> None:
     """Browse the world, run drills and study results in a local web page."""
     console.divert_stray_output()
-    given = {name: folder for name, folder in folders.items() if folder}
+    given = {name: value for name, value in with_receivers(flags).items() if value}
     with start_inspector(console.root or ".", port=port, **given) as inspector:
         if mistakes := inspector.workspace.error:
             console.say(f"{mistakes}\nSaved results can be read meanwhile.", err=True)

@@ -1,8 +1,11 @@
 """These pages show drills, and run them."""
 
+from dataclasses import replace
+
 from starlette.responses import Response
 
-from firedrill.inspector.jobs import RunRequest
+from firedrill.bindings.receivers import Receiver, receivers_of
+from firedrill.inspector.jobs import RunRequest, receiver_ids
 from firedrill.inspector.masking import masked, recent_activity
 from firedrill.inspector.web import Visit, route, see_other
 from firedrill.model.errors import FiredrillError
@@ -18,21 +21,31 @@ def home(visit: Visit) -> Response:
 
 
 def drills(visit: Visit) -> Response:
+    outdated = visit.workspace.outdated_drills()
     build = visit.workspace.compiled()
     external = {name for name in build.drills if _obstacle(visit, build, name)}
-    return visit.page("drill_list.html", past=visit.workspace.saved.overview().past, external=external)
+    return visit.page(
+        "drill_list.html",
+        past=visit.workspace.saved.overview().past,
+        external=external,
+        outdated=outdated,
+        receivers=_receivers(visit),
+    )
 
 
 def drill(visit: Visit, name: str) -> Response:
+    outdated = visit.workspace.outdated_drills()
     build, overview = visit.workspace.compiled(), visit.workspace.saved.overview()
     start, spec = masked(build.start(drill_id=name), build), masked(build.drills[name], build)
     return visit.page(
         "drill.html",
         drill=spec,
+        outdated=outdated,
         start=start,
         timeline=spec.full_timeline(),
         target=build.targets[spec.target_id],
         obstacle=_obstacle(visit, build, name),
+        receivers=_receivers(visit),
         results=overview.past.get(name, []),
         runs_json=runs_json(overview, lambda run: run.drill_id == name),
     )
@@ -40,6 +53,13 @@ def drill(visit: Visit, name: str) -> Response:
 
 def _obstacle(visit: Visit, build: Build, name: str) -> str | None:
     return visit.workspace.jobs.obstacle(RunRequest(build, name))
+
+
+def _receivers(visit: Visit) -> list[tuple[str, str, bool]]:
+    """Describe each receiver that the Tools name: its id, its URL if it has one, and whether it has a secret."""
+    given = visit.workspace.jobs.receivers
+    receivers = {id: given.get(id, Receiver("")) for id in receiver_ids(visit.workspace.compiled())}
+    return [(id, one.base_url + (one.path or ""), bool(one.secret)) for id, one in receivers.items()]
 
 
 def start(visit: Visit) -> Response:
@@ -57,15 +77,22 @@ def start(visit: Visit) -> Response:
 def repeat_run(visit: Visit, run_id: str) -> Response:
     identity = visit.workspace.saved.run(run_id).run.identity
     build = visit.workspace.saved.build(identity.build_hash)
-    return _started(visit, RunRequest(build, identity.drill_id, 1, identity.seed))
+    return _repeated(visit, RunRequest(build, identity.drill_id, 1, identity.seed))
 
 
 def repeat_job(visit: Visit, number: int) -> Response:
-    return _started(visit, visit.workspace.jobs.get(number).order)
+    return _repeated(visit, visit.workspace.jobs.get(number).request)
 
 
-def _started(visit: Visit, order: RunRequest) -> Response:
-    return see_other(f"/jobs/{visit.workspace.jobs.start(order).number}")
+def _repeated(visit: Visit, request: RunRequest) -> Response:
+    workspace = visit.workspace
+    workspace.refresh()
+    is_current = not workspace.error and workspace.compiled().hash == request.build.hash
+    return _started(visit, replace(request, is_saved_build=not is_current))
+
+
+def _started(visit: Visit, request: RunRequest) -> Response:
+    return see_other(f"/jobs/{visit.workspace.jobs.start(request).number}")
 
 
 def job(visit: Visit, number: int) -> Response:
@@ -77,7 +104,7 @@ def job(visit: Visit, number: int) -> Response:
         job=job,
         label=label,
         attempt=attempt,
-        steps=recent_activity(entries, job.order.build),
+        steps=recent_activity(entries, job.request.build),
         command=next((one for one in commands if one.command_id == job.command_id), None),
     )
 
@@ -87,10 +114,30 @@ def cancel(visit: Visit, number: int) -> Response:
     return see_other(f"/jobs/{number}")
 
 
+def set_receiver(visit: Visit) -> Response:
+    """Say where one receiver's callbacks go, or with no URL that they stay queued. An empty secret keeps the last."""
+    jobs, name = visit.workspace.jobs, visit.query.get("receiver", "")
+    receivers = {id: receiver for id, receiver in jobs.receivers.items() if id != name}
+    if url := visit.query.get("url", "").strip():
+        origin, path = _origin_and_path(url)
+        secret = visit.query.get("secret") or jobs.receivers.get(name, Receiver(origin)).secret
+        given = {"base_url": origin, "path": path, "secret": secret}
+        receivers |= receivers_of({name: given}, visit.workspace.compiled().manifests.values())
+    jobs.receivers = receivers
+    return see_other(visit.address)
+
+
+def _origin_and_path(url: str) -> tuple[str, str | None]:
+    scheme, slashes, rest = url.partition("//")
+    host, _, path = rest.partition("/")
+    return scheme + slashes + host, f"/{path}" if path else None
+
+
 routes = [
     route("/", home),
     route("/drills", drills),
     route("/drills/{name}", drill),
+    route("/receivers", set_receiver, "POST"),
     route("/jobs", start, "POST"),
     route("/jobs/{number:int}", job),
     route("/jobs/{number:int}/cancel", cancel, "POST"),

@@ -246,7 +246,9 @@ class World:
         self._inner.require_open()
         urls = {protocol: endpoint.url for protocol, endpoint in binding.endpoints.items()} if binding else {}
         live = LiveWorld(self._build, self._inner.world, urls, self._inner.secrets)
-        return self._inner.opened.enter_context(start_inspector(self._build.root, agent=agent, port=port, live=live))
+        inspector = start_inspector(self._build.root, agent=agent, port=port, live=live)
+        inspector.workspace.jobs.receivers = dict(self._inner.receivers)
+        return self._inner.opened.enter_context(inspector)
 
     def close(self) -> None:
         """Close its bindings and inspectors, and write its file. Calling it again does nothing."""

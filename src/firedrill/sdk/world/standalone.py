@@ -51,6 +51,7 @@ class StandaloneWorld:
         self.build, self.world, self.folder = build, world, folder
         self.world_file = folder / "world.sqlite"
         self.baseline_file = folder / "baseline.sqlite"
+        self.receivers = receivers
         self.opened = ExitStack()  # closed before the world is
         self.secrets = Secrets.of_environment(os.environ)
         self.secrets.add(*(receiver.secret for receiver in receivers.values() if receiver.secret))
