@@ -13,6 +13,7 @@ from browser import chromium, page  # noqa: F401
 from support import FIREDRILL, Project
 
 from firedrill import World
+from firedrill.sdk import enclosing
 
 SHOP = """
 from dataclasses import dataclass
@@ -76,6 +77,12 @@ def add_refund_drill(project, id, target="agent", refunded=5, **fields):
     check = {"id": "refunded", "kind": "state.value", **ORDERS, "rowId": "a", "path": ["refunded"]}
     check["comparison"] = {"operator": "equals", "value": refunded}
     return project.drill(check, id=id, instruction="Refund", targetId=target, **fields).root
+
+
+@pytest.fixture(scope="session", autouse=True)
+def separate_commands():
+    """Each `run_drills` of these tests is a command of its own, as it is outside pytest."""
+    enclosing.command = None
 
 
 @pytest.fixture

@@ -1,12 +1,14 @@
 """`firedrill ci`."""
 
 import json
+import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
-from support import cli, require, write
+from support import FIREDRILL, cli, require, write
 
 
 def describe(project, *words):
@@ -28,6 +30,16 @@ def test_bad_settings_write_nothing(project, words):
     ran = cli(project, "ci", "init", "github", "--json", *words)
     assert (ran.returncode, json.loads(ran.stdout)["code"]) == (2, "framework.CI_CONFIGURATION_INVALID")
     assert not (project / ".github").exists()
+
+
+@pytest.mark.parametrize("files", [{}, {"test_a.py": "def test(): pass"}])
+def test_the_workflows_command_writes_the_jobs_summary(project, files):
+    cli(write(project, files), "ci", "init", "github")
+    steps = yaml.safe_load((project / ".github/workflows/firedrill.yml").read_text())["jobs"]["drills"]["steps"]
+    assert {step["uses"].partition("@")[2] for step in steps if "uses" in step} == {"v7"}
+    variables = {"PATH": f"{Path(FIREDRILL).parent}:{os.environ['PATH']}", "GITHUB_STEP_SUMMARY": "the job.md"}
+    subprocess.run(["bash", "-ec", steps[-2]["run"]], cwd=project, env=os.environ | variables, check=True)
+    assert "1 of 1" in (project / "the job.md").read_text()
 
 
 def test_the_workflow_goes_to_the_top_of_the_repository(tmp_path):

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from firedrill.pytest_plugin.command import PytestCommand
 from firedrill.pytest_plugin.fixture import FiredrillFixture
+from firedrill.sdk import enclosing
 
 if TYPE_CHECKING:
     from firedrill.sdk.world.binding import Binding
@@ -18,15 +20,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("firedrill")
     group.addoption("--firedrill", action="store_true", help="Also run each drill of the project as a test.")
     group.addoption("--firedrill-root", metavar="DIR", help="The project's folder. Default: the nearest upward.")
+    group.addoption("--firedrill-summary", metavar="FILE", help="Write the results of drills there, as Markdown.")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     marker = "firedrill(root=, scenario=, drill=, seed=, actor_id=): set up the firedrill fixtures"
     config.addinivalue_line("markers", marker)
+    command, outer = PytestCommand(config), enclosing.command
+    config.pluginmanager.register(command, "firedrill-command")
+    enclosing.command = command
+    config.add_cleanup(lambda: setattr(enclosing, "command", outer))
     if config.getoption("firedrill"):
         from firedrill.pytest_plugin.drills import DrillsPlugin
 
-        config.pluginmanager.register(DrillsPlugin(config), "firedrill-drills")
+        config.pluginmanager.register(DrillsPlugin(config, command), "firedrill-drills")
 
 
 @pytest.fixture

@@ -1,25 +1,21 @@
-"""`pytest --firedrill`: each drill is a test, and the whole session is one command in the reports."""
+"""`pytest --firedrill` makes each drill of the project a test."""
 
-import time
 from collections.abc import Generator, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import pytest
 
 from firedrill.episode.attempt import Job
-from firedrill.model.errors import DrillAssertionError, FiredrillError, diagnostic_text, wrap_os_errors
-from firedrill.model.run import worst
+from firedrill.model.errors import DrillAssertionError, FiredrillError, diagnostic_text
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import printable, timestamp
-from firedrill.model.threads import interruptibly
+from firedrill.model.threads import run_cancellable
+from firedrill.pytest_plugin.command import PytestCommand
 from firedrill.pytest_plugin.fixture import project_root
-from firedrill.reports.results import AttemptResult, drill_text
-from firedrill.reports.summary.commands import CommandSummary, DrillSummary
-from firedrill.reports.summary.index import publish, summarize
-from firedrill.reports.text import shortest
+from firedrill.reports.results import AttemptResult, RunResult, drill_text
+from firedrill.reports.summary.commands import EVERY_DRILL, CommandSummary, DrillSummary
 from firedrill.runner.context import RunContext
 from firedrill.runner.job import new_id
 from firedrill.runner.options import RunOptions
@@ -32,66 +28,56 @@ from firedrill.source.project import CONFIG_NAME
 
 
 class DrillsPlugin:
-    """Under pytest-xdist, workers put how each drill ended on its report, and only the controller writes the index."""
+    """Collects the project's drills, and refuses a run that has none."""
 
-    def __init__(self, config: pytest.Config) -> None:
+    def __init__(self, config: pytest.Config, command: PytestCommand) -> None:
         self._project_file = _project_file(config)
         self._reports = self._project_file.parent / RunOptions().report_directory
-        self._worker: dict[str, Any] = getattr(config, "workerinput", {})
-        self._command_id = self._worker.get("firedrill_command") or new_id("command")
-        self._started_at, self._started = timestamp(), time.monotonic()
-        self._drills: dict[str, DrillSummary] = {}
-        self._runs = 0
-        if not (self._worker or config.getoption("collectonly")):
-            (self._reports / "junit.xml").unlink(missing_ok=True)  # whatever happens, CI must not read an old pass
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["firedrill_command"] = self._command_id
+        self._command = command
+        if not config.getoption("collectonly"):
+            command.begin(self._reports)
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> "ProjectFile | None":
         if file_path.name != CONFIG_NAME or not file_path.samefile(self._project_file):
             return None
-        return ProjectFile.from_parent(parent, path=file_path, command_id=self._command_id)
+        return ProjectFile.from_parent(parent, path=file_path, command=self._command)
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        report = yield
-        if isinstance(item, DrillItem):
-            report.firedrill = item.summary()
-        return report
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, session: pytest.Session, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
+        collected = any(isinstance(item, DrillItem) for item in items)
+        yield
+        drills = [item for item in items if isinstance(item, DrillItem)]
+        for drill in drills:
+            drill.is_one_of_all = len(drills) == len(drill.build.drills)
+        if not (drills or session.testsfailed) and (cause := _why_no_drill(config, collected=collected)):
+            report = pytest.CollectReport(CONFIG_NAME, "failed", f"--firedrill would run no drill: {cause}", [])
+            config.hook.pytest_collectreport(report=report)
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if summary := getattr(report, "firedrill", None):
-            drill = msgspec.convert(summary["drill"], DrillSummary)
-            self._drills[drill.drill_id] = drill
-            self._runs += summary["runs"] if report.when == "call" else 0
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+        """Count a drill that was skipped, or that could not start, as inconclusive."""
+        if isinstance(item, DrillItem) and call.when == "teardown" and not item.is_recorded:
+            part = CommandSummary.begun(new_id("command"), timestamp())
+            part.drills = [DrillSummary(item.name, "inconclusive", 1)]
+            self._command.add(self._reports, part)
 
-    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        if self._worker or not self._drills:
-            return
-        cut_short = exitstatus == pytest.ExitCode.INTERRUPTED or bool(session.shouldfail or session.shouldstop)
-        verdict = worst(
-            [*(drill.verdict for drill in self._drills.values()), "inconclusive" if cut_short else "passed"]
-        )
-        command = CommandSummary(
-            command_id=self._command_id,
-            verdict=verdict,
-            cancelled=cut_short,
-            started_at=self._started_at,
-            duration_ms=round((time.monotonic() - self._started) * 1000, 1),
-            runs=self._runs,
-            drills=[self._drills[id] for id in sorted(self._drills)],
-        )
-        publish(self._reports, command)
 
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self._drills:
-            terminalreporter.write_line(f"Firedrill reports  {shortest(self._reports / 'index.html')}")
+def _why_no_drill(config: pytest.Config, *, collected: bool) -> str | None:
+    """Return what is wrong with a run that has no drill, or None if that is plainly what was asked for."""
+    if config.getoption("lf", False):
+        return None
+    if not collected:
+        return f"pytest did not collect {CONFIG_NAME}. Check --ignore, --ignore-glob and conftest.py's collect_ignore."
+    is_narrowed = any(config.getoption(name) for name in ("keyword", "markexpr", "deselect"))
+    if is_narrowed and "--firedrill" in config.invocation_params.args:
+        return "-k, -m or --deselect left none. Correct it, or leave --firedrill out."
+    return None
 
 
 def _project_file(config: pytest.Config) -> Path:
-    """It joins the paths to collect, unless it is among them, so that `testpaths` cannot leave the drills out."""
+    """Find firedrill.json and add it to the paths to collect, so that `testpaths` cannot leave the drills out."""
     here = config.invocation_params.dir
     paths = [here / argument.partition("::")[0] for argument in config.args]
     if named := {path.resolve() for path in paths if path.name == CONFIG_NAME}:
@@ -107,9 +93,9 @@ def _project_file(config: pytest.Config) -> Path:
 
 
 class ProjectFile(pytest.File):
-    def __init__(self, *, command_id: str, **node: Any) -> None:
+    def __init__(self, *, command: PytestCommand, **node: Any) -> None:
         super().__init__(**node)
-        self.command_id = command_id
+        self._command = command
 
     def collect(self) -> Iterator["DrillItem"]:
         try:
@@ -121,7 +107,7 @@ class ProjectFile(pytest.File):
             self.warn(pytest.PytestCollectionWarning(printable(diagnostic_text(warning))))
         workers = SharedWorkers(build, self.config)
         for drill in drills:
-            yield DrillItem.from_parent(self, name=drill.id, build=build, workers=workers, command_id=self.command_id)
+            yield DrillItem.from_parent(self, name=drill.id, build=build, workers=workers, command=self._command)
 
 
 class SharedWorkers:
@@ -145,31 +131,38 @@ class SharedWorkers:
 
 
 class DrillItem(pytest.Item):
-    def __init__(self, *, build: Build, workers: SharedWorkers, command_id: str, **node: Any) -> None:
+    def __init__(self, *, build: Build, workers: SharedWorkers, command: PytestCommand, **node: Any) -> None:
         super().__init__(**node)
-        self._build = build
+        self.build = build
         self._workers = workers
-        self._command_id = command_id
-        self._ended: CommandSummary | None = None
+        self._command = command
+        self._session: Session | None = None
+        self.is_one_of_all = False  # every drill of the project is in this pytest run
         self.add_marker("firedrill")
         self.extra_keyword_matches.update(build.drills[self.name].tags)
 
+    @property
+    def is_recorded(self) -> bool:
+        return self._session is not None and self._session.recorded is not None
+
     def runtest(self) -> None:
-        signal = AbortSignal()
-        with wrap_os_errors():
-            session = Session(self._build, RunOptions(drill=self.name), signal)
-            session.id = self._command_id
-            result, interrupt = interruptibly(lambda: session.run(lambda _: self._workers, indexed=False), signal)
-        self._ended = summarize(result)
-        if interrupt:
-            raise interrupt
+        result = run_cancellable(lambda signal, _: self._run(signal), None)
         if result.verdict != "passed":
             raise DrillAssertionError(drill_text(result.drills[0]), result)
 
-    def summary(self) -> dict[str, Any]:
-        """Plain data, which can cross to another process. A drill that has not ended is inconclusive."""
-        drill = self._ended.drills[0] if self._ended else DrillSummary(self.name, "inconclusive", 1)
-        return {"drill": drill.to_dict(), "runs": self._ended.runs if self._ended else 0}
+    def _run(self, signal: AbortSignal) -> RunResult:
+        def open_session(command_id: str) -> Session:
+            self._session = Session(self.build, RunOptions(drill=self.name), signal)
+            self._session.id = command_id
+            return self._session
+
+        def run(session: Session) -> RunResult:
+            result = session.run(lambda _: self._workers, indexed=False)
+            if self.is_one_of_all and session.recorded:
+                session.recorded.selection = EVERY_DRILL
+            return result
+
+        return self._command.run_part(self.name, open_session, run)
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, DrillAssertionError | FiredrillError):
@@ -177,4 +170,4 @@ class DrillItem(pytest.Item):
         return super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self._build.root / self._build.source("drill", self.name).source_path, 0, f"drill {self.name}"
+        return self.build.root / self.build.source("drill", self.name).source_path, 0, f"drill {self.name}"

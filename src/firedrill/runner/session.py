@@ -113,6 +113,8 @@ class Session:
         self.id = new_id("command")
         self.signal = signal
         self.mirror: CommandMirror | None = None
+        self.recorded: CommandSummary | None = None  # how it ended, even if `run` raised
+        self._earlier: dict[tuple[str, int], list[AttemptResult]] = {}  # by drill and trial
         self.drills = select(build, options)
         if options.agent and self.drills and not external_targets(build, self.drills):
             message = (
@@ -128,6 +130,10 @@ class Session:
         self._concurrency = options.concurrency or suite.concurrency
         self._checkout = checkout_of(build.root)
         self._started_at, self._started = timestamp(), time.monotonic()
+
+    def retry(self, earlier: RunResult) -> None:
+        """Go on from an earlier result of this command: trials that passed stand, and the others get more attempts."""
+        self._earlier = {(d.drill_id, trial.trial): trial.attempts for d in earlier.drills for trial in d.trials}
 
     def run(
         self,
@@ -174,7 +180,7 @@ class Session:
             self.mirror.begin(plan)
 
     def _record_end(self, result: RunResult, *, indexed: bool) -> None:
-        command = self.summary(result)
+        command = self.recorded = self.summary(result)
         if indexed:
             publish(self.context.storage.reports, command)
         if self.mirror:
@@ -202,7 +208,7 @@ class Session:
                 hooks.call("before_drill", drill_id=drill.id)
         told = {"drill_id": drill.id, "trial": number, "trial_count": tally.requested, "seed": str(seed)}
         hooks.call("before_trial", **told)
-        attempts: list[AttemptResult] = []
+        attempts = list(self._earlier.get((drill.id, number), []))
         try:
             self._attempts(tally, number, seed, attempts, executor, stop)
         finally:  # a hook that raises must not lose the attempt before it
@@ -220,8 +226,9 @@ class Session:
     def _attempts(
         self, tally: _Tally, trial: int, seed: int, attempts: list[AttemptResult], executor: Executor, stop: AbortSignal
     ) -> None:
-        counts = {"trial": trial, "trial_count": tally.requested, "attempt_limit": self._attempt_limit}
-        while len(attempts) < self._attempt_limit and not stop.aborted:
+        limit = len(attempts) + self._attempt_limit
+        counts = {"trial": trial, "trial_count": tally.requested, "attempt_limit": limit}
+        while len(attempts) < limit and not (stop.aborted or any(one.verdict == "passed" for one in attempts)):
             job = new_job(
                 self.context.build, tally.drill, seed, attempt=len(attempts) + 1, command_id=self.id, **counts
             )
@@ -231,7 +238,7 @@ class Session:
             if "attempt_finished" in self.context.hooks:
                 told = attempt_fields(job.identity) | {"world_file_path": attempt.world_file_path, "execution": attempt}
                 self.context.hooks.call("attempt_finished", **told)
-            if attempt.run.verdict == "passed" or attempt.run.status == "cancelled":
+            if attempt.run.status == "cancelled":
                 return
 
     def _result(self, *, broken: bool = False) -> RunResult:

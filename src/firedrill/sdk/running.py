@@ -17,6 +17,7 @@ from firedrill.runner.job import Executor, new_id
 from firedrill.runner.local import LocalExecutor
 from firedrill.runner.options import RunOptions
 from firedrill.runner.session import Session, build_for
+from firedrill.sdk import enclosing
 from firedrill.source.project import find_root
 from firedrill.targets.python import AgentFunction
 
@@ -37,20 +38,32 @@ def run_drills(
 ) -> RunResult:
     """Run drills and save their reports. A drill that fails is a result, not an exception: see `assert_passed`."""
     given = options | {"drill": drill, "agent": agent, "hooks": hooks}
-    return run_cancellable(lambda own, loop: open_session(root, given, own, loop).run(executor_for), signal)
+
+    def work(own: AbortSignal, loop: "AbstractEventLoop | None") -> RunResult:
+        opening = partial(open_session, root, given, own, loop)
+        if enclosing.command is None:
+            return opening().run(executor_for)
+        return enclosing.command.run_part(str(drill), opening, lambda session: session.run(executor_for))
+
+    return run_cancellable(work, signal)
 
 
 run_drills_async = awaitable(run_drills)
 
 
 def open_session(
-    root: Root | None, given: Mapping[str, Any], signal: AbortSignal, loop: "AbstractEventLoop | None" = None
+    root: Root | None,
+    given: Mapping[str, Any],
+    signal: AbortSignal,
+    loop: "AbstractEventLoop | None" = None,
+    command_id: str | None = None,
 ) -> Session:
     """Check a caller's options, build the project, and return the command that is ready to run."""
     options = RunOptions.of(given)
     signal.throw_if_aborted()
     folder = find_root(root)
-    note_start(folder / options.report_directory, command_id := new_id("command"))
+    command_id = command_id or new_id("command")
+    note_start(folder / options.report_directory, command_id)
     fetch = partial(_fetch_build, options.server) if options.server else None
     session = Session(build_for(folder, options, fetch), options, signal, loop)
     session.id = command_id

@@ -191,9 +191,13 @@ def _needs_variable(recipe: Recipe) -> bool:
 def _workflow(recipe: Recipe, folder: Path, triggers: list[str], cron: str) -> str:
     if not re.fullmatch(r"[\w*/,-]+( [\w*/,-]+){4}", cron, re.ASCII):
         raise _invalid(f'--schedule takes the five fields of cron, such as "{_WEEKLY}".')
+    run = recipe.run
+    if recipe.detected_from != "--run":
+        run += f' {"--firedrill-summary" if "pytest" in run.split()[:3] else "--summary"}="$GITHUB_STEP_SUMMARY"'
     return Environment(trim_blocks=True, keep_trailing_newline=True).render_str(
         Path(__file__).with_name("workflow.yml").read_text(),
         recipe=recipe.to_dict(),
+        run=run,
         events=[_EVENTS[name] for name in triggers],
         cron=cron,
         needs_variable=_needs_variable(recipe),

@@ -36,7 +36,7 @@ jobs:
           {{ recipe.install|join("\n          ") }}
       - name: Run the drills
         run: |
-          {{ recipe.run }}
+          {{ run }}
       - name: Keep the reports
         if: always()
         uses: actions/upload-artifact@v7
