@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from projects import REFUND, call, module_project, project, trial
+from projects import REFUND, call, command_project, module_project, project, trial
 from support import cli
 
 from firedrill import replay
@@ -47,3 +47,12 @@ def test_ordinary_evidence_stays_readable_and_replays_as_a_pass(tmp_path, monkey
     ended = trial(project(tmp_path), agent)
     assert "REDACTED" not in (tmp_path / ended.report.files.evidence).read_text()
     assert replay(ended.report, root=tmp_path).verdict == "passed"
+
+
+def test_what_a_command_loads_from_the_projects_dotenv_is_masked(tmp_path):
+    dotenv = f'MODEL=large-model-2\nexport DB_PASS="a {SECRET}"\nAPI_KEY=b{SECRET} # ours\n'
+    root = command_project(tmp_path, "raise SystemExit(open('.env').read())", files={".env": dotenv})
+    printed = cli(root, "run").stdout
+    assert "MODEL=large-model-2" in printed
+    assert 'DB_PASS="[REDACTED]"' in printed
+    assert SECRET not in printed

@@ -97,6 +97,13 @@ def test_a_conversation_that_passed_blames_no_turn(tmp_path, page):
     assert page.get_by_text("in a failed check").count() == 0
 
 
+def test_a_pass_with_no_calls_says_so_before_anything_else(tmp_path, page):
+    ended = trial(project(tmp_path, refunds(0)), lambda request: list(request.binding.tools) and "No.")
+    assert ended.verdict == "passed"
+    show(page, ended)
+    assert "no call" in texts(page, ".hero + .notice")[0]
+
+
 def compared(page, tmp_path, first, second):
     comparison = ComparePage(ComparedReports(first.report, second.report))
     (tmp_path / "compare.html").write_bytes(offline().render("compare.html", comparison=comparison))

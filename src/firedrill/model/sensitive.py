@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from urllib.parse import unquote
 
 from firedrill.model.values import Json
@@ -41,6 +42,7 @@ _URL_USER = re.compile(r"://([^:/@\s\"]*)(?::(?!\d+[/?])((?:(?!://)[^\s\"])*))?@
 _DSN_USER = re.compile(r"^([\w.-]+)[:/](?!/)(\S+)@")  # as in user:password@tcp(host), which has no scheme
 _URL_PASSWORD_IN_JSON = re.compile(rb'://[\w.%-]*:([^\s"\\/@<>{}$*]+)@')
 _SETTING = re.compile(r"""([\w.-]+)=(?=("[^"]+"|'[^']+'|\{[^}]+\}|[^;&=]+(?=;)|(?:Bearer |Basic )?[^;&\s]+))""")
+_DOTENV_LINE = re.compile(r"""^\s*(?:export )?(\w+) *= *("[^"]*"|'[^']*'|\S*)""", re.MULTILINE)
 _JSON_FIELD = re.compile(r'"([\w.-]+)"\s*:\s*("(?:[^"\\]|\\.)*")')
 
 _PLAIN_NAME = re.compile(
@@ -95,6 +97,14 @@ def secrets_in(environment: Mapping[str, str]) -> Iterator[str]:
             whole = [value] if _holds_a_secret(name, value) else []
             parts = [*_credentials(name, value), *_secret_settings(value), *_webhook_keys(name, value)]
             yield from (secret for secret in (*whole, *parts, *map(unquote, parts)) if secret not in _WELL_KNOWN)
+
+
+def secrets_in_dotenv(path: Path) -> Iterator[str]:
+    """Yield the secrets of a `.env` file, which an agent in another process may load by itself."""
+    with suppress(OSError):
+        if path.is_file():
+            pairs = _DOTENV_LINE.findall(path.read_text(encoding="utf-8", errors="replace"))
+            yield from secrets_in({name: value.strip("\"'") for name, value in pairs})
 
 
 def _snake_case(name: str) -> str:

@@ -12,6 +12,7 @@ from firedrill.episode.script import Prompt
 from firedrill.model.attachments import CapturePolicies, CaptureRecord
 from firedrill.model.run import Identity, TargetResult
 from firedrill.model.secrets import Secrets
+from firedrill.model.sensitive import secrets_in_dotenv
 from firedrill.model.signal import AbortSignal
 from firedrill.runner.guards import guards
 from firedrill.runner.hooks import Hooks, attempt_fields
@@ -48,6 +49,7 @@ class RunContext:
             options.hooks, self.host, repository_root=str(build.root), build_hash=build.hash, **hook_fields
         )
         self.secrets = Secrets.of_environment(self.host.environment)
+        self.secrets.add(*secrets_in_dotenv(build.root / ".env"))
         self.secrets.add(*(receiver.secret for receiver in self.receivers.values() if receiver.secret))
         self.secrets.add(*(value for target in build.targets.values() for value in secrets_of(target, self.host)))
         self._shares_process = False
