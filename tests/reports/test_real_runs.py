@@ -8,11 +8,13 @@ import xml.etree.ElementTree as ET
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import projects
 import pytest
 from support import REPOSITORY, cli, write
 
 from firedrill import run_drills
 from firedrill.reports.bundles.verify import verify_report
+from firedrill.reports.results import failures_text
 
 ORDERS = {"packageId": "shop", "namespace": "orders"}
 REFUND, GET = "shop.orders.refund", "shop.orders.get"
@@ -151,3 +153,18 @@ def test_the_python_in_the_docs_works(project, name):
     (example,) = examples(name, "python")
     done = subprocess.run([sys.executable, "-c", example], cwd=project, input="\n", capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_the_terminal_says_same_cause_only_of_the_same_cause(tmp_path):
+    endings = iter([0, 2, 0, "HTTP 401", "HTTP 429", "HTTP 429"])
+
+    def agent(request):
+        projects.call(request, "orders.get", {"order_id": "o1"})
+        if isinstance(ending := next(endings), str):
+            raise RuntimeError(ending)
+        for _ in range(ending):
+            projects.call(request, "orders.refund", projects.REFUND)
+
+    blocks = failures_text(run_drills(projects.project(tmp_path), agent=agent, trials=6)).split("\n\n")[1:-1]
+    said = {re.search(r"found \d|HTTP \d+", block)[0]: re.findall(r"Same cause in (.*)", block) for block in blocks}
+    assert said == {"found 0": ["1 more trial: 3"], "found 2": [], "HTTP 401": [], "HTTP 429": ["1 more trial: 6"]}
