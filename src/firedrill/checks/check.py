@@ -2,9 +2,9 @@
 
 from collections import Counter, deque
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from firedrill.checks.comparisons import Answer, Comparison, Undecided, value_text
@@ -24,8 +24,7 @@ from firedrill.tools.contract import Contract
 T = TypeVar("T")
 
 
-@dataclass
-class Declarations:
+class Declarations(Struct):
     """The names that one drill's checks may refer to. None stands for what another mistake left unknown."""
 
     catalog: Catalog
@@ -48,14 +47,13 @@ class Declarations:
             at.unknown("the drill", "interaction", id, self.interaction_ids)
 
 
-@dataclass(frozen=True)
-class Scene:
+class Scene(Struct, frozen=True):
     """What checks know about an attempt besides its journal."""
 
     tools: Mapping[str, Contract]
     baseline: Baseline
     start_us: int
-    replies: list[tuple[str, Json]] = field(default_factory=list)  # each interaction's id and the target's output
+    replies: list[tuple[str, Json]] = []  # each interaction's id and the target's output
     repeated: bool = False  # an invariant's result is stored at every checkpoint, so it keeps less
 
 

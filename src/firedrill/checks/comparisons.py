@@ -4,10 +4,9 @@ import operator
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Literal, NamedTuple, TypeAlias
 
-from msgspec import UNSET, Meta
+from msgspec import UNSET, Meta, Struct
 
 from firedrill.model.places import Place
 from firedrill.model.record import Spec
@@ -30,8 +29,7 @@ _FOR_COUNTS = ("equals", "not_equals", *_FOR_NUMBERS)
 _FOR_TEXT = ("equals", "not_equals", "one_of", "contains", "not_contains", "matches", "not_matches")
 
 
-@dataclass(frozen=True)
-class Undecided:
+class Undecided(Struct, frozen=True):
     """The answer of a comparison that cannot tell. It counts as false, and withdraws a pass that rests on that."""
 
     reason: str

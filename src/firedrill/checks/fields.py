@@ -1,10 +1,11 @@
 """Validates a check's field names against a JSON Schema. A misspelt one matches nothing, so "count is 0" passes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 from typing import TypeAlias, get_args
+
+from msgspec import Struct
 
 from firedrill.checks.comparisons import Comparison, Having, OperatorName
 from firedrill.checks.field_types import FieldType
@@ -17,8 +18,7 @@ from firedrill.tools.schemas import Schema, search
 Path: TypeAlias = Sequence[str | int]
 
 
-@dataclass
-class _Unlisted:
+class _Unlisted(Struct):
     """A path's step at `depth` is not among the `known` properties. With None, the value there is of another type."""
 
     depth: int

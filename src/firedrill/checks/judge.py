@@ -1,7 +1,8 @@
 """Feeding a drill's checks from the journal."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from firedrill.checks.check import Check, Scene
 from firedrill.model import evidence as e

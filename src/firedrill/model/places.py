@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
+
+from msgspec import Struct
 
 from firedrill.model.errors import Diagnostic, Position, SourceError, Span, did_you_mean
 from firedrill.model.values import path_text, printable_unicode
@@ -164,8 +165,7 @@ class Place:
         self.document.report_at(diagnostic, self.steps, key)
 
 
-@dataclass
-class Declared(Generic[T]):
+class Declared(Struct, Generic[T]):
     """A parsed value, and where it was written."""
 
     spec: T

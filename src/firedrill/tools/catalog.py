@@ -1,9 +1,10 @@
 """Looks up what the project's Tools declare. A lookup that finds nothing reports it."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeVar
+
+from msgspec import Struct
 
 from firedrill.model.manifest import Manifest, Operation
 from firedrill.model.names import CallbackRef, EventRef, OperationRef
@@ -32,8 +33,7 @@ class PinnedTool(Record):
     ui: JsonObject | None = None
 
 
-@dataclass
-class LoadedTool:
+class LoadedTool(Struct):
     pinned: PinnedTool
     contract: Contract
     origin: Origin
@@ -51,8 +51,7 @@ class LoadedTool:
         self.contract = Contract(manifest, self.contract.program)
 
 
-@dataclass
-class NamedSchema:
+class NamedSchema(Struct, dict=True):
     """The schema of a table's rows, an operation's arguments or an event's payloads, with a name for messages."""
 
     name: str

@@ -1,16 +1,16 @@
 """Work that waits for a virtual time: scheduled events and callback deliveries."""
 
-from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
 from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 from firedrill.model.manifest import Callback
 from firedrill.model.names import CallbackRef, EventRef
 from firedrill.model.values import JsonObject
 
 
-@dataclass(kw_only=True)
-class Pending:
+class Pending(Struct, kw_only=True):
     number: int  # order of creation, from 1
     event: EventRef
     payload: JsonObject
@@ -23,8 +23,7 @@ class Pending:
         return "".join("0123456789abcdefghijklmnopqrstuvwxyz"[self.number // 36**p % 36] for p in range(12, -1, -1))
 
 
-@dataclass(kw_only=True)
-class ScheduledEvent(Pending):
+class ScheduledEvent(Pending, kw_only=True):
     """An event that waits for its time. Its status becomes `fired` or `failed`."""
 
     @property
@@ -32,8 +31,7 @@ class ScheduledEvent(Pending):
         return f"pending_world_{self._serial()}"
 
 
-@dataclass(kw_only=True)
-class Delivery(Pending):
+class Delivery(Pending, kw_only=True):
     """A callback to send. It goes through `in_flight` to `delivered` or `failed`, or back to `pending` for a retry."""
 
     callback: Callback

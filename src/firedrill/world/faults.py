@@ -1,7 +1,8 @@
 """Choosing the fault, if any, that a call meets."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from firedrill.model.manifest import COMMITTING_TIMINGS, FaultError, FaultTiming
 from firedrill.model.scenario import ActiveFault
@@ -19,8 +20,7 @@ _DEFAULT_ERRORS: dict[FaultTiming, FaultError] = {
 }
 
 
-@dataclass
-class ArmedFault:
+class ArmedFault(Struct):
     package_id: str
     id: str
     operation_ids: list[str]

@@ -1,9 +1,10 @@
 """Running Tools' code in a world, one thread at a time, and getting past code that is stuck."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from threading import Lock, get_ident
 from typing import Any
+
+from msgspec import Struct
 
 from firedrill.tools.behavior import Behavior, HandlerCrash, Program
 from firedrill.tools.tracebacks import summary, user_traceback
@@ -38,8 +39,7 @@ class WorldLock:
         return free
 
 
-@dataclass(slots=True, eq=False)
-class RunningHandler:
+class RunningHandler(Struct, eq=False):
     """A Tool's code that has been entered and has not returned."""
 
     package_id: str

@@ -2,12 +2,12 @@
 
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from msgspec import Struct
 
 from firedrill.model.attachments import FileAttachment
 from firedrill.model.evidence import Entry, encode_entries
@@ -27,8 +27,7 @@ from firedrill.reports.render import offline
 _TEXT_TYPES = ("text/plain", "text/html", "application/json")
 
 
-@dataclass(frozen=True)
-class Recording:
+class Recording(Struct, frozen=True):
     """An attempt that has ended. Known secrets are already masked in all of it."""
 
     run: Run

@@ -1,8 +1,9 @@
 """Finds Tools that come as npm packages. They are looked up as Node would, and never installed."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from firedrill.model.names import RelativePath
 from firedrill.model.places import Place
@@ -29,8 +30,7 @@ class _PackageFile(Record):
     firedrill: ToolPack
 
 
-@dataclass
-class NpmPackage:
+class NpmPackage(Struct):
     folder: Path
     version: str
     tool_file: str

@@ -1,6 +1,6 @@
 """Resolves how a world starts: each layer is validated and laid over the ones below it."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from firedrill.checks.fields import check_subset
 from firedrill.model.names import OperationRef
@@ -23,8 +23,7 @@ from firedrill.source.rows import Tables
 from firedrill.tools.catalog import Catalog, arguments_of, output_of, require_declared
 
 
-@dataclass(eq=False)
-class ResolvedStart:
+class ResolvedStart(Struct, eq=False):
     """A start with its rows."""
 
     start: Start
