@@ -1,4 +1,4 @@
-"""`--watch`. Each run is a process of its own, so nothing that an agent or a Tool imported can be stale."""
+"""Running again whenever a file changes. Each run is a process of its own, so no import can be stale."""
 
 import os
 import subprocess
@@ -25,7 +25,7 @@ _IGNORED = (".firedrill", "coverage", "dist", "venv", ".ruff_cache", *watchfiles
 
 
 def watch_and_run(console: Console, flags: dict[str, Any]) -> int:
-    """Ends only by an interrupt or an error."""
+    """Run now and after each change, until an interrupt or an error."""
     options, root = RunOptions.of(flags), find_root(console.root)
     if options.build_hash:
         raise UsageError("--watch follows the source, and --build-hash names a build that never changes. Choose one.")
@@ -48,7 +48,7 @@ def watch_and_run(console: Console, flags: dict[str, Any]) -> int:
 
 
 def _run_once(console: Console) -> tuple[int, bytes | None]:
-    """The child has its own process group, so that it hears of an interrupt once, from us, and saves what it has."""
+    """Run the command in a process group of its own, so that it hears of an interrupt once, and saves what it has."""
     command = [sys.executable, "-P", "-m", "firedrill", *(word for word in sys.argv[1:] if word != "--watch")]
     output = subprocess.PIPE if console.json else None
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, process_group=0) as child:
@@ -83,14 +83,14 @@ def _listed(names: list[str]) -> str:
 
 
 def _forget_bytecode(root: Path, changed: list[str]) -> None:
-    """Python trusts its cache of a file that was edited within one second and kept its size."""
+    """Delete cached bytecode, which Python trusts for a file that was edited within a second and kept its size."""
     for name in (name for name in changed if name.endswith(".py")):
         with suppress(OSError):
             Path(cache_from_source(root / name)).unlink()
 
 
 class FileWatcher:
-    """Files that change under a folder, gathered on a thread so that none is missed during a run."""
+    """Gathers the files that change under a folder, on a thread so that none is missed during a run."""
 
     def __init__(self, root: Path, outputs: list[Path]) -> None:
         self._root = root
@@ -114,13 +114,14 @@ class FileWatcher:
         self._thread.join()
 
     def settled(self) -> list[str]:
-        """What has changed so far, once things are quiet."""
+        """Return what has changed so far, once things are quiet."""
         names: set[str] = set()
         while not self._batches.empty():
             names |= self._batch()
         return sorted(names | self._batch())
 
     def next(self) -> list[str]:
+        """Wait for a change, and return the files."""
         while not (names := self._batch()):
             pass
         return sorted(names)

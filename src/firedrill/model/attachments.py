@@ -9,6 +9,8 @@ CapturePolicy: TypeAlias = Literal["off", "always", "retain-on-failure"]
 
 
 class Stderr(Record, tag_field="kind", tag="process.stderr"):
+    """What a command wrote to stderr in one interaction, or both ends of it."""
+
     text: str
     bytes: int
     captured_bytes: int
@@ -22,6 +24,8 @@ class Stderr(Record, tag_field="kind", tag="process.stderr"):
 
 
 class FileRedaction(Record):
+    """Says whether whoever supplied a file has removed its secrets."""
+
     status: Literal["not_applied", "applied_by_caller"]
     note: str | None
 
@@ -65,6 +69,8 @@ class CaptureError(Record):
 
 
 class CaptureRecord(Record):
+    """What an attempt captured, what it could not, and how many of each kind its policies discarded."""
+
     policies: CapturePolicies
     attachments: list[Captured]
     errors: list[CaptureError]

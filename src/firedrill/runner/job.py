@@ -1,4 +1,4 @@
-"""One attempt to be made, and whoever can make it."""
+"""Making the job for one attempt, and the interface of what executes it."""
 
 import os
 from collections.abc import Mapping
@@ -15,6 +15,8 @@ from firedrill.source.target import ExternalTarget
 
 
 class Executor(Protocol):
+    """Runs jobs somewhere: in this process, in workers, or against a server."""
+
     def execute(self, job: Job, cancel: AbortSignal) -> AttemptResult:
         """Block until the attempt has ended and its bundle is saved. Called from many threads at once."""
 
@@ -36,6 +38,7 @@ def new_job(
     attempt_limit: int = 1,
     command_id: str | None = None,
 ) -> Job:
+    """Return a job with new ids, and the command that reproduces it."""
     identity = Identity(
         run_id=new_id("run"),
         world_instance_id=new_id("world"),
@@ -52,20 +55,23 @@ def new_job(
         command_id=command_id,
     )
     if isinstance(build.targets[drill.target_id], ExternalTarget):
-        return Job(
-            identity, f'run_drills(drill="{drill.id}", build_hash="{build.hash}", seed={seed}, trials=1, agent=agent)'
-        )
-    return Job(identity, f"firedrill run {drill.id} --build-hash {build.hash} --seed {seed} --trials 1")
+        reproduce = f'run_drills(drill="{drill.id}", build_hash="{build.hash}", seed={seed}, trials=1, agent=agent)'
+    else:
+        reproduce = f"firedrill run {drill.id} --build-hash {build.hash} --seed {seed} --trials 1"
+    return Job(identity, reproduce)
 
 
 def with_surroundings(reproduce: str, receivers: Mapping[str, Receiver], server: str | None) -> str:
-    """A failure may not come back without its webhook's receiver. The secret is left for the reader to fill in."""
+    """Add the receivers and the server to a command or a call. A receiver's secret is left for the reader to name."""
     if reproduce.endswith(")"):
-        keywords = [", callback_receivers=callback_receivers"] * bool(receivers) + [f", server={server!r}"] * bool(
-            server
-        )
-        return f"{reproduce[:-1]}{''.join(keywords)})"
+        call = reproduce.removesuffix(")")
+        if receivers:
+            call += ", callback_receivers=callback_receivers"
+        if server:
+            call += f", server={server!r}"
+        return f"{call})"
     for name, receiver in receivers.items():
         reproduce += f" --callback-receiver {name}={receiver.base_url}"
-        reproduce += f" --callback-secret-env {name}=VARIABLE" if receiver.secret else ""
+        if receiver.secret:
+            reproduce += f" --callback-secret-env {name}=VARIABLE"
     return f"{reproduce} --server {server}" if server else reproduce

@@ -26,7 +26,7 @@ _TYPES: dict[tuple[str, tuple[type, ...]], list[str]] = {
 
 
 class RunOptions(msgspec.Struct, kw_only=True):
-    """None means unset. Directories start at the project's root."""
+    """Holds a command's options. None means unset, and directories start at the project's root."""
 
     drill: str | None = None
     suite: str | None = None
@@ -53,7 +53,7 @@ class RunOptions(msgspec.Struct, kw_only=True):
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "RunOptions":
-        """From a caller's keywords, in either case. Raises UsageError."""
+        """Check a caller's keywords, in either case, and return them as options. Raises UsageError."""
         given = respell(given, cls.__struct_fields__)
         require_known("option", given, cls.__struct_fields__)
         options = cls(**given)
@@ -77,7 +77,8 @@ class RunOptions(msgspec.Struct, kw_only=True):
                     raise UsageError(f"{name} must be {what}, not {value!r}.")
 
     def _normalise(self) -> None:
-        self.seed = None if self.seed is None else seed_of(self.seed)
+        if self.seed is not None:
+            self.seed = seed_of(self.seed)
         self.tags = [self.tags] if isinstance(self.tags, str) else list(self.tags)
         if isinstance(self.shard, Mapping):
             self.shard = Shard(self.shard.get("index"), self.shard.get("total"))
@@ -93,15 +94,15 @@ class RunOptions(msgspec.Struct, kw_only=True):
             if not (type(index) is int and type(total) is int and 0 <= index < total <= MAX_SHARDS):
                 raise UsageError(f'shard must be {{"index": from 0 and below total, "total": at most {MAX_SHARDS}}}.')
         narrowed = self.suite is not None or self.tags or self.filter is not None or self.shard
+        has_setup = self.setup is not None
         problems = {
             "A tag is an id in lower case, such as smoke.": not all(str(tag).islower() for tag in self.tags),
             "server is empty. Is its variable set?": self.server == "",
             "The Ray address is empty. Is its variable set?": self.ray_address == "",
             "filter must have 1 to 200 characters.": self.filter is not None and not 1 <= len(self.filter) <= 200,
             "Name a drill, or select by suite, tag, filter or shard; not both.": self.drill is not None and narrowed,
-            "setup needs one drill: pass drill= too.": self.setup is not None and self.drill is None,
-            "setup makes a build of its own, so it cannot go with build_hash.": self.setup is not None
-            and self.build_hash,
+            "setup needs one drill: pass drill= too.": has_setup and self.drill is None,
+            "setup makes a build of its own, so it cannot go with build_hash.": has_setup and self.build_hash,
             "agent must be a function that takes the request.": not (self.agent is None or callable(self.agent)),
             'engine must be "local" or "ray".': self.engine not in ("local", "ray"),
             "A Ray address needs the engine ray.": self.ray_address and self.engine != "ray",

@@ -1,4 +1,4 @@
-"""Which drills a command runs."""
+"""Selecting the drills that a command runs."""
 
 from collections.abc import Iterable
 from hashlib import sha256

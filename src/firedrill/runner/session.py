@@ -68,7 +68,7 @@ def _compile(root: Path, options: RunOptions) -> Build:
 
 
 class Progress:
-    """Override what you want to be told. Calls come from the runner's threads."""
+    """Is told as trials and drills end, on the runner's threads. Override what you need."""
 
     def trial_ended(self, drill: Drill, trial: TrialResult) -> None:
         pass
@@ -93,6 +93,8 @@ class CommandMirror(Protocol):
 
 
 class _Tally:
+    """Gathers the trials of one drill as they end."""
+
     def __init__(self, drill: Drill, requested: int) -> None:
         self.drill = drill
         self.requested = requested
@@ -105,7 +107,7 @@ class _Tally:
 
 
 class Session:
-    """Making one checks the options against the build, and runs nothing."""
+    """Runs one command. Making one checks the options against the build, and runs nothing yet."""
 
     def __init__(
         self, build: Build, options: RunOptions, signal: AbortSignal, loop: "AbstractEventLoop | None" = None
@@ -201,13 +203,15 @@ class Session:
             executor.close()
 
     def _trial(self, tally: _Tally, number: int, executor: Executor, progress: Progress, stop: AbortSignal) -> None:
-        drill, hooks, seed = tally.drill, self.context.hooks, (self._seed + number - 1) % 2**64
+        """Run one trial with its hooks, and tell `progress`."""
+        drill, hooks = tally.drill, self.context.hooks
+        seed = (self._seed + number - 1) % 2**64
         with tally.lock:
             if not tally.announced:
                 tally.announced = True
                 hooks.call("before_drill", drill_id=drill.id)
-        told = {"drill_id": drill.id, "trial": number, "trial_count": tally.requested, "seed": str(seed)}
-        hooks.call("before_trial", **told)
+        fields = {"drill_id": drill.id, "trial": number, "trial_count": tally.requested, "seed": str(seed)}
+        hooks.call("before_trial", **fields)
         attempts = list(self._earlier.get((drill.id, number), []))
         try:
             self._attempts(tally, number, seed, attempts, executor, stop)
@@ -218,7 +222,7 @@ class Session:
                 is_last = len(tally.trials) == tally.requested
         if attempts:
             progress.trial_ended(drill, trial)
-            hooks.call("after_trial", execution=trial, **told)
+            hooks.call("after_trial", execution=trial, **fields)
             if is_last:
                 progress.drill_ended(result := tally.result())
                 hooks.call("after_drill", drill_id=drill.id, result=result)
@@ -236,8 +240,8 @@ class Session:
             job.reproduce = with_surroundings(job.reproduce, self.context.receivers, self.context.options.server)
             attempts.append(attempt := run_job(self.context, executor, job, stop))
             if "attempt_finished" in self.context.hooks:
-                told = attempt_fields(job.identity) | {"world_file_path": attempt.world_file_path, "execution": attempt}
-                self.context.hooks.call("attempt_finished", **told)
+                fields = attempt_fields(job.identity) | {"world_file_path": attempt.world_file_path}
+                self.context.hooks.call("attempt_finished", execution=attempt, **fields)
             if attempt.run.status == "cancelled":
                 return
 

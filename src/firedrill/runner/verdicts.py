@@ -1,4 +1,4 @@
-"""From attempts' verdicts to a trial's, and from those to a drill's."""
+"""Combining the verdicts of attempts into a trial's, and those of trials into a drill's."""
 
 from firedrill.model.statistics import drill_verdict, statistics
 from firedrill.reports.attempt.causes import was_cut_short
@@ -7,14 +7,15 @@ from firedrill.source.drill import Drill, Trials
 
 
 def trial_result(attempts: list[AttemptResult]) -> TrialResult:
-    """Attempts that disagree prove nothing, so a pass on retry is no pass."""
-    identity, verdicts = attempts[0].run.identity, {attempt.run.outcome for attempt in attempts}
-    return TrialResult(
-        identity.trial, identity.seed, verdicts.pop() if len(verdicts) == 1 else "inconclusive", attempts
-    )
+    """Judge a trial. Attempts that disagree prove nothing, so a pass on retry is no pass."""
+    identity = attempts[0].run.identity
+    verdicts = {attempt.run.outcome for attempt in attempts}
+    verdict = verdicts.pop() if len(verdicts) == 1 else "inconclusive"
+    return TrialResult(identity.trial, identity.seed, verdict, attempts)
 
 
 def drill_result(drill: Drill, trials: list[TrialResult], requested: int) -> DrillResult:
+    """Judge a drill: by its worst trial, or by its pass rate if it states one."""
     policy = drill.trials or Trials()
     ended = [trial.verdict for trial in trials if trial.attempts[0].run.status != "cancelled"]
     rates = statistics(ended, requested, policy.classification, policy.min_pass_rate)

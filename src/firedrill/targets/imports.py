@@ -6,13 +6,15 @@ from threading import Lock
 
 
 class _Project:
+    """Remembers what was made importable for one project."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.folders: list[str] = []  # those that were put on sys.path for it
         self._modules_before = set(sys.modules)
 
     def forget(self) -> None:
-        """Else a test run over several projects would give one agent another's `helpers`."""
+        """Drop its folders and modules, or a test run over several projects would give one another's `helpers`."""
         sys.path[:] = [folder for folder in sys.path if folder not in self.folders]
         for name in sys.modules.keys() - self._modules_before:
             if self._provides(name):
@@ -35,9 +37,10 @@ def make_importable(root: Path, module: Path) -> str:
     while folder != root and (folder / "__init__.py").exists() and folder.name != "firedrill":
         folder = folder.parent
     with _lock:
-        if _current and _current.root != root:
-            _current.forget()
-        _current = _current if _current and _current.root == root else _Project(root)
+        if _current is None or _current.root != root:
+            if _current:
+                _current.forget()
+            _current = _Project(root)
         new = [name for name in dict.fromkeys([str(folder), str(root)]) if name not in sys.path]
         sys.path[:0] = new
         _current.folders += new

@@ -11,6 +11,8 @@ from firedrill.targets.messages import MAX_MESSAGE_BYTES, excerpt, input_of, out
 
 
 class HttpAgent:
+    """Sends each interaction to the service as one request."""
+
     stoppable = True
 
     def __init__(self, target: HttpTarget, host: TargetHost) -> None:

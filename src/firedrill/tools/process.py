@@ -11,7 +11,7 @@ GRACE_S = 0.25
 
 
 def _guard(script: str) -> Popen[bytes]:
-    """A shell, in a group of its own, that acts when our end of its stdin closes, as it does even on `kill -9`."""
+    """Start a shell in a group of its own, to act when our end of its stdin closes, as even on `kill -9`."""
     command, environment = ["/bin/sh", "-c", f"trap '' TERM INT HUP; {script}"], {"PATH": os.defpath}
     return Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env=environment, process_group=0, bufsize=0)
 
@@ -23,7 +23,7 @@ def _release(guard: Popen[bytes]) -> None:
 
 
 class ProcessGroup:
-    """Start members with `Popen(..., process_group=group.id)`."""
+    """A group that is killed when it is closed, or with us. Start members with `Popen(process_group=group.id)`."""
 
     def __init__(self) -> None:
         self._guard = _guard("read _; kill -s KILL 0")
@@ -35,6 +35,7 @@ class ProcessGroup:
                 os.killpg(self.id, signal)
 
     def stop(self) -> None:
+        """Ask every member to end, and kill the rest a moment later."""
         self.send(SIGTERM)
         timer = Timer(GRACE_S, self.close)
         timer.daemon = True
@@ -52,7 +53,7 @@ class ProcessGroup:
 
 
 class StrayProcesses:
-    """Processes in no group of ours, known by a secret in the environment that they inherited. It needs a /proc."""
+    """Kills processes in no group of ours, found by a secret in the environment that they inherited. It needs /proc."""
 
     _SCRIPT = """marks=$(cat); [ -n "$marks" ] || exit  # an empty pattern would match every process
     for file in $(echo "$marks" | grep -lsFf - /proc/[0-9]*/environ); do

@@ -15,14 +15,14 @@ class Interrupted(BaseException):
 
 
 def raise_in(thread_id: int) -> None:
-    """Takes effect at the thread's next line of Python, so not while it sleeps or waits in C."""
+    """Raise Interrupted in a thread at its next line of Python, so not while it sleeps or waits in C."""
     import ctypes
 
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread_id), ctypes.py_object(Interrupted))
 
 
 def break_if_spinning(thread_id: int, is_over: Callable[[], bool]) -> None:
-    """Watch a thread that was given up on. It may wait or tidy up in peace, but spinning would slow every other."""
+    """Interrupt a thread that was given up on if it spins, which would slow every other. It may wait or tidy up."""
     if not hasattr(time, "pthread_getcpuclockid") or is_over():
         return
     clock = time.pthread_getcpuclockid(thread_id)

@@ -47,7 +47,7 @@ class WorkerActor:
         self._cancels: dict[str, AbortSignal] = {}
 
     def prepare(self, config: WorkerConfig) -> None:
-        secrets, self._output = Secrets.of_environment(os.environ), _Printed()
+        secrets, self._output = Secrets.of_environment(os.environ), _HeldOutput()
         StrayOutput(self._output, secrets).take_over()  # else Ray would write it to its logs, with any secret
         try:
             self._context = _context_of(config, self._folder)
@@ -80,7 +80,7 @@ class WorkerActor:
         return self._output.take()
 
 
-class _Printed(io.StringIO):
+class _HeldOutput(io.StringIO):
     """Holds what was printed until it can be sent."""
 
     def __init__(self) -> None:

@@ -24,7 +24,7 @@ Step: TypeAlias = Callable[[Any], Any] | None
 
 
 class Captures:
-    """Nearly every attempt keeps nothing, so the work is left to a CaptureStore that is made on first use."""
+    """Takes an attempt's attachments and captures. Most keep nothing, so its store is made on first use."""
 
     def __init__(
         self,
@@ -39,45 +39,45 @@ class Captures:
         self.secrets = secrets
         self._requested = policies is not None
         self._settings = root, run_id, self.policies, secrets, resolve
-        self._collection: CaptureStore | None = None
+        self._store: CaptureStore | None = None
         self._lock = threading.Lock()
         self._over = False
 
     @property
-    def collection(self) -> "CaptureStore":
+    def store(self) -> "CaptureStore":
         from firedrill.targets.captures.store import CaptureStore
 
         with self._lock:
-            self._collection = self._collection or CaptureStore(*self._settings, open_=not self._over)
-            return self._collection
+            self._store = self._store or CaptureStore(*self._settings, open_=not self._over)
+            return self._store
 
     @property
     def paths(self) -> dict[str, Path]:
         """The staged copies, by attachment id."""
-        return self._collection.paths if self._collection else {}
+        return self._store.paths if self._store else {}
 
     def attach(
         self, path: File, *, media_type: str | None = None, name: str | None = None, redaction: Any = None
     ) -> FileAttachment:
         """Copy a file for the report. Raises TargetError."""
-        return self.collection.attach(path, media_type=media_type, name=name, redaction=redaction)
+        return self.store.attach(path, media_type=media_type, name=name, redaction=redaction)
 
     def handle(self, interaction_id: str | None, signal: AbortSignal) -> "Capture":
         return Capture(self, interaction_id, signal)
 
     def note_stderr(self, interaction_id: str, text: str) -> None:
         if text and self.policies.logs != "off":
-            self.collection.log_stream(interaction_id, text)
+            self.store.log_stream(interaction_id, text)
 
     def finish(self, passed: bool) -> CaptureRecord | None:
         """Run the drivers, and drop what the policies do not keep."""
-        return self.collection.finish(passed) if self._requested else None
+        return self.store.finish(passed) if self._requested else None
 
     def close(self) -> None:
         with self._lock:
             self._over = True
-        if self._collection:
-            self._collection.close()
+        if self._store:
+            self._store.close()
 
 
 class Capture:
@@ -94,7 +94,7 @@ class Capture:
 
     def log(self, message: str) -> None:
         if self.policies.logs != "off":
-            self._captures.collection.log(self._interaction_id, message)
+            self._captures.store.log(self._interaction_id, message)
 
     def file(
         self, path: File, *, media_type: str | None = None, name: str | None = None, redaction: Any = None
@@ -123,8 +123,8 @@ class Capture:
         """`start_video` runs now, if video is on; `screenshot`, `stop_video` and `dispose` after the final checks."""
         if any(self.policies[option] != "off" for option in OPTION_OF_KIND.values()):
             steps = {"screenshot": screenshot, "start_video": start_video, "stop_video": stop_video, "dispose": dispose}
-            self._captures.collection.register(self._interaction_id, driver, steps, self._signal)
+            self._captures.store.register(self._interaction_id, driver, steps, self._signal)
 
     def _keep(self, kind: CaptureKind, path: File, **fields: Any) -> None:
         if self.policies[OPTION_OF_KIND[kind]] != "off":
-            self._captures.collection.capture(kind, self._interaction_id, path, **fields)
+            self._captures.store.capture(kind, self._interaction_id, path, **fields)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from firedrill.model.record import Data
-from firedrill.model.signal import AbortSignal
+from firedrill.model.signal import AbortSignal, wait_for
 from firedrill.model.spellings import member
 from firedrill.targets.agent_thread import AgentThread
 from firedrill.targets.captures.files import NotKeptError
@@ -18,6 +18,8 @@ STEPS = ("screenshot", "start_video", "stop_video", "dispose")
 
 @dataclass
 class CaptureDriver:
+    """Runs the steps of one driver, on the thread that registered it where that can be."""
+
     steps: dict[str, Callable[[Any], Any]]
     run_id: str
     interaction_id: str | None
@@ -27,7 +29,7 @@ class CaptureDriver:
     recording: bool = False
 
     def run(self, step: str, cancel: AbortSignal | None = None) -> Any:
-        """What the step returns, or None if the driver lacks it. Raises NotKeptError."""
+        """Run a step and return its result, or None if the driver lacks it. Raises NotKeptError."""
         if step not in self.steps:
             return None
         signal = AbortSignal()
@@ -49,11 +51,8 @@ class CaptureDriver:
         context = Data(runId=self.run_id, signal=signal)
         if self.interaction_id:
             context["interactionId"] = self.interaction_id
-        over = threading.Event()
-        signal.on_abort(over.set)
         outcome = self._start(lambda: self.resolve(self.steps[step](context)))
-        outcome.add_done_callback(lambda _: over.set())
-        over.wait()
+        wait_for(outcome, signal)
         return outcome
 
     def _start(self, job: Callable[[], Any]) -> Future[Any]:
@@ -72,7 +71,7 @@ class CaptureDriver:
 
 
 def _hosts_event_loop() -> bool:
-    """Plain code has a running loop beneath it when a library, as Playwright does, has tied itself to the thread."""
+    """Say whether a library has tied itself to this thread, as Playwright does, by running a loop beneath it."""
     try:
         return asyncio.get_running_loop().is_running()
     except RuntimeError:
@@ -80,7 +79,7 @@ def _hosts_event_loop() -> bool:
 
 
 def steps_of(driver: object, given: Mapping[str, Any]) -> dict[str, Callable[[Any], Any]]:
-    """The functions of an object or a mapping, in either case, overlaid by those given by keyword."""
+    """Return the functions of an object or a mapping, in either case, overlaid by those given by keyword."""
     found = {step: given.get(step) or member(driver, step) for step in STEPS}
     steps = {step: function for step, function in found.items() if function is not None}
     if not steps or not all(map(callable, steps.values())):

@@ -24,7 +24,7 @@ _FIELDS = ("path", "media_type", "name", "redaction")
 
 
 class NotKeptError(Exception):
-    """Why something is not kept. `reason` ends the code of an attachment's error, or of a capture's."""
+    """Says why something is not kept. `reason` ends the code of an attachment's error, or of a capture's."""
 
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
@@ -33,6 +33,8 @@ class NotKeptError(Exception):
 
 @dataclass(frozen=True)
 class OfferedFile:
+    """A file's place and description, once checked."""
+
     path: Path
     name: str
     media_type: str
@@ -91,7 +93,7 @@ def _redaction(given: object) -> FileRedaction:
 
 
 def read(root: Path, path: Path, *, hard_links: bool) -> bytes:
-    """The bytes of a regular file that lies inside the project and is reached through no link."""
+    """Return the bytes of a regular file that lies inside the project and is reached through no link."""
     try:
         place = _place(root, path)
         before = place.stat()
@@ -110,6 +112,7 @@ def read(root: Path, path: Path, *, hard_links: bool) -> bytes:
 
 
 def _place(root: Path, path: Path) -> Path:
+    """Return where a file is, if that is inside the project and reached through no link."""
     whole = Path(os.path.normpath(root.absolute() / path))
     real_root = root.resolve()
     # The project itself may be reached through a link, as every temporary folder is on macOS.

@@ -13,6 +13,8 @@ LOG_FILE = OfferedFile(Path(), "capture-logs.txt", "text/plain", FileRedaction("
 
 
 class CaptureLog:
+    """Holds messages as JSON lines, within the limits."""
+
     def __init__(self) -> None:
         self.lines: list[bytes] = []
         self._bytes = 0
@@ -33,6 +35,6 @@ class CaptureLog:
 
 
 def messages_of(text: str) -> list[str]:
-    """Long text in pieces that each fit a message, at four bytes to a character."""
+    """Cut long text into pieces that each fit a message, at four bytes to a character."""
     size = MAX_MESSAGE_BYTES // 4
     return [text[start : start + size] for start in range(0, len(text), size)]

@@ -12,7 +12,7 @@ MAX_DRIVER_TIMEOUT_MS = 60_000
 
 
 def capture_policies(options: Mapping[str, Any] | None) -> CapturePolicies | None:
-    """Raises UsageError."""
+    """Check the `capture` option, and return it as policies. Raises UsageError."""
     if options is None or isinstance(options, CapturePolicies):
         return options
     if not isinstance(options, Mapping):

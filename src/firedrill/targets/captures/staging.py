@@ -16,6 +16,8 @@ _TEXT_TYPES = ("text/plain", "text/html", "application/json")
 
 
 class Staging:
+    """Holds masked copies in a temporary folder, which is made for the first."""
+
     def __init__(self, secrets: Secrets) -> None:
         self.paths: dict[str, Path] = {}
         self._secrets = secrets

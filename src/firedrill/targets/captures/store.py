@@ -38,6 +38,8 @@ _CAPTURE_CODES = {
 
 
 class CaptureStore:
+    """Keeps the files, log and errors, and runs the drivers. Any thread may call it."""
+
     def __init__(
         self,
         root: Path,
@@ -48,7 +50,10 @@ class CaptureStore:
         *,
         open_: bool,
     ) -> None:
-        self._root, self._run_id, self._policies, self._secrets = root, run_id, policies, secrets
+        self._root = root
+        self._run_id = run_id
+        self._policies = policies
+        self._secrets = secrets
         self._resolve = resolve
         self._open = open_  # an agent that was abandoned may still call, after the attempt
         self._lock = threading.RLock()
@@ -123,6 +128,7 @@ class CaptureStore:
             self._staging.close()
 
     def _wind_down(self, driver: CaptureDriver, passed: bool) -> None:
+        """Take the driver's screenshot and recording, and dispose of it."""
         if self._keeps("screenshot", passed):
             self._collect(driver, "screenshot", "screenshot")
         if driver.recording:
@@ -164,6 +170,7 @@ class CaptureStore:
         return self._staging.add(prefix, offered, data, beside)
 
     def _evict_captures(self) -> None:
+        """Drop the newest captures until the attachments fit."""
         while not fit(self._files()):
             item = self._captured[-1]
             self._drop(item)
