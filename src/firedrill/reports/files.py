@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,7 +15,7 @@ def staged(target: Path) -> Iterator[Path]:
     temporary = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
     try:
         yield temporary
-        temporary.replace(target)
+        os.replace(temporary, target)  # noqa: PTH105 - Path.replace also parses a Path to return
     except BaseException as error:
         if isinstance(error, OSError) and error.filename == str(temporary):
             error.filename = str(target)  # the name that the user knows
@@ -32,9 +32,28 @@ def pieces(lines: bytes) -> Iterator[bytes]:
         start = end
 
 
+def write_new(path: str, parts: Iterable[bytes], see: Callable[[bytes], object] = len) -> int:
+    """Write a new file, show each part to `see`, and return the size.
+
+    For a small file, a Path and a file object would cost as much as the writing, and every trial writes seven.
+    """
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+    size = 0
+    try:
+        for part in parts:
+            see(part)
+            size += len(part)
+            rest = memoryview(part)
+            while rest:
+                rest = rest[os.write(descriptor, rest) :]
+    finally:
+        os.close(descriptor)
+    return size
+
+
 def replace_file(path: Path, content: bytes) -> None:
     with staged(path) as temporary:
-        temporary.write_bytes(content)
+        write_new(str(temporary), [content])
 
 
 def remove(path: Path) -> None:

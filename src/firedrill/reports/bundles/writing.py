@@ -21,7 +21,7 @@ from firedrill.reports.attempt.junit import attempt_junit
 from firedrill.reports.attempt.page import RunPage
 from firedrill.reports.bundles import manifest as m
 from firedrill.reports.bundles.reading import Report
-from firedrill.reports.files import pieces, staged
+from firedrill.reports.files import pieces, staged, write_new
 from firedrill.reports.render import offline
 
 _TEXT_TYPES = ("text/plain", "text/html", "application/json")
@@ -79,7 +79,7 @@ def _fill(folder: Path, recording: Recording) -> tuple[Run, m.BundleManifest]:
         artifacts=[_write(folder, name, parts) for name, parts in contents.items()] + attachments,
         tools=tools.summaries,
     )
-    (folder / m.MANIFEST).write_bytes(msgspec.json.format(encode(manifest)) + b"\n")
+    write_new(f"{folder}/{m.MANIFEST}", [msgspec.json.format(encode(manifest)) + b"\n"])
     return run, manifest
 
 
@@ -126,8 +126,5 @@ def _report_json(run_json: bytes, tools: list[JsonObject], evidence: bytes) -> I
 
 def _write(folder: Path, name: str, parts: Iterable[bytes]) -> m.Artifact:
     hasher = sha256()
-    with (folder / name).open("xb") as stream:
-        for part in parts:
-            hasher.update(part)
-            stream.write(part)
-        return m.Artifact(name, *m.FILES[name], stream.tell(), f"sha256:{hasher.hexdigest()}")
+    size = write_new(f"{folder}/{name}", parts, hasher.update)
+    return m.Artifact(name, *m.FILES[name], size, f"sha256:{hasher.hexdigest()}")
