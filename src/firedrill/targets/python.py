@@ -14,11 +14,11 @@ from firedrill.model.values import Json, canonical, plain_scalar
 from firedrill.source.target import ModuleTarget
 from firedrill.targets.agent import TargetHost, Turn
 from firedrill.targets.errors import TargetError
-from firedrill.targets.imports import make_importable
 from firedrill.targets.left_running import NewProcesses, RunningWork
 from firedrill.targets.messages import well_formed
 from firedrill.targets.request import AgentInvocation, AsyncAgentInvocation
 from firedrill.tools.dumping import dump
+from firedrill.tools.python.imports import make_importable
 
 AgentFunction = Callable[[Any], Any]
 
