@@ -200,9 +200,10 @@ def test_results_read_as_objects_and_as_json(tmp_path):
 
 
 def test_a_pass_says_what_it_did_not_test(tmp_path):
-    root = module_project(tmp_path, REFUNDS_ONCE, faults=[{"packageId": "shop", "faultId": "lost", "onCall": 2}])
+    code = "def run(request):\n    request.binding.world.invoke('shop.orders.get', {'order_id': 'o1'})\n"
+    root = module_project(tmp_path, code, refunds(0), faults=[{"packageId": "shop", "faultId": "lost"}])
     lines = cli(root).stdout.splitlines()
-    assert (lines[0], lines[2]) == ("PASSED  drill", "  Note: The fault shop.lost never fired.")
+    assert (lines[0], lines[1]) == ("PASSED  drill", "  Note: The fault shop.lost never fired.")
 
 
 def test_somebody_elses_index_is_not_overwritten(tmp_path):

@@ -5,12 +5,14 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import closing
 
+import httpx
 import pytest
 from projects import REFUND, drill, module_project
-from support import cli, write
+from support import cli, wait_for, write
 
-from firedrill import verify_report
+from firedrill import start_inspector, verify_report
 from firedrill.runner.workers.process import cores
 
 # The nth attempt that starts, over all processes, runs `{harm}` if `{when}`.
@@ -125,6 +127,25 @@ def test_concurrency_spreads_over_the_cores(tmp_path):
 def test_a_sweep_outlives_a_cell_that_exits(tmp_path):
     done = cli(module_project(tmp_path, agent("os._exit(0)", when="nth == 2")), "sweep", "drill")
     assert (done.returncode, "exited with code 0" in done.stdout) == (1, True)
+
+
+def test_each_inspector_job_imports_the_agent_afresh(tmp_path):
+    files = {"helper.py": "TIMES = 1"}
+    code = "import helper\ndef run(request):\n    for _ in range(helper.TIMES):\n"
+    code += f"        request.binding.world.invoke('shop.orders.refund', {REFUND})\n"
+    root = module_project(tmp_path, code, files=files)
+
+    def verdict_of_a_new_job(url):
+        junit = root / ".firedrill/reports/junit.xml"
+        junit.unlink(missing_ok=True)
+        wait_for(lambda: httpx.post(url.replace("/?", "/jobs?"), data={"drill": "drill"}, trust_env=False).is_redirect)
+        wait_for(junit.exists)
+        return "failed" if "<failure" in junit.read_text() else "passed"
+
+    with closing(start_inspector(root)) as inspector:
+        assert verdict_of_a_new_job(inspector.url) == "passed"
+        write(root, {"helper.py": "TIMES = 1 + 1"})
+        assert verdict_of_a_new_job(inspector.url) == "failed"
 
 
 def test_pytest_outlives_the_agent_and_keeps_its_worker_between_drills(tmp_path):

@@ -204,6 +204,15 @@ def test_a_runner_takes_reruns_with_its_own_targets(server, admin, tmp_path, mon
     assert compared["changes"]["verdictChanged"] and compared["candidate"]["pins"]["identity"]["seed"] == "99"
 
 
+def test_a_runner_outlives_an_agent_that_ends_its_process(server, admin, tmp_path, monkeypatch):
+    monkeypatch.setenv("FIREDRILL_PROJECT", name := server.project())
+    root = module_project(tmp_path, REFUNDING + "\n    __import__('os')._exit(0)\n")
+    again = admin("POST", f"/api/runs/{admin.sealed(admin.publish(root, name), name)['id']}/rerun")
+    done = cli(root, "runner", "--server", server.url, "--once")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "1 run, 0 passed"), done.stderr
+    assert "exited with code 0" in (root / ".firedrill/reports" / again["id"] / "run.json").read_text()
+
+
 def test_health_and_metrics(server, admin, build):
     admin.sealed(build)
     assert server.http.get(server.url + "/health").json()["status"] == "ready"
