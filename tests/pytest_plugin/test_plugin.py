@@ -116,6 +116,20 @@ def test_one_test_can_be_picked_when_the_flag_is_in_addopts(project):
     assert (ran.returncode, "1 passed, 1 deselected" in ran.stdout) == (0, True), ran.stdout
 
 
+@pytest.mark.parametrize(
+    ("conftest", "words"),
+    [
+        ("def pytest_collection_modifyitems(items): items[0].add_marker('skip')", []),
+        ("def pytest_runtest_teardown(item): item.session.shouldstop = 'enough'", ["firedrill.json"]),
+    ],
+)
+def test_a_drill_that_did_not_run_keeps_junit_from_being_green(project, add_drill, conftest, words):
+    add_drill("second")
+    write(project, {"conftest.py": conftest})
+    ran = run_pytest(project, "--firedrill", *words)
+    assert (" 1 passed" in ran.stdout, sorted(one is None for one in faults(project))) == (True, [False, True])
+
+
 CALLS = """
 import os
 from firedrill import run_drills

@@ -139,6 +139,33 @@ def test_work_that_outlives_a_timeout_reaches_neither_production_nor_the_next_wo
     assert app.refund() == "real"
 
 
+def test_an_agent_that_is_stuck_in_its_block_does_not_disturb_the_next_trial(app, project, add_target, add_drill):
+    add_target("hasty", timeoutMs=200)
+    add_drill("slow", "hasty")
+    add_drill("next", "outside")
+    go, refused = threading.Event(), threading.Event()
+
+    def late():
+        go.wait(15)
+        with pytest.raises(FiredrillError, match="interaction is over"):
+            app.refund(**FIVE)
+        refused.set()
+
+    def stuck(request):
+        with mock_tool("app.refund", request.binding.world, **REFUND):
+            in_thread(late)
+
+    def correct(request):
+        with mock_tool("app.refund", request.binding.world, **REFUND):
+            (thread := threading.Thread(target=app.refund, kwargs=FIVE)).start()
+            thread.join()
+            go.set()
+            assert refused.wait(15)
+
+    assert not run_drills(project, drill="slow", agent=stuck)
+    run_drills(project, drill="next", agent=correct).assert_passed()
+
+
 def test_a_thread_that_outlives_its_block_still_calls_that_world(app, world):
     real, go = app.refund, threading.Event()
     with mock_tool("app.refund", world, **CLERK):

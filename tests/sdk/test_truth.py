@@ -4,7 +4,7 @@ import pytest
 from support import write
 
 import firedrill
-from firedrill import audit, replay, run_drills, sweep
+from firedrill import audit, compare_commands, replay, run_drills, sweep
 
 
 @pytest.mark.parametrize(("amount", "verdict"), [(5, "passed"), (6, "failed"), (None, "inconclusive")])
@@ -30,6 +30,19 @@ def test_a_sweep_and_an_audit(project):
     assert (swept.verdict, bool(swept), bool(swept.clean)) == ("failed", False, True)
     assert (audited.verdict, bool(audited), bool(audited.drills[0])) == ("failed", False, False)
     assert sweep(project, drill="refund", faults="lost-reply")
+
+
+def test_a_comparison_of_commands(project, add_drill):
+    add_drill("mine", "outside")
+
+    def refunding(amount):
+        def agent(request):
+            request.binding.world.invoke("shop.refund", {"order_id": "a", "amount": amount})
+
+        return run_drills(project, drill="mine", agent=agent, trials=8)
+
+    good, bad = refunding(5), refunding(6)
+    assert (bool(compare_commands(bad, good)), bool(compare_commands(good, bad))) == (True, False)
 
 
 def test_a_tool_test(project):
