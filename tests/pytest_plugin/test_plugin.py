@@ -163,9 +163,10 @@ def test_a_later_test_cannot_overwrite_an_earlier_failure(project, add_drill, wo
 
 def test_a_failure_stays_in_junit_when_pytest_is_killed(project, add_drill, monkeypatch):
     add_drill("external", "outside")
-    write(project, {"test_calls.py": CALLS})
+    write(project, {"test_calls.py": CALLS, "summary.md": "an old pass"})
     monkeypatch.setenv("KILL", "1")
-    run_pytest(project)
+    run_pytest(project, "--firedrill-summary=summary.md")
+    assert "an old pass" not in (project / "summary.md").read_text()
     assert [message is None for message in faults(project)] == [False, True]
 
 

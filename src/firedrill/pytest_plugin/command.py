@@ -37,6 +37,7 @@ class PytestCommand:
         self._calls: Counter[str] = Counter()  # in this try of the test
         self._unpassed: dict[tuple[str, int], RunResult] = {}  # of its earlier tries
         self._lock = Lock()
+        self._write_summary()
 
     def begin(self, reports: Path) -> None:
         """Mark a folder's results as out of date. Whatever happens next, CI must not read an old pass."""
@@ -114,8 +115,7 @@ class PytestCommand:
         stopped = exitstatus == pytest.ExitCode.INTERRUPTED or bool(session.shouldfail or session.shouldstop)
         for reports in self._folders():
             self._publish(reports, cut_short=stopped or self._lost_a_worker)
-        if (name := self._config.getoption("firedrill_summary")) and not self._is_worker:
-            self._write_summary(self._config.invocation_params.dir / name)
+        self._write_summary()
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         for reports in self._project_folders():
@@ -128,10 +128,14 @@ class PytestCommand:
         """Return the folders of projects, and not those that tests chose for runs of their own."""
         return [reports for reports in self._folders() if reports.parts[-2:] == (".firedrill", "reports")]
 
-    def _write_summary(self, path: Path) -> None:
+    def _write_summary(self) -> None:
+        """Write the Markdown summary, if one was asked for. Until there are results, it says that there are none."""
+        name = self._config.getoption("firedrill_summary")
+        if self._is_worker or not name:
+            return
         from firedrill.reports.summary.index import write_no_summary, write_summary
 
-        write_no_summary(path)
+        write_no_summary(path := self._config.invocation_params.dir / name)
         for reports in self._project_folders()[:1]:
             write_summary(reports, self._id_in(reports), path)
 
