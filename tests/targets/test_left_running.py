@@ -88,6 +88,7 @@ def remarks(ended):
         "asyncio.get_running_loop().call_later(0.1, asyncio.ensure_future, later_async(request, 0))",
         "asyncio.create_task(asyncio.to_thread(lambda: asyncio.run(later_async(request))))",
         "subprocess.Popen([sys.executable, __file__[:-8] + 'child.py'], env=request.binding.environment)",
+        "subprocess.run(f'{sys.executable} {__file__[:-8]}child.py &', shell=True, env=request.binding.environment)",
     ],
 )
 def test_a_second_refund_that_comes_after_the_reply_fails_the_drill(tmp_path, leaves):

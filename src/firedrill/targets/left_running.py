@@ -1,6 +1,7 @@
 """Work that an agent leaves running when it replies. It gets a short grace, in which its calls are still judged."""
 
 import os
+import resource
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -22,8 +23,7 @@ class RunningWork(NamedTuple):
 def wait_out(find: Callable[[], list[RunningWork]], signal: AbortSignal) -> list[Remark]:
     """Wait until `find` finds nothing or the grace is over, and return what there is to say of the rest."""
     deadline, pause_s = time.monotonic() + GRACE_S, 0.001
-    # Work may pass from one place to another while it is looked for, so finding none takes two looks.
-    while (running := find() or find()) and time.monotonic() < deadline and not signal.wait(pause_s):
+    while (running := find()) and time.monotonic() < deadline and not signal.wait(pause_s):
         pause_s = min(2 * pause_s, 0.05)
     if not running:
         return []
@@ -36,18 +36,29 @@ def wait_out(find: Callable[[], list[RunningWork]], signal: AbortSignal) -> list
 
 
 class NewProcesses:
-    """Finds processes that start from now on, and are in a group or were given a token. It needs a /proc."""
+    """Finds processes that start from now on, and are in a group or were given a token. It needs a /proc.
 
-    def __init__(self, tokens: Collection[str]) -> None:
+    Listing processes is slow, so that waits for a sign that this process has had a child, if `unless_childless`.
+    """
+
+    def __init__(self, tokens: Collection[str], *, unless_childless: bool = False) -> None:
         self._tokens = [token.encode() for token in tokens]
-        self._before = _process_ids()
+        self._childless_usage = _childless_usage() if unless_childless else None
+        self._others = set() if self._childless_usage else _process_ids()
 
     def running(self, group_id: int | None = None) -> list[RunningWork]:
-        found = []
-        for pid in _process_ids() - self._before - {group_id}:
-            with suppress(OSError):  # it has ended, or is another user's
-                if self._is_the_agents(pid, group_id):
-                    found.append(RunningWork(f"the process {Path(f'/proc/{pid}/comm').read_text().strip()}"))
+        if self._childless_usage and self._childless_usage == _childless_usage():
+            return []
+        found: list[RunningWork] = []
+        # A process may start another and end while it is looked at, so finding none takes another look.
+        for _ in range(2):
+            new = _process_ids() - self._others - {group_id}
+            for pid in new:
+                with suppress(OSError):  # it has ended, or is another user's
+                    if self._is_the_agents(pid, group_id):
+                        found.append(RunningWork(f"the process {Path(f'/proc/{pid}/comm').read_text().strip()}"))
+            if found or not new:
+                break
         return found
 
     def _is_the_agents(self, pid: int, group_id: int | None) -> bool:
@@ -58,6 +69,15 @@ class NewProcesses:
             return True
         given = Path(f"/proc/{pid}/environ").read_bytes() + Path(f"/proc/{pid}/cmdline").read_bytes()
         return any(token in given for token in self._tokens)
+
+
+def _childless_usage() -> tuple[float, ...] | None:
+    """Return what this process's children have used so far, which each one adds to, or None while it has a child."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except (ChildProcessError, AttributeError):  # macOS lacks waitid, and /proc too
+        return tuple(resource.getrusage(resource.RUSAGE_CHILDREN))
+    return None
 
 
 def _process_ids() -> set[int]:

@@ -46,9 +46,7 @@ class _Surroundings:
 
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
-        self._threads_before = _others_threads()
-        self._forks_before = _forks()
-        self._processes = NewProcesses(turn.tokens) if turn.tokens else None
+        self._processes = NewProcesses(turn.tokens, unless_childless=True) if turn.tokens else None
         self._is_alone = True  # else a new thread may be another agent's
 
     def __enter__(self) -> Self:
@@ -56,6 +54,7 @@ class _Surroundings:
             if not other._turn.signal.aborted:  # one that was given up on may never return
                 self._is_alone = other._is_alone = False
         self._under_way.add(self)
+        self._before = _others_threads() | _forks() if self._is_alone else set()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -64,13 +63,17 @@ class _Surroundings:
     def running_work(self) -> list[RunningWork]:
         found = self._processes.running() if self._processes else []
         if self._is_alone:
-            found += [RunningWork(f"the process {fork.name}") for fork in _forks() - self._forks_before]
-        threads = _others_threads()
-        if threads or self._turn.loop_call:
-            from firedrill.targets.python_work import running_work
-
-            found += running_work(self._turn, threads, threads - self._threads_before if self._is_alone else ())
+            found += [RunningWork(f"the process {fork.name}") for fork in _forks() - self._before]
+        if self._turn.loop_call or _others_threads():
+            # Work may pass from one thread or task to another while it is looked for, so finding none takes two looks.
+            found += self._work_in_process() or self._work_in_process()
         return found
+
+    def _work_in_process(self) -> list[RunningWork]:
+        from firedrill.targets.python_work import running_work
+
+        threads = _others_threads()
+        return list(running_work(self._turn, threads, threads - self._before if self._is_alone else ()))
 
 
 def _others_threads() -> set[threading.Thread]:
