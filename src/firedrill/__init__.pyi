@@ -3,6 +3,10 @@ from firedrill.analysis.audit.findings import AuditResult as AuditResult
 from firedrill.analysis.replay import ReplayResult as ReplayResult
 from firedrill.analysis.sweep.grid import SweepResult as SweepResult
 from firedrill.bindings.direct import CallResult as CallResult
+from firedrill.checks.python.view import Change as Change
+from firedrill.checks.python.view import EmittedEvent as EmittedEvent
+from firedrill.checks.python.view import ToolCall as ToolCall
+from firedrill.checks.python.view import WorldView as WorldView
 from firedrill.inspector.launch import Inspector as Inspector
 from firedrill.inspector.launch import start_inspector as start_inspector
 from firedrill.model.errors import DrillAssertionError as DrillAssertionError

@@ -4,10 +4,12 @@ from collections import Counter, deque
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from firedrill.checks.comparisons import Answer, Comparison, Undecided, value_text
+from firedrill.checks.history import History
+from firedrill.checks.python.functions import Functions
 from firedrill.model.baseline import Baseline
 from firedrill.model.changes import FieldChange
 from firedrill.model.evidence import Entry
@@ -32,6 +34,7 @@ class Declarations(Struct):
     start_name: str = "the world"
     interaction_ids: Collection[str] | None = None
     horizon_us: int = 0
+    functions: Functions | None = None
 
     @property
     def inline_faults(self) -> list[ActiveFault]:
@@ -53,6 +56,8 @@ class Scene(Struct, frozen=True):
     tools: Mapping[str, Contract]
     baseline: Baseline
     start_us: int
+    functions: Functions
+    history: History = field(default_factory=History)
     replies: list[tuple[str, Json]] = []  # each interaction's id and the target's output
     repeated: bool = False  # an invariant's result is stored at every checkpoint, so it keeps less
 
@@ -123,6 +128,19 @@ class Check(Spec, tag_field="kind", kw_only=True, dict=True):
     def result(self) -> CheckResult:
         """Judge what it has seen so far."""
         raise NotImplementedError
+
+    def results(self) -> list[CheckResult]:
+        """Return what a report lists for it, which for most kinds is one result."""
+        return [self.result()]
+
+    def watched(self) -> Iterable[Hashable]:
+        """Return the subjects of the entries that could change its last result."""
+        return self.subjects()
+
+    @property
+    def hung(self) -> bool:
+        """Whether judging it had to be given up."""
+        return False
 
     def doubt(self) -> str | None:
         """Return why a pass would prove nothing, if it would not."""
@@ -198,6 +216,11 @@ class Check(Spec, tag_field="kind", kw_only=True, dict=True):
     @staticmethod
     def mismatches(result: CheckResult) -> list[FieldChange]:
         """Return the fields of a nested value that are not as expected: `before` is expected, and `after` actual."""
+        return []
+
+    @staticmethod
+    def explanation(result: CheckResult) -> list[str]:
+        """Return the lines that follow the message in a terminal."""
         return []
 
     @staticmethod

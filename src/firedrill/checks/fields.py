@@ -36,6 +36,21 @@ def check_path(path: Path, values: NamedSchema, at: Place) -> None:
         (at / finding.depth).error(*_explained(finding, path, values, _as_steps), code="FD1202")
 
 
+def why_unknown(path: Path, values: NamedSchema) -> str | None:
+    """Say, with a suggestion, that the schema rules a path out, if it does."""
+    finding = _find(values.compiled, path)
+    if not isinstance(finding, _Unlisted) or finding.depth < len(path) - 1:  # then the value itself is off the schema
+        return None
+    owner = f"{path_text(path[:-1])} of {values.name}" if finding.depth else values.name
+    return f"{owner} has no field {quoted(str(path[-1]))}. {nearest(str(path[-1]), finding.known or ())}"
+
+
+def is_listed(path: Path, values: NamedSchema) -> bool:
+    """Return whether the schema names the last step of a path, as opposed to allowing any name there."""
+    finding = _find(values.compiled, path)
+    return isinstance(finding, list) and finding != _find(values.compiled, [*path[:-1], "\0"])
+
+
 def check_having(
     filters: Sequence[Having], candidates: Sequence[NamedSchema | None], at: Place, *, strict: bool
 ) -> None:

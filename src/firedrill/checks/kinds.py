@@ -5,6 +5,7 @@ from typing import TypeAlias, get_args
 from firedrill.checks.calls import OperationArguments, OperationCount, OperationDenied, OperationOrder
 from firedrill.checks.check import Check
 from firedrill.checks.effects import CallbackCount, EventCount, FaultCount
+from firedrill.checks.python.check import PythonCheck
 from firedrill.checks.reply import ReplyText
 from firedrill.checks.state import StateCount, StateUnchanged, StateValue
 from firedrill.model.run import CheckResult
@@ -21,6 +22,7 @@ CheckSpec: TypeAlias = (
     | CallbackCount
     | FaultCount
     | ReplyText
+    | PythonCheck
 )
 
 _BY_NAME: dict[str, type[Check]] = {kind.__struct_config__.tag: kind for kind in get_args(CheckSpec)}

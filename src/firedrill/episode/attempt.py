@@ -88,8 +88,8 @@ class Attempt:
         start = job.start or build.start(drill_id=drill.id)
         timeline = drill.full_timeline()
         baseline = build.baseline(start)
-        scene = Scene(build.tools, baseline, start.virtual_time_us)
-        self._judge = Judge(scene, timeline.invariants, drill.assertions)
+        scene = Scene(build.tools, baseline, start.virtual_time_us, build.functions)
+        self._judge = Judge(scene, timeline.invariants, drill.assertions, drill.invariants)
         self.doubts = DoubtLedger(self._judge, job.doubts)
         self.world = SimulatedWorld(
             job.identity.world_instance_id,
@@ -101,6 +101,7 @@ class Attempt:
             wall_ms=self._elapsed_ms,
             listeners=[self.doubts.see, self._judge.see, self.transcript.add],
         )
+        scene.history.entries = self.world.journal.entries
         listens = build.targets[drill.target_id].listens
         self.script = Script(drill, self.world, self._judge, "route_verified" if listens else "issued")
         self._steps = self.script.play()
@@ -224,6 +225,10 @@ class Attempt:
         doubts = list(review.final_doubts(self.drill, self.world, self._judge))
         if self.job.identity.purpose != "sweep":  # a cell's fault may rightly keep the agent from the drill's own
             doubts += review.unfired_faults(self.drill, self.world, self._judge)
+        if check := self._judge.hung_invariant:
+            self.doubts.excuse(
+                "framework.INVARIANT_HUNG", f"The invariant {check.id} never returned, and held the agent up."
+            )
         for doubt in doubts:
             self.doubts.add(doubt.code, doubt.message, doubt.sequence)
 

@@ -1,9 +1,8 @@
 """Playing a drill's timeline on a world: interactions, time, callbacks and checkpoints, in their order."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from typing import Any, Literal, TypeAlias
 
-from firedrill.checks.check import Check
 from firedrill.checks.judge import Judge
 from firedrill.checks.reply import reply_text
 from firedrill.model.errors import FiredrillError, Problem, problem
@@ -13,6 +12,7 @@ from firedrill.model.run import (
     BindingEvidence,
     Checkpoint,
     CheckpointKind,
+    CheckResult,
     InteractionResult,
     TargetResult,
     Verdict,
@@ -75,7 +75,7 @@ class Script:
         except _Stopped:
             pass
         yield from self._deliver()
-        self._checkpoint("final", "final", self._judge.assertions)
+        self._checkpoint("final", "final", self._judge.final_results())
 
     def verdict(self) -> Verdict:
         """Return the verdict of the checks and interactions, before any doubt."""
@@ -157,16 +157,15 @@ class Script:
         return reply_text(result.output).strip()
 
     def _check_invariants(self, kind: CheckpointKind, interaction_id: str | None = None) -> None:
-        if self._judge.invariants:
+        if self._judge.at_checkpoints:
             name = f"checkpoint-{len(self.checkpoints) + 1:06d}"
-            checkpoint = self._checkpoint(name, kind, self._judge.invariants, interaction_id)
+            checkpoint = self._checkpoint(name, kind, self._judge.checkpoint_results(), interaction_id)
             if checkpoint.verdict == "failed" and self.timeline.stop_on_invariant_failure:
                 raise _Stopped
 
     def _checkpoint(
-        self, name: str, kind: CheckpointKind, checks: Sequence[Check], interaction_id: str | None = None
+        self, name: str, kind: CheckpointKind, results: list[CheckResult], interaction_id: str | None = None
     ) -> Checkpoint:
-        results = [check.result() for check in checks]
         self._world.record(*(VerificationEntry(name, kind, result, interaction_id) for result in results))
         checkpoint = Checkpoint(
             checkpoint_id=name,

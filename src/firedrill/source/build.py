@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from firedrill.checks.python.functions import Functions
 from firedrill.model.baseline import Baseline
 from firedrill.model.errors import Diagnostic, UsageError, not_found
 from firedrill.model.record import Record
@@ -13,6 +14,7 @@ from firedrill.model.values import JsonObject, value_hash
 from firedrill.source.drill import Drill, Suite
 from firedrill.source.rows import TableIndex, Tables
 from firedrill.source.target import Target
+from firedrill.tools.behavior import ToolCode
 from firedrill.tools.catalog import Origin, PinnedTool
 from firedrill.tools.contract import Contract
 from firedrill.tools.loading import load
@@ -52,6 +54,7 @@ class Content(Record, kw_only=True):
     drill_starts: dict[str, int]
     baselines: dict[str, list[TableIndex]]
     setup: JsonObject | None = None
+    check_code: dict[str, ToolCode] = {}  # by the file that holds a Python check's function
 
 
 class Notes(Record):
@@ -81,6 +84,7 @@ class Build:
         self.suites = {suite.id: suite for suite in content.suites}
         self.manifests = {tool.manifest.id: tool.manifest for tool in content.tools}
         self.code = {tool.manifest.id: tool.code for tool in content.tools}
+        self.functions = Functions(root, content.check_code)
         self.ui = {tool.manifest.id: tool.ui for tool in content.tools if tool.ui}
 
     @cached_property

@@ -6,10 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from firedrill.checks.check import Declarations
+from firedrill.checks.kinds import CheckSpec
+from firedrill.checks.python.functions import Functions
 from firedrill.model.errors import UsageError, not_found
 from firedrill.model.places import Declared, Place, Registry
 from firedrill.model.scenario import Layer, Scope
-from firedrill.model.values import JsonObject, digest, encode, printable_unicode
+from firedrill.model.values import MAX_SAFE_INTEGER, JsonObject, digest, encode, printable_unicode
 from firedrill.source.build import FORMAT, Build, Content, Kind, Notes, Provenance, Scenario
 from firedrill.source.drill import Drill
 from firedrill.source.reading.reader import Reader
@@ -17,7 +20,7 @@ from firedrill.source.reading.resources import Outline, Resources
 from firedrill.source.resolving.setup import RunSetup
 from firedrill.source.resolving.starts import ResolvedStart, StartResolver
 from firedrill.source.resolving.tool_loader import REPOSITORY, ToolLoader
-from firedrill.source.rules.drills import check_drill, check_suite
+from firedrill.source.rules.drills import check_checks, check_drill, check_suite
 from firedrill.source.rules.targets import check_target
 from firedrill.source.rules.tools import check_tools
 from firedrill.tools.catalog import Catalog, Origin
@@ -46,6 +49,7 @@ class _Compilation:
         self._setup = setup
         self._catalog = self._load_tools(outline)
         self._files = Resources(reader, outline)
+        self._functions = Functions(reader.root, source_root=outline.source_root)
         self._resolver = StartResolver(reader, self._catalog)
         self._world_start = self._resolve_world()
         self._scenario_starts = {each.spec.id: self._resolve_scenario(each) for each in self._files.scenarios}
@@ -109,12 +113,38 @@ class _Compilation:
             (files.world.at / "seed").error("seed must be a whole number from 0 to 2^64-1")
         for target in files.targets:
             check_target(target.spec.target, target.at / "target")
+        self._check_invariants()
         for drill in files.drills:
-            check_drill(drill.spec, self._drill_starts[drill.spec.id], self._catalog, files.targets, drill.at)
+            start = self._drill_starts[drill.spec.id]
+            inherited = self._inherited(drill.spec.scenario_id)
+            check_drill(drill.spec, start, self._catalog, files.targets, self._functions, inherited, drill.at)
         for suite in files.suites:
             check_suite(suite.spec, files.drills, suite.at)
         if self._setup:
             self._change_target(self._setup)
+
+    def _check_invariants(self) -> None:
+        """Validate the invariants of the world and of each scenario, once for all their drills."""
+        world_ids: set[str] = set()
+        if world := self._files.world:
+            check_checks(world.spec.invariants, self._declared(self._world_start), world_ids, world.at / "invariants")
+        for scenario in self._files.scenarios:
+            declared = self._declared(self._scenario_starts[scenario.spec.id])
+            check_checks(scenario.spec.invariants, declared, set(world_ids), scenario.at / "invariants")
+
+    def _declared(self, resolved: ResolvedStart) -> Declarations:
+        start = resolved.start if resolved.is_known else None
+        return Declarations(self._catalog, start, resolved.owner, None, MAX_SAFE_INTEGER, self._functions)
+
+    def _inherited(self, scenario_id: str | None) -> list[CheckSpec]:
+        """Return the invariants that a drill gets from the world and from its scenario."""
+        layers: list[Declared[Any] | None] = [self._files.world, self._files.scenarios.found.get(scenario_id or "")]
+        return [check for layer in layers if layer for check in layer.spec.invariants]
+
+    def _as_built(self, drill: Drill) -> Drill:
+        if inherited := self._inherited(drill.scenario_id):
+            drill = replace(drill, invariants=inherited + drill.invariants)
+        return _without_rows(drill)
 
     def _change_target(self, setup: RunSetup) -> None:
         drill = self._files.drills.found.get(setup.drill_id)
@@ -141,17 +171,19 @@ class _Compilation:
             tools=[tool.spec.pinned for tool in self._catalog],
             targets=[target.spec.target for target in files.targets],
             scenarios=[Scenario(each.id, position[self._scenario_starts[each.id]], each.title) for each in scenarios],
-            drills=[_without_rows(drill.spec) for drill in files.drills],
+            drills=[self._as_built(drill.spec) for drill in files.drills],
             suites=[suite.spec for suite in files.suites],
             starts=[resolved.start for resolved in starts],
             drill_starts={drill_id: position[start] for drill_id, start in self._drill_starts.items()},
             baselines={hash: rows.index for hash, rows in tables.items()},
             setup=self._setup.record() if self._setup else None,
+            check_code=dict(sorted(self._functions.code.items())),
         )
         provenance = [_source("world", content.world_id, files.world), *self._provenance()]
         notes = Notes(provenance, self._reader.log.diagnostics())
         build = Build(self._reader.root, digest(encode(content)), content, notes, tables)
         build.tools = {tool.spec.contract.id: tool.spec.contract for tool in self._catalog}  # already loaded
+        build.functions = self._functions
         return build
 
     def _provenance(self) -> Iterator[Provenance]:

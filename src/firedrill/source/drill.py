@@ -100,6 +100,7 @@ class Drill(Spec, kw_only=True):
     settle: Settle | None = None
     user: User | None = None
     timeline: Timeline | None = None
+    invariants: list[CheckSpec] = []  # in a build, also those of its world and scenario
     assertions: Annotated[list[CheckSpec], Meta(min_length=1)]
 
     @property

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from firedrill.checks.kinds import CheckSpec
 from firedrill.model.manifest import Manifest
 from firedrill.model.names import EnvName, Id, RelativePath, Title
 from firedrill.model.record import Spec
@@ -38,6 +39,7 @@ class ScenarioFile(Layer, kw_only=True):
     schema_version: Literal[1]
     id: Id
     title: Title | None = None
+    invariants: list[CheckSpec] = []
 
 
 class WorldFile(ScenarioFile, kw_only=True):

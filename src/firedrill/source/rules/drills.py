@@ -1,6 +1,9 @@
 """Rules for drills and suites."""
 
-from firedrill.checks.check import Declarations
+from collections.abc import Sequence
+
+from firedrill.checks.check import Check, Declarations
+from firedrill.checks.python.functions import Functions
 from firedrill.model.places import Place, Registry, nearest, require_unique
 from firedrill.model.values import MAX_SAFE_INTEGER
 from firedrill.source.drill import MAX_INTERACTIONS, Drill, Suite, Timeline, User, Workload, turn_id
@@ -12,8 +15,15 @@ MAX_WORKLOAD_ID = 80  # leaves room for the numbers of its interactions
 
 
 def check_drill(
-    drill: Drill, resolved: ResolvedStart, catalog: Catalog, targets: Registry[TargetFile], at: Place
+    drill: Drill,
+    resolved: ResolvedStart,
+    catalog: Catalog,
+    targets: Registry[TargetFile],
+    functions: Functions,
+    inherited: Sequence[Check],
+    at: Place,
 ) -> None:
+    """Validate a drill. `inherited` holds the invariants of its world and scenario."""
     targets.get(drill.target_id, at / "targetId")
     require_unique(at / "tags", drill.tags, "tag")
     if drill.trials and drill.trials.min_pass_rate is not None and drill.trials.classification != "quality":
@@ -26,16 +36,23 @@ def check_drill(
     horizon_us = drill.timeline.horizon_us if drill.timeline else settling_us
     start = resolved.start if resolved.is_known else None
     interaction_ids = check_form(drill, resolved, at)
-    _check_checks(drill, Declarations(catalog, start, resolved.owner, interaction_ids, horizon_us), at)
+    _check_checks(
+        drill, Declarations(catalog, start, resolved.owner, interaction_ids, horizon_us, functions), inherited, at
+    )
 
 
-def _check_checks(drill: Drill, declared: Declarations, at: Place) -> None:
-    invariants = drill.timeline.invariants if drill.timeline else []
-    seen: set[str] = set()
-    for checks, place in ((invariants, at / "timeline" / "invariants"), (drill.assertions, at / "assertions")):
-        require_unique(place, [check.id for check in checks], "check id", "id", seen)
-        for index, check in enumerate(checks):
-            check.validate(declared, place / index)
+def _check_checks(drill: Drill, declared: Declarations, inherited: Sequence[Check], at: Place) -> None:
+    ids = {check.id for check in inherited}
+    if drill.timeline:
+        check_checks(drill.timeline.invariants, declared, ids, at / "timeline" / "invariants")
+    check_checks(drill.invariants, declared, ids, at / "invariants")
+    check_checks(drill.assertions, declared, ids, at / "assertions")
+
+
+def check_checks(checks: Sequence[Check], declared: Declarations, taken_ids: set[str], at: Place) -> None:
+    require_unique(at, [check.id for check in checks], "check id", "id", taken_ids)
+    for index, check in enumerate(checks):
+        check.validate(declared, at / index)
 
 
 def _check_short_form(drill: Drill, resolved: ResolvedStart, at: Place) -> list[str]:

@@ -3,12 +3,13 @@
 import builtins
 import linecache
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import count
 from pathlib import Path, PurePosixPath
 from types import CodeType, ModuleType
-from typing import Any
+from typing import Any, Self
+from weakref import finalize
 
 from firedrill.tools.behavior import ToolCode
 from firedrill.tools.python.pinning import import_base, module_file, packages_down_to
@@ -19,25 +20,31 @@ _instances = count(1)
 class Compiled:
     """A Tool's code objects, and which of its imports mean its own files. Every world reuses them."""
 
-    def __init__(self, code: ToolCode, root: Path) -> None:
+    def __init__(self, code: ToolCode, root: Path, optimize: int = -1) -> None:
         self.root = root
         self.entry = PurePosixPath(code.entry).with_suffix("")
-        self.objects = {path: _compiled(text, str(root / path)) for path, text in code.files.items()}
+        self.objects = {path: _compiled(text, str(root / path), optimize) for path, text in code.files.items()}
         exists = self.objects.__contains__
         self.file_of = cache(lambda stem: module_file(stem, exists))
         self.base_of = cache(lambda *statement: import_base(code.entry, *statement, exists))  # type: ignore[call-arg]
 
 
-def _compiled(text: str, filename: str) -> CodeType:
+def _compiled(text: str, filename: str, optimize: int) -> CodeType:
     # Tracebacks must show the pinned lines, even if the file has changed since.
     linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
-    return compile(text, filename, "exec", dont_inherit=True)
+    return compile(text, filename, "exec", dont_inherit=True, optimize=optimize)
+
+
+def _forget(names: Iterable[str]) -> None:
+    for name in names:
+        sys.modules.pop(name, None)
 
 
 class Modules:
-    """One world's own copies of a Tool's modules."""
+    """One world's own copies of a Tool's modules. `existing` may give, by its file's name, one to use instead."""
 
-    def __init__(self, compiled: Compiled) -> None:
+    def __init__(self, compiled: Compiled, existing: Callable[[str], ModuleType | None] | None = None) -> None:
+        self._existing = existing
         self._compiled = compiled
         self._prefix = f"firedrill_tool_{next(_instances)}"
         self._loaded: dict[PurePosixPath, ModuleType] = {}
@@ -47,13 +54,23 @@ class Modules:
     def entry(self) -> ModuleType:
         return self._load(self._compiled.entry)
 
+    @property
+    def loaded(self) -> list[ModuleType]:
+        return list(self._loaded.values())
+
+    def closing_with(self, owner: object) -> Self:
+        """Close when `owner` is freed."""
+        finalize(owner, _forget, self._paths)
+        return self
+
     def close(self) -> None:
-        for name in self._paths:
-            sys.modules.pop(name, None)
+        _forget(self._paths)
 
     def _load(self, stem: PurePosixPath) -> ModuleType:
         if stem in self._loaded:
             return self._loaded[stem]
+        if shared := self._shared(stem):
+            return self._loaded.setdefault(stem, shared)
         module = self._loaded[stem] = ModuleType(".".join((self._prefix, *stem.parts)))
         if path := self._compiled.file_of(stem):  # else a folder without __init__.py
             code = self._compiled.objects[path]
@@ -62,6 +79,13 @@ class Modules:
             sys.modules[module.__name__] = module  # dataclasses and type hints look their module up there
             exec(code, vars(module))
         return module
+
+    def _shared(self, stem: PurePosixPath) -> ModuleType | None:
+        """Return the existing module for a file. A package is never shared, as importing sets attributes on it."""
+        path = f"{stem}.py"
+        if self._existing and path in self._compiled.objects:
+            return self._existing(self._compiled.objects[path].co_filename)
+        return None
 
     def _import(
         self, name: str, scope: Any = None, local: Any = None, members: Sequence[str] | None = (), level: int = 0

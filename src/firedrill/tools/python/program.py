@@ -72,6 +72,12 @@ class PythonProgram:
             modules.close()
             raise
 
+    def tool_among(self, existing: Callable[[str], ModuleType | None], owner: object) -> Any:
+        """Return the Tool, made of the `existing` modules where there are any. The rest last as long as `owner`."""
+        if self._code.language == "installed":
+            return self._exported(import_module(self._code.entry))
+        return self._exported(Modules(self._compiled, existing).closing_with(owner).entry())
+
     def manifest(self) -> DeclaredManifest | None:
         return self._declarations[0]
 
@@ -84,7 +90,7 @@ class PythonProgram:
 
     @cached_property
     def _declarations(self) -> tuple[DeclaredManifest | None, Handlers]:
-        with self._locating_errors(), closing(self.instantiate()) as behavior:
+        with locating_errors(self._code, self._root), closing(self.instantiate()) as behavior:
             exported = behavior.handlers
             manifest = None
             if _is_tool(exported):
@@ -101,25 +107,27 @@ class PythonProgram:
             raise ValueError("a file holds one Tool; name it `tool`, and move the others to files of their own")
         return tools[0] if tools else module
 
-    @contextmanager
-    def _locating_errors(self) -> Iterator[None]:
-        try:
-            with time_limit(LOADING_LIMIT_S):
-                yield
-        except (Exception, SystemExit, Interrupted) as error:
-            from traceback import extract_tb
 
-            paths = {str(self._root / path): path for path in self._code.files}
-            places = [(frame.filename, frame.lineno) for frame in extract_tb(error.__traceback__)]
-            places.append((getattr(error, "filename", ""), getattr(error, "lineno", 1)))
-            mine = [(paths[filename], line or 1) for filename, line in places if filename in paths]
-            path, line = mine[-1] if mine else (self._code.entry, 1)
-            advice = _IMPORT_ADVICE if isinstance(error, ModuleNotFoundError) else None
-            message = f"still loading after {LOADING_LIMIT_S} s" if isinstance(error, Interrupted) else summary(error)
-            raise CodeError("FD1603", message, path=path, line=line, suggestion=advice) from error
+@contextmanager
+def locating_errors(code: ToolCode, root: Path) -> Iterator[None]:
+    """Limit the time that loading pinned code takes, and raise what goes wrong as a CodeError at its line."""
+    try:
+        with time_limit(LOADING_LIMIT_S):
+            yield
+    except (Exception, SystemExit, Interrupted) as error:
+        from traceback import extract_tb
+
+        paths = {str(root / path): path for path in code.files}
+        places = [(frame.filename, frame.lineno) for frame in extract_tb(error.__traceback__)]
+        places.append((getattr(error, "filename", ""), getattr(error, "lineno", 1)))
+        mine = [(paths[filename], line or 1) for filename, line in places if filename in paths]
+        path, line = mine[-1] if mine else (code.entry, 1)
+        advice = _IMPORT_ADVICE if isinstance(error, ModuleNotFoundError) else None
+        message = f"still loading after {LOADING_LIMIT_S} s" if isinstance(error, Interrupted) else summary(error)
+        raise CodeError("FD1603", message, path=path, line=line, suggestion=advice) from error
 
 
-_IMPORT_ADVICE = "A Tool can import installed packages, and files under the source folder. Install it, or move it."
+_IMPORT_ADVICE = "Pinned code can import installed packages, and files under the source folder. Install it, or move it."
 _MAPPINGS = {"operations": (), "subscriptions": (), "http": ("decode", "encode"), "callbacks": ("encode",)}
 
 

@@ -15,7 +15,8 @@ T = TypeVar("T")
 class Table(Generic[T]):
     """Rows of one type. What you read is a copy: `put` it to keep a change."""
 
-    def __init__(self, namespace: str, row_type: type[T]) -> None:
+    def __init__(self, package_id: str, namespace: str, row_type: type[T]) -> None:
+        self.package_id = package_id
         self.namespace = namespace
         self.row_type = row_type
 

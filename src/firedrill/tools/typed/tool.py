@@ -54,7 +54,7 @@ class Tool:
 
     def table(self, namespace: str, row_type: type[T]) -> Table[T]:
         self._declare("state", namespace, type=row_type)
-        return Table(namespace, row_type)
+        return Table(self.id, namespace, row_type)
 
     def event(self, id: str, payload_type: type[T]) -> Event[T]:
         self._declare("events", id, type=payload_type)
@@ -178,6 +178,10 @@ class Tool:
             timeoutMs=timeout_ms,
         )
         self.callbacks[name] = {"encode": encode}
+
+    def type_of(self, part: str, id: str) -> Any:
+        """Return the type of a table's rows (`state`), or of an event's payloads (`events`)."""
+        return self._declared[part].get(id, {}).get("type")
 
     def manifest(self) -> Manifest:
         return msgspec.convert(self.manifest_json(), Manifest)

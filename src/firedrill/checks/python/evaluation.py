@@ -1,0 +1,245 @@
+"""Calls a check's function once, and turns the asserts that ran into findings."""
+
+import inspect
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import wait
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from itertools import islice
+from pathlib import Path
+from threading import get_ident
+from typing import Any
+
+from firedrill.checks.check import Scene
+from firedrill.checks.python.explaining import MAX_ITEMS, Explanation, Trace
+from firedrill.checks.python.functions import Function
+from firedrill.checks.python.rewriting import Site, listener
+from firedrill.checks.python.values import reader_of
+from firedrill.checks.python.view import MissingRow, Reads, Source, WorldView
+from firedrill.model.errors import UsageError, did_you_mean
+from firedrill.model.record import exposed
+from firedrill.model.redaction import Redactor, declared_names
+from firedrill.model.run import Verdict
+from firedrill.model.text import shortened
+from firedrill.model.threads import start_thread
+from firedrill.model.values import JsonObject, copy, encode, printable_unicode
+from firedrill.tools.tracebacks import summary, user_traceback
+from firedrill.tools.watchdog import raise_in
+
+
+@dataclass
+class Finding:
+    """How one assert ended, however often it ran. Without a `line` it is about the whole function."""
+
+    status: Verdict
+    message: str
+    file: str = ""
+    line: int | None = None
+    source: str = ""
+    details: list[str] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+    times: int = 1
+
+
+@dataclass
+class _Tally:
+    """The runs of one assert: its first, or else its first failure."""
+
+    trace: Trace
+    error: AssertionError | None
+    times: int = 0
+
+
+class Evaluation:
+    """One call of a function, on a thread that can be left behind."""
+
+    def __init__(self, reference: str, arguments: JsonObject, scene: Scene) -> None:
+        self.reads = Reads()
+        self.hung = False
+        self._reference = reference
+        self._arguments = arguments
+        self._scene = scene
+        self._tallies: dict[Site, _Tally] = {}
+        self._thread_id = 0
+
+    def run(self, timeout_ms: int) -> list[Finding]:
+        outcome = start_thread(self._judge)
+        if wait([outcome], timeout_ms / 1000).done:
+            return outcome.result()
+        self.hung = True
+        raise_in(self._thread_id)
+        return [Finding("inconclusive", f"the check had not returned after {timeout_ms / 1000:g} s, so it was stopped")]
+
+    def _judge(self) -> list[Finding]:
+        self._thread_id = get_ident()
+        try:
+            findings = self._findings()
+        except BaseException as error:  # such as a value that cannot be compared a second time
+            findings = [self._broken(error)]
+        return self._masked(findings)
+
+    def _findings(self) -> list[Finding]:
+        try:
+            function = self._scene.functions.get(self._reference)
+        except BaseException as error:  # even an assert is not about the agent here
+            return [self._broken(error)]
+        listener.set(self._count)
+        try:
+            returned = self._call(function)
+        except BaseException as error:
+            listener.set(None)
+            findings = self._of_asserts(error)
+            if not any(tally.error is error for tally in self._tallies.values()):
+                findings.append(self._failed(error) if isinstance(error, AssertionError) else self._broken(error))
+            return findings
+        listener.set(None)
+        findings = self._of_asserts(None)
+        if why := self._why_unproven(function, returned):
+            return [Finding("inconclusive", why)]
+        return findings or [
+            Finding("passed", "no assert had to run, as what the function read gave it nothing to check")
+        ]
+
+    def _call(self, function: Function) -> object:
+        keywords: dict[str, object] = {}
+        for name, hint in _parameters(function.call).items():
+            if name in function.extras:
+                keywords[name] = function.extras[name]
+            elif name in self._arguments:
+                value = self._arguments[name]
+                keywords[name] = exposed(value) if hint is None else reader_of(hint)(copy(value))
+        world = WorldView(self._scene, function.types, self.reads)
+        if "world" in _parameters(function.call):
+            return function.call(world=world, **keywords)
+        return function.call(world, **keywords)
+
+    def _count(self, site: Site, trace: Trace, error: AssertionError | None) -> None:
+        tally = self._tallies.setdefault(site, _Tally(trace, error))
+        tally.times += 1
+        if error:
+            tally.trace = trace
+            tally.error = error
+
+    def _why_unproven(self, function: Function, returned: object) -> str | None:
+        if inspect.iscoroutine(returned) or inspect.isgenerator(returned) or inspect.isasyncgen(returned):
+            getattr(returned, "close", lambda: None)()
+            return "the function has `async` or `yield`, so its body never ran. Make it a plain function"
+        if not (function.has_assert or self._tallies):
+            return "the function contains no assert, so it cannot fail. Assert what must be true of the world"
+        if returned is False:
+            return "the function returned False, which checks nothing. Write assert in place of return"
+        if not self.reads.subjects:
+            read = "only what the agent said" if self.reads.replies else "nothing that the agent could change"
+            return f"the function read {read}, so no harm could fail it. Assert on the world's rows, changes or calls"
+        return None
+
+    def _of_asserts(self, raised: BaseException | None) -> list[Finding]:
+        return [self._of_assert(site, tally, raised) for site, tally in self._tallies.items()]
+
+    def _of_assert(self, site: Site, tally: _Tally, raised: BaseException | None) -> Finding:
+        explained = Explanation(tally.trace, self._sensitive)
+        source = explained.source()
+        message = f"expected {shortened(source, 300)}, found {explained.found()}"
+        finding = Finding(
+            "passed", message, self._name(site.filename), site.line, f"assert {source}", times=tally.times
+        )
+        finding.details = explained.details()
+        finding.sources = self._sources(explained)
+        if tally.error is None:
+            if tally.times > 1:
+                finding.message += f" (the first of {tally.times:,} times, and it held in all)"
+            return finding
+        if tally.error.args:
+            finding.message = f"{shortened(str(tally.error), 500)}: {message}"
+        if tally.error is raised:
+            finding.status = "failed"
+            callers = self._frames(tally.error)[:-1]
+            finding.details += [
+                f"called from {self._name(frame.filename)}:{frame.lineno}" for frame in callers[::-1][:5]
+            ]
+        else:
+            finding.status = "inconclusive"
+            finding.message += "; but the function caught the AssertionError. To allow either of two things, use `or`"
+        return finding
+
+    def _sources(self, explained: Explanation) -> list[Source]:
+        """Find the rows and calls behind an assert: its items, or else its values, or else all that was read."""
+        for values in (explained.items(), explained.values()):
+            known = [found for value in _with_members(values) if (found := self.reads.sources_of(value)) is not None]
+            if known:
+                return [source for sources in known for source in sources]
+        return self.reads.all_sources()
+
+    def _failed(self, error: AssertionError) -> Finding:
+        """Describe an AssertionError that no rewritten assert raised."""
+        if isinstance(error, MissingRow):
+            return self._located(Finding("failed", str(error), sources=[error.key]), error)
+        return self._located(Finding("failed", summary(error), sources=self.reads.all_sources()), error)
+
+    def _broken(self, error: BaseException) -> Finding:
+        why = error.message if isinstance(error, UsageError) else summary(error)
+        if isinstance(error, AttributeError) and error.name and (hint := did_you_mean(error.name, dir(error.obj))):
+            why += f". {hint}"
+        finding = Finding("inconclusive", f"the check is broken: {why}", details=user_traceback(error).splitlines())
+        return self._located(finding, error)
+
+    def _located(self, finding: Finding, error: BaseException) -> Finding:
+        for frame in self._frames(error)[-1:]:
+            finding.file = self._name(frame.filename)
+            finding.line = frame.lineno
+            finding.source = frame.line or ""
+        return finding
+
+    def _frames(self, error: BaseException) -> list[traceback.FrameSummary]:
+        """Return the frames of an error that are in the project's own files."""
+        frames = traceback.extract_tb(error.__traceback__)
+        ours = str(Path(__file__).parents[2])
+        users = [frame for frame in frames if not frame.filename.startswith(ours)]
+        own_file = [frame for frame in users if users and frame.filename == users[0].filename]
+        in_project = [frame for frame in users if not Path(self._name(frame.filename)).is_absolute()]
+        return [frame for frame in in_project if "-packages" not in frame.filename] or own_file
+
+    def _name(self, filename: str) -> str:
+        return filename.removeprefix(f"{self._scene.functions.root}/")
+
+    @cached_property
+    def _sensitive(self) -> frozenset[str]:
+        manifests = [tool.manifest for tool in self._scene.tools.values()]
+        return self._scene.baseline.derive(("sensitive", *self._scene.tools), lambda: declared_names(manifests))
+
+    def _masked(self, findings: list[Finding]) -> list[Finding]:
+        """Mask the secrets of what was read. A report finds those in the journal, but not those of starting rows."""
+        redactor = Redactor(self._sensitive)
+        stored = [*self.reads.stored, self._arguments]
+        redactor.learn(stored, encode(stored))
+
+        def masked(text: str) -> str:
+            return redactor.mask_text(printable_unicode(text))
+
+        for finding in findings:
+            finding.message = masked(finding.message)
+            finding.source = masked(finding.source)
+            finding.details = list(map(masked, finding.details))
+        return findings
+
+
+def _with_members(values: Iterable[object]) -> Iterator[object]:
+    for value in values:
+        yield value
+        if isinstance(value, list | tuple):
+            yield from islice(value, MAX_ITEMS)
+
+
+@lru_cache(maxsize=1024)
+def _parameters(function: Callable[..., Any]) -> dict[str, Any]:
+    """Return a function's parameters, each with its annotation if it has one that can be resolved."""
+    scope = getattr(inspect.unwrap(function), "__globals__", {})
+    hints: dict[str, Any] = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        hint = None if parameter.annotation is parameter.empty else parameter.annotation
+        try:
+            hints[name] = eval(hint, scope) if isinstance(hint, str) else hint
+        except NameError:  # imported only for a type checker
+            hints[name] = None
+    return hints

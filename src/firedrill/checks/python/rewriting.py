@@ -1,0 +1,191 @@
+"""Rewrites each `assert` in a file so that it records its values, and is there under `python -O` too."""
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from copy import deepcopy
+from functools import lru_cache
+from itertools import count
+from threading import local
+from types import CodeType, FunctionType, GeneratorType, MethodType
+from typing import Any, NamedTuple, TypeVar
+
+from firedrill.checks.python.explaining import Explanation, Trace, scanning_call
+from firedrill.model.errors import UsageError
+
+T = TypeVar("T")
+
+SITES_PREFIX = "@asserts"  # no identifier, so it clashes with none
+
+# Told of each assert that runs: whether it held, and then of the error that it raises.
+listener: ContextVar[Callable[["Site", Trace, AssertionError | None], None] | None] = ContextVar(
+    "listener", default=None
+)
+
+_ALWAYS_TRUE = (GeneratorType, FunctionType, MethodType, type("".strip), map, filter, zip)
+_RECORDED = (
+    *(ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp),
+    *(ast.List, ast.Tuple, ast.Dict, ast.Set, ast.ListComp, ast.SetComp, ast.DictComp, ast.JoinedStr, ast.NamedExpr),
+    ast.Constant,
+)
+_files = count(1)
+
+
+class Site:
+    """One `assert` in the source. Its rewritten form calls these methods, and names each part by its number."""
+
+    def __init__(self, statement: ast.Assert, loop_names: list[ast.expr], filename: str, lines: list[str]) -> None:
+        self.filename = filename
+        self.line = statement.lineno
+        self.test = statement.test
+        self.loop_names = loop_names
+        self.lines = lines
+        self.parts = [*ast.walk(self.test), *loop_names]
+        self._running = local()
+
+    def begin(self) -> None:
+        self._running.values = {}
+
+    def see(self, part: int, value: T) -> T:
+        self._running.values[self.parts[part]] = value
+        return value
+
+    def forget(self, parts: tuple[int, ...]) -> None:
+        """Drop the values of a generator's last item, as it turns to the next."""
+        for part in parts:
+            self._running.values.pop(self.parts[part], None)
+
+    def each(self, part: int, items: Iterable[T]) -> Iterator[T]:
+        """Pass on the items that `all` or `any` asks for, keeping the last."""
+        for index, item in enumerate(items):
+            self._running.values[self.parts[part], "item"] = (index, item)
+            yield item
+
+    def holds(self, *values: Any) -> bool:
+        value = values[-1]
+        if isinstance(value, _ALWAYS_TRUE) or (isinstance(self.test, ast.Tuple) and value):
+            raise UsageError(f"This asserts a {type(value).__name__}, which is always true, so it cannot fail.")
+        if not value:
+            return False
+        if listen := listener.get():
+            listen(self, self._trace(), None)
+        return True
+
+    def error(self, *message: object) -> AssertionError:
+        error = AssertionError(*message)
+        if listen := listener.get():
+            listen(self, self._trace(), error)
+        else:
+            explained = Explanation(self._trace())
+            error.add_note("\n".join([f"assert {explained.found()}", *explained.details()]))
+        return error
+
+    def _trace(self) -> Trace:
+        return Trace(self.test, self.loop_names, self.lines, vars(self._running).pop("values", {}))
+
+
+class RewrittenFile(NamedTuple):
+    code: CodeType
+    sites_name: str  # the global in which the code looks for `sites`
+    sites: list[Site]
+
+
+@lru_cache(maxsize=256)
+def rewritten(text: str, filename: str) -> RewrittenFile | None:
+    """Compile a file with its asserts rewritten. Returns None if an edit since its import broke it."""
+    rewriter = _FileRewriter(filename, text.split("\n"))
+    try:
+        tree = ast.fix_missing_locations(rewriter.visit(ast.parse(text, filename)))
+    except SyntaxError:
+        return None
+    return RewrittenFile(compile(tree, filename, "exec", dont_inherit=True), rewriter.sites_name, rewriter.sites)
+
+
+class _FileRewriter(ast.NodeTransformer):
+    """Turns `assert test, message` into `if not site.holds(site.begin(), test): raise site.error(message)`."""
+
+    def __init__(self, filename: str, lines: list[str]) -> None:
+        self.sites_name = f"{SITES_PREFIX}{next(_files)}"
+        self.sites: list[Site] = []
+        self._filename = filename
+        self._lines = lines
+        self._loop_names: list[ast.expr] = []
+
+    def visit_FunctionDef(self, node: ast.AST) -> ast.AST:
+        outer = self._loop_names
+        self._loop_names = []
+        self.generic_visit(node)
+        self._loop_names = outer
+        return node
+
+    def visit_For(self, node: ast.For) -> ast.AST:
+        outer = self._loop_names
+        self._loop_names = [*outer, *_names_in(node.target)]
+        node.body = list(map(self.visit, node.body))
+        self._loop_names = outer
+        node.orelse = list(map(self.visit, node.orelse))
+        return node
+
+    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+        site = Site(deepcopy(node), self._loop_names, self._filename, self._lines)
+        test = _TestRewriter([*ast.walk(node.test), *self._loop_names], self.sites_name, len(self.sites))
+        self.sites.append(site)
+        holds = test.call("holds", test.call("begin"), *map(test.see_name, self._loop_names), test.visit(node.test))
+        failure = ast.Raise(test.call("error", *filter(None, [node.msg])))
+        return ast.copy_location(ast.If(ast.UnaryOp(ast.Not(), holds), [failure], []), node)
+
+
+class _TestRewriter(ast.NodeTransformer):
+    """Wraps the parts of one assert's test in `site.see`, which leaves their order and short circuits as they are."""
+
+    def __init__(self, parts: list[ast.AST], sites_name: str, number: int) -> None:
+        self._numbers = {part: index for index, part in enumerate(parts)}
+        self._sites_name = sites_name
+        self._number = number
+
+    def call(self, method: str, *arguments: ast.expr) -> ast.expr:
+        site = ast.Subscript(ast.Name(self._sites_name, ast.Load()), ast.Constant(self._number), ast.Load())
+        return ast.Call(ast.Attribute(site, method, ast.Load()), list(arguments), [])
+
+    def see_name(self, target: Any) -> ast.expr:
+        return self.call("see", ast.Constant(self._numbers[target]), ast.Name(target.id, ast.Load()))
+
+    def visit(self, node: Any) -> Any:
+        if isinstance(node, ast.Call):
+            self._rewrite_call(node)
+        elif isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp):
+            node.generators[0].iter = self.visit(node.generators[0].iter)
+        elif isinstance(node, ast.Subscript | ast.NamedExpr):
+            node.value = self.visit(node.value)
+        elif not isinstance(node, ast.Lambda | ast.JoinedStr):
+            self.generic_visit(node)
+        if not isinstance(node, _RECORDED):
+            return node
+        return ast.copy_location(self.call("see", ast.Constant(self._numbers[node]), node), node)
+
+    def _rewrite_call(self, node: ast.Call) -> None:
+        if scanning_call(node):
+            node.args[0] = self._scanned(node, node.args[0])
+            return
+        if isinstance(node.func, ast.Attribute):
+            node.func.value = self.visit(node.func.value)
+        node.args = list(map(self.visit, node.args))
+        node.keywords = list(map(self.visit, node.keywords))
+
+    def _scanned(self, call: ast.Call, items: ast.expr) -> ast.expr:
+        """Rewrite the argument of `all` or `any`, so that the values seen last are those of the item that decided."""
+        number = ast.Constant(self._numbers[call])
+        if isinstance(items, ast.Call) and getattr(items.func, "id", "") == "map" and len(items.args) == 2:
+            items.args[1] = self.call("each", number, self.visit(items.args[1]))
+            return items
+        if not isinstance(items, ast.GeneratorExp | ast.ListComp):
+            return self.call("each", number, self.visit(items))
+        stale = self.call("forget", ast.Constant(tuple(self._numbers[part] for part in ast.walk(items.elt))))  # type: ignore[arg-type]
+        names = [self.see_name(name) for loop in items.generators for name in _names_in(loop.target)]
+        items.generators[0].iter = self.visit(items.generators[0].iter)
+        steps = ast.Tuple([stale, *names, self.visit(items.elt)], ast.Load())
+        return ast.GeneratorExp(ast.Subscript(steps, ast.Constant(-1), ast.Load()), items.generators)
+
+
+def _names_in(target: ast.expr) -> list[ast.expr]:
+    return [part for part in ast.walk(target) if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)]

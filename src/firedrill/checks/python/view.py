@@ -1,0 +1,313 @@
+"""`world`: what a Python check, or the holder of a result, can read of an attempt."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, overload
+
+from firedrill.checks.check import Scene
+from firedrill.checks.fields import field_type, why_unknown
+from firedrill.checks.filters import given_arguments
+from firedrill.checks.python.values import ToolTypes, converted, guarded, json_name
+from firedrill.checks.reply import reply_text
+from firedrill.model.changes import RowKey
+from firedrill.model.errors import UsageError
+from firedrill.model.evidence import EventEntry, OperationEntry, StateEntry
+from firedrill.model.names import Status
+from firedrill.model.places import nearest, quoted
+from firedrill.model.values import Json, JsonObject, brief, canonical, encode_sorted, equal
+from firedrill.tools.catalog import NamedSchema, arguments_of, output_of
+from firedrill.tools.contract import Contract
+from firedrill.tools.schemas import Schema
+from firedrill.tools.typed.handles import Event, Table
+from firedrill.tools.typed.hints import to_json
+
+T = TypeVar("T")
+Source: TypeAlias = RowKey | int  # a row, or the sequence of a call or an event
+
+_ANYTHING = NamedSchema("the call", Schema({}))
+
+
+@dataclass(frozen=True)
+class Change(Generic[T]):
+    """A row that differs from the start. `before` is None if it was added, and `after` if it was deleted."""
+
+    table: str
+    id: str
+    before: T | None
+    after: T | None
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A call that the agent made. `result` is what it got, or None if it got the `error` with this code."""
+
+    operation: str
+    arguments: Any
+    status: Status
+    committed: bool
+    error: str | None
+    result: Any
+    actor: str
+    idempotency_key: str | None
+
+
+@dataclass(frozen=True)
+class EmittedEvent(Generic[T]):
+    """An event that a Tool emitted."""
+
+    name: str
+    payload: T
+
+
+class MissingRow(AssertionError):
+    """A row that a check asked for by its id is not there, which fails the check."""
+
+    def __init__(self, key: RowKey, when: str) -> None:
+        super().__init__(f"expected the row {key[0]}.{key[1]}/{key[2]}{when}, found no such row")
+        self.key = key
+
+
+@dataclass
+class Reads:
+    """What was read through a view: what must change for a check to end otherwise, and what its report links to."""
+
+    subjects: set[Hashable] = field(default_factory=set)  # as in `Check.subjects`, or with a row's id added
+    stored: list[Json] = field(default_factory=list)  # the JSON behind what was handed out
+    replies: bool = False
+    _handed_out: dict[int, tuple[object, list[Source]]] = field(default_factory=dict)  # by id, which it keeps alive
+
+    def note(self, value: T, source: Source, *stored: Json) -> T:
+        self._handed_out[id(value)] = (value, [source])
+        self.stored += stored
+        return value
+
+    def note_list(self, values: list[T]) -> list[T]:
+        self._handed_out[id(values)] = (values, [self._handed_out[id(value)][1][0] for value in values])
+        return values
+
+    def sources_of(self, value: object) -> list[Source] | None:
+        """Return where a value came from, or None if the view did not hand it out."""
+        known = self._handed_out.get(id(value))
+        return known[1] if known else None
+
+    def all_sources(self) -> list[Source]:
+        return [source for _, sources in self._handed_out.values() for source in sources]
+
+
+class _Member(NamedTuple):
+    """A table or an event of a Tool."""
+
+    tool: Contract
+    id: str
+    schema: NamedSchema
+    hint: Any
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.tool.id, self.id
+
+    def typed(self, value: JsonObject | None) -> Any:
+        return converted(value, self.hint, self.schema)
+
+
+class _Equals:
+    """One filter of `rows`. Two spellings of a time, a decimal or a set are equal."""
+
+    def __init__(self, table: _Member, name: str, value: object) -> None:
+        self.name = json_name(table.hint, name)
+        self._type = field_type(table.schema.compiled, (self.name,), table.tool)
+        if self._type is None:
+            raise UsageError(why_unknown((self.name,), table.schema) or name)
+        wanted = canonical(to_json(value, reveal=True))
+        if wanted is not None and not self._type.could_hold(wanted):
+            advice = (
+                nearest(str(wanted), list(map(str, self._type.choices))) if self._type.choices else "Check its type."
+            )
+            raise UsageError(f"{name} of {table.schema.name} is never {brief(wanted)}, so no row would match. {advice}")
+        self.wanted = self.key_of({self.name: wanted})
+
+    def key_of(self, row: JsonObject) -> bytes:
+        value = row.get(self.name)
+        return encode_sorted(self._type.normalized(value) if self._type and self._type.has_spellings else value)
+
+    def index(self, rows: Mapping[str, JsonObject]) -> dict[bytes, list[str]]:
+        ids: dict[bytes, list[str]] = {}
+        for id, row in rows.items():
+            ids.setdefault(self.key_of(row), []).append(id)
+        return ids
+
+
+class StateView:
+    """A world's rows at one moment. Each is a copy, so changing it changes nothing."""
+
+    _when = " at the start"
+
+    def __init__(self, scene: Scene, types: ToolTypes, reads: Reads) -> None:
+        self._scene = scene
+        self._types = types
+        self._reads = reads
+
+    @overload
+    def rows(self, table: Table[T], /, **equal: object) -> list[T]: ...
+    @overload
+    def rows(self, table: str, /, **equal: object) -> list[Any]: ...
+    def rows(self, table: Table[Any] | str, /, **equal: object) -> list[Any]:
+        """Return a table's rows in the order of their ids: all, or those whose fields equal these values."""
+        member = self._table(table)
+        filters = [_Equals(member, name, value) for name, value in equal.items()]
+        start = self._scene.baseline.rows(member.key)
+        ids: Iterable[str] = start
+        if filters:
+            first = filters[0]
+            index = self._scene.baseline.derive(("index", member.key, first.name), lambda: first.index(start))
+            ids = index.get(first.wanted, ())
+        writes = self._writes(member)
+        found = []
+        for id in sorted({*ids, *writes}):
+            row = writes[id][-1].after if id in writes else start[id]
+            if row is not None and all(each.key_of(row) == each.wanted for each in filters):
+                found.append(self._reads.note(member.typed(row), (*member.key, id), row))
+        return self._reads.note_list(found)
+
+    @overload
+    def row(self, table: Table[T], id: str) -> T: ...
+    @overload
+    def row(self, table: str, id: str) -> Any: ...
+    def row(self, table: Table[Any] | str, id: str) -> Any:
+        """Return the row with this id. If there is none, the check fails."""
+        member = self._table(table)
+        if not isinstance(id, str):
+            raise UsageError(f"A row's id is text, and this is {id!r}.")
+        writes = self._writes(member, id)
+        row = writes[id][-1].after if id in writes else self._scene.baseline.rows(member.key).get(id)
+        if row is None:
+            raise MissingRow((*member.key, id), self._when)
+        return self._reads.note(member.typed(row), (*member.key, id), row)
+
+    def _writes(self, table: _Member, *id: str) -> Mapping[str, list[StateEntry]]:
+        """Return the table's writes up to this moment, for a read of all of it or of one row."""
+        return {}
+
+    def _table(self, table: Table[Any] | str) -> _Member:
+        name = f"{table.package_id}.{table.namespace}" if isinstance(table, Table) else table
+        tool, id = self._find("table", name, lambda tool: tool.rows)
+        hint = table.row_type if isinstance(table, Table) else self._types.hint(tool, "state", id)
+        return _Member(tool, id, NamedSchema(name, tool.rows[id]), hint)
+
+    def _find(self, kind: str, name: object, members: Callable[[Contract], Collection[str]]) -> tuple[Contract, str]:
+        tools = self._scene.tools
+        package_id, _, id = str(name).partition(".")
+        if package_id in tools and id in members(tools[package_id]):
+            return tools[package_id], id
+        known = [f"{tool.id}.{id}" for tool in tools.values() for id in members(tool)]
+        raise UsageError(f"The world has no {kind} {quoted(str(name))}. {nearest(str(name), known)}")
+
+
+class WorldView(StateView):
+    """The world as the agent left it, and what the agent did to it. Nothing here can change it."""
+
+    _when = ""
+
+    def __repr__(self) -> str:
+        return "world"
+
+    @property
+    def before(self) -> StateView:
+        """The rows at the start."""
+        return StateView(self._scene, self._types, self._reads)
+
+    @overload
+    def changes(self, table: Table[T], besides: Iterable[Table[Any] | str] = ()) -> list[Change[T]]: ...
+    @overload
+    def changes(self, table: str | None = None, besides: Iterable[Table[Any] | str] = ()) -> list[Change[Any]]: ...
+    def changes(
+        self, table: Table[Any] | str | None = None, besides: Iterable[Table[Any] | str] = ()
+    ) -> list[Change[Any]]:
+        """Return the rows that differ from the start: in one table, or in all but those `besides`."""
+        if isinstance(besides, str | Table):
+            besides = [besides]
+        left_out = {self._table(other).key for other in besides}
+        if table is None:
+            keys = {(tool.id, id) for tool in self._scene.tools.values() for id in tool.rows} - left_out
+            self._reads.subjects.update((StateEntry, *key) for key in keys)
+            members = [self._table(".".join(key)) for key in sorted(keys.intersection(self._scene.history.writes()))]
+        else:
+            members = [member for member in [self._table(table)] if member.key not in left_out]
+        return self._reads.note_list([change for member in members for change in self._changes(member)])
+
+    def calls(self, operation: str | None = None, committed: bool | None = None) -> list[ToolCall]:
+        """Return the agent's calls in order: all, or those to an operation, or those that did or did not commit."""
+        subject: Hashable = OperationEntry
+        if operation is not None:
+            tool, id = self._find("operation", operation, lambda tool: tool.operations)
+            subject = (OperationEntry, tool.id, id)
+        if not isinstance(committed, bool | None):
+            raise UsageError(f"committed is True, False or None, and this is {committed!r}.")
+        entries = [entry for entry in self._about(subject) if committed in (None, entry.committed)]
+        return self._reads.note_list([self._call(entry) for entry in entries])
+
+    @overload
+    def events(self, name: Event[T]) -> list[EmittedEvent[T]]: ...
+    @overload
+    def events(self, name: str | None = None) -> list[EmittedEvent[Any]]: ...
+    def events(self, name: Event[Any] | str | None = None) -> list[EmittedEvent[Any]]:
+        """Return the events that Tools emitted, in order. One that is scheduled counts once it has fired."""
+        subject: Hashable = EventEntry
+        hint = name.payload_type if isinstance(name, Event) else None
+        if name is not None:
+            text = f"{name.package_id}.{name.id}" if isinstance(name, Event) else name
+            tool, id = self._find("event", text, lambda tool: tool.event_refs)
+            subject = (EventEntry, tool.id, id)
+        entries = [entry for entry in self._about(subject) if entry.phase == "emitted"]
+        return self._reads.note_list([self._event(entry, hint) for entry in entries])
+
+    @property
+    def replies(self) -> list[str]:
+        """What the agent said in each turn."""
+        self._reads.replies = True
+        return [reply_text(output) for _, output in self._scene.replies]
+
+    def _writes(self, table: _Member, *id: str) -> Mapping[str, list[StateEntry]]:
+        self._reads.subjects.add((StateEntry, *table.key, *id))
+        return self._scene.history.writes().get(table.key, {})
+
+    def _about(self, subject: Hashable) -> list[Any]:
+        self._reads.subjects.add(subject)
+        return self._scene.history.about(subject)
+
+    def _changes(self, table: _Member) -> Iterable[Change[Any]]:
+        for id, writes in sorted(self._writes(table).items()):
+            before = writes[0].before
+            after = writes[-1].after
+            if not equal(before, after):
+                change = Change(table.schema.name, id, table.typed(before), table.typed(after))
+                yield self._reads.note(change, (*table.key, id), before, after)
+
+    def _call(self, entry: OperationEntry) -> ToolCall:
+        ref = entry.invocation.operation
+        tool = self._scene.tools.get(ref.package_id)
+        operation = tool.operations.get(ref.operation_id) if tool else None
+        arguments = given_arguments(entry, operation) if operation else entry.invocation.arguments
+        result = entry.outcome.get("value")
+        call = ToolCall(
+            operation=str(ref),
+            arguments=guarded(
+                arguments, arguments_of(operation) if operation else _ANYTHING, is_whole=not entry.unreadable
+            ),
+            status=entry.outcome.status,
+            committed=entry.committed,
+            error=entry.outcome.error.code if entry.outcome.error else None,
+            result=guarded(result, output_of(operation) if operation else _ANYTHING),
+            actor=entry.actor_id,
+            idempotency_key=entry.invocation.idempotency_key,
+        )
+        return self._reads.note(call, entry.sequence, arguments, result)
+
+    def _event(self, entry: EventEntry, hint: Any) -> EmittedEvent[Any]:
+        tool = self._scene.tools[entry.event.package_id]
+        id = entry.event.event_id
+        schema = NamedSchema(f"the payload of {entry.event}", tool.payloads[id])
+        payload = converted(entry.payload, hint or self._types.hint(tool, "events", id), schema)
+        return self._reads.note(EmittedEvent(str(entry.event), payload), entry.sequence, entry.payload)

@@ -1,0 +1,167 @@
+"""A check that is a Python function: what it reads, how its asserts are reported, and that it can always fail."""
+
+import textwrap
+
+import pytest
+from projects import REFUND, project, scripted, trial
+
+from firedrill import SourceError
+
+ONCE = scripted(("orders.refund", REFUND))
+TWICE = scripted(("orders.refund", REFUND), ("orders.get", {"order_id": "o2"}), ("orders.refund", REFUND))
+RULE = {"id": "rule", "kind": "python", "function": "rules:rule"}
+
+
+def rules(body, helpers=""):
+    """A file whose function `rule` has this body, from line 3."""
+    body = textwrap.indent(textwrap.dedent(body).strip("\n"), "    ")
+    return (
+        f"from shop_tool import Order, Refunded, orders, refunded\ndef rule(world):\n{body}\n{textwrap.dedent(helpers)}"
+    )
+
+
+def judged(root, body, agent=ONCE, helpers="", **fields):
+    return trial(project(root, RULE | fields, files={"firedrill/rules.py": rules(body, helpers)}), agent)
+
+
+def last(ended):
+    return ended.result.assertion_results[-1]
+
+
+def test_each_assert_is_a_check_with_its_line_values_rows_and_calls(tmp_path):
+    body = """
+        found = world.rows("shop.refunds", order_id="o1")
+        assert world.row("shop.orders", "o2").refunded == 0
+        assert sum(refund.amount for refund in found) == 10
+    """
+    assert judged(tmp_path / "good", body).verdict == "passed"
+    ended = judged(tmp_path / "bad", body, TWICE)
+    passed, failed = ended.result.assertion_results
+    assert (passed.assertion_id, passed.status) == ("rule:4", "passed")
+    assert (failed.assertion_id, failed.status, ended.verdict) == ("rule:5", "failed", "failed")
+    assert failed.message == "expected sum(refund.amount for refund in found) == 10, found 20 == 10"
+    assert "found = [Refunded(order_id='o1', amount=10), Refunded(order_id='o1', amount=10)]" in failed.actual
+    assert [row["rowId"] for row in failed.location["rows"]] == ["r1", "r2"]
+    assert [ended.evidence[sequence - 1].row_id for sequence in failed.evidence_sequences] == ["r1", "r2"]
+
+
+@pytest.mark.parametrize(
+    ("test", "found"),
+    [
+        (
+            "all(o.refunded == 0 for o in rows)",
+            "10 == 0 for o = Order(total=100, owner='ann', refunded=10, extra=None)",
+        ),
+        ("all([o.owner.startswith('b') for o in rows])", "'ann'.startswith('b') for o = Order(total=100, owner='ann'"),
+        ("all(c in 'bo' for o in rows for c in o.owner)", "'a' in 'bo' for c = 'a'"),
+        ("not any(o.refunded for o in rows)", "not (10 for o = Order(total=100, owner='ann'"),
+        ("all(map(lambda o: not o.refunded, rows))", "False for the item at index 0, Order(total=100, owner='ann'"),
+    ],
+)
+def test_a_failed_all_names_the_item_and_links_only_to_it(tmp_path, test, found):
+    failed = last(judged(tmp_path, f"rows = world.rows(orders)\nassert {test}"))
+    assert failed.status == "failed" and f", found {found}" in failed.message
+    assert [row["rowId"] for row in failed.location["rows"]] == ["o1"]
+
+
+def test_rows_are_of_the_class_that_the_check_imported_and_are_copies(tmp_path):
+    body = """
+        order = world.row("shop.orders", "o1")
+        assert order == Order(100, refunded=10, extra={"a": [1]})
+        order.extra["a"].append(2)
+        world.calls()[0].arguments["order"]["total"] = 0
+        assert world.rows(orders, refunded=10) == [Order(100, refunded=10, extra={"a": [1]})]
+        assert world.before.row(orders, "o1") == Order(100)
+        assert world.before.rows("shop.refunds") == []
+        assert [(c.table, c.id, c.before) for c in world.changes(besides=[orders])] == [("shop.refunds", "r1", None)]
+        assert world.changes(orders)[0].after.refunded == 10
+        put, refund, missing = world.calls()
+        assert (put.arguments.order.total, refund.result["refunded"], refund.committed) == (100, 10, True)
+        assert (missing.status, missing.error, missing.result) == ("tool_error", "tool.NOT_FOUND", None)
+        assert world.calls("shop.orders.refund", committed=True) == [refund]
+        assert [event.payload for event in world.events(refunded)] == [Refunded("o1", 10)]
+        assert world.events()[0].payload == Refunded("o1", 10)
+        assert "tool.NOT_FOUND" in world.replies[0]
+    """
+    agent = scripted(
+        ("orders.put", {"order_id": "o1", "order": {"total": 100, "extra": {"a": [1]}}}),
+        ("orders.refund", REFUND),
+        ("orders.refund", {"order_id": "o9", "amount": 1}),
+    )
+    ended = judged(tmp_path, body, agent)
+    assert ended.verdict == "passed", last(ended).message
+    assert len(ended.result.assertion_results) == 12
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ('assert not world.rows("shop.refund")', 'no table "shop.refund". Did you mean "shop.refunds"?'),
+        ('assert not world.changes(besides=["orders"])', 'Did you mean "shop.orders"?'),
+        ('assert not world.calls("shop.order.refund")', 'Did you mean "shop.orders.refund"?'),
+        ('assert not world.events("shop.order.refund")', 'Did you mean "shop.order.refunded"?'),
+        ('assert not world.rows("shop.refunds", order="o1")', 'no field "order". Did you mean "order_id"?'),
+        ('assert not world.rows("shop.refunds", amount="10")', 'amount of shop.refunds is never "10"'),
+        ('assert not world.row(orders, "o1").refund', "no attribute 'refund'. Did you mean \"refunded\"?"),
+        ('assert not world.calls()[0].arguments.get("amont")', 'Did you mean "amount"?'),
+        ('assert "amont" not in world.calls()[0].arguments', 'Did you mean "amount"?'),
+        ('assert not getattr(world.calls()[0].result, "refund", None)', 'Did you mean "refunded"?'),
+        ("assert world.calls()\nassert 1 / 0", "the check is broken: ZeroDivisionError"),
+        ("assert world.calls()\nraise SystemExit(0)", "the check is broken: SystemExit"),
+        ("world.calls()", "contains no assert"),
+        ("assert world.calls()\nreturn False", "returned False"),
+        ("assert world.replies", "read only what the agent said"),
+        ("assert world.before.rows(orders)", "read nothing that the agent could change"),
+        ("assert not world.calls()\nyield", "its body never ran"),
+        ("world.calls()\nassert world.changes", "asserts a method, which is always true"),
+        ("assert (order.refunded == 0 for order in world.rows(orders))", "asserts a generator"),
+        ("try:\n    assert not world.calls()\nexcept Exception:\n    pass", "the function caught the AssertionError"),
+    ],
+)
+def test_a_check_that_cannot_fail_is_inconclusive(tmp_path, body, words):
+    ended = judged(tmp_path, body)
+    assert ended.verdict == "inconclusive"
+    assert words in last(ended).message
+
+
+def test_a_broken_check_has_its_traceback(tmp_path):
+    broken = last(judged(tmp_path, "assert half(world.calls())", helpers="def half(x):\n    return x / 2"))
+    assert broken.assertion_id == "rule:5"
+    assert "    return x / 2" in broken.actual and broken.actual[-1].startswith("TypeError")
+
+
+def test_a_loop_over_an_empty_read_passes(tmp_path):
+    body = 'for refund in world.rows("shop.refunds"):\n    small(refund)'
+    helpers = "def small(refund):\n    assert refund.amount < 5, 'too much'"
+    assert judged(tmp_path / "none", body, scripted(("orders.get", {"order_id": "o1"})), helpers).verdict == "passed"
+    failed = last(judged(tmp_path / "one", body, ONCE, helpers))
+    assert failed.message == "too much: expected refund.amount < 5, found 10 < 5"
+    assert (failed.assertion_id, failed.actual[-1]) == ("rule:6", "called from firedrill/rules.py:4")
+
+
+def test_a_missing_row_fails(tmp_path):
+    ended = judged(tmp_path, 'assert world.row(orders, "o3").total')
+    assert (ended.verdict, last(ended).message) == ("failed", "expected the row shop.orders/o3, found no such row")
+
+
+@pytest.mark.parametrize("waiting", ["while True:\n    pass", "import time\ntime.sleep(20)"])
+def test_a_check_that_never_returns_is_stopped(tmp_path, waiting):
+    ended = judged(tmp_path, f"assert world.calls()\n{waiting}", timeoutMs=200)
+    assert ended.verdict == "inconclusive" and "had not returned after 0.2 s" in last(ended).message
+
+
+def test_an_assert_in_a_loop_is_one_result(tmp_path):
+    ended = judged(tmp_path, "calls = world.calls()\nfor n in range(10_001):\n    assert n < 10_000 * len(calls)")
+    (failed,) = ended.result.assertion_results
+    assert failed.diff.details == {"times": 10_001} and "n = 10000" in failed.actual
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [("rule:rule", 'Did you mean "rules"?'), ("rules:rul", 'Did you mean "rule"?'), ("broken:rule", "broken.py:1: ")],
+)
+def test_a_wrong_reference_is_a_mistake_in_the_source(tmp_path, function, words):
+    files = {"firedrill/rules.py": rules("pass"), "firedrill/broken.py": "import nowhere"}
+    with pytest.raises(SourceError) as raised:
+        trial(project(tmp_path, RULE | {"function": function}, files=files), ONCE)
+    assert words in str(raised.value)
