@@ -1,14 +1,15 @@
 """A target says how an agent is started, and an invocation is what the agent is told."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from msgspec import UNSET, Meta
 
-from firedrill.bindings.kinds import BINDINGS, VARIABLES, DirectBinding
+from firedrill.bindings.kinds import BINDINGS, LISTENING, VARIABLES, DirectBinding
 from firedrill.model.names import EnvName, HeaderName, Id, RelativePath
 from firedrill.model.record import Record, Spec, shown
 from firedrill.model.scenario import Task
-from firedrill.model.values import Json
+from firedrill.model.values import Json, JsonObject
 
 if TYPE_CHECKING:
     BindingName: TypeAlias = str
@@ -51,6 +52,8 @@ class CommandTarget(BaseTarget, tag="command", kw_only=True):
     arguments: list[Annotated[str, Meta(max_length=4096)]] = []
     working_directory: RelativePath = "."
     environment_from_host: dict[EnvName, EnvName] = {}
+    inherit_environment: bool = False
+    input: Literal["json", "text"] = "json"
     output: Literal["json", "text"] = "json"
 
 
@@ -70,6 +73,19 @@ class ExternalTarget(BaseTarget, tag="external", kw_only=True):
 
 
 Target: TypeAlias = CommandTarget | HttpTarget | ModuleTarget | ExternalTarget
+
+
+def ordinary_program(words: Sequence[str]) -> JsonObject:
+    """Return the fields of a target for a program that knows nothing of Firedrill."""
+    return {
+        "kind": "command",
+        "bindings": list(LISTENING),
+        "executable": words[0],
+        "arguments": list(words[1:]),
+        "inheritEnvironment": True,
+        "input": "text",
+        "output": "text",
+    }
 
 
 class Message(Record):

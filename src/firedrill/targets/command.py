@@ -1,4 +1,7 @@
-"""A `command` target: the invocation on stdin, the output on stdout."""
+"""A `command` target: the invocation or the task on stdin, the output on stdout."""
+
+import errno
+from pathlib import Path
 
 from firedrill.model.attachments import Stderr
 from firedrill.model.text import shortened
@@ -6,15 +9,16 @@ from firedrill.model.values import Json
 from firedrill.source.target import CommandTarget
 from firedrill.targets.agent import TargetHost, Turn
 from firedrill.targets.errors import TargetError
-from firedrill.targets.messages import MAX_MESSAGE_BYTES, output_of
-from firedrill.targets.process import ProcessResult, run_process
+from firedrill.targets.messages import MAX_MESSAGE_BYTES, input_of, output_of
+from firedrill.targets.process import Launch, ProcessResult, run_process
 from firedrill.targets.proxies import no_proxy_variables
 
 _INHERITED = ("PATH", "PATHEXT", "SystemRoot", "ComSpec")
+_STRAY_MARK = "FIREDRILL_COMMAND"
 
 
 class CommandAgent:
-    """Starts a process for each interaction, with only the variables that its target names."""
+    """Starts a process for each interaction."""
 
     stoppable = True
 
@@ -24,15 +28,11 @@ class CommandAgent:
 
     def act(self, turn: Turn) -> Json:
         target, host = self._target, self._host
-        environment = {name: host.variable(source, name) for name, source in target.environment_from_host.items()}
-        environment |= turn.invocation.binding_environment
-        environment |= {name: host.environment[name] for name in _INHERITED if name in host.environment}
-        environment |= no_proxy_variables(environment)
-        folder = host.path(target.working_directory)
+        launch = self._launch(turn)
         for token in turn.tokens:
             host.strays.mark(token)
         try:
-            ending = run_process([target.executable, *target.arguments], folder, environment, turn)
+            ending = run_process(launch, turn)
         except (OSError, ValueError) as error:
             raise self._not_started(error) from None
         if ending.stderr.total:
@@ -47,12 +47,38 @@ class CommandAgent:
     def close(self) -> None:
         pass
 
-    def _not_started(self, error: OSError | ValueError) -> TargetError:
-        from errno import errorcode
+    def _launch(self, turn: Turn) -> Launch:
+        target = self._target
+        folder = self._host.path(target.working_directory)
+        arguments = target.arguments
+        if target.input == "text":
+            task = turn.invocation.instruction
+            arguments = [argument.replace("{task}", task) for argument in arguments]
+            stdin = task.encode()
+        else:
+            stdin = input_of(turn.invocation)
+        return Launch([target.executable, *arguments], folder, self._environment(turn, folder), stdin + b"\n")
 
+    def _environment(self, turn: Turn, folder: Path) -> dict[str, str]:
+        target, host = self._target, self._host
+        environment: dict[str, str] = {}
+        if target.inherit_environment:
+            environment |= {name: value for name, value in host.environment.items() if _is_inheritable(name)}
+            environment["PWD"] = str(folder)
+        environment |= {name: host.variable(source, name) for name, source in target.environment_from_host.items()}
+        environment |= turn.invocation.binding_environment
+        environment |= {name: host.environment[name] for name in _INHERITED if name in host.environment}
+        return environment | no_proxy_variables(environment)
+
+    def _not_started(self, error: OSError | ValueError) -> TargetError:
         executable = self._target.executable
-        code = {"filesystemCode": errorcode[error.errno]} if isinstance(error, OSError) and error.errno else {}
-        remedy = "Put its arguments under `arguments`." if " " in executable else "Check `executable` and PATH."
+        code = {"filesystemCode": errno.errorcode[error.errno]} if isinstance(error, OSError) and error.errno else {}
+        if isinstance(error, ValueError) or error.errno == errno.E2BIG:
+            remedy = "A task that is long, or holds a NUL, cannot be an argument: have the program read stdin."
+        elif " " in executable:
+            remedy = "Give each of its words separately: in a target, under `arguments`."
+        else:
+            remedy = "Check `executable` and PATH."
         message = f"Cannot start {executable}: {getattr(error, 'strerror', error)}. {remedy}"
         return TargetError("COMMAND_START_FAILED", message, executable=executable, **code)
 
@@ -68,3 +94,8 @@ class CommandAgent:
             stderrBytes=stderr.total,
             stderrTruncated=stderr.kept < stderr.total,
         )
+
+
+def _is_inheritable(name: str) -> bool:
+    """Say whether a variable is the user's. Ours hold the team server's token, or the way to another world."""
+    return name == _STRAY_MARK or not name.startswith("FIREDRILL_")

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from firedrill.model.threads import start_thread
 from firedrill.targets.agent import Turn
 from firedrill.targets.left_running import NewProcesses, RunningWork
-from firedrill.targets.messages import MAX_MESSAGE_BYTES, input_of
+from firedrill.targets.messages import MAX_MESSAGE_BYTES
 from firedrill.tools.process import ProcessGroup
 
 STDERR_BYTES = 1024 * 1024
@@ -44,15 +44,23 @@ class HeadAndTail:
         return self._head.decode(errors="replace") + gap + tail.decode(errors="replace")
 
 
+class Launch(NamedTuple):
+    """Everything that a process is started with."""
+
+    command: Sequence[str]
+    folder: Path
+    environment: Mapping[str, str]
+    stdin: bytes
+
+
 class ProcessResult(NamedTuple):
     status: int
     stdout: bytes  # past the limit, only its start
     stderr: HeadAndTail
 
 
-def run_process(command: Sequence[str], folder: Path, environment: Mapping[str, str], turn: Turn) -> ProcessResult:
-    """Run a command with the turn's invocation on stdin. If it exits with 0, its children get their grace."""
-    stdin = input_of(turn.invocation) + b"\n"
+def run_process(launch: Launch, turn: Turn) -> ProcessResult:
+    """Run a command. If it exits with 0, its children get their grace."""
     stdout, stderr = bytearray(), HeadAndTail()
     new_processes = NewProcesses(turn.tokens)
     with ProcessGroup() as group:
@@ -70,9 +78,9 @@ def run_process(command: Sequence[str], folder: Path, environment: Mapping[str, 
             return new_processes.running(group.id) or holders
 
         pipes: dict[str, Any] = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, "bufsize": 0}
-        process = Popen(command, cwd=folder, env=environment, process_group=group.id, **pipes)
+        process = Popen(launch.command, cwd=launch.folder, env=launch.environment, process_group=group.id, **pipes)
         forget = turn.signal.on_abort(group.stop)
-        start_thread(lambda: _write(process.stdin, stdin))
+        start_thread(lambda: _write(process.stdin, launch.stdin))
         readers = [_Reader(process.stdout, keep), _Reader(process.stderr, stderr.add)]
         status = process.wait()
         readers[0].drain()
