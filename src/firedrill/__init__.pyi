@@ -56,6 +56,7 @@ from firedrill.sdk.world.binding import Binding as Binding
 from firedrill.sdk.world.control import World as World
 from firedrill.sdk.world.control import create_local_world as create_local_world
 from firedrill.sdk.world.control import create_world as create_world
+from firedrill.source.python.declaration import drill as drill
 from firedrill.targets.captures.attempt import Capture as Capture
 from firedrill.targets.captures.policies import validate_capture_options as validate_capture_options
 from firedrill.targets.request import AgentBinding as AgentBinding

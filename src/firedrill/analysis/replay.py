@@ -24,6 +24,7 @@ from firedrill.reports.comparison.differences import call_fields
 from firedrill.reports.text import shortest
 from firedrill.runner.context import RunContext
 from firedrill.runner.options import RunOptions
+from firedrill.runner.selection import require_runnable
 from firedrill.source.compiler import compile_project
 
 MAX_FIELDS = 6
@@ -118,13 +119,14 @@ class _Contexts:
 
     def __init__(self, root: Path, options: RunOptions) -> None:
         self._root, self._options = root, options
-        self._made: dict[tuple[str | None, str | None], RunContext] = {}
+        self._made: dict[tuple[str | None, ...], RunContext] = {}
 
     def of(self, run: Run) -> RunContext:
         drill_id, setup = (run.identity.drill_id, run.setup["setup"]) if run.setup else (None, None)
-        key = (drill_id, run.identity.setup_hash)
+        key = (drill_id, run.identity.setup_hash, run.identity.test_file)
         if key not in self._made:
-            self._made[key] = RunContext(compile_project(self._root, drill_id=drill_id, setup=setup), self._options)
+            build = compile_project(self._root, file=run.identity.test_file, drill_id=drill_id, setup=setup)
+            self._made[key] = RunContext(build, self._options)
             prepare_to_save(self._made[key])
         return self._made[key]
 
@@ -133,6 +135,7 @@ def _replayed(analysis: AnalysisRun, context: RunContext, tape: Tape, directory:
     recorded, drills = tape.run.identity, context.build.drills
     if recorded.drill_id not in drills:
         raise not_found("drill", recorded.drill_id, drills)
+    require_runnable(context.build, [drills[recorded.drill_id]], context.options)
     job = analysis.job(context, drills[recorded.drill_id], int(recorded.seed))
     job.identity.origin_run_id = recorded.run_id
     job.reproduce = f"firedrill replay {shlex.quote(str(shortest(directory)))}"

@@ -97,11 +97,11 @@ class Console:
 
     def reports_folder(self) -> Path:
         """Return the project's reports folder or, outside a project, the working directory's."""
-        from firedrill.source.project import find_root
+        from firedrill.source.project import find_results_root
 
         root = self.root or Path()
         with suppress(FiredrillError):
-            root = find_root(root)
+            root = find_results_root(root)
         return root / ".firedrill" / "reports"
 
     def find_report(self, name: Path) -> Path:

@@ -17,7 +17,6 @@ from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.text import shortened
 from firedrill.model.values import Json, NotJsonError, encode, parse, printable_unicode
 from firedrill.runner.options import RunOptions
-from firedrill.source.project import find_root
 
 MAX_RUNS_IN_A_ROW = 3  # each started by a change during the one before
 
@@ -26,7 +25,8 @@ _IGNORED = (".firedrill", "coverage", "dist", "venv", ".ruff_cache", *watchfiles
 
 def watch_and_run(console: Console, flags: dict[str, Any]) -> int:
     """Run now and after each change, until an interrupt or an error."""
-    options, root = RunOptions.of(flags), find_root(console.root)
+    options = RunOptions.of(flags)
+    root = options.locate(console.root)
     if options.build_hash:
         raise UsageError("--watch follows the source, and --build-hash names a build that never changes. Choose one.")
     with FileWatcher(root, [root / options.run_directory, root / options.report_directory]) as changes:

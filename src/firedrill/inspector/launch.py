@@ -22,7 +22,7 @@ from firedrill.model.errors import FiredrillError
 from firedrill.reports.summary.index import write_index
 from firedrill.runner.options import require_range
 from firedrill.runner.storage import Storage
-from firedrill.source.project import find_root
+from firedrill.source.project import find_source
 from firedrill.targets.python import AgentFunction
 
 
@@ -59,6 +59,7 @@ class Inspector:
 def start_inspector(
     root: str | PathLike[str] = ".",
     *,
+    file: str | None = None,
     agent: AgentFunction | None = None,
     port: int = 0,
     callback_receivers: Mapping[str, Mapping[str, Any]] | None = None,
@@ -66,13 +67,16 @@ def start_inspector(
     run_directory: str | PathLike[str] = ".firedrill/runs",
     report_directory: str | PathLike[str] = ".firedrill/reports",
 ) -> Inspector:
-    """Serve a project's inspector on loopback. `agent` plays its external targets; port 0 takes a free one."""
+    """Serve a project's inspector on loopback. `agent` plays its external targets; port 0 takes a free one.
+
+    `file` names a test file, whose drills it then shows.
+    """
     require_range("port", port, 0, 65535)
-    project = find_root(root)
+    project, name = find_source(root, file)
     runs, reports = project / run_directory, project / report_directory
     if Storage(runs, reports).recover(project):
         write_index(reports)
-    workspace = Workspace(project, SavedResults(project, reports), Jobs(runs, reports, agent), live)
+    workspace = Workspace(project, SavedResults(project, reports), Jobs(runs, reports, agent), live, name)
     if callback_receivers:
         if workspace.build is None:
             raise FiredrillError("framework.SOURCE_INVALID", workspace.error)

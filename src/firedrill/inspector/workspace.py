@@ -32,7 +32,8 @@ class LiveWorld:
 
 
 class Workspace:
-    def __init__(self, root: Path, saved: SavedResults, jobs: Jobs, live: LiveWorld | None) -> None:
+    def __init__(self, root: Path, saved: SavedResults, jobs: Jobs, live: LiveWorld | None, file: str | None) -> None:
+        self._file = file
         self.root, self.saved, self.jobs, self.live = root, saved, jobs, live
         self.build: Build | None = None  # the last that compiled
         self.error = self.compiled_at = ""
@@ -47,7 +48,7 @@ class Workspace:
         """Compile the source again. If it has mistakes, keep the last build and note them for every page to show."""
         with self._compiling:
             try:
-                self._adopt(compile_project(self.root))
+                self._adopt(compile_project(self.root, file=self._file))
             except FiredrillError as error:
                 self.error = error.message
 

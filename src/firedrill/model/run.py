@@ -38,6 +38,7 @@ class Identity(Record, kw_only=True):
     # Set when the result is not a plain run of the agent, and must never be counted as one.
     purpose: Literal["replay", "audit", "sweep", "lost"] | None = None
     origin_run_id: str | None = None  # the attempt before a retry, the run that was replayed, or a sweep's clean run
+    test_file: str | None = None  # the file with the drill, from the root, if it is not one of a project's
 
 
 class Remark(Record):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from firedrill.pytest_plugin.command import PytestCommand
+from firedrill.pytest_plugin.decorated import DecoratedPlugin
 from firedrill.pytest_plugin.fixture import FiredrillFixture
 from firedrill.sdk import enclosing
 
@@ -28,6 +29,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", marker)
     command, outer = PytestCommand(config), enclosing.command
     config.pluginmanager.register(command, "firedrill-command")
+    config.pluginmanager.register(DecoratedPlugin(command), "firedrill-decorated")
     enclosing.command = command
     config.add_cleanup(lambda: setattr(enclosing, "command", outer))
     if config.getoption("firedrill"):

@@ -1,7 +1,7 @@
 """`pytest --firedrill` makes each drill of the project a test."""
 
-from collections.abc import Generator, Iterator
-from functools import cached_property
+from collections.abc import Callable, Generator, Iterator
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from firedrill.pytest_plugin.fixture import project_root
 from firedrill.reports.results import AttemptResult, RunResult, drill_text
 from firedrill.reports.summary.commands import EVERY_DRILL, CommandSummary, DrillSummary
 from firedrill.runner.context import RunContext
-from firedrill.runner.job import new_id
+from firedrill.runner.job import Executor, new_id
 from firedrill.runner.options import RunOptions
 from firedrill.runner.selection import select
 from firedrill.runner.session import Session, build_for
@@ -32,10 +32,9 @@ class DrillsPlugin:
 
     def __init__(self, config: pytest.Config, command: PytestCommand) -> None:
         self._project_file = _project_file(config)
-        self._reports = self._project_file.parent / RunOptions().report_directory
         self._command = command
         if not config.getoption("collectonly"):
-            command.begin(self._reports)
+            command.begin(self._project_file.parent / RunOptions().report_directory)
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> "ProjectFile | None":
         if file_path.name != CONFIG_NAME or not file_path.samefile(self._project_file):
@@ -49,19 +48,16 @@ class DrillsPlugin:
         collected = any(isinstance(item, DrillItem) for item in items)
         yield
         drills = [item for item in items if isinstance(item, DrillItem)]
-        for drill in drills:
-            drill.is_one_of_all = len(drills) == len(drill.build.drills)
+        for item in drills:
+            item.drill.is_one_of_all = len(drills) == len(item.build.drills)
         if not (drills or session.testsfailed) and (cause := _why_no_drill(config, collected=collected)):
             report = pytest.CollectReport(CONFIG_NAME, "failed", f"--firedrill would run no drill: {cause}", [])
             config.hook.pytest_collectreport(report=report)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
-        """Count a drill that was skipped, or that could not start, as inconclusive."""
-        if isinstance(item, DrillItem) and call.when == "teardown" and not item.is_recorded:
-            part = CommandSummary.begun(new_id("command"), timestamp())
-            part.drills = [DrillSummary(item.name, "inconclusive", 1)]
-            self._command.add(self._reports, part)
+        if isinstance(item, DrillItem) and call.when == "teardown":
+            item.drill.record_if_not_run()
 
 
 def _why_no_drill(config: pytest.Config, *, collected: bool) -> str | None:
@@ -130,39 +126,56 @@ class SharedWorkers:
         pass
 
 
+class DrillPart:
+    """Runs one drill as a part of pytest's command."""
+
+    def __init__(self, build: Build, options: RunOptions, command: PytestCommand) -> None:
+        self.build = build
+        self.is_one_of_all = False  # every drill of the project is in this pytest run
+        self._drill_id = str(options.drill)
+        self._options = options
+        self._command = command
+        self._is_recorded = False
+
+    def run(self, executor_of: Callable[[RunContext], Executor]) -> RunResult:
+        def run(session: Session) -> RunResult:
+            try:
+                return session.run(executor_of, indexed=False)
+            finally:
+                self._is_recorded = session.recorded is not None
+                if self.is_one_of_all and session.recorded:
+                    session.recorded.selection = EVERY_DRILL
+
+        return run_cancellable(
+            lambda signal, _: self._command.run_part(self._drill_id, partial(self._open, signal), run), None
+        )
+
+    def _open(self, signal: AbortSignal, command_id: str) -> Session:
+        session = Session(self.build, self._options, signal)
+        session.id = command_id
+        return session
+
+    def record_if_not_run(self) -> None:
+        """Count a drill that was skipped, or that could not start, as inconclusive."""
+        if not self._is_recorded:
+            part = CommandSummary.begun(new_id("command"), timestamp())
+            part.drills = [DrillSummary(self._drill_id, "inconclusive", 1)]
+            self._command.add(self.build.root / self._options.report_directory, part)
+
+
 class DrillItem(pytest.Item):
     def __init__(self, *, build: Build, workers: SharedWorkers, command: PytestCommand, **node: Any) -> None:
         super().__init__(**node)
         self.build = build
+        self.drill = DrillPart(build, RunOptions(drill=self.name), command)
         self._workers = workers
-        self._command = command
-        self._session: Session | None = None
-        self.is_one_of_all = False  # every drill of the project is in this pytest run
         self.add_marker("firedrill")
         self.extra_keyword_matches.update(build.drills[self.name].tags)
 
-    @property
-    def is_recorded(self) -> bool:
-        return self._session is not None and self._session.recorded is not None
-
     def runtest(self) -> None:
-        result = run_cancellable(lambda signal, _: self._run(signal), None)
+        result = self.drill.run(lambda _: self._workers)
         if result.verdict != "passed":
             raise DrillAssertionError(drill_text(result.drills[0]), result)
-
-    def _run(self, signal: AbortSignal) -> RunResult:
-        def open_session(command_id: str) -> Session:
-            self._session = Session(self.build, RunOptions(drill=self.name), signal)
-            self._session.id = command_id
-            return self._session
-
-        def run(session: Session) -> RunResult:
-            result = session.run(lambda _: self._workers, indexed=False)
-            if self.is_one_of_all and session.recorded:
-                session.recorded.selection = EVERY_DRILL
-            return result
-
-        return self._command.run_part(self.name, open_session, run)
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, DrillAssertionError | FiredrillError):

@@ -53,11 +53,14 @@ def new_job(
         attempt=attempt,
         attempt_limit=attempt_limit,
         command_id=command_id,
+        test_file=build.test_file.path if build.test_file else None,
     )
     if isinstance(build.targets[drill.target_id], ExternalTarget):
         reproduce = f'run_drills(drill="{drill.id}", build_hash="{build.hash}", seed={seed}, trials=1, agent=agent)'
+    elif build.test_file and build.test_file.fixtures_of(drill.id):
+        reproduce = f"pytest {build.test_file.test_of(drill.id)}"
     else:
-        reproduce = f"firedrill run {drill.id} --build-hash {build.hash} --seed {seed} --trials 1"
+        reproduce = f"firedrill run {build.arguments_for(drill.id)} --seed {seed} --trials 1"
     return Job(identity, reproduce)
 
 

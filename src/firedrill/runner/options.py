@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,12 +14,13 @@ from firedrill.model.values import JsonObject
 from firedrill.reports.results import Shard
 from firedrill.runner.hooks import Hook
 from firedrill.source.drill import MAX_CONCURRENCY, MAX_RETRIES, MAX_TRIALS
+from firedrill.source.project import find_source
 from firedrill.targets.python import AgentFunction
 
 MAX_SHARDS = 1000
 
 _TYPES: dict[tuple[str, tuple[type, ...]], list[str]] = {
-    ("a string", (str,)): ["drill", "suite", "filter", "build_hash", "ray_address", "server"],
+    ("a string", (str,)): ["drill", "file", "suite", "filter", "build_hash", "ray_address", "server"],
     ("a list of strings", (Collection,)): ["tags"],
     ("a path", (str, PathLike)): ["run_directory", "report_directory"],
     ("a dict", (Mapping,)): ["setup", "hooks", "host_environment", "callback_receivers"],
@@ -29,6 +31,7 @@ class RunOptions(msgspec.Struct, kw_only=True):
     """Holds a command's options. None means unset, and directories start at the project's root."""
 
     drill: str | None = None
+    file: str | None = None  # a Python file with drills; `drill` may give it as FILE or FILE::NAME
     suite: str | None = None
     tags: Sequence[str] = ()
     filter: str | None = None
@@ -50,6 +53,7 @@ class RunOptions(msgspec.Struct, kw_only=True):
     engine: str = "local"
     ray_address: str | None = None
     server: str | None = None
+    has_fixtures: bool = False  # set by the pytest plugin, which gives a drill's function its other parameters
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "RunOptions":
@@ -62,10 +66,15 @@ class RunOptions(msgspec.Struct, kw_only=True):
         options._check()
         return options
 
+    def locate(self, root: str | PathLike[str] | None) -> Path:
+        """Return the root of the source that these options are for, and name `file` from there."""
+        folder, self.file = find_source(root, self.file)
+        return folder
+
     def selection_flags(self) -> str:
         """Write the options that choose drills as flags, without the shard. Equal selections give equal text."""
         tags = [("--tag ", tag) for tag in sorted(set(self.tags))]
-        return _flags([("", self.drill), ("--suite ", self.suite), *tags, ("--filter ", self.filter)])
+        return _flags([("", self.file), ("", self.drill), ("--suite ", self.suite), *tags, ("--filter ", self.filter)])
 
     def trial_flags(self) -> str:
         return _flags([("--trials ", self.trials), ("--retries ", self.retries), ("--seed ", self.seed)])
@@ -77,6 +86,8 @@ class RunOptions(msgspec.Struct, kw_only=True):
                     raise UsageError(f"{name} must be {what}, not {value!r}.")
 
     def _normalise(self) -> None:
+        if named := re.fullmatch(r"(.+\.py)(?:::(.+))?", self.drill or ""):
+            self.file, self.drill = named.groups()
         if self.seed is not None:
             self.seed = seed_of(self.seed)
         self.tags = [self.tags] if isinstance(self.tags, str) else list(self.tags)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from hashlib import sha256
 
-from firedrill.model.errors import FiredrillError, not_found
+from firedrill.model.errors import FiredrillError, UsageError, not_found
 from firedrill.runner.options import RunOptions
 from firedrill.source.build import Build
 from firedrill.source.drill import Drill
@@ -19,7 +19,7 @@ def select(build: Build, options: RunOptions) -> list[Drill]:
     if options.suite is not None and options.suite not in build.suites:
         raise not_found("suite", options.suite, build.suites)
     if not build.drills:
-        message = "No drills found. A drill is a file named *.drill.yaml or *.drill.json under the source folder."
+        message = "No drills found. A drill is a file named *_drill.py, *.drill.yaml or *.drill.json under the source folder."
         raise FiredrillError("framework.NO_DRILLS", message)
     drills = [drill for drill in build.drills.values() if _is_wanted(drill, build, options)]
     if not drills:
@@ -28,6 +28,25 @@ def select(build: Build, options: RunOptions) -> list[Drill]:
         raise FiredrillError("framework.NO_DRILLS_SELECTED", message)
     shard = options.shard
     return [drill for drill in drills if shard is None or shard_number(drill.id) % shard.total == shard.index]
+
+
+def require_runnable(build: Build, drills: Iterable[Drill], options: RunOptions) -> None:
+    """Refuse a test file's drills where they cannot run: away from its imports, or without pytest's fixtures."""
+    if build.test_file is None:
+        return
+    if options.server or options.engine == "ray":
+        where = "A server" if options.server else "Ray"
+        raise UsageError(
+            f"{where} takes a project's drills, and {build.test_file.path} is a test file. Move its drills to a "
+            '*_drill.py file in the source folder of a project, with agent="module:function" in place of the import. '
+            "`firedrill init --python` starts such a project."
+        )
+    for drill in drills:
+        if (fixtures := build.test_file.fixtures_of(drill.id)) and not options.has_fixtures:
+            raise UsageError(
+                f"{drill.id} takes {', '.join(fixtures)} from pytest, so only pytest can run it: "
+                f"pytest {build.test_file.test_of(drill.id)}. To run the file's other drills, name one as FILE::NAME."
+            )
 
 
 def external_targets(build: Build, drills: Iterable[Drill]) -> list[str]:
@@ -44,6 +63,7 @@ def _is_wanted(drill: Drill, build: Build, options: RunOptions) -> bool:
     text = (options.filter or "").casefold()
     return (
         (options.suite is None or build.suites[options.suite].selects(drill))
+        and (options.file is None or build.source("drill", drill.id).source_path == options.file)
         and (not options.tags or not set(options.tags).isdisjoint(drill.tags))
         and (text in drill.id or text in (drill.title or "").casefold())
     )

@@ -26,7 +26,7 @@ from firedrill.runner.job import Executor, new_id, new_job, with_surroundings
 from firedrill.runner.local import LocalExecutor
 from firedrill.runner.losses import run_job
 from firedrill.runner.options import RunOptions
-from firedrill.runner.selection import external_targets, select
+from firedrill.runner.selection import external_targets, require_runnable, select
 from firedrill.runner.verdicts import drill_result, trial_result
 from firedrill.source.build import Build
 from firedrill.source.drill import Drill, Suite, Trials
@@ -64,7 +64,8 @@ def build_for(root: Path, options: RunOptions, fetch: Callable[[Path, str], None
 def _compile(root: Path, options: RunOptions) -> Build:
     from firedrill.source.compiler import compile_project
 
-    return compile_project(root, drill_id=options.drill if options.setup is not None else None, setup=options.setup)
+    drill_id = options.drill if options.setup is not None else None
+    return compile_project(root, file=options.file, drill_id=drill_id, setup=options.setup)
 
 
 class Progress:
@@ -118,6 +119,7 @@ class Session:
         self.recorded: CommandSummary | None = None  # how it ended, even if `run` raised
         self._earlier: dict[tuple[str, int], list[AttemptResult]] = {}  # by drill and trial
         self.drills = select(build, options)
+        require_runnable(build, self.drills, options)
         if options.agent and self.drills and not external_targets(build, self.drills):
             message = (
                 "An agent was passed, and no selected drill has an external target. Set the target's kind to external."

@@ -21,7 +21,7 @@ from firedrill.reports.summary.rates import compare_commands
 from firedrill.runner.options import RunOptions
 from firedrill.runner.session import Session, build_for
 from firedrill.sdk.running import Root, executor_for
-from firedrill.source.project import find_root
+from firedrill.source.project import find_results_root
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -89,7 +89,7 @@ def run_audit(root: Root | None, given: Mapping[str, Any], signal: AbortSignal) 
 
 def run_replay(root: Root | None, reports: Reports, given: Mapping[str, Any], signal: AbortSignal) -> ReplayResult:
     _require_only("option", given, _FOLDERS)
-    return replay_all(find_root(root), _listed(reports), RunOptions.of(given), signal)
+    return replay_all(find_results_root(root), _listed(reports), RunOptions.of(given), signal)
 
 
 def _session(
@@ -97,7 +97,7 @@ def _session(
 ) -> Session:
     """Open a session for an analysis. It is never run as a command, so the last command's `junit.xml` stays."""
     options = RunOptions.of(given)
-    return Session(build_for(find_root(root), options), options, signal, loop)
+    return Session(build_for(options.locate(root), options), options, signal, loop)
 
 
 def _listed(reports: Reports) -> list[ReportLike]:

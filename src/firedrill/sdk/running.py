@@ -18,7 +18,6 @@ from firedrill.runner.local import LocalExecutor
 from firedrill.runner.options import RunOptions
 from firedrill.runner.session import Session, build_for
 from firedrill.sdk import enclosing
-from firedrill.source.project import find_root
 from firedrill.targets.python import AgentFunction
 
 if TYPE_CHECKING:
@@ -61,7 +60,7 @@ def open_session(
     """Check a caller's options, build the project, and return the command that is ready to run."""
     options = RunOptions.of(given)
     signal.throw_if_aborted()
-    folder = find_root(root)
+    folder = options.locate(root)
     command_id = command_id or new_id("command")
     note_start(folder / options.report_directory, command_id)
     fetch = partial(_fetch_build, options.server) if options.server else None

@@ -1,5 +1,7 @@
 """A build: everything that a run needs, validated, normalised and named by its hash."""
 
+import re
+import shlex
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -38,6 +40,24 @@ class Scenario(Record):
     title: str | None = None
 
 
+class DrillFile(Record):
+    """The test file that a build was made for. It runs with all that it imports, so only where that is installed."""
+
+    path: str
+    fixtures: dict[str, list[str]]  # by function, for those that only pytest can call
+
+    def fixtures_of(self, drill_id: str) -> list[str]:
+        return self.fixtures.get(function_of(drill_id), [])
+
+    def test_of(self, drill_id: str) -> str:
+        """Return the argument by which pytest selects a drill's function."""
+        return shlex.quote(f"{self.path}::{function_of(drill_id)}")
+
+
+def function_of(drill_id: str) -> str:
+    return re.split("[.@]", drill_id)[0]
+
+
 class Content(Record, kw_only=True):
     """What the hash covers. Lists are ordered by id. Drills and scenarios name their start by its place in `starts`."""
 
@@ -55,6 +75,7 @@ class Content(Record, kw_only=True):
     baselines: dict[str, list[TableIndex]]
     setup: JsonObject | None = None
     check_code: dict[str, ToolCode] = {}  # by the file that holds a Python check's function
+    test_file: DrillFile | None = None
 
 
 class Notes(Record):
@@ -76,6 +97,7 @@ class Build:
         self.world_title = content.world_title
         self.seed = content.seed
         self.setup = content.setup
+        self.test_file = content.test_file
         self.provenance = notes.provenance
         self.diagnostics = notes.diagnostics
         self.scenarios = {scenario.id: scenario for scenario in content.scenarios}
@@ -96,6 +118,12 @@ class Build:
     def package_lock_hash(self) -> str:
         """Names the Tools alone: their manifests and their code."""
         return value_hash(self.content.tools)
+
+    def arguments_for(self, drill_id: str) -> str:
+        """Return the arguments by which a command runs this very drill again."""
+        if self.test_file:  # no build holds what such a file imports
+            return shlex.quote(f"{self.test_file.path}::{drill_id}")
+        return f"{drill_id} --build-hash {self.hash}"
 
     def source(self, kind: Kind, id: str) -> Provenance:
         """The file that declared something, and its origin."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -25,14 +25,22 @@ from firedrill.source.rules.targets import check_target
 from firedrill.source.rules.tools import check_tools
 from firedrill.tools.catalog import Catalog, Origin
 
+if TYPE_CHECKING:
+    from firedrill.source.python.translation import PythonDrills
 
-def compile_project(root: Path, *, drill_id: str | None = None, setup: JsonObject | None = None) -> Build:
-    """Return the project's build, or raise SourceError with every mistake. `setup` changes the drill `drill_id`."""
+
+def compile_project(
+    root: Path, *, file: str | None = None, drill_id: str | None = None, setup: JsonObject | None = None
+) -> Build:
+    """Return the project's build, or raise SourceError with every mistake.
+
+    `file` names a test file, whose drills take the place of the project's. `setup` changes the drill `drill_id`.
+    """
     if setup is not None and drill_id is None:
         raise UsageError("A setup changes one drill, so name the drill.")
     reader = Reader(root.resolve())
     run_setup = RunSetup(drill_id, setup, reader.log) if drill_id and setup is not None else None
-    outline = Outline(reader)
+    outline = Outline(reader, file)
     compilation = _Compilation(reader, outline, run_setup)
     compilation.validate()
     outline.listing.report_near_misses()
@@ -47,9 +55,12 @@ class _Compilation:
     def __init__(self, reader: Reader, outline: Outline, setup: RunSetup | None) -> None:
         self._reader = reader
         self._setup = setup
+        self._python: PythonDrills | None = None
         self._catalog = self._load_tools(outline)
         self._files = Resources(reader, outline)
         self._functions = Functions(reader.root, source_root=outline.source_root)
+        if self._python:
+            self._python.add_to(self._files, self._functions)
         self._resolver = StartResolver(reader, self._catalog)
         self._world_start = self._resolve_world()
         self._scenario_starts = {each.spec.id: self._resolve_scenario(each) for each in self._files.scenarios}
@@ -65,6 +76,10 @@ class _Compilation:
             loader.add_package(name, config.at / "toolPackages" / index)
         if self._setup:
             self._setup.change_tools(loader, config.spec.tool_packages)
+        if outline.test_file or outline.listing.files["python drill"]:
+            from firedrill.source.python.translation import PythonDrills
+
+            self._python = PythonDrills(self._reader, outline, loader)
         if loader.catalog.is_whole and not loader.catalog.found:
             remedy = f"Write a *_tool.py or *.tool.yaml file in {outline.source_root}/, or name one under toolPackages."
             config.at.error("the project has no Tool", remedy, code="FD1202")
@@ -83,6 +98,8 @@ class _Compilation:
 
     def _resolve_drill(self, drill: Drill, at: Place) -> ResolvedStart:
         start = self._scenario_of(drill, at)
+        if self._python:
+            start = self._python.lay(self._resolver, start, drill, at)
         if drill.faults or drill.tool_overrides:
             layer = Layer(faults=drill.faults, tool_overrides=drill.tool_overrides)
             start = self._resolver.lay(start, layer, Scope("drill", drill_id=drill.id), at)
@@ -178,6 +195,7 @@ class _Compilation:
             baselines={hash: rows.index for hash, rows in tables.items()},
             setup=self._setup.record() if self._setup else None,
             check_code=dict(sorted(self._functions.code.items())),
+            test_file=self._python.test_file if self._python else None,
         )
         provenance = [_source("world", content.world_id, files.world), *self._provenance()]
         notes = Notes(provenance, self._reader.log.diagnostics())

@@ -18,7 +18,7 @@ from firedrill.targets.left_running import NewProcesses, RunningWork
 from firedrill.targets.messages import well_formed
 from firedrill.targets.request import AgentInvocation, AsyncAgentInvocation
 from firedrill.tools.dumping import dump
-from firedrill.tools.python.imports import make_importable
+from firedrill.tools.python.imports import attribute_at, import_file, make_importable
 
 AgentFunction = Callable[[Any], Any]
 
@@ -145,6 +145,8 @@ class ModuleAgent:
 
     def _load(self) -> AgentFunction:
         path, module, export = self._host.path(self._target.module), self._module, self._target.export or "run"
+        if "." in export:  # the function that a test file gave to `@drill`
+            return attribute_at(import_file(self._host.root, self._target.module), export)  # type: ignore[no-any-return]
         module.__file__, module.__package__ = str(path), make_importable(self._host.root, path)
         sys.modules[module.__name__] = module
         exec(_compiled(path, path.read_bytes()), vars(module))

@@ -12,7 +12,7 @@ from firedrill.tools.context import Context
 class ToolCode(Record):
     """A Tool's code as a build pins it."""
 
-    language: Literal["python", "javascript", "installed"]
+    language: Literal["python", "javascript", "installed", "imported"]  # the last is an object of a test file
     entry: str  # a key of `files` or, for an installed Tool, a module's name
     export: str | None
     files: dict[str, str]  # source text by POSIX path from the project's root

@@ -133,6 +133,8 @@ class Sweeper:
         build, drill, name = self.context.build, self._drill, call.cell_id(failure)
         fault = call.fault(failure, self._start, build.manifests[call.operation.package_id])
         again = f"firedrill sweep {drill.id} --cell {name} --build-hash {build.hash} --seed {self._seed}"
+        if build.test_file:
+            again = f"firedrill sweep {build.arguments_for(drill.id)} --cell {name} --seed {self._seed}"
         if isinstance(build.targets[drill.target_id], ExternalTarget):
             pins = f'build_hash="{build.hash}", seed={self._seed}'
             again = f'sweep(drill="{drill.id}", cells=["{name}"], {pins}, agent=agent)'

@@ -108,8 +108,11 @@ class Functions:
     def _loaded(self, path: str) -> "tuple[ModuleType, ToolTypes]":
         from firedrill.checks.python.values import ToolTypes, imported_modules
         from firedrill.tools.python.modules import Compiled, Modules
+        from firedrill.tools.python.imports import import_file
 
-        if path not in self._files:
+        if path not in self._files and self.code[path].language == "imported":
+            self._files[path] = (import_file(self.root, path, self.code[path].files[path]), ToolTypes())
+        elif path not in self._files:
             modules = Modules(Compiled(self.code[path], self.root, optimize=0)).closing_with(self)
             is_alone = len(self.code[path].files) == 1  # then a Tool that it imports came in the usual way
             types = ToolTypes(lambda: [*modules.loaded, *(imported_modules() if is_alone else ())])
@@ -119,7 +122,9 @@ class Functions:
 
 def _follow(value: Any, attributes: str, path: str) -> Any:
     for name in attributes.split("."):
-        if name.isdecimal():
+        if isinstance(value, Mapping):
+            value = value[name]
+        elif name.isdecimal():
             value = value[int(name)]
         elif hasattr(value, name):
             value = getattr(value, name)

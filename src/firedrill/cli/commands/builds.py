@@ -16,15 +16,16 @@ from firedrill.model.version import ENGINE_VERSION, __version__
 from firedrill.source.build import Build
 from firedrill.source.compiler import compile_project
 from firedrill.source.drill import Drill, Suite, Trials
-from firedrill.source.project import find_root
+from firedrill.source.project import find_source
 from firedrill.source.store import save_build
 
 
 @click.command("validate")
+@click.argument("file", required=False)
 @with_console
-def validate_command(console: Console) -> None:
-    """Check the source and the Tools' code. Runs no drill and writes nothing."""
-    build = _compiled(console)
+def validate_command(console: Console, file: str | None) -> None:
+    """Check the source and the Tools' code. Runs no drill and writes nothing. FILE is a test file with drills."""
+    build = _compiled(console, file)
     console.result("success", f"Valid: {_contents_text(build)}", **_summary(build))
 
 
@@ -39,10 +40,11 @@ def build_command(console: Console) -> None:
 
 
 @click.command("plan")
+@click.argument("file", required=False)
 @with_console
-def plan_command(console: Console) -> None:
-    """Show what would run, and how each drill's world would start."""
-    build = _compiled(console)
+def plan_command(console: Console, file: str | None) -> None:
+    """Show what would run, and how each drill's world would start. FILE is a test file with drills."""
+    build = _compiled(console, file)
     if not console.json:
         console.say("\n".join(_lines(build)))
         return
@@ -108,9 +110,10 @@ def _fault(fault: ActiveFault) -> str:
     return ", ".join(details)
 
 
-def _compiled(console: Console) -> Build:
+def _compiled(console: Console, file: str | None = None) -> Build:
     console.divert_stray_output()
-    build = compile_project(find_root(console.root))
+    root, name = find_source(console.root, file)
+    build = compile_project(root, file=name)
     if not console.json:
         for warning in build.diagnostics:
             console.say(diagnostic_text(warning), err=True)

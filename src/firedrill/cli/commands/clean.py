@@ -13,7 +13,7 @@ from firedrill.reports.summary.clean import Retention, clean
 from firedrill.reports.summary.index import write_index
 from firedrill.runner.options import RunOptions
 from firedrill.runner.storage import Storage
-from firedrill.source.project import find_root
+from firedrill.source.project import find_results_root
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -29,7 +29,7 @@ def command(console: Console, keep: int | None, older_than: str | None, dry_run:
     if keep is None and older_than is None:
         raise UsageError("Say what to keep: --keep 200, --older-than 30d, or both. --keep 0 removes every run.")
     retention = Retention(keep, None if older_than is None else _ago(older_than))
-    root, options = find_root(console.root), RunOptions.of(folders)
+    root, options = find_results_root(console.root), RunOptions.of(folders)
     storage = Storage(root / options.run_directory, root / options.report_directory)
     if not dry_run and storage.recover(root):
         write_index(storage.reports)

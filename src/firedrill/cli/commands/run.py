@@ -27,7 +27,10 @@ from firedrill.cli.flags import callback_flags, directory_flags, engine_flags, s
 @click.option("--watch", is_flag=True, help="Run again whenever a file changes.")
 @with_console
 def command(console: Console, watch: bool, summary: Path | None, **flags: Any) -> int:
-    """Run DRILL, or all the drills that the flags select."""
+    """Run DRILL, or all the drills that the flags select.
+
+    DRILL is an id, a Python file with drills, or FILE::NAME.
+    """
     options = with_receivers(flags)
     if watch:
         from firedrill.cli.watching import watch_and_run

@@ -14,13 +14,14 @@ _PORT = click.IntRange(0, 65535)
 
 
 @click.command("inspect")
+@click.argument("file", required=False)
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
 @click.option("--no-open", is_flag=True, help="Do not open a browser.")
 @directory_flags
 @callback_flags
 @with_console
 def inspect_command(console: Console, port: int, no_open: bool, **flags: Any) -> None:
-    """Browse the world, run drills and study results in a local web page."""
+    """Browse the world, run drills and study results in a local web page. FILE is a test file with drills."""
     console.divert_stray_output()
     given = {name: value for name, value in with_receivers(flags).items() if value}
     with start_inspector(console.root or ".", port=port, **given) as inspector:

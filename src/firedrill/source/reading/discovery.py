@@ -19,6 +19,7 @@ _SUFFIXES = [f".{kind}.{extension}" for kind in KINDS for extension in ("yaml", 
 _TYPE = r"\.(?:json|ya?ml)"
 _COPY = re.compile(rf"\.drill(?:[ (_-][^.]*{_TYPE}|{_TYPE}(?:\.txt|{_TYPE}|\.\d+|[ (][^.]*)|\.txt|)\Z")
 _SET_ASIDE = re.compile(rf"\.drill{_TYPE}[._-](?!sw.\Z).*[^~]\Z")  # on purpose, as x.drill.yaml.bak is
+_USES_DRILL = re.compile(rb"(?m)^@(\w+\.)?drill\b|^from firedrill import (\([^)]*|.*)\bdrill\b")
 _DRILL_KEYS = {"targetId", "assertions"}
 _MAX_SNIFFED_BYTES = 2**20
 _SKIPPED = frozenset({".git", ".firedrill", "node_modules", "__pycache__"})
@@ -28,12 +29,14 @@ _EDITORS_FILES = (".#", "._")  # Emacs's locks, and the attributes that macOS wr
 class Listing:
     """The files under `folder`. One that links make reachable twice is listed once, under its own name if it can be."""
 
-    def __init__(self, reader: Reader, folder: str) -> None:
+    def __init__(self, reader: Reader, folder: str | None) -> None:
         self._reader = reader
         self._seen: set[str] = set()
         self._links: deque[str] = deque()
         self._others: list[str] = []
-        self.files: dict[str, list[str]] = defaultdict(list)  # by kind; typed Tools are under "python"
+        self.files: dict[str, list[str]] = defaultdict(list)  # by kind, or under "python" (Tools) and "python drill"
+        if folder is None:
+            return
         self._scan(folder, str((reader.root / folder).resolve()))
         while self._links:
             self._follow(self._links.popleft())
@@ -55,6 +58,8 @@ class Listing:
 
     def _suffix_by_content(self, name: str) -> str | None:
         """Return the suffix of a drill if the file reads like one, whatever it is called."""
+        if name.endswith(".py"):
+            return "_drill.py" if _is_project_drill(self._reader.root / name) else None
         if Path(name).suffix.lower() not in (".yaml", ".yml", ".json", ".txt"):
             return None
         with suppress(OSError, ValueError, RecursionError), (self._reader.root / name).open("rb") as file:
@@ -98,11 +103,28 @@ class Listing:
 
     def _add(self, name: str, real: str) -> None:
         resource = _RESOURCE.search(name)
-        if not (resource or name.endswith("_tool.py")):
+        if resource:
+            kind = resource[1].lower()
+        elif name.endswith("_tool.py"):
+            kind = "python"
+        elif name.endswith("_drill.py") and _is_project_drill(real):
+            kind = "python drill"
+        else:
             self._others.append(name)
-        elif real not in self._seen:
+            return
+        if real not in self._seen:
             self._seen.add(real)
-            self.files[resource[1].lower() if resource else "python"].append(name)
+            self.files[kind].append(name)
+
+
+def _is_project_drill(path: str | Path) -> bool:
+    """Return whether a Python file imports `drill`, and is no test file. Any other, such as a script, is never run."""
+    name = Path(path).name
+    if name.startswith("test_") or name.endswith("_test.py"):
+        return False
+    with suppress(OSError):
+        return _USES_DRILL.search(Path(path).read_bytes()) is not None
+    return True  # loading it says what is wrong
 
 
 def _suffix_meant(name: str) -> str | None:

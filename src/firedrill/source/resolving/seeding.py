@@ -27,6 +27,14 @@ class RowLoader:
             tables = self._with_data(tables, data, at / "data" / index)
         return self._with_state(tables, layer.state, at / "state")
 
+    def with_rows(self, tables: Tables, table: Table, rows: Changes, at: Place) -> Tables:
+        """Lay rows, given by id, over one table. None removes a row."""
+        schema = self._schema(table, at)
+        for row_id, row in rows.items():
+            if schema and row is not None:
+                schema.require(row, at / row_id)
+        return tables.changed({table: _filled(rows, schema)})
+
     def _with_state(self, tables: Tables, state: list[Upsert | Delete], at: Place) -> Tables:
         changes: dict[Table, dict[str, JsonObject | None]] = defaultdict(dict)
         for index, row in enumerate(state):

@@ -45,7 +45,7 @@ class ToolLoader:
         return spec.manifest
 
     def add_typed(self, name: str) -> None:
-        code = self._guarded(lambda: pin(self._root, self._source_root, self._root / name))
+        code = self.guarded(lambda: pin(self._root, self._source_root, self._root / name))
         if not code:
             self.catalog.add_unreadable()
             return
@@ -54,8 +54,12 @@ class ToolLoader:
             remedy = 'Add tool = Tool("name") to it, or give the file a name that does not end in _tool.py.'
             self._reader.file(name).warn("this file declares no Tool", remedy, code="FD1603")
 
+    def add_declared(self, code: ToolCode) -> None:
+        """Add the Tool object that a drill's file has under the name `code.export`."""
+        self._add_self_describing(code, REPOSITORY, code.entry)
+
     def add_package(self, name: str, at: Place) -> None:
-        if code := self._guarded(lambda: find_installed(name)):
+        if code := self.guarded(lambda: find_installed(name)):
             if not self._add_self_describing(code, Origin("installed", name), code.entry):
                 at.error(f'the package "{name}" declares no Tool', code="FD1402")
         elif package := find_npm_package(self._reader, name, at):
@@ -76,7 +80,7 @@ class ToolLoader:
         """Add a Tool whose code declares its manifest. Return False if the code runs and declares none."""
         errors = self._reader.log.errors
         program = load(code, self._root)
-        declared = self._guarded(program.manifest)
+        declared = self.guarded(program.manifest)
         if not declared:
             if self._reader.log.errors == errors:
                 return False
@@ -101,16 +105,16 @@ class ToolLoader:
     def _pin(self, folder: str, module: str, export: str | None, at: Place, boundary: Path | None) -> ToolCode:
         if not (name := self._reader.find(folder, module, at, inside=boundary)):
             return _NO_CODE
-        code = self._guarded(lambda: pin(self._root, boundary or self._source_root, self._root / name, export))
+        code = self.guarded(lambda: pin(self._root, boundary or self._source_root, self._root / name, export))
         return code or _NO_CODE
 
     def _compare_handlers(self, tool: LoadedTool, at: Place) -> None:
-        handlers = None if tool.pinned.code is _NO_CODE else self._guarded(tool.contract.program.handlers)
+        handlers = None if tool.pinned.code is _NO_CODE else self.guarded(tool.contract.program.handlers)
         for kind in Handlers.__struct_fields__ if handlers else ():
             declared = [member.id for member in getattr(tool.pinned.manifest, kind)]
             _compare_ids(declared, getattr(handlers, kind), f"{kind} in {tool.pinned.code.entry}", at / kind)
 
-    def _guarded(self, action: Callable[[], T]) -> T | None:
+    def guarded(self, action: Callable[[], T]) -> T | None:
         """Run something that touches users' code, and report its CodeError at the line that it names."""
         try:
             return action()

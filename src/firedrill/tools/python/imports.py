@@ -1,8 +1,11 @@
-"""Letting a module target import the rest of its project, and no other project's."""
+"""Lets an agent or a test file import the rest of its project, and no other project's."""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from threading import Lock
+from threading import Lock, RLock
+from types import ModuleType
+from typing import Any
 
 
 class _Project:
@@ -45,3 +48,46 @@ def make_importable(root: Path, module: Path) -> str:
         sys.path[:0] = new
         _current.folders += new
     return ".".join(module.parent.relative_to(folder).parts)
+
+
+_importing = RLock()
+_imported: dict[Path, tuple[str, ModuleType]] = {}  # each with the text that it was made from
+_adopted: dict[Path, ModuleType] = {}
+
+
+def adopt(module: ModuleType) -> None:
+    """Have `import_file` return a module that someone else imported, as pytest does a test file."""
+    _adopted[Path(str(module.__file__)).resolve()] = module
+
+
+def import_file(root: Path, name: str, text: str | None = None) -> ModuleType:
+    """Import a file once in this process, and again only if `text` says that it has changed."""
+    path = root / name
+    if path in _adopted:
+        return _adopted[path]
+    with _importing:
+        package = make_importable(root, path)
+        if path in _imported and text in (None, _imported[path][0]):
+            return _imported[path][1]
+        if text is None:
+            text = path.read_text("utf-8-sig")
+        module = ModuleType(f"{package}.{path.stem}".lstrip("."))
+        if getattr(sys.modules.get(module.__name__), "__file__", str(path)) != str(path):
+            module.__name__ = f"firedrill_file_{len(_imported)}"
+        module.__file__, module.__package__ = str(path), package
+        sys.modules[module.__name__] = module
+        exec(compile(text, path, "exec", dont_inherit=True, optimize=0), vars(module))
+        _imported[path] = text, module
+        return module
+
+
+def attribute_at(value: Any, path: str) -> Any:
+    """Follow a dotted path through attributes, the keys of dicts and the numbers of list items."""
+    for step in path.split("."):
+        if isinstance(value, Mapping):
+            value = value[step]
+        elif step.isdigit():
+            value = value[int(step)]
+        else:
+            value = getattr(value, step)
+    return value

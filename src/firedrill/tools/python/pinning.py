@@ -22,7 +22,7 @@ def pin_python(root: Path, boundary: Path, entry: Path, export: str | None) -> T
         path = wanted.pop()
         if path in files:
             continue
-        files[path], tree = _parsed(root, path)
+        files[path], tree = parsed(root, path)
         for name, members, level in _imports(tree):
             if (base := import_base(first, path, name, members, level, exists)) is not None:
                 stems = packages_down_to(base, name)
@@ -31,7 +31,8 @@ def pin_python(root: Path, boundary: Path, entry: Path, export: str | None) -> T
     return ToolCode("python", first, export, dict(sorted(files.items())))
 
 
-def _parsed(root: Path, path: str) -> tuple[str, ast.Module]:
+def parsed(root: Path, path: str) -> tuple[str, ast.Module]:
+    """Return a file's text and its tree. Raises CodeError."""
     try:
         text = decode_source((root / path).read_bytes())
         return text, ast.parse(text, path)

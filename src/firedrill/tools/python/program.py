@@ -12,11 +12,14 @@ from firedrill.model.record import exposed
 from firedrill.model.values import JsonObject, copy
 from firedrill.tools.behavior import CodeError, DeclaredManifest, Handlers, ToolCode
 from firedrill.tools.context import Context, ContextError
+from firedrill.tools.python.imports import attribute_at, import_file
 from firedrill.tools.python.modules import Compiled, Modules
 from firedrill.tools.tracebacks import summary
 from firedrill.tools.watchdog import Interrupted, raise_in, time_limit
 
 LOADING_LIMIT_S = 30
+
+_IMPORT_ADVICE = "Pinned code can import installed packages, and files under the source folder. Install it, or move it."
 
 
 class PythonBehavior:
@@ -63,8 +66,8 @@ class PythonProgram:
         self._root = root
 
     def instantiate(self, world: object = None) -> PythonBehavior:
-        if self._code.language == "installed":
-            return PythonBehavior(self._exported(import_module(self._code.entry)))
+        if module := self._shared_module():
+            return PythonBehavior(self._exported(module))
         modules = Modules(self._compiled)
         try:
             return PythonBehavior(self._exported(modules.entry()), modules.close)
@@ -74,8 +77,8 @@ class PythonProgram:
 
     def tool_among(self, existing: Callable[[str], ModuleType | None], owner: object) -> Any:
         """Return the Tool, made of the `existing` modules where there are any. The rest last as long as `owner`."""
-        if self._code.language == "installed":
-            return self._exported(import_module(self._code.entry))
+        if module := self._shared_module():
+            return self._exported(module)
         return self._exported(Modules(self._compiled, existing).closing_with(owner).entry())
 
     def manifest(self) -> DeclaredManifest | None:
@@ -93,23 +96,30 @@ class PythonProgram:
         with locating_errors(self._code, self._root), closing(self.instantiate()) as behavior:
             exported = behavior.handlers
             manifest = None
-            if _is_tool(exported):
+            if is_tool(exported):
                 manifest = DeclaredManifest(copy(exported.manifest_json()), exported.declared_at)
             return manifest, Handlers(*(_ids(exported, *mapping) for mapping in _MAPPINGS.items()))
 
+    def _shared_module(self) -> ModuleType | None:
+        """Return the Tool's module if all worlds share it: one that is installed, or a test file."""
+        code = self._code
+        if code.language == "imported":
+            return import_file(self._root, code.entry, code.files[code.entry])
+        return import_module(code.entry) if code.language == "installed" else None
+
     def _exported(self, module: ModuleType) -> Any:
         if self._code.export not in (None, "default"):
-            return getattr(module, str(self._code.export))
-        if _is_tool(tool := getattr(module, "tool", None)):
+            return attribute_at(module, str(self._code.export))
+        if is_tool(tool := getattr(module, "tool", None)):
             return tool
-        tools = list(filter(_is_tool, vars(module).values()))
+        tools = list(filter(is_tool, vars(module).values()))
         if len(tools) > 1:
             raise ValueError("a file holds one Tool; name it `tool`, and move the others to files of their own")
         return tools[0] if tools else module
 
 
 @contextmanager
-def locating_errors(code: ToolCode, root: Path) -> Iterator[None]:
+def locating_errors(code: ToolCode, root: Path, import_advice: str = _IMPORT_ADVICE) -> Iterator[None]:
     """Limit the time that loading pinned code takes, and raise what goes wrong as a CodeError at its line."""
     try:
         with time_limit(LOADING_LIMIT_S):
@@ -122,16 +132,15 @@ def locating_errors(code: ToolCode, root: Path) -> Iterator[None]:
         places.append((getattr(error, "filename", ""), getattr(error, "lineno", 1)))
         mine = [(paths[filename], line or 1) for filename, line in places if filename in paths]
         path, line = mine[-1] if mine else (code.entry, 1)
-        advice = _IMPORT_ADVICE if isinstance(error, ModuleNotFoundError) else None
+        advice = import_advice if isinstance(error, ModuleNotFoundError) else None
         message = f"still loading after {LOADING_LIMIT_S} s" if isinstance(error, Interrupted) else summary(error)
         raise CodeError("FD1603", message, path=path, line=line, suggestion=advice) from error
 
 
-_IMPORT_ADVICE = "Pinned code can import installed packages, and files under the source folder. Install it, or move it."
 _MAPPINGS = {"operations": (), "subscriptions": (), "http": ("decode", "encode"), "callbacks": ("encode",)}
 
 
-def _is_tool(value: object) -> bool:
+def is_tool(value: object) -> bool:
     # Asked this way so that a plain behaviour module never imports the typed layer.
     return getattr(type(value), "is_firedrill_tool", False)
 

@@ -1,0 +1,47 @@
+"""Makes a test of each function that `@drill` decorates. Firedrill itself is imported only once there is one."""
+
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from firedrill.pytest_plugin.command import PytestCommand
+from firedrill.source.python.declaration import declaration_of
+
+if TYPE_CHECKING:
+    from firedrill.pytest_plugin.drill_files import DrillTest, FileOfDrills
+
+_DRILL: "pytest.StashKey[DrillTest]" = pytest.StashKey()
+
+
+class DecoratedPlugin:
+    """Collects such a function whatever its name, and runs its drill in place of calling it."""
+
+    def __init__(self, command: PytestCommand) -> None:
+        self._command = command
+        self._files: dict[str, FileOfDrills] = {}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, collector: pytest.Module, name: str, obj: Any) -> list[pytest.Function] | None:
+        declaration = declaration_of(obj)
+        if declaration is None:
+            return None
+        from firedrill.pytest_plugin.drill_files import FileOfDrills
+
+        if declaration.filename not in self._files:
+            self._files[declaration.filename] = FileOfDrills(obj, collector, self._command)
+        tests = self._files[declaration.filename].tests_of(obj, collector, name)
+        for test in tests:
+            test.item.stash[_DRILL] = test
+        return [test.item for test in tests]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
+        if _DRILL not in pyfuncitem.stash:
+            return None
+        pyfuncitem.stash[_DRILL].run()
+        return True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+        if call.when == "teardown" and _DRILL in item.stash:
+            item.stash[_DRILL].drill.record_if_not_run()
