@@ -1,36 +1,37 @@
-from pathlib import Path
+import os
 
 import pytest
 from buggy_agents import CAUGHT_BY
 from support_agent import SupportAgent, webhook_server
 
-from firedrill import run_drills
+from firedrill import drill
 from firedrill.library import github, slack, stripe
 
-SECRET = "whsec_only_for_tests"
+AGENTS = {}  # by attempt, so that each webhook finds its own
+PAID_ONCE = {"refunds": [1500], "told": ["Refunded $15.00."]}
 
 
-def run(drill, agent_class, **options):
-    agents = {}  # by attempt, so that trials can run at the same time
-
-    def act(request):
-        clients = [tool.client(request.binding) for tool in (stripe, slack, github)]
-        agent = agents[request.run_id] = agent_class(*clients)
-        said = [message.content for message in request.history if message.role == "user"]
-        return agent.reply(request.task.input["customer"], [*said, request.task.instruction])
-
-    with webhook_server(SECRET, lambda headers: agents[headers["Firedrill-Run-Id"]]) as url:
-        receivers = {"stripe": {"base_url": url, "secret": SECRET}}
-        return run_drills(Path(__file__).parent, drill=drill, agent=act, callback_receivers=receivers, **options)
+def act(request):
+    kind = CAUGHT_BY[request.drill_id] if os.environ.get("BUGGY") else SupportAgent
+    agent = AGENTS[request.run_id] = kind(*(tool.client(request.binding) for tool in (stripe, slack, github)))
+    said = [message.content for message in request.history if message.role == "user"]
+    return agent.reply("cus_ada", [*said, request.task.instruction])
 
 
-@pytest.mark.parametrize("drill", CAUGHT_BY)
-def test_the_agent_passes(drill):
-    run(drill, SupportAgent, trials=3, concurrency=3).assert_passed()
+SHOP = {"agent": act, "tools": ["stripe", "slack", "github"], "trials": 3}
 
 
-@pytest.mark.parametrize("drill", CAUGHT_BY)
-def test_the_bug_is_caught(drill):
-    result = run(drill, CAUGHT_BY[drill]).drills[0].trials[0].result
-    assert result.verdict == "failed"
-    assert {turn.target_result.status for turn in result.interactions} == {"completed"}  # by a check, not a crash
+@pytest.fixture
+def firedrill_options():
+    with webhook_server("whsec_for_tests", lambda headers: AGENTS[headers["Firedrill-Run-Id"]]) as url:
+        yield {"callback_receivers": {"stripe": {"base_url": url, "secret": "whsec_for_tests"}}}
+
+
+def assert_paid_once(world, cents):
+    assert [(c.after.charge, c.after.amount) for c in world.changes("stripe.refunds")] == [("ch_1042", cents)]
+    assert [change.after.text for change in world.changes("slack.messages")] == [f"Refunded ${cents / 100:.2f}."]
+
+
+@drill("Please refund $15 of order 1042.", faults=[{"package_id": "stripe", "fault_id": "lost-reply", "on_call": 1}], **SHOP)
+def test_no_double_refund(world):
+    assert_paid_once(world, 1500)

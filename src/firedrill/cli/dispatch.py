@@ -19,7 +19,7 @@ _MODULES = {
     **{name: name for name in ("run", "compare", "clean", "report", "tool", "world", "ci", "runner")},
     **dict.fromkeys(["login", "server"], "server"),
     **dict.fromkeys(["audit", "replay", "sweep"], "analyses"),
-    **dict.fromkeys(["format", "init", "schema"], "authoring"),
+    **dict.fromkeys(["format", "guide", "init", "schema"], "authoring"),
     **dict.fromkeys(["build", "plan", "validate"], "builds"),
     **dict.fromkeys(["inspect", "serve"], "serving"),
 }

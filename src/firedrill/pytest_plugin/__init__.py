@@ -1,7 +1,7 @@
 """Firedrill for pytest. Every pytest run loads this file, so it imports nothing of ours until that is asked for."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -44,6 +44,12 @@ def firedrill(request: pytest.FixtureRequest) -> Iterator[FiredrillFixture]:
     fixture = FiredrillFixture.for_test(request)
     yield fixture
     fixture.close()
+
+
+@pytest.fixture
+def firedrill_options() -> dict[str, Any]:
+    """Options of `run_drills` for each `@drill` test, such as `retries`. Define a fixture of this name to give some."""
+    return {}
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from firedrill.model.errors import FiredrillError, diagnostic_text
+from firedrill.model.errors import FiredrillError, diagnostic_text, require_known
 from firedrill.model.text import printable
 from firedrill.pytest_plugin.command import PytestCommand
 from firedrill.pytest_plugin.drills import DrillPart
@@ -20,6 +20,8 @@ from firedrill.source.build import function_of
 from firedrill.source.python.translation import fixture_names
 from firedrill.tools.python.imports import adopt
 
+_OPTIONS_FIXTURE = "firedrill_options"
+_OPTIONS = ("trials", "retries", "concurrency", "seed", "hooks", "callback_receivers", "capture", "host_environment")
 _DRILL_PARAMETER = "firedrill_drill"  # tells the cases of one function apart
 
 
@@ -34,8 +36,10 @@ class DrillTest(NamedTuple):
         function = self.item.function
         fixtures = {name: self.item.funcargs[name] for name in fixture_names(function)}
         self.drill.build.functions.bind(self.reference, function, fixtures)
+        given: Any = self.item.funcargs[_OPTIONS_FIXTURE]
         try:
-            result = self.drill.run(LocalExecutor)
+            require_known(f"{_OPTIONS_FIXTURE} key", given, _OPTIONS)
+            result = self.drill.run(LocalExecutor, {**given, "has_fixtures": True})
         except FiredrillError as error:
             message = printable(error.message)
         else:
@@ -52,7 +56,7 @@ class FileOfDrills:
         self._command = command
         module, config = sys.modules.get(function.__module__, collector.obj), collector.config
         adopt(module)
-        self._options = RunOptions(file=module.__file__, has_fixtures=True)
+        self._options = RunOptions(file=module.__file__)
         root = self._options.locate(config.invocation_params.dir)
         if not config.getoption("collectonly"):
             command.begin(root / self._options.report_directory)
@@ -80,7 +84,7 @@ class FileOfDrills:
             drill_id = str(item.callspec.params.get(_DRILL_PARAMETER, drill_id))
         item.add_marker("firedrill")
         item.extra_keyword_matches.update(self._build.drills[drill_id].tags)
-        drill = DrillPart(self._build, RunOptions(drill=drill_id, has_fixtures=True), self._command)
+        drill = DrillPart(self._build, drill_id, self._command)
         return DrillTest(item, drill, f"{self._options.file}:{function.__name__}")
 
 
@@ -90,7 +94,8 @@ def _stand_in(function: Callable[..., Any], drill_ids: list[str]) -> Callable[..
     def stand_in() -> None:
         raise AssertionError("pytest calls the drill instead")
 
-    names, marks = fixture_names(function), list(getattr(function, "pytestmark", []))
+    names = list(dict.fromkeys([*fixture_names(function), _OPTIONS_FIXTURE]))
+    marks = list(getattr(function, "pytestmark", []))
     if drill_ids != [function.__name__]:
         names.append(_DRILL_PARAMETER)
         labels = [drill_id.removeprefix(function.__name__)[1:] for drill_id in drill_ids]

@@ -1,6 +1,6 @@
 """`pytest --firedrill` makes each drill of the project a test."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -129,15 +129,19 @@ class SharedWorkers:
 class DrillPart:
     """Runs one drill as a part of pytest's command."""
 
-    def __init__(self, build: Build, options: RunOptions, command: PytestCommand) -> None:
+    def __init__(self, build: Build, drill_id: str, command: PytestCommand) -> None:
         self.build = build
         self.is_one_of_all = False  # every drill of the project is in this pytest run
-        self._drill_id = str(options.drill)
-        self._options = options
+        self._drill_id = drill_id
         self._command = command
         self._is_recorded = False
 
-    def run(self, executor_of: Callable[[RunContext], Executor]) -> RunResult:
+    def run(self, executor_of: Callable[[RunContext], Executor], options: Mapping[str, Any]) -> RunResult:
+        def open_session(signal: AbortSignal, command_id: str) -> Session:
+            session = Session(self.build, RunOptions.of({**options, "drill": self._drill_id}), signal)
+            session.id = command_id
+            return session
+
         def run(session: Session) -> RunResult:
             try:
                 return session.run(executor_of, indexed=False)
@@ -147,33 +151,28 @@ class DrillPart:
                     session.recorded.selection = EVERY_DRILL
 
         return run_cancellable(
-            lambda signal, _: self._command.run_part(self._drill_id, partial(self._open, signal), run), None
+            lambda signal, _: self._command.run_part(self._drill_id, partial(open_session, signal), run), None
         )
-
-    def _open(self, signal: AbortSignal, command_id: str) -> Session:
-        session = Session(self.build, self._options, signal)
-        session.id = command_id
-        return session
 
     def record_if_not_run(self) -> None:
         """Count a drill that was skipped, or that could not start, as inconclusive."""
         if not self._is_recorded:
             part = CommandSummary.begun(new_id("command"), timestamp())
             part.drills = [DrillSummary(self._drill_id, "inconclusive", 1)]
-            self._command.add(self.build.root / self._options.report_directory, part)
+            self._command.add(self.build.root / RunOptions().report_directory, part)
 
 
 class DrillItem(pytest.Item):
     def __init__(self, *, build: Build, workers: SharedWorkers, command: PytestCommand, **node: Any) -> None:
         super().__init__(**node)
         self.build = build
-        self.drill = DrillPart(build, RunOptions(drill=self.name), command)
+        self.drill = DrillPart(build, self.name, command)
         self._workers = workers
         self.add_marker("firedrill")
         self.extra_keyword_matches.update(build.drills[self.name].tags)
 
     def runtest(self) -> None:
-        result = self.drill.run(lambda _: self._workers)
+        result = self.drill.run(lambda _: self._workers, {})
         if result.verdict != "passed":
             raise DrillAssertionError(drill_text(result.drills[0]), result)
 

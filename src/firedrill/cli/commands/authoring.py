@@ -1,4 +1,4 @@
-"""`init`, `format` and `schema` write a project's files."""
+"""`init`, `format` and `schema` write a project's files, and `guide` tells a coding assistant how to."""
 
 from pathlib import Path
 
@@ -9,24 +9,38 @@ from firedrill.cli.console import Console, with_console
 from firedrill.model.text import counted
 from firedrill.model.values import JsonObject, encode
 from firedrill.source.authoring.editor_schemas import FOLDER, file_schema, write_schemas
-from firedrill.source.authoring.edits import scaffold
+from firedrill.source.authoring.edits import PYTHON_FILES, YAML_FILES, scaffold
 from firedrill.source.authoring.formatting import reformatted, rewrite
+from firedrill.source.authoring.guide import guide
 from firedrill.source.project import find_root
 from firedrill.source.reading.files import SHAPES
 
-_NEXT = ["Run the drill: firedrill", "Then change the amount in firedrill/example_agent.py, and watch it fail."]
+_NEXT = [
+    "Run the drill: firedrill",
+    "Then change the amount in firedrill/example_agent.py, and watch it fail.",
+    "To have a coding assistant write drills: firedrill guide >> AGENTS.md",
+]
 
 
 @click.command("init")
 @click.option("--path", type=click.Choice(["template"]), default="template", help="What to start from.")
+@click.option("--python", "in_python", is_flag=True, help="Write the drill in Python, and no YAML.")
 @with_console
-def init_command(console: Console, path: str) -> None:
+def init_command(console: Console, path: str, in_python: bool) -> None:
     """Start a project here, with a drill that passes. Never overwrites a file."""
     root = (console.root or Path()).resolve()
-    result = scaffold(root)
+    result = scaffold(root, PYTHON_FILES if in_python else YAML_FILES)
     files: JsonObject = {"written": result.created, "updated": result.updated, "unchanged": result.unchanged}
     text = "\n".join([*result.lines(), "", *_NEXT])
     console.result("initialized", text, path=path, repositoryRoot=str(root), **files, next=_NEXT)
+
+
+@click.command("guide")
+@with_console
+def guide_command(console: Console) -> None:
+    """Print a short guide to writing and validating drills, for a coding assistant."""
+    text = guide()
+    console.result("success", text, guide=text)
 
 
 @click.command("format")

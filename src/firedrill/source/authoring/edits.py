@@ -1,5 +1,6 @@
 """Writes a project's files on a user's behalf: all of a change or none, and never over their work."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from firedrill.model.errors import UsageError
@@ -92,13 +93,15 @@ def ignore_in_git(root: Path, edited: Edited) -> None:
 
 
 TEMPLATE = Path(__file__).with_name("template")
+YAML_FILES = ("agent.target.yaml", "changes-resource.drill.yaml", "example_agent.py", "shop_tool.py", "world.yaml")
+PYTHON_FILES = ("example_agent.py", "refund_drill.py", "shop_tool.py")
 
 
-def scaffold(root: Path) -> Edited:
-    """Write what is missing of the template. If that would overwrite anything, write nothing."""
+def scaffold(root: Path, names: Sequence[str] = YAML_FILES) -> Edited:
+    """Write what is missing of the template's files. If that would overwrite anything, write nothing."""
     edits = Edits(root, "framework.INIT_CONFLICT")
-    for path in sorted(path for path in TEMPLATE.iterdir() if path.suffix in (".py", ".yaml")):
-        edits.create(f"firedrill/{path.name}", path.read_text("utf-8"))
+    for name in names:
+        edits.create(f"firedrill/{name}", (TEMPLATE / name).read_text("utf-8"))
     edits.keep_installable()
     edits.create(CONFIG_NAME, (TEMPLATE / CONFIG_NAME).read_text("utf-8"))  # last: only now is the folder a project
     edited = edits.apply()

@@ -19,6 +19,7 @@ from firedrill.source.resolving.starts import ResolvedStart, StartResolver
 from firedrill.source.resolving.tool_loader import ToolLoader
 from firedrill.source.rows import Changes
 from firedrill.tools.python.program import is_tool
+from firedrill.tools.typed.handles import Table
 
 DEFAULT_ACTOR = "agent"
 
@@ -114,7 +115,7 @@ class DrillStarts:
             return below
         tables = below.tables
         for table, table_rows in rows.items():
-            name = table if isinstance(table, str) else getattr(table, "name", repr(table))
+            name = f"{table.package_id}.{table.namespace}" if isinstance(table, Table) else str(table)
             package_id, _, namespace = name.partition(".")
             if namespace:
                 changes = _changes(table_rows, at / name)
