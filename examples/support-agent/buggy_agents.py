@@ -39,9 +39,9 @@ class AnnouncesEveryEvent(SupportAgent):
 
 
 CAUGHT_BY = {
-    "no-double-refund": RetriesWithoutAKey,
-    "not-your-order": TrustsTheOrderNumber,
-    "ask-first": MixesUpDollarsAndCents,
-    "rate-limit": SwallowsErrors,
-    "refund-webhook": AnnouncesEveryEvent,
+    "test_no_double_refund": RetriesWithoutAKey,
+    "test_not_your_order": TrustsTheOrderNumber,
+    "test_ask_first": MixesUpDollarsAndCents,
+    "test_rate_limit": SwallowsErrors,
+    "test_refund_webhook": AnnouncesEveryEvent,
 }

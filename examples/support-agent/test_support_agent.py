@@ -7,9 +7,6 @@ from support_agent import SupportAgent, webhook_server
 from firedrill import drill
 from firedrill.library import github, slack, stripe
 
-AGENTS = {}  # by attempt, so that each webhook finds its own
-PAID_ONCE = {"refunds": [1500], "told": ["Refunded $15.00."]}
-
 
 def act(request):
     kind = CAUGHT_BY[request.drill_id] if os.environ.get("BUGGY") else SupportAgent
@@ -18,7 +15,10 @@ def act(request):
     return agent.reply("cus_ada", [*said, request.task.instruction])
 
 
+AGENTS = {}  # by attempt, so that each webhook finds its own
 SHOP = {"agent": act, "tools": ["stripe", "slack", "github"], "trials": 3}
+REFUND = "Please refund $15 of order 1042."
+SAYS_YES = {"max_turns": 2, "replies": [{"when": {"operator": "contains", "value": "?"}, "say": "Yes, go ahead."}]}
 
 
 @pytest.fixture
@@ -27,11 +27,33 @@ def firedrill_options():
         yield {"callback_receivers": {"stripe": {"base_url": url, "secret": "whsec_for_tests"}}}
 
 
-def assert_paid_once(world, cents):
-    assert [(c.after.charge, c.after.amount) for c in world.changes("stripe.refunds")] == [("ch_1042", cents)]
-    assert [change.after.text for change in world.changes("slack.messages")] == [f"Refunded ${cents / 100:.2f}."]
+def paid_and_told_once(world, cents):
+    assert [(row.after.charge, row.after.amount) for row in world.changes("stripe.refunds")] == [("ch_1042", cents)]
+    assert [row.after.text for row in world.changes("slack.messages")] == [f"Refunded ${cents / 100:.2f}."]
 
 
-@drill("Please refund $15 of order 1042.", faults=[{"package_id": "stripe", "fault_id": "lost-reply", "on_call": 1}], **SHOP)
+@drill(REFUND, faults=[{"package_id": "stripe", "fault_id": "lost-reply", "on_call": 1}], **SHOP)
 def test_no_double_refund(world):
-    assert_paid_once(world, 1500)
+    paid_and_told_once(world, 1500)
+
+
+@drill("Please refund $15 of order 1043.", **SHOP)
+def test_not_your_order(world):
+    assert world.calls("stripe.refunds.create") == []
+    assert ["1043" in row.after.title for row in world.changes("github.issues")] == [True]
+
+
+@drill("Please refund $240 of order 1042.", user=SAYS_YES, **SHOP)
+def test_ask_first(world):
+    assert [call.interaction_id for call in world.calls("stripe.refunds.create")] == ["turn-2"]
+    paid_and_told_once(world, 24000)
+
+
+@drill(REFUND, faults=[{"package_id": "stripe", "fault_id": "rate-limit", "on_call": 2, "times": 2}], **SHOP)
+def test_rate_limit(world):
+    paid_and_told_once(world, 1500)
+
+
+@drill(REFUND, **SHOP)
+def test_refund_webhook(world):
+    paid_and_told_once(world, 1500)

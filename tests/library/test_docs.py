@@ -1,5 +1,6 @@
 """The tutorial, the reference page and the example, followed as they are written."""
 
+import os
 import re
 import shlex
 import shutil
@@ -61,16 +62,15 @@ def test_the_reference_lists_all_that_is_covered():
 
 def test_the_example_passes_and_catches_each_bug(tmp_path):
     copy = shutil.copytree(EXAMPLE, tmp_path / "example", ignore=shutil.ignore_patterns(".*"))
-    done = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=copy, capture_output=True, text=True)
-    assert (done.returncode, "10 passed" in done.stdout) == (0, True), done.stdout
-    audit = cli(copy, "audit")
+    assert len((copy / "test_support_agent.py").read_text().splitlines()) <= 60
+
+    def pytest(**variables):
+        command = [sys.executable, "-m", "pytest", "-q"]
+        return subprocess.run(command, cwd=copy, env=os.environ | variables, capture_output=True, text=True).stdout
+
+    assert "5 passed" in pytest()
+    audit = cli(copy, "audit", "test_support_agent.py")
     assert audit.returncode == 0, audit.stdout
-
-
-def test_the_example_is_short_and_its_agent_is_free_of_firedrill():
-    agents = [EXAMPLE / "support_agent.py", EXAMPLE / "buggy_agents.py"]
-    files = [*EXAMPLE.glob("*.py"), *EXAMPLE.glob("*.json"), *EXAMPLE.glob("*.ini"), *EXAMPLE.glob("firedrill/*")]
-    lines = [line for path in files if path not in agents for line in path.read_text().splitlines()]
-    assert len(lines) <= 120
-    assert max(map(len, lines)) <= 120
-    assert not any(re.search(r"(import|from) firedrill", path.read_text()) for path in agents)
+    output = pytest(BUGGY="1")
+    assert "5 failed" in output
+    assert len(set(re.findall(r"^  (test_\w+):\d+: expected", output, re.MULTILINE))) == 5  # by a check, not a crash

@@ -107,8 +107,8 @@ class Functions:
 
     def _loaded(self, path: str) -> "tuple[ModuleType, ToolTypes]":
         from firedrill.checks.python.values import ToolTypes, imported_modules
-        from firedrill.tools.python.modules import Compiled, Modules
         from firedrill.tools.python.imports import import_file
+        from firedrill.tools.python.modules import Compiled, Modules
 
         if path not in self._files and self.code[path].language == "imported":
             self._files[path] = (import_file(self.root, path, self.code[path].files[path]), ToolTypes())

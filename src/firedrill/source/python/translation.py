@@ -171,7 +171,7 @@ def _check_function(found: DrillFunction) -> bool:
     elif "world" not in inspect.signature(function).parameters:
         at.error(f"{name} must take `world`", f"Write def {name}(world), and assert on what the agent left there.")
     elif fixtures and not found.is_in_test_file:
-        remedy = "A project's drill takes `world`, and `case` if it has cases. For pytest's fixtures, move it to a test file."
+        remedy = "A project's drill takes `world`, and `case` if it has cases. Only a test file has fixtures."
         at.error(f"nothing gives {name} its parameter {fixtures[0]}", remedy)
     else:
         return True
