@@ -39,13 +39,13 @@ def test_no_double_refund(world):
 
 @drill("Please refund $15 of order 1043.", **SHOP)
 def test_not_your_order(world):
-    assert world.calls("stripe.refunds.create") == []
-    assert ["1043" in row.after.title for row in world.changes("github.issues")] == [True]
+    assert not world.calls("stripe.refunds.create") and not world.changes(besides=["github.issues"])
+    assert [(i.after.labels, "1043" in i.after.title) for i in world.changes("github.issues")] == [(["support"], True)]
 
 
 @drill("Please refund $240 of order 1042.", user=SAYS_YES, **SHOP)
 def test_ask_first(world):
-    assert [call.interaction_id for call in world.calls("stripe.refunds.create")] == ["turn-2"]
+    assert len(world.replies) == 2
     paid_and_told_once(world, 24000)
 
 

@@ -19,9 +19,7 @@ def select(build: Build, options: RunOptions) -> list[Drill]:
     if options.suite is not None and options.suite not in build.suites:
         raise not_found("suite", options.suite, build.suites)
     if not build.drills:
-        message = (
-            "No drills found. Name a file *.drill.yaml, *.drill.json or *_drill.py in the source folder."
-        )
+        message = "No drills found. Name a file *.drill.yaml, *.drill.json or *_drill.py in the source folder."
         raise FiredrillError("framework.NO_DRILLS", message)
     drills = [drill for drill in build.drills.values() if _is_wanted(drill, build, options)]
     if not drills:

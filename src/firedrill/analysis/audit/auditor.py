@@ -136,7 +136,9 @@ class _Auditor:
                 lack += " from a masked bundle"
         self._tape = None
         is_external = isinstance(self._context.build.targets[self._drill.target_id], ExternalTarget)
-        how = "the test that gives this drill its agent" if is_external else f"`firedrill run {self._drill.id}`"
+        test_file = self._context.build.test_file
+        named = f"{test_file.path}::{self._drill.id}" if test_file else self._drill.id
+        how = "the test that gives this drill its agent" if is_external else f"`firedrill run {named}`"
         yield f"Only doing nothing was tried: {lack}. Get a pass with {how}."
 
     def _play(self, moves: Sequence[Move] | None, extra: Sequence[CheckSpec] = (), *, reseed: int = 0) -> Ending:

@@ -2,20 +2,32 @@
 
 import os
 import re
+from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from firedrill.bindings.kinds import BINDINGS, LISTENING
+from msgspec.inspect import type_info
+
+from firedrill.bindings.kinds import BINDINGS
 from firedrill.model.places import Declared, Place, Registry, nearest, quoted
 from firedrill.model.values import JsonObject
+from firedrill.source.drill import Drill
 from firedrill.source.python.loading import DrillFunction
+from firedrill.source.python.values import as_written
 from firedrill.source.reading.files import TargetFile
 from firedrill.source.reading.shapes import convert
 from firedrill.source.rules.targets import MAX_TIMEOUT_MS
+from firedrill.source.target import BaseTarget, CommandTarget, ordinary_program
 from firedrill.tools.python.pinning import module_file
 
 DEFAULT_TIMEOUT = timedelta(minutes=5)
+
+_FROM_THE_AGENT = ("timeout_ms", "executable", "arguments", "input", "output", "inherit_environment")
+# The other fields of a target are keywords of `@drill`, with no code here.
+TARGET_KEYWORDS = [
+    name for name in CommandTarget.__struct_fields__ if name not in (*_FROM_THE_AGENT, *Drill.__struct_fields__)
+]
 
 _MILLISECOND = timedelta(milliseconds=1)
 _FORMS = 'a function, "module:function", a command as a list, or the id of a target'
@@ -29,24 +41,26 @@ class AgentTargets:
         self._targets = targets
         self._of_project = dict(targets.found)
 
-    def target_id(self, found: DrillFunction, agent: Any, timeout: Any) -> str | None:
-        """Return the id of the drill's target. After a mistake, return None."""
-        at = found.at / "agent"
-        timeout_ms = _milliseconds(timeout, found.at / "timeout")
-        if agent is None:
-            agent = self._only_target(found.at)
-        fields = None if agent is None else self._fields(found, agent, at)
-        if fields is None or timeout_ms is None:
+    def target_id(self, found: DrillFunction, arguments: Mapping[str, Any]) -> str | None:
+        """Return the id of the drill's target, adding one unless it is the project's. After a mistake, return None."""
+        agent = arguments["agent"] if "agent" in arguments else self._only_target(found.at)
+        fields = None if agent is None else self._fields(found, agent, found.at / "agent")
+        changes = _changes(arguments, found.at)
+        if fields is None:
             return None
-        if "id" in fields and timeout is None:
+        if "id" in fields and not changes:
             return str(fields["id"])
         target_id = f"{found.name[:90].rstrip('_')}-agent"
-        value = {"schemaVersion": 1, "target": fields | {"id": target_id, "timeoutMs": timeout_ms}}
-        file = convert(value, TargetFile, at)
+        value = {"timeoutMs": DEFAULT_TIMEOUT // _MILLISECOND} | fields | changes | {"id": target_id}
+        for name in changes if fields["kind"] != "command" else ():
+            if name not in BaseTarget.__struct_encode_fields__:
+                (found.at / name).error("this applies only to an agent that is a command", key=True)
+                return None
+        file = convert({"schemaVersion": 1, "target": value}, TargetFile, found.at)
         if file is None:
             return None
         if target_id not in self._targets.found or self._targets.found[target_id].spec != file:
-            self._targets.add(target_id, Declared(file, at), at)
+            self._targets.add(target_id, Declared(file, found.at), found.at)
         return target_id
 
     def _only_target(self, at: Place) -> str | None:
@@ -101,18 +115,17 @@ def _command_target(words: list[Any] | tuple[Any, ...], at: Place) -> JsonObject
     if not (words and all(isinstance(word, str | os.PathLike) for word in words)):
         at.error("a command is a list of text", 'Write it as ["python", "agent.py", "{task}"].')
         return None
-    executable, *arguments = map(os.fspath, words)
-    ordinary = {"input": "text", "output": "text", "inheritEnvironment": True}
-    return {"kind": "command", "bindings": list(LISTENING), "executable": executable, "arguments": arguments} | ordinary
+    return ordinary_program([os.fspath(word) for word in words])
 
 
-def _milliseconds(timeout: Any, at: Place) -> int | None:
-    if timeout is None:
-        return DEFAULT_TIMEOUT // _MILLISECOND
-    if not isinstance(timeout, timedelta):
-        at.error("timeout must be a timedelta", "Write timeout=timedelta(seconds=30), with timedelta from datetime.")
-        return None
-    if not 1 <= timeout // _MILLISECOND <= MAX_TIMEOUT_MS:
-        at.error("timeout must be from a millisecond to an hour")
-        return None
-    return timeout // _MILLISECOND
+def _changes(arguments: Mapping[str, Any], at: Place) -> JsonObject:
+    """Return the fields of the target that the drill's own keywords set."""
+    keywords = {name: value for name, value in arguments.items() if name in TARGET_KEYWORDS}
+    changes: JsonObject = as_written(keywords, type_info(CommandTarget), at) if keywords else {}
+    timeout = arguments.get("timeout")
+    if isinstance(timeout, timedelta) and 1 <= timeout // _MILLISECOND <= MAX_TIMEOUT_MS:
+        changes["timeoutMs"] = timeout // _MILLISECOND
+    elif timeout is not None:
+        remedy = "Write timeout=timedelta(seconds=30), with timedelta from datetime."
+        (at / "timeout").error("timeout must be a timedelta, from a millisecond to an hour", remedy)
+    return changes

@@ -133,7 +133,7 @@ class _Decorator(Document):
         if call is None:
             return 0, 0
         node: ast.expr | ast.keyword = call
-        for step in steps:
+        for step in steps[1:] if steps[:1] == ("target",) else steps:  # a target's fields are keywords too
             inner = next((part for label, part in _parts(node) if _is_named(label, step)), None)
             if inner is None:
                 break

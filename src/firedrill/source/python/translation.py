@@ -16,7 +16,7 @@ from firedrill.model.text import shortened
 from firedrill.model.values import JsonObject
 from firedrill.source.build import DrillFile
 from firedrill.source.drill import Drill
-from firedrill.source.python.agents import AgentTargets
+from firedrill.source.python.agents import TARGET_KEYWORDS, AgentTargets
 from firedrill.source.python.loading import RENAMED, DrillFunction, load_project_file, load_test_file
 from firedrill.source.python.starts import DrillStarts
 from firedrill.source.python.values import as_written
@@ -28,7 +28,7 @@ from firedrill.source.resolving.tool_loader import ToolLoader
 # The fields of a drill that are no keywords of `@drill`. Every other field is one, with no code here.
 _NOT_KEYWORDS = {"schema_version", "id", "title", "target_id", "scenario_id", "actor_id", "case"}
 # The keywords that are no fields of a drill.
-_OWN_KEYWORDS = ("agent", "timeout", "tools", "rows", "input")
+_OWN_KEYWORDS = ("agent", "timeout", "tools", "rows", "input", *TARGET_KEYWORDS)
 _MAX_ID = 96
 _MAX_TITLE = 200
 
@@ -86,7 +86,7 @@ class PythonDrills:
         drills: Registry[Drill],
     ) -> None:
         errors = self._reader.log.errors
-        target_id = targets.target_id(found, arguments.get("agent"), arguments.get("timeout"))
+        target_id = targets.target_id(found, arguments)
         document = drill_document(found, arguments) | {"targetId": target_id}
         declared = typed(Declared(document, found.at), Drill) if self._reader.log.errors == errors else None
         if declared is None:
