@@ -1,11 +1,16 @@
 """A check that is a Python function: what it reads, how its asserts are reported, and that it can always fail."""
 
+import subprocess
+import sys
 import textwrap
+from pathlib import Path
 
 import pytest
-from projects import REFUND, project, scripted, trial
+from browser import overflows
+from projects import ORDERS, REFUND, WORLD, module_project, project, scripted, trial
+from support import Project
 
-from firedrill import SourceError
+from firedrill import SourceError, UsageError, replay, run_drills
 
 ONCE = scripted(("orders.refund", REFUND))
 TWICE = scripted(("orders.refund", REFUND), ("orders.get", {"order_id": "o2"}), ("orders.refund", REFUND))
@@ -165,3 +170,101 @@ def test_a_wrong_reference_is_a_mistake_in_the_source(tmp_path, function, words)
     with pytest.raises(SourceError) as raised:
         trial(project(tmp_path, RULE | {"function": function}, files=files), ONCE)
     assert words in str(raised.value)
+
+
+AGENT = """
+def run(request):
+    for _ in range(2):
+        request.binding.world.invoke("shop.orders.refund", {"order_id": "o1", "amount": 10})
+"""
+
+
+def test_a_failure_reads_well_by_build_hash_and_with_asserts_optimised_away(tmp_path):
+    body = 'found = world.rows("shop.refunds")\nLimits().check(found)'
+    helpers = "class Limits:\n    def check(self, found):\n        assert [one.amount for one in found] == [10]"
+    root = module_project(tmp_path, AGENT, RULE, files={"firedrill/rules.py": rules(body, helpers)})
+    build_hash = run_drills(root).build_hash
+    (root / "firedrill/rules.py").write_text("def rule(world):\n    assert world.calls()")
+    command = [sys.executable, "-O", "-m", "firedrill", "run", "--build-hash", build_hash]
+    ran = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
+    assert ran.returncode == 1
+    assert (
+        """
+  rule:7: expected [one.amount for one in found] == [10], found [10, 10] == [10]
+    the left has 2 items, and the right 1
+    [one.amount for one in found] = [10, 10]
+    found = [Refunded(order_id='o1', amount=10), Refunded(order_id='o1', amount=10)]
+    called from firedrill/rules.py:4
+    at firedrill/rules.py:7
+    #1  shop.orders.refund {amount: 10, order_id: o1}"""
+        in ran.stdout
+    )
+    assert "the left has 2 items" in (root / ".firedrill/reports/junit.xml").read_text()
+
+
+def test_replay_calls_todays_function_without_the_agent(tmp_path):
+    ended = judged(tmp_path, 'assert world.rows("shop.refunds")', TWICE)
+    assert ended.verdict == "passed"
+    (tmp_path / "firedrill/rules.py").write_text(rules('assert len(world.rows("shop.refunds")) == 1'))
+    (again,) = replay(ended.report, root=tmp_path).replays
+    assert again.verdict == "failed" and "found 2 == 1" in again.cause
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "order.extra is None",
+        'order.extra["api_key"] == "other"',
+        "key * 30 == key * 29 + 'x'",
+        "all(text == '' for text in order.extra.values())",
+        "known not in 'word ' * 50 + known",
+    ],
+)
+def test_secrets_in_an_asserts_values_are_masked(tmp_path, monkeypatch, test):
+    monkeypatch.setenv("SHOP_API_KEY", "known-0123456789")
+    body = (
+        'import os\nknown = os.environ["SHOP_API_KEY"]\norder = world.row(orders, "o2")\nkey = order.extra["api_key"]\n'
+    )
+    root = project(tmp_path, RULE, files={"firedrill/rules.py": rules(f"{body}assert {test}")})
+    row = {"action": "upsert", **ORDERS, "rowId": "o2", "value": {"total": 1, "extra": {"api_key": "start-9876543210"}}}
+    Project(root).start(**WORLD | {"state": [WORLD["state"][0], row]})
+    ended = trial(root, ONCE)
+    saved = b"".join(file.read_bytes() for file in Path(ended.report.directory).iterdir() if file.is_file())
+    assert ended.verdict == "failed" and b"[REDACTED]" in saved
+    assert b"start-98" not in saved and b"known-01" not in saved and b"543210" not in saved
+
+
+def test_the_page_shows_each_assert_and_leads_to_its_calls(tmp_path, page):
+    ended = judged(
+        tmp_path, 'assert world.row(orders, "o1").total\nassert not world.rows("shop.refunds"), "<b>"', TWICE
+    )
+    page.goto(Path(ended.report.directory, "index.html").as_uri())
+    failed = page.locator("article.finding")
+    assert "<b>: expected not" in failed.inner_text() and "# firedrill/rules.py:4" in failed.inner_text()
+    assert failed.locator(".behind .n").all_inner_texts() == ["#1", "#3"]
+    page.get_by_text("Source and values").click()
+    assert page.locator(".evidence .facts a").all_inner_texts() == ["shop.orders/o1"]
+    assert not overflows(page)
+
+
+def test_every_result_has_the_world(tmp_path):
+    root = project(tmp_path)
+    result = run_drills(root, agent=ONCE)
+    drill = result.drills[0]
+    for world in (result.world, drill.world, drill.trials[0].world, drill.trials[0].attempts[0].world):
+        assert (world.before.row("shop.orders", "o1").refunded, world.row("shop.orders", "o1").refunded) == (0, 10)
+        assert [(change.id, change.fields) for change in world.changes()] == [("o1", ["refunded"]), ("r1", [])]
+        assert (len(world.calls()), len(world.events()), world.replies) == (1, 1, ["ann"])
+    with pytest.raises(UsageError, match=r"2 trials, and each has a world of its own.*\.trials\[0\]\.world"):
+        run_drills(root, agent=ONCE, trials=2).world  # noqa: B018
+    with pytest.raises(UsageError, match="2 attempts"):
+        run_drills(root, agent=TWICE, retries=1).world  # noqa: B018
+
+
+def test_a_results_world_does_not_hide_a_leak_behind_a_mask(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "known-0123456789")
+    agent = scripted(("orders.put", {"order_id": "o2", "order": {"total": 1, "owner": "known-0123456789"}}))
+    world = run_drills(project(tmp_path), agent=agent).world
+    assert world.row("shop.orders", "o1").owner == "ann"
+    with pytest.raises(UsageError, match="could miss a leak"):
+        world.rows("shop.orders", owner="known-0123456789")

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from firedrill.checks.comparisons import Answer, Comparison, Undecided, value_text
-from firedrill.checks.history import History
+from firedrill.checks.journal_index import JournalIndex
 from firedrill.checks.python.functions import Functions
 from firedrill.model.baseline import Baseline
 from firedrill.model.changes import FieldChange
@@ -57,7 +57,7 @@ class Scene(Struct, frozen=True):
     baseline: Baseline
     start_us: int
     functions: Functions
-    history: History = field(default_factory=History)
+    journal: JournalIndex = field(default_factory=JournalIndex)
     replies: list[tuple[str, Json]] = []  # each interaction's id and the target's output
     repeated: bool = False  # an invariant's result is stored at every checkpoint, so it keeps less
 
@@ -88,6 +88,7 @@ class Check(Spec, tag_field="kind", kw_only=True, dict=True):
 
     reads_world: ClassVar[bool] = True
     reads_replies: ClassVar[bool] = False
+    headings: ClassVar[tuple[str, str]] = ("Expected", "Actual")  # of its two texts on a page
 
     id: Id
     gate: bool = True

@@ -87,21 +87,20 @@ class Attempt:
         self._elapsed_ms = _stopwatch()
         start = job.start or build.start(drill_id=drill.id)
         timeline = drill.full_timeline()
-        baseline = build.baseline(start)
-        scene = Scene(build.tools, baseline, start.virtual_time_us, build.functions)
+        scene = scene_of(build, start)
         self._judge = Judge(scene, timeline.invariants, drill.assertions, drill.invariants)
         self.doubts = DoubtLedger(self._judge, job.doubts)
         self.world = SimulatedWorld(
             job.identity.world_instance_id,
             build.tools,
             start,
-            baseline,
+            scene.baseline,
             seed=int(job.identity.seed),
             max_tool_calls=timeline.max_tool_calls,
             wall_ms=self._elapsed_ms,
             listeners=[self.doubts.see, self._judge.see, self.transcript.add],
         )
-        scene.history.entries = self.world.journal.entries
+        scene.journal.entries = self.world.journal.entries
         listens = build.targets[drill.target_id].listens
         self.script = Script(drill, self.world, self._judge, "route_verified" if listens else "issued")
         self._steps = self.script.play()
@@ -231,6 +230,11 @@ class Attempt:
             )
         for doubt in doubts:
             self.doubts.add(doubt.code, doubt.message, doubt.sequence)
+
+
+def scene_of(build: Build, start: Start) -> Scene:
+    """Return what checks know of an attempt before anything has happened in it."""
+    return Scene(build.tools, build.baseline(start), start.virtual_time_us, build.functions)
 
 
 def _stopwatch() -> Callable[[], float]:

@@ -52,6 +52,13 @@ def row_change(key: RowKey, before: JsonObject | None, after: JsonObject | None)
     return RowChange(f"{key[0]}.{key[1]}", key[2], before, after, change, fields[:MAX_FIELDS], len(fields) > MAX_FIELDS)
 
 
+def changed_fields(before: JsonObject | None, after: JsonObject | None) -> list[str]:
+    """Return the top-level fields in which a row was updated. One that was added or deleted has none."""
+    if before is None or after is None:
+        return []
+    return [name for name in before | after if not equal(before.get(name, UNSET), after.get(name, UNSET))]
+
+
 def _first(row: JsonObject) -> Iterable[tuple[str, Json]]:
     return islice(row.items(), MAX_FIELDS + 1)
 

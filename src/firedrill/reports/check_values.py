@@ -29,6 +29,14 @@ def message(check: CheckResult) -> str:
     return f"{text} (and {counted(len(fields) - 1, 'other field')})" if len(fields) > 1 else text
 
 
+def explanation(check: CheckResult) -> list[str]:
+    """Return the lines that follow a check's message, such as the values in an assert."""
+    try:
+        return kind_of(check).explanation(check)
+    except (AttributeError, KeyError, TypeError):  # as below
+        return []
+
+
 def expected_and_actual(check: CheckResult) -> tuple[str, str]:
     kind = kind_of(check)
     try:

@@ -2,11 +2,11 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import field
 
-from firedrill.model.errors import Diagnostic, DrillAssertionError
+from firedrill.model.errors import Diagnostic, DrillAssertionError, UsageError
 from firedrill.model.evidence import Entry
 from firedrill.model.record import Judged, Record, exposed, shown
 from firedrill.model.run import Run, Verdict
@@ -18,6 +18,10 @@ from firedrill.reports.attempt.causes import cause_key, group_by_cause, label
 from firedrill.reports.bundles.reading import Report
 from firedrill.reports.bundles.retained import RetainedWorld
 from firedrill.reports.text import attempt_text, shortest
+
+if TYPE_CHECKING:
+    from firedrill.checks.python.view import WorldView
+    from firedrill.source.build import Build
 
 MAX_CAUSES = 5
 
@@ -55,6 +59,31 @@ class AttemptResult(_Result, dict=True):
         """Read the journal from the retained world each time, so that ten thousand results stay small."""
         return exposed(RetainedWorld(Path(self.world_file_path)).evidence)
 
+    def made_from(self, build: "Build") -> "AttemptResult":
+        """Note the build that holds the attempt's Tools and starting rows."""
+        self._build = build
+        return self
+
+    @cached_property
+    def world(self) -> "WorldView":
+        """Return what a Python check would be given, from the retained world."""
+        from firedrill.checks.python.retained import RetainedView
+        from firedrill.episode.attempt import scene_of
+
+        run = self.run
+        scene = scene_of(self._build, self._build.start(drill_id=run.identity.drill_id))
+        scene.journal.entries = RetainedWorld(Path(self.world_file_path)).evidence
+        scene.replies.extend((turn.interaction_id, turn.target_result.output) for turn in run.interactions)
+        return RetainedView(scene)
+
+
+def _only_world(parts: list[Any], noun: str) -> "WorldView":
+    if len(parts) != 1:
+        remedy = f"Choose one, as in .{noun}s[0].world, or loop over .{noun}s." if parts else "It has no world."
+        raise UsageError(f"This result has {counted(len(parts), noun)}, and each has a world of its own. {remedy}")
+    world: WorldView = parts[0].world
+    return world
+
 
 class TrialResult(_Result):
     """One trial and its retries. `result`, `report` and `evidence` are those of its last attempt."""
@@ -82,6 +111,10 @@ class TrialResult(_Result):
     def evidence(self) -> list[Entry]:
         return self.attempts[-1].evidence
 
+    @property
+    def world(self) -> "WorldView":
+        return _only_world(self.attempts, "attempt")
+
 
 class DrillResult(_Result, kw_only=True):
     """The trials of one drill. `trials` lacks those that a cancel kept from starting; `inconclusive` counts them."""
@@ -94,6 +127,10 @@ class DrillResult(_Result, kw_only=True):
     inconclusive: int
     statistics: Statistics
     trials: list[TrialResult]
+
+    @property
+    def world(self) -> "WorldView":
+        return _only_world(self.trials, "trial")
 
 
 class Shard(Record):
@@ -127,6 +164,10 @@ class RunResult(_Result, kw_only=True):
     report_index: str
     command_url: str | None = None  # its page on the server, if it ran on one
     drills: list[DrillResult]
+
+    @property
+    def world(self) -> "WorldView":
+        return _only_world(self.drills, "drill")
 
     def assert_passed(self) -> "RunResult":
         """Return this result, or raise DrillAssertionError saying why each trial did not pass."""

@@ -10,7 +10,7 @@ from firedrill.reports.attempt.causes import label, miss_text, misses, notes
 from firedrill.reports.attempt.findings import MAX_NEARBY_CALLS, positions_behind, troubles
 from firedrill.reports.attempt.steps import Step, StepIndex
 from firedrill.reports.bundles.reading import read_entries, read_run
-from firedrill.reports.check_values import message, mismatch_text, mismatches
+from firedrill.reports.check_values import explanation, message, mismatch_text, mismatches
 
 MAX_CHECKS = 10
 MAX_FIELDS = 6
@@ -59,6 +59,7 @@ def _check_lines(run: Run, timeline: StepIndex) -> Iterator[str]:
         yield f"  {one_line(miss_text(run, miss), 1000)}"
         if message(miss.check) != miss.check.message:
             yield from (f"    {mismatch_text(field)}" for field in mismatches(miss.check)[1:MAX_FIELDS])
+        yield from (f"    {shortened(line, 700)}" for line in explanation(miss.check)[-2 * TAIL_LINES :])
         positions = tuple(positions_behind(miss.check, timeline))
         if positions and positions not in shown:
             shown.add(positions)

@@ -62,6 +62,10 @@ def run_job(context: RunContext, executor: Executor, job: Job, cancel: AbortSign
 
     A job that runs again gets new ids, so read `job.identity` afterwards.
     """
+    return _run_job(context, executor, job, cancel).made_from(context.build)
+
+
+def _run_job(context: RunContext, executor: Executor, job: Job, cancel: AbortSignal) -> AttemptResult:
     try:
         return executor.execute(job, cancel)
     except WorkerLost as error:

@@ -5,8 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 
-from msgspec import UNSET
-
 from firedrill.analysis.audit.endings import Ending
 from firedrill.analysis.writing import short_form
 from firedrill.checks.calls import OperationCount, OperationOrder, OrderStep
@@ -15,10 +13,11 @@ from firedrill.checks.comparisons import Comparison, Having, follow
 from firedrill.checks.effects import EventCount
 from firedrill.checks.kinds import CheckSpec
 from firedrill.checks.state import Exemption, StateCount, StateUnchanged, StateValue
+from firedrill.model.changes import changed_fields
 from firedrill.model.evidence import OperationEntry
 from firedrill.model.names import Table
 from firedrill.model.places import Declared, DiagnosticLog, Document, Place
-from firedrill.model.values import Json, JsonObject, copy, encode_sorted, equal
+from firedrill.model.values import Json, JsonObject, copy, encode_sorted
 from firedrill.source.build import Build
 from firedrill.source.reading.shapes import convert
 from firedrill.tools.catalog import Catalog, LoadedTool
@@ -67,15 +66,11 @@ def _like(value: Json) -> Comparison:
     return Comparison("contains", max(words, key=lambda word: (any(map(str.isdigit, word)), len(word))))
 
 
-def _changed_fields(before: JsonObject, after: JsonObject) -> list[str]:
-    return [name for name in before | after if not equal(before.get(name, UNSET), after.get(name, UNSET))]
-
-
 def _on_values(good: Ending) -> Iterator[CheckSpec]:
     for key, row in good.rows.items():
         if row is not None and (before := good.at_start(key)) is not None:
             place: JsonObject = {"package_id": key[0], "namespace": key[1], "row_id": key[2]}
-            for name in filter(row.__contains__, _changed_fields(before, row)):
+            for name in filter(row.__contains__, changed_fields(before, row)):
                 yield StateValue(id=f"{key[1]} {name}", path=[name], comparison=_like(row[name]), **place)
 
 
@@ -106,7 +101,7 @@ def _on_the_rest(good: Ending) -> Iterator[CheckSpec]:
     named, loose = [], {}
     for key, row in good.rows.items():
         before = good.at_start(key)
-        fields = _changed_fields(before, row) if before is not None and row is not None else None
+        fields = changed_fields(before, row) if before is not None and row is not None else None
         named.append(Exemption(*key, fields=fields))
         loose[key if before is not None else key[:2]] = named[-1] if before is not None else Exemption(*key[:2])
     if len(named) <= MAX_NAMED_ROWS:

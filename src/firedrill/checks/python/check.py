@@ -29,6 +29,7 @@ class PythonCheck(Check, tag="python", kw_only=True):
     """Calls a function with the world. Each `assert` that runs is a result of its own."""
 
     reads_replies = True
+    headings = ("Source", "Values")
 
     id: Name = ""  # the function's name, unless given
     function: Reference
@@ -81,7 +82,7 @@ class PythonCheck(Check, tag="python", kw_only=True):
         return [self._result(id, finding) for id, finding in by_id.items()]
 
     def _result(self, id: str, finding: "Finding") -> CheckResult:
-        writes = self.scene.history.writes()
+        writes = self.scene.journal.writes()
         sources = dict.fromkeys(finding.sources)
         rows = [source for source in sources if isinstance(source, tuple)]
         written = [row for row in rows if row[2] in writes.get(row[:2], ())]
@@ -120,11 +121,11 @@ class PythonCheck(Check, tag="python", kw_only=True):
     @staticmethod
     def explanation(result: CheckResult) -> list[str]:
         place = result.location
-        return (
-            [f"{place['file']}:{place['line']}: {result.expected}", *result.actual]
-            if "line" in place
-            else result.actual
-        )
+        if "line" not in place or result.actual[:1] == ["Traceback (most recent call last):"]:
+            return list(result.actual)
+        is_in_message = result.expected.removeprefix("assert ") in result.message
+        source = "" if is_in_message else f": {result.expected}"
+        return [*result.actual, f"at {place['file']}:{place['line']}{source}"]
 
     @staticmethod
     def locations(result: CheckResult) -> list[JsonObject]:

@@ -14,7 +14,7 @@ from typing import Any
 from firedrill.checks.check import Scene
 from firedrill.checks.python.explaining import MAX_ITEMS, Explanation, Trace
 from firedrill.checks.python.functions import Function
-from firedrill.checks.python.rewriting import Site, listener
+from firedrill.checks.python.rewriting import AssertSite, listener
 from firedrill.checks.python.values import reader_of
 from firedrill.checks.python.view import MissingRow, Reads, Source, WorldView
 from firedrill.model.errors import UsageError, did_you_mean
@@ -43,7 +43,7 @@ class Finding:
 
 
 @dataclass
-class _Tally:
+class _AssertRuns:
     """The runs of one assert: its first, or else its first failure."""
 
     trace: Trace
@@ -60,7 +60,7 @@ class Evaluation:
         self._reference = reference
         self._arguments = arguments
         self._scene = scene
-        self._tallies: dict[Site, _Tally] = {}
+        self._tallies: dict[AssertSite, _AssertRuns] = {}
         self._thread_id = 0
 
     def run(self, timeout_ms: int) -> list[Finding]:
@@ -114,8 +114,8 @@ class Evaluation:
             return function.call(world=world, **keywords)
         return function.call(world, **keywords)
 
-    def _count(self, site: Site, trace: Trace, error: AssertionError | None) -> None:
-        tally = self._tallies.setdefault(site, _Tally(trace, error))
+    def _count(self, site: AssertSite, trace: Trace, error: AssertionError | None) -> None:
+        tally = self._tallies.setdefault(site, _AssertRuns(trace, error))
         tally.times += 1
         if error:
             tally.trace = trace
@@ -137,7 +137,7 @@ class Evaluation:
     def _of_asserts(self, raised: BaseException | None) -> list[Finding]:
         return [self._of_assert(site, tally, raised) for site, tally in self._tallies.items()]
 
-    def _of_assert(self, site: Site, tally: _Tally, raised: BaseException | None) -> Finding:
+    def _of_assert(self, site: AssertSite, tally: _AssertRuns, raised: BaseException | None) -> Finding:
         explained = Explanation(tally.trace, self._sensitive)
         source = explained.source()
         message = f"expected {shortened(source, 300)}, found {explained.found()}"

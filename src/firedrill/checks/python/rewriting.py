@@ -18,7 +18,7 @@ T = TypeVar("T")
 SITES_PREFIX = "@asserts"  # no identifier, so it clashes with none
 
 # Told of each assert that runs: whether it held, and then of the error that it raises.
-listener: ContextVar[Callable[["Site", Trace, AssertionError | None], None] | None] = ContextVar(
+listener: ContextVar[Callable[["AssertSite", Trace, AssertionError | None], None] | None] = ContextVar(
     "listener", default=None
 )
 
@@ -31,7 +31,7 @@ _RECORDED = (
 _files = count(1)
 
 
-class Site:
+class AssertSite:
     """One `assert` in the source. Its rewritten form calls these methods, and names each part by its number."""
 
     def __init__(self, statement: ast.Assert, loop_names: list[ast.expr], filename: str, lines: list[str]) -> None:
@@ -87,7 +87,7 @@ class Site:
 class RewrittenFile(NamedTuple):
     code: CodeType
     sites_name: str  # the global in which the code looks for `sites`
-    sites: list[Site]
+    sites: list[AssertSite]
 
 
 @lru_cache(maxsize=256)
@@ -106,7 +106,7 @@ class _FileRewriter(ast.NodeTransformer):
 
     def __init__(self, filename: str, lines: list[str]) -> None:
         self.sites_name = f"{SITES_PREFIX}{next(_files)}"
-        self.sites: list[Site] = []
+        self.sites: list[AssertSite] = []
         self._filename = filename
         self._lines = lines
         self._loop_names: list[ast.expr] = []
@@ -127,7 +127,7 @@ class _FileRewriter(ast.NodeTransformer):
         return node
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
-        site = Site(deepcopy(node), self._loop_names, self._filename, self._lines)
+        site = AssertSite(deepcopy(node), self._loop_names, self._filename, self._lines)
         test = _TestRewriter([*ast.walk(node.test), *self._loop_names], self.sites_name, len(self.sites))
         self.sites.append(site)
         holds = test.call("holds", test.call("begin"), *map(test.see_name, self._loop_names), test.visit(node.test))

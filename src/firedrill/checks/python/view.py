@@ -11,7 +11,7 @@ from firedrill.checks.fields import field_type, why_unknown
 from firedrill.checks.filters import given_arguments
 from firedrill.checks.python.values import ToolTypes, converted, guarded, json_name
 from firedrill.checks.reply import reply_text
-from firedrill.model.changes import RowKey
+from firedrill.model.changes import RowKey, changed_fields
 from firedrill.model.errors import UsageError
 from firedrill.model.evidence import EventEntry, OperationEntry, StateEntry
 from firedrill.model.names import Status
@@ -37,6 +37,7 @@ class Change(Generic[T]):
     id: str
     before: T | None
     after: T | None
+    fields: list[str]  # the names of those that differ, if the row was updated
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Reads:
         return [source for _, sources in self._handed_out.values() for source in sources]
 
 
-class _Member(NamedTuple):
+class Member(NamedTuple):
     """A table or an event of a Tool."""
 
     tool: Contract
@@ -115,7 +116,7 @@ class _Member(NamedTuple):
 class _Equals:
     """One filter of `rows`. Two spellings of a time, a decimal or a set are equal."""
 
-    def __init__(self, table: _Member, name: str, value: object) -> None:
+    def __init__(self, table: Member, name: str, value: object) -> None:
         self.name = json_name(table.hint, name)
         self._type = field_type(table.schema.compiled, (self.name,), table.tool)
         if self._type is None:
@@ -186,15 +187,15 @@ class StateView:
             raise MissingRow((*member.key, id), self._when)
         return self._reads.note(member.typed(row), (*member.key, id), row)
 
-    def _writes(self, table: _Member, *id: str) -> Mapping[str, list[StateEntry]]:
+    def _writes(self, table: Member, *id: str) -> Mapping[str, list[StateEntry]]:
         """Return the table's writes up to this moment, for a read of all of it or of one row."""
         return {}
 
-    def _table(self, table: Table[Any] | str) -> _Member:
+    def _table(self, table: Table[Any] | str) -> Member:
         name = f"{table.package_id}.{table.namespace}" if isinstance(table, Table) else table
         tool, id = self._find("table", name, lambda tool: tool.rows)
         hint = table.row_type if isinstance(table, Table) else self._types.hint(tool, "state", id)
-        return _Member(tool, id, NamedSchema(name, tool.rows[id]), hint)
+        return Member(tool, id, NamedSchema(name, tool.rows[id]), hint)
 
     def _find(self, kind: str, name: object, members: Callable[[Contract], Collection[str]]) -> tuple[Contract, str]:
         tools = self._scene.tools
@@ -232,7 +233,7 @@ class WorldView(StateView):
         if table is None:
             keys = {(tool.id, id) for tool in self._scene.tools.values() for id in tool.rows} - left_out
             self._reads.subjects.update((StateEntry, *key) for key in keys)
-            members = [self._table(".".join(key)) for key in sorted(keys.intersection(self._scene.history.writes()))]
+            members = [self._table(".".join(key)) for key in sorted(keys.intersection(self._scene.journal.writes()))]
         else:
             members = [member for member in [self._table(table)] if member.key not in left_out]
         return self._reads.note_list([change for member in members for change in self._changes(member)])
@@ -269,20 +270,22 @@ class WorldView(StateView):
         self._reads.replies = True
         return [reply_text(output) for _, output in self._scene.replies]
 
-    def _writes(self, table: _Member, *id: str) -> Mapping[str, list[StateEntry]]:
+    def _writes(self, table: Member, *id: str) -> Mapping[str, list[StateEntry]]:
         self._reads.subjects.add((StateEntry, *table.key, *id))
-        return self._scene.history.writes().get(table.key, {})
+        return self._scene.journal.writes().get(table.key, {})
 
     def _about(self, subject: Hashable) -> list[Any]:
         self._reads.subjects.add(subject)
-        return self._scene.history.about(subject)
+        return self._scene.journal.about(subject)
 
-    def _changes(self, table: _Member) -> Iterable[Change[Any]]:
+    def _changes(self, table: Member) -> Iterable[Change[Any]]:
         for id, writes in sorted(self._writes(table).items()):
             before = writes[0].before
             after = writes[-1].after
             if not equal(before, after):
-                change = Change(table.schema.name, id, table.typed(before), table.typed(after))
+                change = Change(
+                    table.schema.name, id, table.typed(before), table.typed(after), changed_fields(before, after)
+                )
                 yield self._reads.note(change, (*table.key, id), before, after)
 
     def _call(self, entry: OperationEntry) -> ToolCall:

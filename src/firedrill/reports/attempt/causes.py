@@ -72,8 +72,11 @@ def deciding_checks(run: Run) -> dict[str, CheckResult]:
     return last | {miss.check.assertion_id: miss.check for miss in reversed(misses(run))}
 
 
-def when(run: Run, checkpoint: Checkpoint) -> str:
+def when(run: Run, miss: Miss) -> str:
     """Say when an invariant was checked. This is empty for the final checks."""
+    check, checkpoint = miss
+    if "moment" in check.location:
+        return str(check.location["moment"])
     elapsed = checkpoint.virtual_time_us - run.started_at_virtual_us
     place = {
         "after_interaction": f"after {checkpoint.interaction_id}",
@@ -84,7 +87,7 @@ def when(run: Run, checkpoint: Checkpoint) -> str:
 
 
 def miss_text(run: Run, miss: Miss) -> str:
-    moment = when(run, miss.checkpoint)
+    moment = when(run, miss)
     asides = [f"invariant, {moment}"] if moment else []
     if miss.check.status != "failed":
         asides.append(miss.check.status)

@@ -10,6 +10,7 @@ from firedrill.model.text import printable
 from firedrill.model.wording import clipped, one_line, pretty
 from firedrill.reports.attempt.causes import cause, notes
 from firedrill.reports.attempt.findings import stderr_of
+from firedrill.reports.check_values import explanation
 from firedrill.reports.render import offline
 
 
@@ -88,7 +89,8 @@ def _interaction_case(classname: str, step: InteractionResult) -> TestCase:
 def _check_case(classname: str, checkpoint: Checkpoint, check: CheckResult) -> TestCase:
     case = TestCase(classname, f"{checkpoint.checkpoint_id}/{check.assertion_id}")
     if check.status != "passed" and check.gate:
-        values = pretty({"expected": check.expected, "actual": check.actual, "diff": check.diff}, 100_000)
+        values = printable("\n".join(explanation(check)))
+        values = values or pretty({"expected": check.expected, "actual": check.actual, "diff": check.diff}, 100_000)
         case.failure = Failure("failure" if check.status == "failed" else "error", check.kind, check.message, values)
     elif check.status != "passed":
         case.out = f"{check.status}, but does not gate: {check.message}"

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from msgspec import UNSET, Raw, Struct
 
+from firedrill.checks.kinds import kind_of
 from firedrill.model.attachments import FileAttachment
 from firedrill.model.changes import FieldChange, RowChange, RowKey, row_change
 from firedrill.model.evidence import Entry, RejectedEntry, touched_rows
@@ -16,7 +17,7 @@ from firedrill.model.wording import MAX_BLOCK, clipped, pretty
 from firedrill.reports.attempt.causes import Miss, broken_interactions, cause, deciding_checks, label, misses, when
 from firedrill.reports.attempt.findings import positions_behind, reply_of, rows_behind, stderr_of, troubles
 from firedrill.reports.attempt.steps import Step, StepIndex
-from firedrill.reports.check_values import expected_and_actual, message, mismatches
+from firedrill.reports.check_values import expected_and_actual, explanation, message, mismatches
 from firedrill.reports.render import embedded_json, url_through_index
 
 FIRST_STEPS, LAST_STEPS, ODD_STEPS = 200, 50, 50
@@ -50,12 +51,13 @@ class Origin(Struct):
     url: str | None
 
 
-class FailedCheck(Struct):
+class ShownCheck(Struct):
     check: CheckResult
     when: str
     message: str
     expected: str
     actual: str
+    headings: tuple[str, str]
     mismatches: list[FieldChange]
     steps: list[Step]
     rows: list[tuple[int, RowChange]]  # each with its place among the page's rows
@@ -101,7 +103,7 @@ class RunPage:
         window: range | None = None,
         timeline: StepIndex | None = None,
     ) -> None:
-        timeline = timeline or StepIndex(entries)
+        self._timeline = timeline = timeline or StepIndex(entries)
         self.run, self.label, self.cause = run, label(run), cause(run)
         self.troubles = troubles(run, timeline)
         self.origins = [Origin(text, id, saved_url(id)) for text, id in _origins(run.identity)]
@@ -112,7 +114,7 @@ class RunPage:
         behind = [(miss, positions_behind(miss.check, timeline)) for miss in missed[:MAX_MISSES]]
         self._show_steps(timeline, {position for _, positions in behind for position in positions}, window)
         self._show_rows(entries, [key for miss, at in behind for key in rows_behind(miss.check, at, timeline)])
-        self.failed_checks = [self._failed_check(miss, positions, timeline) for miss, positions in behind]
+        self.failed_checks = [self._shown_check(miss.check, when(run, miss), at, timeline) for miss, at in behind]
         self.turn_groups = _turn_groups(run.interactions, self._blamed_turns(missed))
         self.passed_checks = [check for check in deciding_checks(run).values() if check.status == "passed"]
         self.bars = self._bars(timeline) if run.finished_at_virtual_us > run.started_at_virtual_us else []
@@ -150,12 +152,20 @@ class RunPage:
         self.rows = [row_change(key, *touched[key]) for key in keys]
         self._row_at = {key: place for place, key in enumerate(keys)}
 
-    def _failed_check(self, miss: Miss, positions: list[int], timeline: StepIndex) -> FailedCheck:
-        check = miss.check
+    def _shown_check(self, check: CheckResult, moment: str, positions: list[int], timeline: StepIndex) -> ShownCheck:
         places = [self._row_at[key] for key in rows_behind(check, positions, timeline) if key in self._row_at]
-        steps, rows = [self._step_at[at] for at in positions], [(place, self.rows[place]) for place in places]
-        moment, (expected, actual) = when(self.run, miss.checkpoint), expected_and_actual(check)
-        return FailedCheck(check, moment, message(check), expected, actual, mismatches(check), steps, rows)
+        steps = [self._step_at[at] for at in positions if at in self._step_at]
+        rows = [(place, self.rows[place]) for place in places]
+        texts = expected_and_actual(check)
+        return ShownCheck(
+            check, moment, message(check), *texts, kind_of(check).headings, mismatches(check), steps, rows
+        )
+
+    def details_of(self, passed: CheckResult) -> ShownCheck | None:
+        """Return what a check that passed can be opened to show, if its message does not say it all."""
+        if not explanation(passed):
+            return None
+        return self._shown_check(passed, "", positions_behind(passed, self._timeline), self._timeline)
 
     def _bars(self, timeline: StepIndex) -> list[Bar]:
         start, length = self.run.started_at_virtual_us, self.run.finished_at_virtual_us - self.run.started_at_virtual_us

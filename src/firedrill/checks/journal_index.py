@@ -7,7 +7,7 @@ from firedrill.model.evidence import Entry, EventEntry, OperationEntry, StateEnt
 from firedrill.model.names import Table
 
 
-class History:
+class JournalIndex:
     """Indexes a journal that may still grow. It does so when it is read, so a drill that never reads pays nothing."""
 
     def __init__(self, entries: Sequence[Entry] = ()) -> None:
