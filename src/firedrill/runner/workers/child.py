@@ -10,11 +10,14 @@ import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 from threading import Lock
 from typing import NamedTuple, NoReturn
+
+import msgspec
 
 from firedrill.episode.attempt import Job
 from firedrill.model.errors import FiredrillError
@@ -22,12 +25,14 @@ from firedrill.model.evidence import Entry
 from firedrill.model.secrets import Secrets
 from firedrill.model.signal import AbortSignal
 from firedrill.model.threads import start_thread
+from firedrill.reports.render import offline
 from firedrill.runner.concurrency import allow_open_files
 from firedrill.runner.context import RunContext
 from firedrill.runner.job import Executor
 from firedrill.runner.local import LocalExecutor
 from firedrill.runner.options import RunOptions
 from firedrill.runner.stray_output import StrayOutput, duplicate
+from firedrill.source.build import Content, Notes
 from firedrill.source.drill import MAX_CONCURRENCY
 from firedrill.source.store import open_build
 from firedrill.targets.errors import LoopStuck
@@ -36,12 +41,15 @@ HEARTBEAT_S = 0.25
 MAX_SWITCH_INTERVAL_S = 0.1
 DUMP_STACKS = signal.SIGUSR2
 
-_LIKELY_MODULES = (
-    "firedrill.tools.python.program",
-    "firedrill.bindings.http.site",
-    "firedrill.bindings.http.listener",
-    "firedrill.targets.command",
-    "firedrill.tools.typed.tool",
+# What a first attempt is likely to need, and would otherwise wait for.
+_PREPARATIONS: tuple[Callable[[], object], ...] = (
+    partial(msgspec.json.Decoder, tuple[Content, Notes]),
+    offline,
+    partial(import_module, "firedrill.tools.python.program"),
+    partial(import_module, "firedrill.bindings.http.site"),
+    partial(import_module, "firedrill.bindings.http.listener"),
+    partial(import_module, "firedrill.targets.command"),
+    partial(import_module, "firedrill.tools.typed.tool"),
 )
 
 
@@ -81,9 +89,9 @@ def main() -> NoReturn:
     faulthandler.enable(stacks)
     faulthandler.register(DUMP_STACKS, stacks, chain=True)
     gc.set_threshold(50_000)  # a journal is many objects and no garbage
-    for name in _LIKELY_MODULES:
+    for prepare in _PREPARATIONS:
         if not channel.connection.poll():  # the supervisor is still compiling the project
-            import_module(name)
+            prepare()
     with suppress(EOFError, ConnectionError):  # the supervisor had no use for this worker, or is gone
         (assignment,) = channel.connection.recv()
         _Service(channel, assignment).serve()
