@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 from benchmarks.case import PATH, Case, Command, Failed, Figure, Probe, run
-from benchmarks.project import write_project
+from benchmarks.project import INPUTS, write_drills, write_project
 
 NEEDS = ("sqlalchemy", "psutil")
 RUNNERS = 8
@@ -100,8 +100,28 @@ def waiting_runs(root: Path, scaled: Callable[[int], int]) -> Iterator[Figure]:
     yield Figure(f"Server and workers, with {count:,} runs waiting at once", int(weight) / 1e6, "MB", 1000)
 
 
+def big_project(root: Path, scaled: Callable[[int], int]) -> Iterator[Figure]:
+    """Commands of 20 drills with 5 trials each."""
+    write_project(root, calls=2)
+    write_drills(root, 19)
+    count = scaled(100_000)
+    with serving(root) as (url, with_token, _):
+        run(root, *with_token, "firedrill", "run", "--server", url, "--trials", 5)
+        script = [INPUTS / "big_project.py", url, root / "server/server.sqlite", count]
+        counting_ms, *opening_ms = json.loads(run(root, *with_token, "python", *script).output)
+    for page, ms in zip(("its drills", "one branch", "a command", "its failed runs"), opening_ms, strict=True):
+        yield Figure(f"Server, a project of {count:,} runs: opening {page}", ms, "ms", 200)
+    yield Figure(
+        f"Server, a project of {count:,} runs: counting them once, as after an upgrade", counting_ms / 1000, "s"
+    )
+
+
 CASES = [
     Case("server-trials", "{n} hosted trials of 10 calls", 10, lambda root, n: hosted(root, trials=n), NEEDS),
     Case("server-calls", "A hosted attempt of {n} calls", 200, lambda root, n: hosted(root, calls=n), NEEDS),
 ]
-PROBES = [Probe("server-busy", busy_runners, NEEDS), Probe("server-waiting", waiting_runs, NEEDS)]
+PROBES = [
+    Probe("server-busy", busy_runners, NEEDS),
+    Probe("server-waiting", waiting_runs, NEEDS),
+    Probe("server-project", big_project, NEEDS),
+]

@@ -21,10 +21,12 @@ WORLD = "call_world serve_world"
 SIGNED_IN = """get_me list_tokens revoke_token get_retention request_access
     home account_page tokens_page shared_page sign_out submit_form"""
 GUEST = "get_run download_bundle download_file compare_runs run_page compare_page"
-VIEWER = "get_metrics get_project get_build list_runs export_runs list_members runs_page members_page"
+VIEWER = """get_metrics get_project get_build list_runs export_runs list_members runs_page members_page
+    list_commands get_command summarize_command list_drills get_comparison
+    project_page commands_page command_page comparison_page"""
 MEMBER = """publish_build create_session renew_session release_session create_run rerun cancel_run take_run
     claim_interaction complete_interaction take_callback report_callback submit_captures fail_run download_world
-    download_build report_late_call upload_report share_run delete_share"""
+    download_build report_late_call begin_command end_command upload_report share_run delete_share"""
 MANAGER = "list_requests decide_request set_member remove_member create_environment requests_page"
 ADMIN = """list_people invite renew_link update_person create_project set_retention rotate_key read_audit
     update_account create_token people_page retention_page audit_page"""

@@ -99,7 +99,12 @@ def test_an_upload_is_labelled_everywhere_and_its_html_is_never_served(server, a
     assert datetime.fromisoformat(whole["createdAt"]) == datetime.fromisoformat(files[1]["startedAt"])
     for view in (reply, whole, listed, exported["included"][1], admin("GET", f"/api/{pair}")["candidate"], *files):
         assert (view["origin"], view["attested"]) == ("user-produced", False)
-    for path in (f"/runs/{whole['id']}", f"/projects/{name}", f"/{pair}", f"/api/runs/{whole['id']}/files/index.html"):
+    for path in (
+        f"/runs/{whole['id']}",
+        f"/projects/{name}/runs",
+        f"/{pair}",
+        f"/api/runs/{whole['id']}/files/index.html",
+    ):
         page = admin("GET", path).text
         assert "unattested" in page and "steal" not in page
     again = downloaded(admin, whole, tmp_path / "again")

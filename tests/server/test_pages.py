@@ -138,7 +138,12 @@ def test_a_form_says_what_a_field_must_be(page, server):
         look(page, "refused")
         follow(page, "Go back")
         assert page.url == server.url + path
-    for path in ("/projects/default?drill=Refund", "/projects/default?before=x", "/compare?baseline=a", "/shared/!"):
+    for path in (
+        "/projects/default/runs?environment=Refund",
+        "/projects/default/runs?before=x",
+        "/compare?baseline=a",
+        "/shared/!",
+    ):
         page.goto(server.url + path)
         assert "regex" not in (text := page.inner_text("main")) and "^" not in text
     page.errors[:] = [error for error in page.errors if "422" not in error]
@@ -180,7 +185,7 @@ def test_the_waiting_page_gives_the_runners_flags_and_export_keeps_the_filter(pa
     )
     sealed = admin.sealed(build, name)
     admin("POST", f"/api/runs/{waiting['id']}/cancel")
-    page.goto(f"{server.url}/projects/{name}?status=sealed")
+    page.goto(f"{server.url}/projects/{name}/runs?status=sealed")
     with page.expect_download() as download:
         follow(page, "Export")
     with ZipFile(download.value.path()) as archive:

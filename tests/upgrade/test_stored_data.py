@@ -149,6 +149,13 @@ def test_a_server_starts_on_the_database_and_serves_its_runs_and_builds(stored, 
             done = cli(stored, "report", "verify", folder, "--server", server.url, env={"FIREDRILL_TOKEN": admin.token})
             assert done.returncode == 0, done.stdout + done.stderr
             assert "Attested" in done.stdout and run["playedBy"] == "admin@localhost"
+        hosted = {run["pins"]["identity"].get("commandId", run["id"]): run for run in listed if run["attested"]}
+        commands = admin("GET", "/api/projects/default/commands")["commands"]
+        assert [(one["id"], one["verdict"], one["drills"][0]["tally"]["runId"]) for one in commands] == [
+            (command_id, run["summary"]["outcome"], run["id"]) for command_id, run in hosted.items()
+        ]
+        failed = admin("GET", "/api/projects/default/runs?verdict=failed&search=found")["runs"]
+        assert known["runs"]["failed"] in [run["id"] for run in failed]
         new = admin.sealed(known["buildHash"])
         assert (new["verdict"], admin.statement(new)["earlierNotPassed"]) == ("passed", 2)
         for run_id in (known["runs"]["passed"], EXPIRED_RUN):

@@ -2,7 +2,7 @@
 
 Each of these imports only those below it:
 
-    summary/      many runs: history, index, merge, clean, and the rates of two commands
+    summary/      many runs: commands, how each drill stands, the index, merge, clean, and two commands compared
     comparison/   two attempts side by side
     results       what a command returns
     text          one attempt's failure, for a terminal

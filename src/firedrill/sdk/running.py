@@ -66,6 +66,10 @@ def open_session(
     fetch = partial(_fetch_build, options.server) if options.server else None
     session = Session(build_for(folder, options, fetch), options, signal, loop)
     session.id = command_id
+    if options.server:
+        from firedrill.server.client.command import RemoteCommand
+
+        session.mirror = RemoteCommand(options.server, session.context.build)
     return session
 
 

@@ -10,6 +10,7 @@ from firedrill.episode.script import Prompt
 from firedrill.model.attachments import CapturePolicies, CaptureRecord
 from firedrill.model.errors import FiredrillError, Problem
 from firedrill.model.evidence import Entry, FaultEntry
+from firedrill.model.git import Checkout
 from firedrill.model.manifest import Manifest
 from firedrill.model.names import Id, OperationRef, Text
 from firedrill.model.record import Record, Spec, shown
@@ -20,6 +21,7 @@ from firedrill.source.drill import MAX_RETRIES, TrialCount
 from firedrill.world.outbox import CallbackReply, OutgoingCallback
 
 DAY_S = 86_400
+MAX_WORDS = 500
 TOKEN_DAYS = 90
 CLOSED_TOKEN = "fdw_closed"  # stands for any token of the agent's whose interaction is over
 ACCESS_HEADER = "firedrill-access"
@@ -27,6 +29,9 @@ ACCESS_HEADER = "firedrill-access"
 RunId: TypeAlias = Annotated[str, Meta(pattern=r"^(run|upload)_[0-9a-f]{32}$(?!\n)", description="a run's whole id")]
 Name: TypeAlias = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{1,128}$(?!\n)")]
 Hash: TypeAlias = Annotated[str, Meta(pattern=r"^sha256:[0-9a-f]{64}$(?!\n)", description="sha256: and 64 hex digits")]
+Words: TypeAlias = Annotated[
+    str, Meta(max_length=MAX_WORDS, pattern=r"^[^\x00]*$", description=f"text of at most {MAX_WORDS} characters")
+]
 AttemptNumber: TypeAlias = Annotated[int, Meta(ge=1, le=MAX_RETRIES + 1)]
 Role: TypeAlias = Literal["viewer", "member", "manager"]
 Origin: TypeAlias = Literal["hosted", "user-produced"]
@@ -60,6 +65,26 @@ class BuildView(Record):
     drills: list[str]
     published_by: str
     created_at: datetime
+
+
+class NewCommand(Spec, kw_only=True):
+    command_id: Name | None = None
+    build_hash: Hash
+    drills: dict[Id, TrialCount]  # the trials that each is to have
+    checkout: Checkout | None = None
+    saved_build: bool = False  # the build was named by its hash, and not made from the source
+    selection: Words | None = None  # commands with the same run the same drills
+    shard: tuple[TrialCount, TrialCount] | None = None  # its number from 1, and of how many
+
+
+class BegunCommand(Record):
+    id: str
+    url: str
+
+
+class CommandEnd(Spec):
+    cancelled: bool = False
+    broken: bool = False  # the runner stopped on an error of its own
 
 
 class NewSession(Spec):

@@ -126,8 +126,8 @@ class CommandComparison(Judged, kw_only=True):
         total = self.total
         if not (total and total.baseline and total.candidate):
             return "There is no pooled result, because the two commands share their trials out differently."
-        rates = f"{total.baseline.text} to {total.candidate.text}"
-        return f"All drills pooled: {rates}, {total.points} points: {total.words}."
+        old, new = (f"{r.passed:,}/{r.trials:,} ({percent(r.pass_rate)})" for r in (total.baseline, total.candidate))
+        return f"All drills pooled: from {old} to {new}, or {total.points} points: {total.words}."
 
     @property
     def rows(self) -> list[RateChange]:

@@ -14,7 +14,7 @@ from firedrill.model.record import Record
 from firedrill.model.values import encode
 from firedrill.server import archives
 from firedrill.server.api.evidence import bundle_name, saved_as
-from firedrill.server.api.runs import RunFilter, filtered
+from firedrill.server.api.run_list import RunFilter, filtered
 from firedrill.server.messages import ApiError, RunView
 from firedrill.server.replica import Replica
 from firedrill.server.runs.evidence import bundle_of

@@ -1,40 +1,21 @@
-"""These routes create, list and cancel runs."""
+"""These routes create, show and cancel runs."""
 
 import time
-from typing import Annotated, Any
 
-from msgspec import Meta
-from sqlalchemy import Select, or_, select, tuple_
-
-from firedrill.model.names import Id
-from firedrill.model.record import Record, Spec
 from firedrill.runner.job import new_job, with_surroundings
 from firedrill.server import messages as m
 from firedrill.server.api.builds import runnable_build
-from firedrill.server.api.sessions import create_session, leased_session, require_environment, require_owner
+from firedrill.server.api.sessions import create_session, leased_session, require_owner
+from firedrill.server.commands.record import join
 from firedrill.server.messages import ApiError
 from firedrill.server.people.tokens import has_role
 from firedrill.server.runs import ledger
 from firedrill.server.runs.lifecycle import Lifecycle
-from firedrill.server.runs.record import RUNS, HostedRun
+from firedrill.server.runs.record import HostedRun
 from firedrill.server.runs.sealing import RunEnding
-from firedrill.server.store.schema import runs
-from firedrill.server.web.context import RequestContext, missing
+from firedrill.server.web.context import RequestContext
 from firedrill.server.web.routes import route
 from firedrill.source.target import ExternalTarget
-
-
-class RunFilter(Spec):
-    drill: Id | None = None
-    environment: Id | None = None
-    status: m.Status | None = None
-    before: m.RunId | None = None  # the `next` of the page before
-    limit: Annotated[int, Meta(ge=1, le=1000)] = 50
-
-
-class RunList(Record):
-    runs: list[m.RunView]
-    next: str | None
 
 
 @route("POST", "/api/projects/{project}/runs", "member")
@@ -88,6 +69,7 @@ def _queue_run(ctx: RequestContext, session: m.SessionView, asked: m.NewRun, rer
     ledger.record_start(ctx.tx, run)
     if asked.reserved:
         run.give_to(ctx.caller)
+    join(ctx.tx, run)
     run.insert(ctx.tx)
     ctx.run = run
     ctx.audit("run.created", run.id)
@@ -113,34 +95,6 @@ def _pins(ctx: RequestContext, session: m.SessionView, asked: m.NewRun, rerun_of
         receivers=asked.receivers,
         rerun_of=rerun_of,
     )
-
-
-@route("GET", "/api/projects/{project}/runs", "viewer")
-def list_runs(ctx: RequestContext, query: RunFilter) -> RunList:
-    """The project's runs and uploads, newest first."""
-    found, more = matching(ctx, query)
-    return RunList([as_seen(ctx, run) for run in found], found[-1].id if more else None)
-
-
-def matching(ctx: RequestContext, wanted: RunFilter) -> tuple[list[HostedRun], bool]:
-    """Return a page of the runs that match a filter, and whether there are more."""
-    rows = ctx.tx.rows(filtered(ctx, wanted).limit(wanted.limit + 1))
-    return list(map(HostedRun.of, rows[: wanted.limit])), len(rows) > wanted.limit
-
-
-def filtered(ctx: RequestContext, wanted: RunFilter) -> Select[Any]:
-    """Select all the runs that match a filter, newest first."""
-    given = {runs.c.drill_id: wanted.drill, runs.c.environment: wanted.environment, runs.c.status: wanted.status}
-    query = RUNS.where(runs.c.project == ctx.project, *(column == value for column, value in given.items() if value))
-    query = query.where(or_(runs.c.expires_at.is_(None), runs.c.expires_at > time.time()))
-    if wanted.environment:
-        require_environment(ctx, wanted.environment)
-    if wanted.before:
-        since = ctx.tx.value(select(runs.c.created_at).filter_by(id=wanted.before, project=ctx.project))
-        if since is None:
-            raise missing("run to continue from")
-        query = query.where(tuple_(runs.c.created_at, runs.c.id) < (since, wanted.before))
-    return query.order_by(runs.c.created_at.desc(), runs.c.id.desc())
 
 
 @route("GET", "/api/runs/{run_id}", "guest")

@@ -1,3 +1,3 @@
 """The web pages show what the API's handlers return, and their forms run those same handlers."""
 
-from . import forms, runs, team  # noqa: F401
+from . import commands, forms, runs, team  # noqa: F401

@@ -12,8 +12,10 @@ from firedrill.reports.bundles.manifest import attachment_path
 from firedrill.reports.comparison.page import ComparePage
 from firedrill.server import messages as m
 from firedrill.server.api.evidence import RunPair, compared
-from firedrill.server.api.runs import RunFilter, as_seen, external_target, list_runs, matching
+from firedrill.server.api.run_list import RunFilter, list_runs
+from firedrill.server.api.runs import as_seen, external_target
 from firedrill.server.api.sharing import own_request, requests_where, shared_run, shares_of
+from firedrill.server.commands.record import find_command
 from firedrill.server.pages.rendering import go_to, show
 from firedrill.server.runs.evidence import bundle_of, side_of
 from firedrill.server.runs.record import HostedRun
@@ -35,16 +37,12 @@ def home(ctx: RequestContext) -> Response:
     return show(ctx, "home.html", shared=shared)
 
 
-@page("GET", "/projects/{project}", "viewer")
+@page("GET", "/projects/{project}/runs", "viewer")
 def runs_page(ctx: RequestContext, query: RunFilter) -> Response:
-    listed, kept = (
-        list_runs(ctx, query),
-        {name: query[name] for name in ("drill", "environment", "status") if query[name]},
-    )
+    listed = list_runs(ctx, query)
+    kept = {name: value for name, value in query.to_dict().items() if name not in ("before", "limit")}
     older = urlencode(kept | {"before": listed.next}) if listed.next else None
-    return show(
-        ctx, "run_list.html", runs=listed.runs, query=query, older=older, export=urlencode(kept), url=ctx.base_url
-    )
+    return show(ctx, "run_list.html", runs=listed.runs, query=query, older=older, export=urlencode(kept))
 
 
 @page("GET", "/runs/{run_id}", "guest")
@@ -62,18 +60,26 @@ def run_page(ctx: RequestContext, query: Window) -> Response:
         saved_url=lambda run_id: _url_if_in_project(ctx, run_id),
         window=None if query.first is None else range(query.first, query.first + FIRST_STEPS),
     )
-    alike = matching(ctx, RunFilter(drill=run.pins.identity.drill_id, limit=30))[0] if ctx.role else []
-    others = [other.view() for other in alike if other.ended_at and other.id != run.id]
+    alike = list_runs(ctx, RunFilter(drill=run.pins.identity.drill_id, limit=30)).runs if ctx.role else []
+    others = [other for other in alike if other.ended_at and other.id != run.id]
     context: dict[str, Any] = {
         "view": view,
         "shares": shares,
         "others": others,
         "external": external,
+        "command_url": _command_url(ctx),
         "gap_url": f"/runs/{run.id}?from=",
     }
     return show(
         ctx, "ended_run.html", page=shown, uploads={} if view.attested else {"this report": run.created_by}, **context
     )
+
+
+def _command_url(ctx: RequestContext) -> str | None:
+    command_id = ctx.run.command_id
+    if ctx.role and command_id and find_command(ctx.tx, ctx.project, command_id):
+        return f"/projects/{ctx.project}/commands/{command_id}"
+    return None
 
 
 def _url_if_in_project(ctx: RequestContext, run_id: str) -> str | None:

@@ -9,6 +9,8 @@ from logging import getLogger
 
 from sqlalchemy import ColumnElement, or_, select
 
+from firedrill.server.commands.counting import count_everything
+from firedrill.server.commands.record import abandon_idle, delete_command_of
 from firedrill.server.hosting.process import ProcessLostError
 from firedrill.server.messages import DAY_S, ApiError
 from firedrill.server.replica import Replica
@@ -36,6 +38,7 @@ class Maintenance:
         self._repeat(replica.workers.supervise, 1)
         self._repeat(replica.database.checkpoint, 1)
         self._repeat(self._delete_old_rows, 30)
+        self._repeat(partial(count_everything, replica), 30)
         self._repeat(self._forget_ended_runs, 30)
 
     def close(self) -> None:
@@ -72,6 +75,7 @@ class Maintenance:
             self._replica.database.truncate_wal()
 
     def _delete(self, tx: DatabaseTransaction, run: HostedRun) -> None:
+        delete_command_of(tx, run)
         evidence.delete(self._replica, tx, run)
         tx.insert(audit, actor="server", action="evidence.expired", subject=run.id, project=run.project)
 
@@ -90,6 +94,7 @@ class Maintenance:
     def _delete_old_rows(self) -> None:
         old = time.time() - DAY_S
         with self._replica.database.transaction() as tx:
+            abandon_idle(tx)
             tx.write(operations.delete().where(operations.c.created_at < old))
             tx.write(sessions.delete().where(sessions.c.lease_until < old))
             tx.write(sign_in_failures.delete().where(sign_in_failures.c.at < old))

@@ -17,8 +17,11 @@ from firedrill.server.people.tokens import Caller
 from firedrill.server.store.database import DatabaseTransaction
 from firedrill.server.store.schema import runs, sessions, tokens
 
+_FOR_FILTERS = ("drill_id", "command_id", "seed", "attempt", "verdict", "cause", "uncounted")
+_READ = [column for column in runs.c if column.name not in _FOR_FILTERS]
+
 RUNS = (
-    select(runs, sessions.c.lease_until, tokens.c.revoked_at.label("holder_revoked_at"))
+    select(*_READ, sessions.c.lease_until, tokens.c.revoked_at.label("holder_revoked_at"))
     .outerjoin(sessions, sessions.c.id == runs.c.session_id)
     .outerjoin(tokens, tokens.c.id == runs.c.holder)
 )
@@ -86,7 +89,6 @@ class HostedRun(msgspec.Struct, kw_only=True):
     @classmethod
     def of(cls, row: Row[Any]) -> "HostedRun":
         fields = row._asdict()
-        del fields["drill_id"]
         return cls(**fields | {name: decode(fields[name]) for name, decode in _DECODERS.items()})
 
     @classmethod
@@ -98,6 +100,13 @@ class HostedRun(msgspec.Struct, kw_only=True):
     def deadline(self) -> float:
         return self.created_at + self.pins.timeout_ms / 1000
 
+    @property
+    def command_id(self) -> str | None:
+        """Return the command that it counts in. A run that names none is a command of its own."""
+        if self.status == "uploaded" or self.pins.rerun_of:
+            return None
+        return self.pins.identity.command_id or self.id
+
     def give_to(self, caller: Caller) -> None:
         self.holder = caller.token_id
         self.played_by = caller.email
@@ -108,10 +117,24 @@ class HostedRun(msgspec.Struct, kw_only=True):
         return round((time.time() - self.started_at) * 1000, 1) if self.started_at else 0
 
     def insert(self, tx: DatabaseTransaction) -> None:
-        tx.insert(runs, **self._columns(_FIXED + _CHANGING), drill_id=self.pins.identity.drill_id)
+        identity = self.pins.identity
+        fixed = {
+            "drill_id": identity.drill_id,
+            "command_id": self.command_id,
+            "seed": identity.seed.replace("\0", "")[:20],  # an upload may hold anything
+            "attempt": min(max(identity.attempt, 0), 1000),
+        }
+        tx.insert(runs, **self._columns(_FIXED + _CHANGING), **fixed, **self._outcome_columns())
 
     def save(self, tx: DatabaseTransaction) -> None:
-        tx.write(_SAVE, run_id=self.id, **self._columns(_CHANGING))
+        tx.write(_SAVE, run_id=self.id, **self._columns(_CHANGING), **self._outcome_columns())
+
+    def _outcome_columns(self) -> dict[str, Any]:
+        if self.evidence is None:
+            return {}
+        summary = self.evidence.summary
+        cause = summary.cause.replace("\0", "").lower()
+        return {"verdict": summary.outcome, "cause": cause, "uncounted": True if self.command_id else None}
 
     def _columns(self, names: tuple[str, ...]) -> dict[str, Any]:
         return {name: encode(getattr(self, name)) if name in _DECODERS else getattr(self, name) for name in names}

@@ -118,8 +118,45 @@ runs = Table(
     Column("started_at", Double),  # when it left the queue
     Column("played_by", Text),
     Column("sandboxed", Boolean),  # false once a worker with no sandbox has served it
+    # The rest repeats what `pins` and `evidence` hold, for lists to filter by.
+    Column("command_id", Text),  # none for an upload or a rerun, which count in no result
+    Column("seed", Text),
+    Column("attempt", Integer),
+    Column("verdict", Text),
+    Column("cause", Text),  # in lower case
+    Column("uncounted", Boolean),  # true from when it ends until its drill's result includes it
+    Index("ix_runs_by_command", "project", "command_id", "drill_id"),
+    Index("ix_runs_by_verdict", "project", "verdict", "created_at"),
+    Index("ix_runs_uncounted", "uncounted", "project", "command_id", "drill_id"),
     Index("ix_runs_by_age", "project", "created_at"),
     Index("ix_runs_waiting", "project", "holder", "due_at"),
+)
+commands = Table(
+    "commands",
+    metadata,
+    _key("project"),
+    _key("id"),
+    _required("created_at", Double),  # later than that of every command before it
+    _required("created_by"),
+    Column("branch", Text),
+    _required("build_hash"),
+    _required("state", index=True),  # running, ended, abandoned, or undeclared if only its runs named it
+    _required("repeats_old_build", Boolean),
+    _required("summary", LargeBinary),  # without its drills, and with the best verdict that they could give it
+    Index("ix_commands_by_age", "project", "created_at"),
+    Index("ix_commands_by_branch", "project", "branch", "created_at"),
+)
+drill_results = Table(
+    "drill_results",
+    metadata,
+    _key("project"),
+    _key("command_id"),
+    _key("drill_id"),
+    _required("created_at", Double),  # its command's
+    _required("verdict"),
+    _required("summary", LargeBinary),
+    Index("ix_drill_results_by_age", "project", "drill_id", "created_at"),
+    Index("ix_drill_results_by_verdict", "project", "drill_id", "verdict", "created_at"),
 )
 # Every hosted run, for ever: its id is never reused, and later signatures count it if it did not pass.
 run_ledger = Table(
