@@ -6,6 +6,7 @@ import os
 import sys
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from pathlib import Path
 
 import mcp
 from mcp.client.streamable_http import streamable_http_client
@@ -17,7 +18,11 @@ MAJOR = version("mcp")[0]
 @asynccontextmanager
 async def connected():
     async with create_mcp_http_client(headers={"Authorization": f"Bearer {os.environ['FIREDRILL_MCP_TOKEN']}"}) as http:
-        transport = streamable_http_client(os.environ["FIREDRILL_MCP_URL"], http_client=http)
+        if config := os.environ.get("FIREDRILL_MCP_CONFIG"):
+            (server,) = json.loads(Path(config).read_text())["mcpServers"].values()
+            transport = mcp.stdio_client(mcp.StdioServerParameters(**server))
+        else:
+            transport = streamable_http_client(os.environ["FIREDRILL_MCP_URL"], http_client=http)
         if sys.argv[1] == "stateless":
             async with mcp.Client(transport) as client:
                 yield client

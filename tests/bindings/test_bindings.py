@@ -135,12 +135,13 @@ def test_a_token_works_only_in_its_actors_turns(tmp_path):
 MCP_AGENT = Path(__file__).with_name("mcp_agent.py")
 
 
+@pytest.mark.parametrize("transport", [{}, {"mcpServers": {}}], ids=["http", "stdio"])
 @pytest.mark.parametrize(("major", "mode"), [("1", "handshake"), ("2", "handshake"), ("2", "stateless")])
-def test_the_official_mcp_client(tmp_path, major, mode):
+def test_the_official_mcp_client(tmp_path, major, mode, transport):
     python = Path(sys.executable) if major == "2" else REPOSITORY / ".venv-frameworks/bin/python"
     require(python.exists(), ".venv-frameworks, which has mcp 1.x")
     target = {"kind": "command", "executable": str(python), "arguments": [str(MCP_AGENT), mode], "bindings": ["mcp"]}
-    ended = trial(project(tmp_path, refunds(1), calls(3), target=target | {"timeoutMs": 90_000}), None)
+    ended = trial(project(tmp_path, refunds(1), calls(3), target=target | transport | {"timeoutMs": 90_000}), None)
     assert output(ended) == {
         "major": major,
         "names": ["shop_orders_get", "shop_orders_list"],

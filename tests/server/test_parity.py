@@ -42,6 +42,21 @@ def both(server, root, make_agent, **options):
     return hosted
 
 
+def test_mcp_over_stdio(server, tmp_path):
+    def agent(request):
+        params = {"name": "shop_orders_refund", "arguments": REFUND}
+        messages = [{"id": 1, "method": "tools/list"}, {"id": 2, "method": "tools/call", "params": params}]
+        lines = "".join(json.dumps({"jsonrpc": "2.0"} | message) + "\n" for message in messages)
+        command = [FIREDRILL, "mcp", "--tool", "other"]
+        ended = subprocess.run(command, input=lines, env=request.binding.environment, capture_output=True, text=True)
+        return [json.loads(line) for line in ended.stdout.splitlines()]
+
+    hosted = both(server, project(tmp_path), lambda: agent)
+    listed, refunded = output(hosted)
+    assert listed["error"]["message"] == 'There is no Tool "other". The world has: shop.'
+    assert (refunded["result"]["structuredContent"]["refunded"], hosted.verdict) == (10, "passed")
+
+
 def every_binding(request):
     with http(request) as client, http(request, "a wrong token") as stranger:
         rpc = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}

@@ -16,7 +16,7 @@ from firedrill.model.version import __version__
 
 # The module of `commands/` that defines each command.
 _MODULES = {
-    **{name: name for name in ("run", "compare", "clean", "report", "tool", "world", "ci", "runner")},
+    **{name: name for name in ("run", "compare", "clean", "report", "tool", "world", "mcp", "ci", "runner")},
     **dict.fromkeys(["login", "server"], "server"),
     **dict.fromkeys(["audit", "replay", "sweep"], "analyses"),
     **dict.fromkeys(["format", "guide", "init", "schema"], "authoring"),

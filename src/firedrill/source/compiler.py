@@ -129,7 +129,7 @@ class _Compilation:
         if files.world and int(files.world.spec.seed) >= 2**64:
             (files.world.at / "seed").error("seed must be a whole number from 0 to 2^64-1")
         for target in files.targets:
-            check_target(target.spec.target, target.at / "target")
+            check_target(target.spec.target, self._catalog, target.at / "target")
         self._check_invariants()
         for drill in files.drills:
             start = self._drill_starts[drill.spec.id]

@@ -47,6 +47,19 @@ class BaseTarget(Spec, tag_field="kind", kw_only=True):
         return variables | {alias: variables[name] for alias, name in self.binding_environment.items()}
 
 
+class McpServers(Spec):
+    """Says what goes into the `mcpServers` file that a command is handed."""
+
+    file: RelativePath | None = None  # the command's own
+    swap: list[str] | dict[str, list[Id]] = []  # the servers that become ours, and perhaps the Tools that each lists
+
+    @property
+    def tools_by_server(self) -> dict[str, list[str]]:
+        if isinstance(self.swap, dict):
+            return self.swap
+        return {name: [] for name in self.swap}
+
+
 class CommandTarget(BaseTarget, tag="command", kw_only=True):
     executable: Annotated[str, Meta(min_length=1, max_length=1024)]
     arguments: list[Annotated[str, Meta(max_length=4096)]] = []
@@ -55,6 +68,14 @@ class CommandTarget(BaseTarget, tag="command", kw_only=True):
     inherit_environment: bool = False
     input: Literal["json", "text"] = "json"
     output: Literal["json", "text"] = "json"
+    mcp_servers: McpServers | None = None
+
+    @property
+    def mcp_config(self) -> McpServers | None:
+        """Return what its `mcpServers` file is to hold, if it asks for one in either way."""
+        if self.mcp_servers is None and any("{mcp_config}" in argument for argument in self.arguments):
+            return McpServers()
+        return self.mcp_servers
 
 
 class HttpTarget(BaseTarget, tag="http", kw_only=True):

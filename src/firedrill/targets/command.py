@@ -1,19 +1,22 @@
 """A `command` target: the invocation or the task on stdin, the output on stdout."""
 
 import errno
+import re
 from pathlib import Path
 
 from firedrill.model.attachments import Stderr
 from firedrill.model.text import shortened
-from firedrill.model.values import Json
-from firedrill.source.target import CommandTarget
+from firedrill.model.values import Json, encode
+from firedrill.source.target import CommandTarget, McpServers
 from firedrill.targets.agent import TargetHost, Turn
 from firedrill.targets.errors import TargetError
 from firedrill.targets.messages import MAX_MESSAGE_BYTES, input_of, output_of
 from firedrill.targets.process import Launch, ProcessResult, run_process
 from firedrill.targets.proxies import no_proxy_variables
+from firedrill.tools.process import ScratchFolder
 
 _INHERITED = ("PATH", "PATHEXT", "SystemRoot", "ComSpec")
+_PLACEHOLDER = re.compile(r"\{(task|mcp_config)\}")
 _STRAY_MARK = "FIREDRILL_COMMAND"
 
 
@@ -25,6 +28,7 @@ class CommandAgent:
     def __init__(self, target: CommandTarget, host: TargetHost) -> None:
         self._target = target
         self._host = host
+        self._scratch: ScratchFolder | None = None
 
     def act(self, turn: Turn) -> Json:
         target, host = self._target, self._host
@@ -45,19 +49,35 @@ class CommandAgent:
         return output_of(ending.stdout, "stdout", remedy, as_text=target.output == "text")
 
     def close(self) -> None:
-        pass
+        if self._scratch:
+            self._scratch.close()
+
+    def _scratch_folder(self) -> Path:
+        self._scratch = self._scratch or ScratchFolder()
+        return self._scratch.path
 
     def _launch(self, turn: Turn) -> Launch:
         target = self._target
         folder = self._host.path(target.working_directory)
-        arguments = target.arguments
+        environment = self._environment(turn, folder)
+        values: dict[str, str] = {}
         if target.input == "text":
-            task = turn.invocation.instruction
-            arguments = [argument.replace("{task}", task) for argument in arguments]
-            stdin = task.encode()
+            values["task"] = turn.invocation.instruction
+            stdin = turn.invocation.instruction.encode()
         else:
             stdin = input_of(turn.invocation)
-        return Launch([target.executable, *arguments], folder, self._environment(turn, folder), stdin + b"\n")
+        if target.mcp_config and turn.tokens:  # a target that plays the user has no world
+            values["mcp_config"] = str(self._write_mcp_config(target.mcp_config, turn))
+            environment["FIREDRILL_MCP_CONFIG"] = values["mcp_config"]
+        arguments = [_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), word) for word in target.arguments]
+        return Launch([target.executable, *arguments], folder, environment, stdin + b"\n")
+
+    def _write_mcp_config(self, wanted: McpServers, turn: Turn) -> Path:
+        from firedrill.targets.mcp_config import mcp_config
+
+        path = self._scratch_folder() / "mcp.json"
+        path.write_bytes(encode(mcp_config(wanted, self._host, turn.invocation.binding_environment)))
+        return path
 
     def _environment(self, turn: Turn, folder: Path) -> dict[str, str]:
         target, host = self._target, self._host

@@ -33,4 +33,9 @@ def secrets_of(target: Target, host: TargetHost) -> list[str]:
     else:
         return []
     values = ((name, source, host.environment.get(source, "")) for name, source in mapped.items())
-    return [value for name, source, value in values if is_sensitive_name(name) or not is_plain_variable(source, value)]
+    found = [value for name, source, value in values if is_sensitive_name(name) or not is_plain_variable(source, value)]
+    if isinstance(target, CommandTarget) and target.mcp_servers:
+        from firedrill.targets.mcp_config import secrets_in_config
+
+        found += secrets_in_config(target.mcp_servers, host)
+    return found

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from pathlib import Path
 from signal import SIGTERM
 from subprocess import DEVNULL, PIPE, Popen
 from threading import Lock, Timer
@@ -10,9 +11,10 @@ from typing import Self
 GRACE_S = 0.25
 
 
-def _guard(script: str) -> Popen[bytes]:
+def _guard(script: str, *arguments: str) -> Popen[bytes]:
     """Start a shell in a group of its own, to act when our end of its stdin closes, as even on `kill -9`."""
-    command, environment = ["/bin/sh", "-c", f"trap '' TERM INT HUP; {script}"], {"PATH": os.defpath}
+    command = ["/bin/sh", "-c", f"trap '' TERM INT HUP; {script}", "sh", *arguments]
+    environment = {"PATH": os.defpath}
     return Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env=environment, process_group=0, bufsize=0)
 
 
@@ -50,6 +52,19 @@ class ProcessGroup:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class ScratchFolder:
+    """A private temporary folder that is removed when it is closed, or when we are killed."""
+
+    def __init__(self) -> None:
+        from tempfile import mkdtemp
+
+        self.path = Path(mkdtemp(prefix="firedrill-")).resolve()
+        self._guard = _guard('read _; rm -rf "$1" || { chmod -R u+rwX "$1"; rm -rf "$1"; }', str(self.path))
+
+    def close(self) -> None:
+        _release(self._guard)
 
 
 class StrayProcesses:

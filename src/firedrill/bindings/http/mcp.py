@@ -4,6 +4,7 @@ import re
 from base64 import b64encode
 from copy import copy
 from functools import cached_property
+from urllib.parse import parse_qs
 
 from firedrill.bindings.direct import readable_call
 from firedrill.bindings.gateway import Access, Gateway, key_if_required, operation_of
@@ -96,7 +97,7 @@ class McpServer:
         if stateless or part(part(document, "params", dict), "_meta", dict).get(_VERSION) == STATELESS_VERSION:
             return self._answer_stateless(access, request, document)
         messages = document if isinstance(document, list) else [document]
-        replies = [reply for message in messages if (reply := self._handshake_reply(access, message))]
+        replies = [reply for message in messages if (reply := self._handshake_reply(access, request, message))]
         if not replies:
             return Response(202, {}, b"")
         return json_response(200, replies if isinstance(document, list) else replies[0])
@@ -113,18 +114,18 @@ class McpServer:
         if _is_notification(message):
             return Response(202, {}, b"")
         try:
-            result = self._result(access, message, stateless=True)
+            result = self._result(access, request, message, stateless=True)
         except RpcError as error:
             return error.response(id)
         return json_response(200, {"jsonrpc": "2.0", "id": id, "result": result | {"resultType": "complete"}})
 
-    def _handshake_reply(self, access: Access, message: Json) -> JsonObject | None:
+    def _handshake_reply(self, access: Access, request: Request, message: Json) -> JsonObject | None:
         if not isinstance(message, dict):
             return RpcError(400, -32600, "Not a JSON-RPC message.").reply()
         if _is_notification(message):
             return None
         try:
-            result = self._result(access, message, stateless=False)
+            result = self._result(access, request, message, stateless=False)
             reply = {"jsonrpc": "2.0", "id": message.get("id"), "result": result}
         except RpcError as error:
             reply = error.reply(message.get("id"))
@@ -143,14 +144,14 @@ class McpServer:
             arguments = part(params, "arguments", dict) if params.get("name") == name else {}
             self._gateway.call(access, "mcp", self._callable[name][0], arguments, unreadable=copy(error))
 
-    def _result(self, access: Access, message: JsonObject, *, stateless: bool) -> JsonObject:
+    def _result(self, access: Access, request: Request, message: JsonObject, *, stateless: bool) -> JsonObject:
         params = part(message, "params", dict)
         match message.get("method"):
             case "tools/call":
                 return self._call(access, params, stateless)
             case "tools/list":
                 self._gateway.note_listing(access, "mcp")
-                tools = [_described(name, operation, stateless) for name, (_, operation) in self._listed.items()]
+                tools = [_described(name, operation, stateless) for name, operation in self._asked_for(request).items()]
                 return {"tools": tools} | (_UNCACHED if stateless else {})
             case "initialize":
                 wanted = params.get("protocolVersion")
@@ -165,6 +166,14 @@ class McpServer:
             reason = f'There is no method {brief(message.get("method"))}. Did you mean "tools/call"?'
             self._gateway.reject("mcp", f"POST {self._path}", "framework.HTTP_ROUTE_NOT_FOUND", reason)
         raise RpcError(404, -32601, "Method not found: this server has only tools.")
+
+    def _asked_for(self, request: Request) -> dict[str, Operation]:
+        """Return the operations to list: those of the Tools that the query names as `tool`, or else all."""
+        known = self._gateway.world.tools
+        wanted = parse_qs(request.query).get("tool", known)
+        if unknown := [name for name in wanted if name not in known]:
+            raise RpcError(400, -32602, f"There is no Tool {brief(unknown[0])}. The world has: {', '.join(known)}.")
+        return {name: operation for name, (ref, operation) in self._listed.items() if ref.package_id in wanted}
 
     def _call(self, access: Access, params: JsonObject, stateless: bool) -> JsonObject:
         name, meta = shortened(str(params.get("name")), 300), params.get("_meta")

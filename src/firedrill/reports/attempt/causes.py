@@ -32,6 +32,7 @@ _NEVER_STARTED = {
     "target.COMMAND_START_FAILED",
     "target.EXPORT_NOT_CALLABLE",
     "target.EXTERNAL_HANDLER_REQUIRED",
+    "target.MCP_CONFIG_INVALID",
     "target.MISSING_ENVIRONMENT",
     "target.PATH_NOT_FOUND",
 }

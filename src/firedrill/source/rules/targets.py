@@ -6,11 +6,12 @@ from firedrill.bindings.kinds import BINDINGS, VARIABLES
 from firedrill.model.places import Place, require_unique
 from firedrill.source.reading.reader import is_plain_path
 from firedrill.source.target import CommandTarget, ExternalTarget, ModuleTarget, Target
+from firedrill.tools.catalog import Catalog
 
 MAX_TIMEOUT_MS = 3_600_000  # an external target may take a day
 
 
-def check_target(target: Target, at: Place) -> None:
+def check_target(target: Target, catalog: Catalog, at: Place) -> None:
     require_unique(at / "bindings", target.bindings, "binding")
     check_aliases(target.binding_environment, target, at / "bindingEnvironment")
     for index, name in enumerate(target.bindings):
@@ -19,8 +20,24 @@ def check_target(target: Target, at: Place) -> None:
         (at / "timeoutMs").error(f"timeoutMs must be at most {MAX_TIMEOUT_MS:,}, which is an hour")
     if isinstance(target, CommandTarget):
         is_plain_path(target.working_directory, at / "workingDirectory")
+        _check_mcp_config(target, catalog, at)
     if isinstance(target, ModuleTarget):
         is_plain_path(target.module, at / "module")
+
+
+def _check_mcp_config(target: CommandTarget, catalog: Catalog, at: Place) -> None:
+    if (config := target.mcp_config) is None:
+        return
+    if "mcp" not in target.bindings:
+        (at / "bindings").error("an mcpServers file needs the mcp binding", "Add mcp to the target's bindings.")
+    at /= "mcpServers"
+    if config.file:
+        is_plain_path(config.file, at / "file")
+    if config.file and not config.swap:
+        at.error("no server is swapped, so the agent would use the real ones", "Name those to replace under swap.")
+    for server, tools in config.tools_by_server.items():
+        for index, tool in enumerate(tools):
+            catalog.get(tool, at / "swap" / server / index)
 
 
 def check_aliases(aliases: Mapping[str, str], target: Target, at: Place) -> None:
