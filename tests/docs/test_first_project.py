@@ -21,11 +21,10 @@ def follow(language, text, root):
         assert done.stdout.splitlines()[: len(shown)] == shown
         assert done.returncode == ("FAILED" in text), done.stderr
     else:
-        assert (language, text) == ("sh", "firedrill init\nfiredrill\n")
-        assert cli(root).returncode == 0
+        pytest.fail(f"nothing follows a block of {language}")
 
 
-@pytest.mark.parametrize("page", ["first-drill", "checks", "tools", "targets", "callbacks", "sdk"])
+@pytest.mark.parametrize("page", ["checks", "tools", "targets", "callbacks", "sdk"])
 def test_examples(tmp_path, page):
     assert cli(tmp_path, "init").returncode == 0
     blocks = BLOCK.findall((REPOSITORY / f"docs/{page}.md").read_text())

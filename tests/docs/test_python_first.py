@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
-from support import REPOSITORY, cli, write
+from support import REPOSITORY, cli, starts_as_shown, write
 
 BLOCK = re.compile(r'```(\w+)(?: title="(.+?)")?\n(.*?)```', re.DOTALL)
 
@@ -30,7 +30,7 @@ def test_a_page(tmp_path, page):
         for step in text.split("\n$ "):
             command, *shown = step.removeprefix("$ ").splitlines()
             done = run(tmp_path, *shlex.split(command))
-            assert done.stdout.splitlines()[: len(shown)] == shown, done.stdout + done.stderr
+            assert starts_as_shown(done.stdout, shown), done.stdout + done.stderr
             assert done.returncode == ("FAILED" in step), done.stdout + done.stderr
 
 
@@ -39,7 +39,7 @@ def test_the_readme_opens_with_a_drill_and_its_failure(tmp_path):
     write(tmp_path, {"support.py": blocks_of("docs/first-drill.md")[0][2], "test_support.py": drill})
     done = run(tmp_path, "pytest")
     assert done.returncode == 1
-    assert failure in done.stdout
+    assert starts_as_shown(done.stdout, ["…", *failure.splitlines()]), done.stdout
 
 
 def test_both_kinds_of_init_offer_the_guide_and_only_one_writes_yaml(tmp_path):

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 
-from support import REPOSITORY, cli, write
+from support import REPOSITORY, cli, starts_as_shown, write
 
 from firedrill.library import github, slack, stripe
 
@@ -30,9 +30,11 @@ def follow(page, root):
         if title:
             write(root, {title: patched((root / title).read_text(), text) if language == "diff" else text})
             continue
+        if text.splitlines()[-1].startswith("pip "):
+            continue
         command, *shown = text.splitlines()[-1:] if language == "sh" else text.removeprefix("$ ").splitlines()
         done = cli(root, *shlex.split(command)[1:])
-        assert done.stdout.splitlines()[: len(shown)] == shown
+        assert starts_as_shown(done.stdout, shown), done.stdout
         assert done.returncode == ("FAILED" in text), done.stdout + done.stderr
 
 

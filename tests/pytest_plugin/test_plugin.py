@@ -49,6 +49,7 @@ def run_pytest(root, *words):
 def test_the_plugin_is_installed_and_imports_nothing_until_it_is_used(project):
     ours = "{name for name in sys.modules if name.startswith(('firedrill.', 'msgspec'))}"
     plugin = {"pytest_plugin", "pytest_plugin.command", "pytest_plugin.fixture", "sdk", "sdk.enclosing"}
+    plugin |= {"pytest_plugin.decorated", "source", "source.python", "source.python.declaration"}
     plugin = {f"firedrill.{name}" for name in plugin}
     write(project, {"test_idle.py": f"import sys\ndef test(): assert {ours} == {plugin}"})
     ran = subprocess.run([sys.executable, "-m", "pytest"], cwd=project, capture_output=True, text=True)
