@@ -5,15 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from firedrill.analysis.audit.asserts import AssertWriter
 from firedrill.analysis.audit.endings import Ending
 from firedrill.analysis.audit.findings import AuditResult, DrillAudit, ListStyle, Survivor
 from firedrill.analysis.audit.mutations import Mutant, Mutations
 from firedrill.analysis.audit.suggestions import candidates, valid
 from firedrill.analysis.base import AnalysisRun, numbered, redactor_for
 from firedrill.analysis.playback import Playback
+from firedrill.analysis.python_source import DrillDefinition
 from firedrill.analysis.tape import MASKED_BUNDLE, Move, Tape
 from firedrill.analysis.writing import short_form, yaml_text
 from firedrill.checks.kinds import CheckSpec
@@ -82,12 +85,19 @@ def _latest_passes(context: RunContext, history: History, drill: Drill) -> Itera
             yield Tape.load(context.storage.reports / run.run_id, context.storage.runs)
 
 
+class _Suggestion(NamedTuple):
+    check: CheckSpec  # as a YAML drill would have it
+    tried: CheckSpec  # what is played: that check or, for a Python drill, one that runs `python`
+    python: str | None = None
+
+
 class _Auditor:
     """Plays each mutant of one drill's good run, and suggests a check for each that passes."""
 
     def __init__(self, analysis: AnalysisRun, context: RunContext, drill: Drill) -> None:
         self.attempts = 0
         self._analysis, self._context, self._drill = analysis, context, drill
+        self._definition = DrillDefinition.of(context.build, drill)
         self._tape: Tape | None = None
         self._good: Ending | None = None
         self._counts: Counter[str] = Counter()
@@ -112,7 +122,7 @@ class _Auditor:
         return DrillAudit(
             drill_id=self._drill.id,
             source_path=source_path,
-            list_style=ListStyle.of(self._context.build.root, source_path),
+            list_style=self._list_style(source_path),
             verdict="failed" if self._survivors else verdict,
             run_id=self._tape.run.identity.run_id if self._tape else None,
             idle_passes=idle_passes,
@@ -121,6 +131,13 @@ class _Auditor:
             survivors=list(self._survivors.values()),
             notes=notes,
         )
+
+    def _list_style(self, source_path: str) -> ListStyle:
+        if not (definition := self._definition):
+            return ListStyle.of(self._context.build.root, source_path)
+        lacks_case = "case" in definition.check.arguments and "case" not in definition.parameters
+        function = f"{definition.node.name}, with `case` as a parameter," if lacks_case else definition.node.name
+        return ListStyle(definition.indent, bracketed=False, function=function)
 
     def _find_good_run(self, tapes: Iterable[Tape]) -> Iterator[str]:
         """Find a run that passes today's checks, and yield what the reader should know of it."""
@@ -184,33 +201,45 @@ class _Auditor:
         return redactor_for(self._context, self._good.entries if self._good else [])
 
     @cached_property
-    def _usable_checks(self) -> list[CheckSpec]:
+    def _usable_checks(self) -> list[_Suggestion]:
         """Find the checks that validate, show no secret, and pass on the good run, whatever its seed."""
         if not (self._tape and self._good):
             return []
         possible = valid(self._context.build, candidates(self._good))
         checks = [check for check in possible if not has_mask(self._redactor.redact(check))]
-        checks = [replace(check, id=f"{check.id}?{n}", gate=False) for n, check in enumerate(checks)]
+        suggestions = list(self._suggestions(checks))
+        tried = [one.tried for one in suggestions]
         same_course = self._reseeded.passed and self._reseeded.statuses == self._good.statuses
-        endings = [self._play(self._tape.moves, checks, reseed=n) for n in range(2 if same_course else 1)]
-        return [check for check in checks if all(ending.checks.get(check.id) == "passed" for ending in endings)]
+        endings = [self._play(self._tape.moves, tried, reseed=n) for n in range(2 if same_course else 1)]
+        return [one for one in suggestions if all(ending.checks.get(one.tried.id) == "passed" for ending in endings)]
 
-    def _catching_check(self, moves: Sequence[Move] | None) -> CheckSpec | None:
+    def _suggestions(self, checks: list[CheckSpec]) -> Iterator[_Suggestion]:
+        writer = AssertWriter(self._context.build, self._definition) if self._definition else None
+        for number, check in enumerate(checks):
+            if writer is None:
+                yield _Suggestion(check, replace(check, id=f"{check.id}?{number}", gate=False))
+                continue
+            for spelling, text in enumerate(writer.spellings(check)):
+                yield _Suggestion(check, writer.check_of(f"{check.id}?{number}.{spelling}", text), text)
+
+    def _catching_check(self, moves: Sequence[Move] | None) -> _Suggestion | None:
         """Find a usable check that fails on these moves: one that was suggested already, if any will do."""
-        chosen = [check for check in self._usable_checks if check.id in self._ids]
-        if not (check := self._first_to_fail(moves, chosen) or self._first_to_fail(moves, self._usable_checks)):
+        chosen = [one for one in self._usable_checks if one.tried.id in self._ids]
+        if not (found := self._first_to_fail(moves, chosen) or self._first_to_fail(moves, self._usable_checks)):
             return None
-        own = (*self._drill.assertions, *self._drill.full_timeline().invariants)
+        drill = self._drill
+        own = (*drill.assertions, *drill.invariants, *drill.full_timeline().invariants)
         taken = {*(one.id for one in own), *self._ids.values()}
-        free = next(name for name in numbered(check.id.partition("?")[0]) if name not in taken)
-        return replace(check, id=self._ids.setdefault(check.id, free), gate=True)
+        free = next(name for name in numbered(found.check.id) if name not in taken)
+        return found._replace(check=replace(found.check, id=self._ids.setdefault(found.tried.id, free)))
 
-    def _first_to_fail(self, moves: Sequence[Move] | None, checks: list[CheckSpec]) -> CheckSpec | None:
-        statuses = self._play(moves, checks).checks if checks else {}
-        return next((check for check in checks if statuses.get(check.id) == "failed"), None)
+    def _first_to_fail(self, moves: Sequence[Move] | None, suggestions: list[_Suggestion]) -> _Suggestion | None:
+        statuses = self._play(moves, [one.tried for one in suggestions]).checks if suggestions else {}
+        return next((one for one in suggestions if statuses.get(one.tried.id) == "failed"), None)
 
-    def _survivor(self, mutant: Mutant, ending: Ending, suggested: CheckSpec | None) -> Survivor:
-        move, check = mutant.move, short_form(suggested)
+    def _survivor(self, mutant: Mutant, ending: Ending, suggested: _Suggestion | None) -> Survivor:
+        move = mutant.move
+        check = short_form(suggested.check) if suggested else None
         return Survivor(
             kind=mutant.kind,
             description=mutant.description,
@@ -218,6 +247,7 @@ class _Auditor:
             effects=list(islice(self._effects(ending), MAX_EFFECTS)),
             check=check,
             yaml=yaml_text([check]) if check else None,
+            python=suggested.python if suggested else None,
             advice=None if check else self._advice(mutant),
         )
 

@@ -10,7 +10,7 @@ from firedrill.analysis.tape import Move
 from firedrill.episode.attempt import Sealed
 from firedrill.model.changes import RowKey
 from firedrill.model.evidence import Entry, EventEntry, OperationEntry, StateEntry
-from firedrill.model.run import Verdict
+from firedrill.model.run import Verdict, worst
 from firedrill.model.values import Json, JsonObject, encode_sorted
 
 Path: TypeAlias = tuple[str | int, ...]
@@ -73,4 +73,9 @@ class Ending:
 
     @cached_property
     def checks(self) -> dict[str, Verdict]:
-        return {check.assertion_id: check.status for check in self.run.assertion_results}
+        """Return how each check ended. A Python check has a result for each assert, with its line after a colon."""
+        found: dict[str, Verdict] = {}
+        for result in self.run.assertion_results:
+            id = result.assertion_id.partition(":")[0]
+            found[id] = worst([result.status, found.get(id, "passed")])
+        return found

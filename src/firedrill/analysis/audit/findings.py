@@ -27,14 +27,16 @@ class Survivor(Record, kw_only=True):
     effects: list[str] = shown([])  # how its world differs from that of the run that passed
     check: JsonObject | None = None  # seen to pass on that run and to fail on this one
     yaml: str | None = None
+    python: str | None = None  # the asserts that were seen to, for a drill that is written in Python
     advice: str | None = None  # where there is no such check
 
 
 class ListStyle(Record):
-    """How a drill's file lays out its assertions."""
+    """How a drill's file lays out its assertions, or a Python drill's function its statements."""
 
     indent: str
     bracketed: bool  # as in JSON, or a YAML flow sequence
+    function: str | None = None
 
     @classmethod
     def of(cls, root: Path, source_path: str) -> "ListStyle":
@@ -72,7 +74,14 @@ class DrillAudit(Judged, kw_only=True):
     @property
     def to_paste(self) -> str:
         """Return the suggestions in the syntax and indentation of the drill's own file."""
-        return self.list_style.format(self.suggestions)
+        if self.list_style.function is None:
+            return self.list_style.format(self.suggestions)
+        texts = {one.check["id"]: one.python for one in self.survivors if one.check}
+        return indent("\n".join(f"# {id}\n{text}" for id, text in texts.items()), self.list_style.indent)
+
+    @property
+    def where_to_paste(self) -> str:
+        return f"Add to {self.list_style.function or 'the assertions'} in {self.source_path}"
 
     @property
     def tally(self) -> str:
@@ -88,7 +97,7 @@ class DrillAudit(Judged, kw_only=True):
             yield f"  … and {len(self.survivors) - MAX_PRINTED:,} more in the report"
         yield from (f"  Note: {note}" for note in self.notes)
         if self.suggestions:
-            yield f"  Add to the assertions in {self.source_path}:\n\n{self.to_paste}\n"
+            yield f"  {self.where_to_paste}:\n\n{self.to_paste}\n"
 
 
 class AuditResult(Analysis, kw_only=True):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from firedrill.analysis.base import AnalysisRun, numbered, prepare_to_save
+from firedrill.analysis.base import AnalysisRun, prepare_to_save
 from firedrill.analysis.sweep.failures import CleanCall, FailureMode, clean_calls, failure_names, failures_of
 from firedrill.analysis.sweep.grid import Cell, CleanRun, Row, Status, SweepResult, judged
 from firedrill.analysis.tape import Tape
@@ -16,11 +16,9 @@ from firedrill.episode.attempt import Job
 from firedrill.model.errors import UsageError, not_found
 from firedrill.model.evidence import FaultEntry, OperationEntry
 from firedrill.model.run import Verdict
-from firedrill.model.text import counted, shortened
-from firedrill.model.values import JsonObject
+from firedrill.model.text import counted
 from firedrill.reports.attempt.causes import cause
 from firedrill.reports.bundles.reading import read_entries, read_run
-from firedrill.reports.files import replace_file
 from firedrill.reports.results import AttemptResult
 from firedrill.runner.concurrency import for_each
 from firedrill.runner.context import RunContext
@@ -29,9 +27,6 @@ from firedrill.runner.job import Executor
 from firedrill.runner.losses import run_job
 from firedrill.runner.options import require_range
 from firedrill.runner.session import Session
-from firedrill.source.build import Build
-from firedrill.source.drill import Drill
-from firedrill.source.reading.reader import Reader
 from firedrill.source.target import ExternalTarget
 
 ShowProgress = Callable[[str], object]
@@ -69,7 +64,11 @@ class Sweeper:
     ) -> SweepResult:
         """Sweep the drill. `show_progress` is given the plan, and then a line now and then."""
         context = self.context
-        saver = DrillSaver(context.build, self._drill, self._seed) if self._scope.save else None
+        saver = None
+        if self._scope.save:
+            from firedrill.analysis.sweep.saving import saver_for
+
+            saver = saver_for(context.build, self._drill, self._seed)
         with closing(context):
             prepare_to_save(context)
             with closing(executor_of(context)) as executor:
@@ -182,35 +181,3 @@ def _row(call: CleanCall, masked: OperationEntry) -> Row:
 def _plan_text(calls: int, attempts: int, left_out: int) -> str:
     text = f"The clean run passed with {counted(calls, 'call')}. Making {counted(attempts, 'more attempt')}"
     return text + (f"; --max-attempts leaves out {left_out:,}." if left_out else ".")
-
-
-class DrillSaver:
-    """Saves a cell as a drill beside the swept one. A build has no inline rows, so it reads the file at once."""
-
-    def __init__(self, build: Build, drill: Drill, seed: int) -> None:
-        name, reader = build.source("drill", drill.id).source_path, Reader(build.root)
-        if (file := reader.value(name)) is None:
-            raise reader.log.failure()
-        self._build, self._drill, self._folder = build, drill, (build.root / name).parent
-        self._inline: JsonObject = {key: file.spec[key] for key in ("inlineScenario",) if key in file.spec}
-        self._note = "" if str(seed) == build.seed else f" It failed with --seed {seed}."
-
-    def save(self, cell: Cell) -> None:
-        """Write the drill, never over another. Saving the same cell again changes nothing."""
-        stem = f"{self._drill.id}-{cell.failure.rpartition('.')[2]}"[:76].rstrip("-_") + f"-call-{cell.call}"
-        for drill_id in numbered(stem):
-            path, text = self._folder / f"{drill_id}.drill.yaml", self._text(drill_id, cell).encode()
-            if not (path.exists() or drill_id in self._build.drills):
-                replace_file(path, text)
-            if path.is_file() and path.read_bytes() == text:
-                cell.saved_drill_id, cell.saved_path = drill_id, str(path)
-                return
-
-    def _text(self, drill_id: str, cell: Cell) -> str:
-        from firedrill.analysis.writing import short_form, yaml_text
-
-        fault, drill = cell.fault, self._drill
-        title = shortened(f"{drill.title or drill.id} ({cell.failure} on {fault.operation})", 200)
-        saved = short_form(replace(drill, id=drill_id, title=title, faults=[*drill.faults, fault]))
-        document = {"schemaVersion": 1} | saved | self._inline
-        return f"# {drill.id}, with a fault that `firedrill sweep` found.{self._note}\n{yaml_text(document)}"

@@ -50,7 +50,8 @@ class ToolCall:
     committed: bool
     error: str | None
     result: Any
-    actor: str
+    actor_id: str
+    interaction_id: str | None  # in a conversation: task, turn-2, turn-3 and so on
     idempotency_key: str | None
 
 
@@ -303,7 +304,8 @@ class WorldView(StateView):
             committed=entry.committed,
             error=entry.outcome.error.code if entry.outcome.error else None,
             result=guarded(result, output_of(operation) if operation else _ANYTHING),
-            actor=entry.actor_id,
+            actor_id=entry.actor_id,
+            interaction_id=entry.interaction_id,
             idempotency_key=entry.invocation.idempotency_key,
         )
         return self._reads.note(call, entry.sequence, arguments, result)
