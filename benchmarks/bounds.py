@@ -1,11 +1,12 @@
 """Figures that have a goal."""
 
 import json
+import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.case import Figure, Probe, lacking, run
-from benchmarks.project import ACCOUNTS, INPUTS, check, compared, sdk, write_project
+from benchmarks.project import ACCOUNTS, INPUTS, amend, check, compared, sdk, write_project, write_twin_tool
 
 Scaled = Callable[[int], int]
 
@@ -21,6 +22,35 @@ def flat_rows(root: Path, scaled: Scaled) -> Iterator[Figure]:
 
     rows = max(11, scaled(1_000_000))
     yield Figure(f"An attempt on {rows:,} loaded rows, over one on 10", attempt_s(rows) / attempt_s(10), "x", 2)
+
+
+def python_check_rows(root: Path, scaled: Scaled) -> Iterator[Figure]:
+    def attempt_s(rows: int) -> float:
+        folder = root / str(rows)
+        write_project(folder, rows=rows, checks=[check("one-row", "python", function="rules:one_row")])
+        shutil.copy(INPUTS / "rules.py", folder / "firedrill")
+        trials = max(3, scaled(300))
+        return float(run(folder, *sdk(trials=trials, timed=trials)).output.split()[0])
+
+    rows = max(11, scaled(1_000_000))
+    what = f"An attempt whose Python check reads one of {rows:,} rows, over one of 10"
+    yield Figure(what, attempt_s(rows) / attempt_s(10), "x", NOISE)
+
+
+def unread_tables(root: Path, scaled: Scaled) -> Iterator[Figure]:
+    calls = scaled(5000)
+
+    def attempt_s(invariants: int) -> float:
+        folder = root / str(invariants)
+        write_project(folder, calls=calls)
+        shutil.copy(INPUTS / "rules.py", folder / "firedrill")
+        write_twin_tool(folder, 1)
+        rules = [check(f"rule-{number}", "python", function="rules:never_overdrawn") for number in range(invariants)]
+        amend(folder / "firedrill/world.json", invariants=rules)
+        return float(run(folder, *sdk(trials=10, timed=10)).output.split()[0])
+
+    what = f"{calls:,} calls under 5 Python invariants on a table that they do not write, over none"
+    yield Figure(what, attempt_s(5) / attempt_s(0), "x", NOISE)
 
 
 def many_trials(root: Path, scaled: Scaled) -> Iterator[Figure]:
@@ -81,6 +111,8 @@ def _usable_s(root: Path, page: Path, text: str) -> float:
 BROWSER = ["chromium", "playwright"]
 PROBES = [
     Probe("bound-rows", flat_rows),
+    Probe("bound-check-rows", python_check_rows),
+    Probe("bound-invariants", unread_tables),
     Probe("bound-trials", many_trials),
     Probe("bound-waiting", waiting_agents),
     Probe("bound-cores", two_cores),

@@ -59,6 +59,13 @@ def write_project(
     save(root / "firedrill/work.drill.json", id="work", targetId="agent", timeline=plan, assertions=assertions)
 
 
+def write_twin_tool(root: Path, number: int) -> None:
+    """A copy of the ledger, called bank1, bank2 and so on."""
+    code = (INPUTS / "ledger_tool.py").read_text()
+    twin = code.replace('"ledger"', f'"bank{number}"').replace("/bank/", f"/bank{number}/")
+    (root / f"firedrill/bank{number}_tool.py").write_text(twin.replace('mcp_name="', f'mcp_name="b{number}_'))
+
+
 def write_drills(root: Path, count: int, more: str = "") -> None:
     text = (INPUTS / "drill.yaml").read_text() + more
     for number in range(count):

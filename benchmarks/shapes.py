@@ -8,7 +8,6 @@ from benchmarks.project import (
     ACCOUNTS,
     DEPOSIT,
     GET,
-    INPUTS,
     RUN,
     Json,
     amend,
@@ -19,6 +18,7 @@ from benchmarks.project import (
     trials,
     write_drills,
     write_project,
+    write_twin_tool,
 )
 
 MANY = compared(1_000_000, "less_than")
@@ -26,10 +26,8 @@ MANY = compared(1_000_000, "less_than")
 
 def many_tools(root: Path, n: int) -> Command:
     write_project(root)
-    code = (INPUTS / "ledger_tool.py").read_text()
     for number in range(1, n):
-        twin = code.replace('"ledger"', f'"bank{number}"').replace("/bank/", f"/bank{number}/")
-        (root / f"firedrill/bank{number}_tool.py").write_text(twin.replace('mcp_name="', f'mcp_name="b{number}_'))
+        write_twin_tool(root, number)
     return [*RUN, "--trials", 20]
 
 

@@ -2,15 +2,13 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from projects import REFUND, WORLD, calls, project, refunds, scripted, trial
-from support import Project
+from support import REPOSITORY, Project
 
 from firedrill import SourceError, run_drills
 
-REPOSITORY = Path(__file__).parents[2]
 OFFICE = """
 from dataclasses import dataclass, field
 from datetime import datetime

@@ -15,14 +15,14 @@ class Invariant:
     def __init__(self, check: Check) -> None:
         self.check = check
         self.held_up_a_call = False  # by never returning
-        self._watched: set[Hashable] = set()
+        self.watched: set[Hashable] = set()
         self._first: dict[Verdict, list[CheckResult]] = {}
         self._is_settled = False
 
     def begin(self) -> None:
         """Judge the starting world, whose faults are not the agent's."""
         results = self._judge()
-        if self._watched and _verdict(results) == "failed":
+        if self.watched and _verdict(results) == "failed":
             remedy = "so the agent cannot be judged by it. Fix the starting rows, or make it a final check"
             failures = [result for result in results if result.status == "failed"]
             self._first["inconclusive"] = [
@@ -33,7 +33,7 @@ class Invariant:
 
     def see(self, transaction: Sequence[Entry], calls: int) -> None:
         """Judge again if the transaction touched what was read last time. `calls` counts those up to this one."""
-        if self._is_settled or not (touching := [entry for entry in transaction if self._is_watched(entry)]):
+        if self._is_settled or not (touching := [entry for entry in transaction if _is_among(entry, self.watched)]):
             return
         results = self._judge()
         self.held_up_a_call = self.check.hung
@@ -51,14 +51,37 @@ class Invariant:
 
     def _judge(self) -> list[CheckResult]:
         results = self.check.results()
-        self._watched = set(self.check.watched())
+        self.watched = set(self.check.watched())
         return results
 
-    def _is_watched(self, entry: Entry) -> bool:
-        watched = self._watched
-        if type(entry) in watched or entry.subject() in watched:
-            return True
-        return type(entry) is StateEntry and (StateEntry, entry.package_id, entry.namespace, entry.row_id) in watched
+
+class Invariants:
+    """An attempt's invariants. A call that touches nothing that they read costs the same however many there are."""
+
+    def __init__(self, checks: Sequence[Check]) -> None:
+        self.each = list(map(Invariant, checks))
+        self._calls = 0
+        for invariant in self.each:
+            invariant.begin()
+        self._watched = self._all_watched()
+
+    def see(self, transaction: Sequence[Entry]) -> None:
+        self._calls += type(transaction[0]) is OperationEntry
+        for entry in transaction:
+            if _is_among(entry, self._watched):
+                for invariant in self.each:
+                    invariant.see(transaction, self._calls)
+                self._watched = self._all_watched()
+                return
+
+    def _all_watched(self) -> set[Hashable]:
+        return {subject for invariant in self.each for subject in invariant.watched}
+
+
+def _is_among(entry: Entry, subjects: set[Hashable]) -> bool:
+    if type(entry) in subjects or entry.subject() in subjects:
+        return True
+    return type(entry) is StateEntry and (StateEntry, entry.package_id, entry.namespace, entry.row_id) in subjects
 
 
 def _verdict(results: list[CheckResult]) -> Verdict:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from msgspec.structs import replace
 
 from firedrill.checks.check import Check, Scene
-from firedrill.checks.invariants import Invariant
+from firedrill.checks.invariants import Invariants
 from firedrill.model import evidence as e
 from firedrill.model.run import CheckResult
 
@@ -23,16 +23,14 @@ class Judge:
         repeated = replace(scene, repeated=True)
         self.at_checkpoints = [check.for_attempt(repeated) for check in at_checkpoints]
         self._assertions = [check.for_attempt(scene) for check in assertions]
-        self._invariants = [Invariant(check.for_attempt(repeated)) for check in invariants]
+        throughout = [check.for_attempt(repeated) for check in invariants]
+        self._invariants = Invariants(throughout)
         self.gates = [check for check in (*at_checkpoints, *assertions, *invariants) if check.gate]
         self._watchers: dict[Hashable, list[Check]] = {}
-        for check in (*self.at_checkpoints, *self._assertions, *(each.check for each in self._invariants)):
+        for check in (*self.at_checkpoints, *self._assertions, *throughout):
             for subject in check.subjects():
                 self._watchers.setdefault(subject, []).append(check)
         self.contacts = 0  # calls and listings: proof that the agent reached this world
-        self._calls = 0
-        for invariant in self._invariants:
-            invariant.begin()
 
     def see(self, transaction: Sequence[e.Entry]) -> None:
         watchers = self._watchers
@@ -42,22 +40,20 @@ class Judge:
             for check in watchers.get(type(entry), ()):
                 check.see(entry)
         self.contacts += transaction[0].shows_contact
-        if self._invariants:
-            self._calls += isinstance(transaction[0], e.OperationEntry)
-            for invariant in self._invariants:
-                invariant.see(transaction, self._calls)
+        if self._invariants.each:
+            self._invariants.see(transaction)
 
     def checkpoint_results(self) -> list[CheckResult]:
         return [result for check in self.at_checkpoints for result in check.results()]
 
     def final_results(self) -> list[CheckResult]:
-        held_throughout = [result for invariant in self._invariants for result in invariant.results()]
+        held_throughout = [result for invariant in self._invariants.each for result in invariant.results()]
         return [result for check in self._assertions for result in check.results()] + held_throughout
 
     @property
     def hung_invariant(self) -> Check | None:
         """An invariant that never returned, and so kept the agent's call waiting."""
-        return next((invariant.check for invariant in self._invariants if invariant.held_up_a_call), None)
+        return next((invariant.check for invariant in self._invariants.each if invariant.held_up_a_call), None)
 
     def accepts(self, subject: Hashable) -> bool:
         """Return whether some check is about this subject, and holds."""
