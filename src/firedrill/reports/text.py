@@ -59,7 +59,7 @@ def _check_lines(run: Run, timeline: StepIndex) -> Iterator[str]:
         yield f"  {one_line(miss_text(run, miss), 1000)}"
         if message(miss.check) != miss.check.message:
             yield from (f"    {mismatch_text(field)}" for field in mismatches(miss.check)[1:MAX_FIELDS])
-        yield from (f"    {shortened(line, 700)}" for line in explanation(miss.check)[-2 * TAIL_LINES :])
+        yield from (f"    {shortened(line, 500)}" for line in explanation(miss.check)[-2 * TAIL_LINES :])
         positions = tuple(positions_behind(miss.check, timeline))
         if positions and positions not in shown:
             shown.add(positions)

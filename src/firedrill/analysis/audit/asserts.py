@@ -58,7 +58,7 @@ class AssertWriter:
             for each in checks
             if isinstance(each, PythonCheck) and each.function == own.function
         ]
-        others = [other for other in cases if other != case]
+        others = [other for other in cases if other and other != case]
         if not (case and others):
             return None
         tests = []

@@ -15,9 +15,11 @@ from firedrill.model.text import counted, shortened
 from firedrill.model.wording import shared_start
 
 MAX_SIDE = 120
-MAX_VALUE = 600
+MAX_VALUE = 300
+MAX_INNER_TEXT = 60
+MAX_LISTED = 5
 MAX_ITEMS = 12
-MAX_LINES = 12
+MAX_LINES = 20
 
 _OPERATORS: dict[type, str] = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _OPERATORS |= {ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in", ast.And: "and", ast.Or: "or"}
@@ -62,11 +64,25 @@ class Explanation:
 
     def details(self) -> list[str]:
         """Return lines that say how two sides differ, and what the parts of the test were."""
-        lines = list(islice(self._differences(), MAX_LINES // 2))
-        for node in [*self._trace.loop_names, *self._parts(self._trace.test)]:
-            if self._is_telling(node) and (value := self._value(node, MAX_VALUE)) != self.source(node):
-                lines.append(f"{shortened(self.source(node), MAX_SIDE)} = {value}")
-        return list(dict.fromkeys(lines))[:MAX_LINES]
+        lines = list(islice(self._differences(), MAX_LISTED))
+        parts = [*self._trace.loop_names, *self._parts(self._trace.test)]
+        steps = ast.Attribute | ast.Subscript
+        on_the_way = [node.value for node in parts if isinstance(node, steps) and isinstance(node.value, steps)]
+        telling = {self.source(node): node for node in parts if self._is_telling(node) and node not in on_the_way}
+        for node in telling.values():
+            lines += self._assignment(node)
+        return lines[:MAX_LINES]
+
+    def _assignment(self, node: ast.expr) -> Iterator[str]:
+        """Say what a part was. A long list gets a line for each of its first items."""
+        name = shortened(self.source(node), MAX_SIDE)
+        value = self._values[node]
+        text = self._value(node, MAX_VALUE)
+        if isinstance(value, list) and len(text) > MAX_SIDE:
+            yield f"{name} has {counted(len(value), 'item')}:"
+            yield from (f"  {self.shown(item, MAX_VALUE)}" for item in value[:MAX_LISTED])
+        elif text != name:
+            yield f"{name} = {text}"
 
     def items(self) -> list[object]:
         """Return the items that the assert was about: those of its loops, and those that decided `all` or `any`."""
@@ -160,6 +176,8 @@ class Explanation:
 
     def shown(self, value: Any, limit: int) -> str:
         """Return a value as Python writes it, without its sensitive fields, and the same in every process."""
+        if type(value) is str:
+            return shortened(repr(value), limit)
         text = ""
         for piece in self._pieces(value):
             text += piece
@@ -245,6 +263,8 @@ def _fields(value: Any) -> dict[Any, Any] | None:
 def _scalar_text(value: object) -> str:
     if isinstance(value, Enum):
         return f"{type(value).__name__}.{value.name}"
+    if isinstance(value, str):
+        return repr(shortened(value, MAX_INNER_TEXT))
     if hasattr(type(value), "isoformat"):
         return str(value)
     try:
