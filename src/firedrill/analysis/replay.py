@@ -125,7 +125,9 @@ class _Contexts:
         drill_id, setup = (run.identity.drill_id, run.setup["setup"]) if run.setup else (None, None)
         key = (drill_id, run.identity.setup_hash, run.identity.test_file)
         if key not in self._made:
-            build = compile_project(self._root, file=run.identity.test_file, drill_id=drill_id, setup=setup)
+            build = compile_project(
+                self._root, file=run.identity.test_file, drill_id=drill_id, setup=setup, needs_agent=False
+            )
             self._made[key] = RunContext(build, self._options)
             prepare_to_save(self._made[key])
         return self._made[key]

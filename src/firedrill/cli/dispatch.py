@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from importlib import import_module
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from types import FrameType
 
 import click
@@ -44,7 +44,7 @@ class CommandGroup(click.Group):
             follows_flag = before.startswith("-")
             if word in self.list_commands(ctx) and not (follows_flag and self._takes_value(ctx, before, word)):
                 return word, words[:index] + words[index + 1 :]
-            if not (follows_flag or word.startswith("-")):
+            if word == "--" or not (follows_flag or word.startswith("-")):
                 break
         return (self.default, words) if self.default else (words[0], words[1:])
 
@@ -92,7 +92,7 @@ def dispatch(words: list[str]) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, _terminate)
-    console = Console(json="--json" in words)
+    console = Console(json="--json" in takewhile("--".__ne__, words))
     try:
         return int(_firedrill.main(words or ["run"], "firedrill", standalone_mode=False, obj=console) or 0)
     except click.ClickException as error:

@@ -24,6 +24,21 @@ def flag_group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
+class TakesProgram(click.Command):
+    """A command that may end with `-- COMMAND…`, which it gets as the option `command`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if "--" not in args:
+            return super().parse_args(ctx, args)
+        separator = args.index("--")
+        rest = super().parse_args(ctx, args[:separator])
+        ctx.params["command"] = args[separator + 1 :]
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]
+
+
 def _shard(context: click.Context, parameter: click.Parameter, text: str | None) -> dict[str, int] | None:
     if text is None:
         return None
@@ -36,6 +51,7 @@ def _shard(context: click.Context, parameter: click.Parameter, text: str | None)
 # Flags start at the working directory, but the SDK's options at the root.
 _FOLDER = click.Path(path_type=Path, file_okay=False, resolve_path=True)
 
+isolate_flag = click.option("--isolate", is_flag=True, help="Run COMMAND in a sandbox. Linux only.")
 selection_flags = flag_group(
     click.option("--suite", metavar="ID", help="Run this suite's drills."),
     click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only drills with any of these tags."),

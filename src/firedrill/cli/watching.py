@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from importlib.util import cache_from_source
+from itertools import takewhile
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Event, Thread
@@ -49,7 +50,9 @@ def watch_and_run(console: Console, flags: dict[str, Any]) -> int:
 
 def _run_once(console: Console) -> tuple[int, bytes | None]:
     """Run the command in a process group of its own, so that it hears of an interrupt once, and saves what it has."""
-    command = [sys.executable, "-P", "-m", "firedrill", *(word for word in sys.argv[1:] if word != "--watch")]
+    ours = list(takewhile("--".__ne__, sys.argv[1:]))
+    programs = sys.argv[1 + len(ours) :]
+    command = [sys.executable, "-P", "-m", "firedrill", *(word for word in ours if word != "--watch"), *programs]
     output = subprocess.PIPE if console.json else None
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, process_group=0) as child:
         try:

@@ -5,9 +5,10 @@ The rule for variables is the wider one. A field is part of the evidence, where 
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -97,6 +98,13 @@ def secrets_in(environment: Mapping[str, str]) -> Iterator[str]:
             whole = [value] if _holds_a_secret(name, value) else []
             parts = [*_credentials(name, value), *_secret_settings(value), *_webhook_keys(name, value)]
             yield from (secret for secret in (*whole, *parts, *map(unquote, parts)) if secret not in _WELL_KNOWN)
+
+
+def secrets_in_flags(words: Sequence[str]) -> Iterator[str]:
+    """Yield the secrets of a command line, such as what follows `--api-key`, or the password in a URL."""
+    for before, word in pairwise(["", *words]):
+        is_value = before.startswith("-") and "=" not in before and not word.startswith(("-", "{"))
+        yield from secrets_in({before if is_value else "": word})
 
 
 def secrets_in_dotenv(path: Path) -> Iterator[str]:

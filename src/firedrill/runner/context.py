@@ -6,20 +6,22 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from firedrill.bindings.direct import DirectWorld, Port
 from firedrill.bindings.receivers import receivers_of
 from firedrill.episode.script import Prompt
 from firedrill.model.attachments import CapturePolicies, CaptureRecord
 from firedrill.model.run import Identity, TargetResult
 from firedrill.model.secrets import Secrets
-from firedrill.model.sensitive import secrets_in_dotenv
+from firedrill.model.sensitive import secrets_in_dotenv, secrets_in_flags
 from firedrill.model.signal import AbortSignal
 from firedrill.runner.guards import guards
 from firedrill.runner.hooks import Hooks, attempt_fields
 from firedrill.runner.options import RunOptions
 from firedrill.runner.storage import Storage
 from firedrill.source.build import Build
-from firedrill.source.target import ExternalTarget, Invocation, ModuleTarget
+from firedrill.source.target import ExternalTarget, Invocation, ModuleTarget, Target
 from firedrill.targets.agent import Agent, TargetHost, Turn
 from firedrill.targets.agent_thread import AgentThread, AgentThreads
 from firedrill.targets.captures.attempt import Captures
@@ -49,10 +51,17 @@ class RunContext:
             options.hooks, self.host, repository_root=str(build.root), build_hash=build.hash, **hook_fields
         )
         self.secrets = Secrets.of_environment(self.host.environment)
-        self.secrets.add(*secrets_in_dotenv(build.root / ".env"))
+        self.secrets.add(*secrets_in_dotenv(build.root / ".env"), *secrets_in_flags(options.command or ()))
         self.secrets.add(*(receiver.secret for receiver in self.receivers.values() if receiver.secret))
         self.secrets.add(*(value for target in build.targets.values() for value in secrets_of(target, self.host)))
         self._shares_process = False
+
+    def target(self, id: str) -> Target:
+        """Return a target, ready to run. The build has a given program's words only with their secrets masked."""
+        target, words = self.build.targets[id], self.options.command
+        if words and any(drill.target_id == id for drill in self.build.drills.values()):
+            return replace(target, executable=words[0], arguments=list(words[1:]))
+        return target
 
     def share_process(self) -> None:
         """Make this process fit for an agent that runs in it, until `close`."""
@@ -113,7 +122,7 @@ class AttemptAgents:
     ) -> TargetResult:
         """Run the prompt's target. `signal` is the turn's own; without a token the target gets no world."""
         context, task = self._context, prompt.task
-        target = context.build.targets[prompt.target_id]
+        target = context.target(prompt.target_id)
         environment = target.environment(base_url, token) if token else {}
         invocation = Invocation(
             run_id=self._identity.run_id,

@@ -60,7 +60,7 @@ def new_job(
     elif build.test_file and build.test_file.fixtures_of(drill.id):
         reproduce = f"pytest {build.test_file.test_of(drill.id)}"
     else:
-        reproduce = f"firedrill run {build.arguments_for(drill.id)} --seed {seed} --trials 1"
+        reproduce = f"firedrill run {build.arguments_for(drill.id)} --seed {seed} --trials 1{build.program_arguments}"
     return Job(identity, reproduce)
 
 
@@ -73,8 +73,11 @@ def with_surroundings(reproduce: str, receivers: Mapping[str, Receiver], server:
         if server:
             call += f", server={server!r}"
         return f"{call})"
+    reproduce, separator, program = reproduce.partition(" -- ")
     for name, receiver in receivers.items():
         reproduce += f" --callback-receiver {name}={receiver.base_url}"
         if receiver.secret:
             reproduce += f" --callback-secret-env {name}=VARIABLE"
-    return f"{reproduce} --server {server}" if server else reproduce
+    if server:
+        reproduce += f" --server {server}"
+    return reproduce + separator + program

@@ -22,6 +22,7 @@ MAX_SHARDS = 1000
 _TYPES: dict[tuple[str, tuple[type, ...]], list[str]] = {
     ("a string", (str,)): ["drill", "file", "suite", "filter", "build_hash", "ray_address", "server"],
     ("a list of strings", (Collection,)): ["tags"],
+    ("a list of words", (list, tuple)): ["command"],
     ("a path", (str, PathLike)): ["run_directory", "report_directory"],
     ("a dict", (Mapping,)): ["setup", "hooks", "host_environment", "callback_receivers"],
 }
@@ -45,6 +46,8 @@ class RunOptions(msgspec.Struct, kw_only=True):
     run_directory: str | PathLike[str] = ".firedrill/runs"
     report_directory: str | PathLike[str] = ".firedrill/reports"
     agent: AgentFunction | None = None
+    command: Sequence[str] | None = None  # a program to run in the place of each drill's agent
+    isolate: bool = False  # of that program
     hooks: Mapping[str, Hook | None] | None = None
     allow_remote_http: bool = False
     host_environment: Mapping[str, str] | None = None
@@ -88,6 +91,8 @@ class RunOptions(msgspec.Struct, kw_only=True):
     def _normalise(self) -> None:
         if named := re.fullmatch(r"(.+\.py)(?:::(.+))?", self.drill or ""):
             self.file, self.drill = named.groups()
+        if self.command is not None:
+            self.command = [str(word) for word in self.command]
         if self.seed is not None:
             self.seed = seed_of(self.seed)
         self.tags = [self.tags] if isinstance(self.tags, str) else list(self.tags)
@@ -115,6 +120,9 @@ class RunOptions(msgspec.Struct, kw_only=True):
             "setup needs one drill: pass drill= too.": has_setup and self.drill is None,
             "setup makes a build of its own, so it cannot go with build_hash.": has_setup and self.build_hash,
             "agent must be a function that takes the request.": not (self.agent is None or callable(self.agent)),
+            "Name the program to run after --.": self.command is not None and not (self.command and self.command[0]),
+            "Give an agent or a command; not both.": self.agent and self.command,
+            "--isolate is for a program after --. A target takes `isolate: true`.": self.isolate and not self.command,
             'engine must be "local" or "ray".': self.engine not in ("local", "ray"),
             "A Ray address needs the engine ray.": self.ray_address and self.engine != "ray",
             "Choose a server or the engine ray; not both.": self.server and self.engine == "ray",

@@ -13,6 +13,8 @@ from firedrill.model.errors import FiredrillError, SourceError, UsageError
 from firedrill.model.git import checkout_of
 from firedrill.model.record import exposed
 from firedrill.model.run import worst
+from firedrill.model.secrets import Secrets
+from firedrill.model.sensitive import secrets_in_dotenv, secrets_in_flags
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import timestamp
 from firedrill.reports.results import AttemptResult, DrillResult, RunResult, Selection, TrialResult
@@ -28,7 +30,7 @@ from firedrill.runner.losses import run_job
 from firedrill.runner.options import RunOptions
 from firedrill.runner.selection import external_targets, require_runnable, select
 from firedrill.runner.verdicts import drill_result, trial_result
-from firedrill.source.build import Build
+from firedrill.source.build import Build, GivenProgram
 from firedrill.source.drill import Drill, Suite, Trials
 from firedrill.source.store import build_folder, open_build, save_build
 
@@ -46,7 +48,7 @@ def build_for(root: Path, options: RunOptions, fetch: Callable[[Path, str], None
     if wanted is None:
         return _compile(root, options)
     if build_folder(root, wanted).is_dir():
-        return open_build(root, wanted)
+        return _with_program(open_build(root, wanted), options)
     try:
         build = _compile(root, options)
         if build.hash == wanted:
@@ -56,7 +58,7 @@ def build_for(root: Path, options: RunOptions, fetch: Callable[[Path, str], None
         cause = "the source does not build"
     if fetch:
         fetch(root, wanted)
-        return open_build(root, wanted)
+        return _with_program(open_build(root, wanted), options)
     remedy = "Check out the commit that the run was made from, pass --server to fetch it, or leave out --build-hash."
     raise FiredrillError("framework.BUILD_INVALID", f"There is no saved build {wanted}, and {cause}. {remedy}")
 
@@ -65,7 +67,19 @@ def _compile(root: Path, options: RunOptions) -> Build:
     from firedrill.source.compiler import compile_project
 
     drill_id = options.drill if options.setup is not None else None
-    return compile_project(root, file=options.file, drill_id=drill_id, setup=options.setup)
+    needs_agent = options.command is None
+    build = compile_project(root, file=options.file, drill_id=drill_id, setup=options.setup, needs_agent=needs_agent)
+    return _with_program(build, options)
+
+
+def _with_program(build: Build, options: RunOptions) -> Build:
+    if options.command is None:
+        return build
+    from firedrill.source.program import with_program
+
+    secrets = Secrets.of_environment(options.host_environment or {})
+    secrets.add(*secrets_in_flags(options.command), *secrets_in_dotenv(build.root / ".env"))
+    return with_program(build, GivenProgram(secrets.mask(list(options.command)), options.isolate))
 
 
 class Progress:

@@ -58,6 +58,13 @@ def function_of(drill_id: str) -> str:
     return re.split("[.@]", drill_id)[0]
 
 
+class GivenProgram(Record):
+    """A program that was named on the command line, to take the place of the drills' agents."""
+
+    words: list[str]  # with secrets masked
+    isolate: bool = False
+
+
 class Content(Record, kw_only=True):
     """What the hash covers. Lists are ordered by id. Drills and scenarios name their start by its place in `starts`."""
 
@@ -76,6 +83,7 @@ class Content(Record, kw_only=True):
     setup: JsonObject | None = None
     check_code: dict[str, ToolCode] = {}  # by the file that holds a Python check's function
     test_file: DrillFile | None = None
+    program: GivenProgram | None = None
 
 
 class Notes(Record):
@@ -124,6 +132,14 @@ class Build:
         if self.test_file:  # no build holds what such a file imports
             return shlex.quote(f"{self.test_file.path}::{drill_id}")
         return f"{drill_id} --build-hash {self.hash}"
+
+    @property
+    def program_arguments(self) -> str:
+        """What ends a command that runs this build again: the program that it was given, if any."""
+        if (program := self.content.program) is None:
+            return ""
+        separator = " --isolate -- " if program.isolate else " -- "
+        return separator + shlex.join(program.words)
 
     def source(self, kind: Kind, id: str) -> Provenance:
         """The file that declared something, and its origin."""

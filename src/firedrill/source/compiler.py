@@ -30,18 +30,24 @@ if TYPE_CHECKING:
 
 
 def compile_project(
-    root: Path, *, file: str | None = None, drill_id: str | None = None, setup: JsonObject | None = None
+    root: Path,
+    *,
+    file: str | None = None,
+    drill_id: str | None = None,
+    setup: JsonObject | None = None,
+    needs_agent: bool = True,
 ) -> Build:
     """Return the project's build, or raise SourceError with every mistake.
 
     `file` names a test file, whose drills take the place of the project's. `setup` changes the drill `drill_id`.
+    Unless it `needs_agent`, as when the caller brings one, a Python drill may name none.
     """
     if setup is not None and drill_id is None:
         raise UsageError("A setup changes one drill, so name the drill.")
     reader = Reader(root.resolve())
     run_setup = RunSetup(drill_id, setup, reader.log) if drill_id and setup is not None else None
     outline = Outline(reader, file)
-    compilation = _Compilation(reader, outline, run_setup)
+    compilation = _Compilation(reader, outline, run_setup, needs_agent)
     compilation.validate()
     outline.listing.report_near_misses()
     if reader.log.errors:
@@ -52,7 +58,7 @@ def compile_project(
 class _Compilation:
     """A project's Tools and files, with the start of its world and of each scenario and drill."""
 
-    def __init__(self, reader: Reader, outline: Outline, setup: RunSetup | None) -> None:
+    def __init__(self, reader: Reader, outline: Outline, setup: RunSetup | None, needs_agent: bool) -> None:
         self._reader = reader
         self._setup = setup
         self._python: PythonDrills | None = None
@@ -60,7 +66,7 @@ class _Compilation:
         self._files = Resources(reader, outline)
         self._functions = Functions(reader.root, source_root=outline.source_root)
         if self._python:
-            self._python.add_to(self._files, self._functions)
+            self._python.add_to(self._files, self._functions, needs_agent=needs_agent)
         self._resolver = StartResolver(reader, self._catalog)
         self._world_start = self._resolve_world()
         self._scenario_starts = {each.spec.id: self._resolve_scenario(each) for each in self._files.scenarios}

@@ -69,6 +69,7 @@ class CommandTarget(BaseTarget, tag="command", kw_only=True):
     input: Literal["json", "text"] = "json"
     output: Literal["json", "text"] = "json"
     mcp_servers: McpServers | None = None
+    isolate: bool = False
 
     @property
     def mcp_config(self) -> McpServers | None:

@@ -32,6 +32,8 @@ class CommandAgent:
 
     def act(self, turn: Turn) -> Json:
         target, host = self._target, self._host
+        if target.isolate:
+            raise TargetError("ISOLATION_UNAVAILABLE", "This version cannot isolate a command.")
         launch = self._launch(turn)
         for token in turn.tokens:
             host.strays.mark(token)

@@ -4,12 +4,11 @@ import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import pairwise
 from typing import Any
 
 from firedrill.bindings.kinds import BINDINGS
 from firedrill.model.errors import did_you_mean
-from firedrill.model.sensitive import secrets_in
+from firedrill.model.sensitive import secrets_in, secrets_in_flags
 from firedrill.model.values import JsonObject
 from firedrill.source.target import McpServers
 from firedrill.targets.agent import TargetHost
@@ -39,9 +38,8 @@ def secrets_in_config(wanted: McpServers, host: TargetHost) -> Iterator[str]:
     """Yield the secrets that the user's file holds, since a program may print what it was handed."""
     with suppress(TargetError):  # reported when the target runs
         for server in _own_config(wanted, host)["mcpServers"].values():
-            arguments = [str(argument) for argument in part(server, "args", list)]
-            settings = [*_named_texts(server), *pairwise(["", *arguments])]
-            for name, value in settings:
+            yield from secrets_in_flags([str(argument) for argument in part(server, "args", list)])
+            for name, value in _named_texts(server):
                 yield from secrets_in({name: value})
 
 

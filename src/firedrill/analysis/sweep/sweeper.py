@@ -134,6 +134,7 @@ class Sweeper:
         again = f"firedrill sweep {drill.id} --cell {name} --build-hash {build.hash} --seed {self._seed}"
         if build.test_file:
             again = f"firedrill sweep {build.arguments_for(drill.id)} --cell {name} --seed {self._seed}"
+        again += build.program_arguments
         if isinstance(build.targets[drill.target_id], ExternalTarget):
             pins = f'build_hash="{build.hash}", seed={self._seed}'
             again = f'sweep(drill="{drill.id}", cells=["{name}"], {pins}, agent=agent)'

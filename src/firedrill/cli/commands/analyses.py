@@ -8,7 +8,15 @@ import click
 
 from firedrill.analysis.base import Analysis
 from firedrill.cli.console import Console, interrupted_status, with_console
-from firedrill.cli.flags import callback_flags, directory_flags, engine_flags, selection_flags, with_receivers
+from firedrill.cli.flags import (
+    TakesProgram,
+    callback_flags,
+    directory_flags,
+    engine_flags,
+    isolate_flag,
+    selection_flags,
+    with_receivers,
+)
 from firedrill.model.signal import AbortSignal
 from firedrill.model.threads import interruptibly
 from firedrill.runner.workers.process import fork_workers
@@ -18,7 +26,7 @@ from firedrill.sdk.running import supervised_executor_for
 _REPORT = click.Path(path_type=Path)
 
 
-@click.command("sweep")
+@click.command("sweep", cls=TakesProgram)
 @click.argument("drill")
 @click.option(
     "--fault",
@@ -33,6 +41,7 @@ _REPORT = click.Path(path_type=Path)
 @click.option("--save", is_flag=True, help="Write each failing cell as a drill, beside this one.")
 @click.option("--seed", metavar="N", help="Default: the world's.")
 @click.option("--build-hash", metavar="HASH", help="Sweep a saved build instead of the source.")
+@isolate_flag
 @directory_flags
 @callback_flags
 @engine_flags

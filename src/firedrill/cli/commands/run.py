@@ -4,10 +4,18 @@ from typing import Any
 import click
 
 from firedrill.cli.console import Console, with_console
-from firedrill.cli.flags import callback_flags, directory_flags, engine_flags, selection_flags, with_receivers
+from firedrill.cli.flags import (
+    TakesProgram,
+    callback_flags,
+    directory_flags,
+    engine_flags,
+    isolate_flag,
+    selection_flags,
+    with_receivers,
+)
 
 
-@click.command("run")
+@click.command("run", cls=TakesProgram)
 @click.argument("drill", required=False)
 @selection_flags
 @click.option("--trials", type=int, metavar="N", help="How many times to run each drill.")
@@ -15,6 +23,7 @@ from firedrill.cli.flags import callback_flags, directory_flags, engine_flags, s
 @click.option("--concurrency", type=int, metavar="N", help="How many trials to run at once.")
 @click.option("--seed", metavar="N", help="The first trial's seed. Default: the world's.")
 @click.option("--build-hash", metavar="HASH", help="Run a saved build instead of the source.")
+@isolate_flag
 @directory_flags
 @callback_flags
 @engine_flags
@@ -29,7 +38,8 @@ from firedrill.cli.flags import callback_flags, directory_flags, engine_flags, s
 def command(console: Console, watch: bool, summary: Path | None, **flags: Any) -> int:
     """Run DRILL, or all the drills that the flags select.
 
-    DRILL is an id, a Python file with drills, or FILE::NAME.
+    DRILL is an id, a Python file with drills, or FILE::NAME. COMMAND is any program to try as the agent. It gets the
+    task on stdin and in place of {task}, and the path of an mcpServers file in place of {mcp_config}.
     """
     options = with_receivers(flags)
     if watch:

@@ -36,9 +36,10 @@ _FORMS = 'a function, "module:function", a command as a list, or the id of a tar
 class AgentTargets:
     """Adds the targets that Python drills describe to those of the project."""
 
-    def __init__(self, root: Path, targets: Registry[TargetFile]) -> None:
+    def __init__(self, root: Path, targets: Registry[TargetFile], *, needs_agent: bool) -> None:
         self._root = root
         self._targets = targets
+        self._needs_agent = needs_agent
         self._of_project = dict(targets.found)
 
     def target_id(self, found: DrillFunction, arguments: Mapping[str, Any]) -> str | None:
@@ -63,9 +64,11 @@ class AgentTargets:
             self._targets.add(target_id, Declared(file, found.at), found.at)
         return target_id
 
-    def _only_target(self, at: Place) -> str | None:
+    def _only_target(self, at: Place) -> str | list[str] | None:
         if len(self._of_project) == 1:
             return next(iter(self._of_project))
+        if not self._needs_agent:
+            return ["false"]  # never run: the caller puts its own program in its place
         if self._targets.is_whole:
             others = f" The project's are: {', '.join(sorted(self._of_project))}." if self._of_project else ""
             at.error("the drill needs an agent", f"Give agent= {_FORMS}.{others}")

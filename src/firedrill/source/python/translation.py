@@ -65,11 +65,11 @@ class PythonDrills:
             fixtures = {each.name: names for each in functions if (names := fixture_names(each.function))}
             self.test_file = DrillFile(functions[0].file, fixtures)
 
-    def add_to(self, files: Resources, functions: Functions) -> None:
+    def add_to(self, files: Resources, functions: Functions, *, needs_agent: bool) -> None:
         """Add the drills, and the targets that they describe, to those that the project's other files declare."""
         if not self._is_whole:
             files.drills.add_unreadable()
-        targets = AgentTargets(self._reader.root, files.targets)
+        targets = AgentTargets(self._reader.root, files.targets, needs_agent=needs_agent)
         for found, tool_ids in zip(self._functions, self._tool_ids, strict=True):
             functions.code[found.file] = found.code
             if _check_function(found) & _check_keywords(found):
