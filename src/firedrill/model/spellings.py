@@ -5,6 +5,7 @@ uses snake_case attributes, and comes here at the edge.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
@@ -14,6 +15,7 @@ from msgspec import UNSET
 _NULLABLE = frozenset({"value", "output", "input", "actual", "expected", "before", "after"})
 
 
+@lru_cache(maxsize=1024)
 def camel(name: str) -> str:
     first, *rest = name.split("_")
     return first + "".join(word[:1].upper() + word[1:] for word in rest)
@@ -27,7 +29,7 @@ def respell(given: Mapping[Any, Any], names: Iterable[str]) -> dict[str, Any]:
 
 def member(source: object, name: str) -> Any:
     """Read a key of a mapping or an attribute of any other object, in either case. Return None if there is none."""
-    if isinstance(source, Mapping):
+    if type(source) is dict or isinstance(source, Mapping):  # the first test is far quicker
         return source.get(name, source.get(camel(name)))
     return getattr(source, name, None) or getattr(source, camel(name), None)
 

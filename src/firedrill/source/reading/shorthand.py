@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeAlias
+from types import UnionType
+from typing import Annotated, Any, TypeAlias, Union, get_args, get_origin
 
-from msgspec import inspect as types
+from msgspec import Struct, structs
 
 from firedrill.model.names import CallbackRef, EventRef, OperationRef
 from firedrill.model.scenario import ActiveFault
@@ -26,33 +27,35 @@ NULL = ...
 
 def expand(value: Json, kind: type) -> Json:
     """Write out the short forms in `value`, in place. What has the wrong shape is left for validation to find."""
-    expander = _expander_of(kind)
+    expander = _expander(kind)
     return expander(value) if expander else value
 
 
-@cache
-def _expander_of(kind: type) -> Expander | None:
-    return _expander(types.type_info(kind))
-
-
-def _expander(shape: types.Type) -> Expander | None:
+def _expander(hint: Any) -> Expander | None:
     """Return the expander for a type, or None if it has no short forms, so that long lists of rows are not walked."""
-    if isinstance(shape, types.Metadata):
-        return _expander(shape.type)
-    if isinstance(shape, types.ListType) and (item := _expander(shape.item_type)):
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        return _expander(arguments[0])
+    if origin is list and (item := _expander(arguments[0])):
         return lambda value: [item(member) for member in value] if type(value) is list else value
-    if isinstance(shape, types.StructType):
-        return _struct_expander(shape)
-    if isinstance(shape, types.UnionType):
-        return _union_expander(shape)
+    if origin in (Union, UnionType):
+        return _union_expander(arguments)
+    if isinstance(hint, type) and issubclass(hint, Struct):
+        return _struct_expander(hint)
     return None
 
 
-def _union_expander(shape: types.UnionType) -> Expander | None:
-    members: dict[Any, Expander] = {getattr(t, "tag", None): found for t in shape.types if (found := _expander(t))}
-    if None in members or not members:
-        return members.get(None)
-    tag_field = next(t.tag_field for t in shape.types if isinstance(t, types.StructType))
+def _union_expander(hints: tuple[Any, ...]) -> Expander | None:
+    members: dict[Any, Expander] = {}
+    for hint in hints:
+        if expander := _expander(hint):
+            config = getattr(hint, "__struct_config__", None)
+            if config is None or config.tag is None:
+                return expander
+            tag_field = config.tag_field
+            members[config.tag] = expander
+    if not members:
+        return None
 
     def expand_tagged(value: Json) -> Json:
         tag = value.get(tag_field) if type(value) is dict else None
@@ -61,10 +64,12 @@ def _union_expander(shape: types.UnionType) -> Expander | None:
     return expand_tagged
 
 
-def _struct_expander(shape: types.StructType) -> Expander | None:
-    inner = {field.encode_name: found for field in shape.fields if (found := _expander(field.type))}
-    optional = {field.encode_name for field in shape.fields if field.default is None}
-    name_field = REFERENCES.get(shape.cls)
+@cache
+def _struct_expander(kind: type[Struct]) -> Expander | None:
+    declared = structs.fields(kind)
+    inner = {field.encode_name: found for field in declared if (found := _expander(field.type))}
+    optional = {field.encode_name for field in declared if field.default is None}
+    name_field = REFERENCES.get(kind)
 
     def expand_struct(value: Json) -> Json:
         if type(value) is not dict:
@@ -74,7 +79,7 @@ def _struct_expander(shape: types.StructType) -> Expander | None:
                 value[key] = NULL
             elif key in inner:
                 value[key] = inner[key](item)
-        return _with_package(value) if shape.cls is ActiveFault else value
+        return _with_package(value) if kind is ActiveFault else value
 
     return expand_struct if inner or optional or name_field else None
 
