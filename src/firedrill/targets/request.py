@@ -1,6 +1,7 @@
 """The `request` that a Python agent is called with."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from msgspec import UNSET
@@ -25,9 +26,15 @@ class _Binding(Keyed):
     """The ways in which an agent can reach the world."""
 
     def __init__(self, turn: Turn) -> None:
-        self.environment = exposed(turn.invocation.binding_environment)
-        self.apps: list[Any] = []
         self._turn = turn
+
+    @cached_property
+    def environment(self) -> dict[str, str]:
+        return exposed(self._turn.invocation.binding_environment)
+
+    @property
+    def apps(self) -> list[Any]:
+        return []
 
     @property
     def _direct(self) -> DirectWorld:
