@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from firedrill.checks.comparisons import Answer, Comparison, Undecided, value_text
 from firedrill.checks.journal_index import JournalIndex
-from firedrill.checks.python.functions import Functions
+from firedrill.checks.python.functions import CheckFunctions
 from firedrill.model.baseline import Baseline
 from firedrill.model.changes import FieldChange
 from firedrill.model.evidence import Entry
@@ -34,7 +34,7 @@ class Declarations(Struct):
     start_name: str = "the world"
     interaction_ids: Collection[str] | None = None
     horizon_us: int = 0
-    functions: Functions | None = None
+    functions: CheckFunctions | None = None
 
     @property
     def inline_faults(self) -> list[ActiveFault]:
@@ -56,7 +56,7 @@ class Scene(Struct, frozen=True):
     tools: Mapping[str, Contract]
     baseline: Baseline
     start_us: int
-    functions: Functions
+    functions: CheckFunctions
     journal: JournalIndex = field(default_factory=JournalIndex)
     replies: list[tuple[str, Json]] = []  # each interaction's id and the target's output
     repeated: bool = False  # an invariant's result is stored at every checkpoint, so it keeps less

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from firedrill.checks.python.functions import Functions
+from firedrill.checks.python.functions import CheckFunctions
 from firedrill.model.baseline import Baseline
 from firedrill.model.errors import Diagnostic, UsageError, not_found
 from firedrill.model.record import Record
@@ -114,7 +114,7 @@ class Build:
         self.suites = {suite.id: suite for suite in content.suites}
         self.manifests = {tool.manifest.id: tool.manifest for tool in content.tools}
         self.code = {tool.manifest.id: tool.code for tool in content.tools}
-        self.functions = Functions(root, content.check_code)
+        self.functions = CheckFunctions(root, content.check_code)
         self.ui = {tool.manifest.id: tool.ui for tool in content.tools if tool.ui}
 
     @cached_property

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from firedrill.checks.check import Declarations
 from firedrill.checks.kinds import CheckSpec
-from firedrill.checks.python.functions import Functions
+from firedrill.checks.python.functions import CheckFunctions
 from firedrill.model.errors import UsageError, not_found
 from firedrill.model.places import Declared, Place, Registry
 from firedrill.model.scenario import Layer, Scope
@@ -64,7 +64,7 @@ class _Compilation:
         self._python: PythonDrills | None = None
         self._catalog = self._load_tools(outline)
         self._files = Resources(reader, outline)
-        self._functions = Functions(reader.root, source_root=outline.source_root)
+        self._functions = CheckFunctions(reader.root, source_root=outline.source_root)
         if self._python:
             self._python.add_to(self._files, self._functions, needs_agent=needs_agent)
         self._resolver = StartResolver(reader, self._catalog)

@@ -24,7 +24,7 @@ class Function(NamedTuple):
     extras: Mapping[str, object]
 
 
-class Functions:
+class CheckFunctions:
     """The code of one build's Python checks. A reference is `path/from/the/root.py:attribute.path`."""
 
     def __init__(self, root: Path, code: Mapping[str, ToolCode] | None = None, source_root: str = ".") -> None:

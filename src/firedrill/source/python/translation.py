@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec import inspect as types
 
-from firedrill.checks.python.functions import Functions
+from firedrill.checks.python.functions import CheckFunctions
 from firedrill.model.errors import did_you_mean
 from firedrill.model.names import is_dotted_id
 from firedrill.model.places import Declared, Place, Registry
@@ -65,7 +65,7 @@ class PythonDrills:
             fixtures = {each.name: names for each in functions if (names := fixture_names(each.function))}
             self.test_file = DrillFile(functions[0].file, fixtures)
 
-    def add_to(self, files: Resources, functions: Functions, *, needs_agent: bool) -> None:
+    def add_to(self, files: Resources, functions: CheckFunctions, *, needs_agent: bool) -> None:
         """Add the drills, and the targets that they describe, to those that the project's other files declare."""
         if not self._is_whole:
             files.drills.add_unreadable()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from firedrill.checks.check import Check, Declarations
-from firedrill.checks.python.functions import Functions
+from firedrill.checks.python.functions import CheckFunctions
 from firedrill.model.places import Place, Registry, nearest, require_unique
 from firedrill.model.values import MAX_SAFE_INTEGER
 from firedrill.source.drill import MAX_INTERACTIONS, Drill, Suite, Timeline, User, Workload, turn_id
@@ -19,7 +19,7 @@ def check_drill(
     resolved: ResolvedStart,
     catalog: Catalog,
     targets: Registry[TargetFile],
-    functions: Functions,
+    functions: CheckFunctions,
     inherited: Sequence[Check],
     at: Place,
 ) -> None:
