@@ -349,3 +349,18 @@ def test_a_runner_needs_only_the_core_install(server, tmp_path):
     assert firedrill("init").returncode == 0
     assert "1 passed" in firedrill("run", "--server", server.url).stdout
     assert ".[server]" in firedrill("server", "--data", "data").stderr
+
+
+def test_python_checks_and_invariants_run_in_the_sandbox(server, tmp_path):
+    rules = """
+from shop_tool import Refunded, refunds
+
+def once(world):
+    assert world.rows(refunds) in ([], [Refunded("o1", 10)])
+"""
+    check = {"kind": "python", "function": "rules:once"}
+    root = project(tmp_path, check, invariants=[check], files={"firedrill/rules.py": rules})
+    assert both(server, root, lambda: scripted(("orders.refund", REFUND))).verdict == "passed"
+    hosted = both(server, root, lambda: scripted(("orders.refund", REFUND), ("orders.refund", REFUND)))
+    assert [one.status for one in hosted.result.assertion_results] == ["failed", "failed"]
+    assert len(hosted.world.rows("shop.refunds")) == 2
