@@ -61,6 +61,19 @@ class AssertSite:
             self._running.values[self.parts[part], "item"] = (index, item)
             yield item
 
+    def listed(self, part: int, item: T) -> T:
+        """Note the values at the first item of a list that will decide `all` or `any`, since the list goes on."""
+        call = self.parts[part]
+        values = self._running.values
+        if (call, "deciding") not in values and bool(item) == (scanning_call(call) == "any"):
+            values[call, "deciding"] = dict(values)
+        return item
+
+    def rewind(self, part: int, items: T) -> T:
+        values = self._running.values
+        self._running.values = values.get((self.parts[part], "deciding"), values)
+        return items
+
     def holds(self, *values: Any) -> bool:
         value = values[-1]
         if isinstance(value, _ALWAYS_TRUE) or (isinstance(self.test, ast.Tuple) and value):
@@ -184,7 +197,11 @@ class _TestRewriter(ast.NodeTransformer):
         names = [self.see_name(name) for loop in items.generators for name in _names_in(loop.target)]
         items.generators[0].iter = self.visit(items.generators[0].iter)
         steps = ast.Tuple([stale, *names, self.visit(items.elt)], ast.Load())
-        return ast.GeneratorExp(ast.Subscript(steps, ast.Constant(-1), ast.Load()), items.generators)
+        items.elt = ast.Subscript(steps, ast.Constant(-1), ast.Load())
+        if isinstance(items, ast.GeneratorExp):
+            return items
+        items.elt = self.call("listed", number, items.elt)
+        return self.call("rewind", number, items)
 
 
 def _names_in(target: ast.expr) -> list[ast.expr]:
