@@ -53,9 +53,22 @@ tool.table("carts", Cart)
 def ping(ctx: Context) -> None: ...
 """
 MODELS = {
-    "pydantic": "import pydantic\nclass Cart(pydantic.BaseModel):\n    unit_price: int = pydantic.Field(alias='unitPrice')",
-    "msgspec": "import msgspec\nclass Cart(msgspec.Struct, rename='camel'):\n    unit_price: int",
-    "typed dict": "from typing import NotRequired, TypedDict\nclass Cart(TypedDict):\n    unitPrice: int\n    note: NotRequired[str]",
+    "pydantic": """
+import pydantic
+class Cart(pydantic.BaseModel):
+    unit_price: int = pydantic.Field(alias="unitPrice")
+""",
+    "msgspec": """
+import msgspec
+class Cart(msgspec.Struct, rename="camel"):
+    unit_price: int
+""",
+    "typed dict": """
+from typing import NotRequired, TypedDict
+class Cart(TypedDict):
+    unitPrice: int
+    note: NotRequired[str]
+""",
 }
 
 
