@@ -1,0 +1,206 @@
+"""What `@drill` compiles to, and how its mistakes are reported."""
+
+import subprocess
+import sys
+from datetime import timedelta
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+from support import Project, write
+
+from firedrill import SourceError, run_drills
+from firedrill.source.compiler import compile_project
+
+HEAD = "from datetime import timedelta\nfrom firedrill import drill\n"
+BODY = "\ndef work(world):\n    assert world.changes() == []\n"
+SHOP = """
+from dataclasses import dataclass
+from firedrill import Context, Tool
+
+tool = Tool("shop")
+seen = []
+
+@dataclass
+class Order:
+    total: int
+
+orders = tool.table("orders", Order)
+
+@tool.operation()
+def add(ctx: Context) -> None:
+    seen.append(1)
+    orders.put(ctx, "new", Order(len(seen)))
+"""
+AGENT = 'def run(request):\n    request.binding.world.invoke("shop.add")\n'
+
+
+def shop(root, **world):
+    project = Project(root).start("shop.*", **world).files({"firedrill/shop_tool.py": SHOP, "agent.py": AGENT})
+    return project.target(kind="module", module="agent.py")
+
+
+def compiled(root, arguments):
+    return compile_project(write(root, {"firedrill/work_drill.py": f"{HEAD}@drill({arguments}){BODY}"}))
+
+
+def mistakes(root, **options):
+    with pytest.raises(SourceError) as raised:
+        compile_project(root, **options)
+    return raised.value.diagnostics
+
+
+def test_it_compiles_to_the_drill_that_yaml_gives(tmp_path):
+    fault = {"faultId": "lost", "operation": "shop.add", "timing": "lost_reply", "onCall": 2}
+    order = {"action": "upsert", "packageId": "shop", "namespace": "orders", "rowId": "a", "value": {"total": 1}}
+    project = shop(tmp_path).scenario("one", state=[order])
+    project.drill(
+        {"kind": "python", "function": "firedrill/work_drill.py:work"},
+        id="twin",
+        scenarioId="one",
+        task={"instruction": "Work.", "input": {"snake_case": 1}},
+        faults=[fault],
+        tags=["a"],
+        trials={"count": 4},
+        allowIdle=True,
+        settle={"maxVirtualAdvanceUs": 60_000_000},
+    )
+    build = compiled(
+        tmp_path,
+        '"Work.", input={"snake_case": 1}, scenario="one", tags=("a",), trials=4, allow_idle=True, '
+        'faults=[{"fault_id": "lost", "operation": "shop.add", "timing": "lost_reply", "on_call": 2}], '
+        "settle=timedelta(minutes=1)",
+    )
+    assert build.drills["work"] == replace(build.drills["twin"], id="work")
+    assert build.start(drill_id="work") == build.start(drill_id="twin")
+    laid = compiled(tmp_path, '"Work.", rows={"shop.orders": {"a": {"total": 1}}}')
+    assert laid.start(drill_id="work").baseline_hash == build.start(drill_id="twin").baseline_hash
+
+
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(st.timedeltas(timedelta(milliseconds=1), timedelta(hours=1)))
+def test_a_timedelta_is_converted_to_the_unit_of_its_key(tmp_path_factory, time):
+    root = shop(tmp_path_factory.mktemp("time")).root
+    written = repr(time).removeprefix("datetime.")
+    step = f'{{"id": "a", "actor_id": "clerk", "after_start": {written}, "task": {{"instruction": "Go."}}}}'
+    build = compiled(root, f'timeout={written}, timeline={{"horizon": {written}, "interactions": [{step}]}}')
+    drill, us = build.drills["work"], round(time.total_seconds() * 1e6)
+    assert (drill.timeline.horizon_us, drill.timeline.interactions[0].after_start_us) == (us, us)
+    assert build.targets[drill.target_id].timeout_ms == us // 1000
+    assert build.targets["agent"].timeout_ms == 30_000
+
+
+@pytest.mark.parametrize(
+    ("arguments", "marked", "words"),
+    [
+        ('"Go.", fault=[]', "fault=[]", 'Did you mean "faults"?'),
+        ('"Go.", faults=["shop.lost"]', '"shop.lost"', 'shop has no fault "lost"'),
+        ('"Go.", faults="shop.lost"', '"shop.lost"', "faults must be a list"),
+        ('"Go.",\n tools=["shop", "strip"]', '"strip"', 'Did you mean "stripe"?'),
+        ('"Go.", tools="stripe"', '"stripe"', "Even one goes in a list"),
+        ('"Go.", agent="agen"', '"agen"', 'Did you mean "agent"?'),
+        ('"Go.", agent="python agent.py"', '"python agent.py"', "['python', 'agent.py']"),
+        ('"Go.", agent="nobody:run"', '"nobody:run"', "no nobody.py"),
+        ('"Go.", agent=print', "print", 'agent="module:function"'),
+        ('"Go.", agent=object()', "object()", "def agent(request)"),
+        ('"Go.", timeout=30', "30", "timedelta(seconds=30)"),
+        ('"Go.", actor="clark"', '"clark"', 'Did you mean "clerk"?'),
+        ('"Go.", scenario="none"', '"none"', 'no scenario "none"'),
+        ('"Go.", trials=0', "0", "at least 1"),
+        ('"é", input={1j}', "{1j}", "not data"),
+        ('"Go.", rows={"shop.order": {}}', "{}", 'Did you mean "orders"?'),
+        ('"Go.", rows={"orders": {}}', "{}", "named with its Tool"),
+        ('"Go.", rows={"shop.orders": [1]}', '{"shop.orders": [1]}', "rows by id"),
+        ('"Go.", rows={"shop.orders": {"a": {"total": "x"}}}', '"x"', "does not fit shop.orders"),
+        ('"Go.", invariants=print', "print", "must be a list"),
+        ('"Go.", working_directory="x"', 'working_directory="x"', "only to an agent that is a command"),
+        ('""', '""', "must not be empty"),
+        ("", "drill", "needs a task"),
+    ],
+)
+def test_a_mistake_is_shown_at_its_argument(tmp_path, arguments, marked, words):
+    shop(tmp_path).files({"firedrill/work_drill.py": f"{HEAD}@drill({arguments}){BODY}"})
+    (mistake,) = mistakes(tmp_path)
+    assert mistake.span.path == "firedrill/work_drill.py"
+    assert mistake.source_line[mistake.span.start.column - 1 : mistake.span.end.column - 1] == marked
+    assert words in f"{mistake.message} {mistake.suggestion}"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (f"@drill{BODY}", "needs the task"),
+        ('@drill("Go.")\nasync def work(world): ...', "plain function"),
+        ('@drill("Go.")\ndef work(): ...', "must take `world`"),
+        ('@drill("Go.")\ndef work(world, tmp_path): ...', "Only a test file has fixtures"),
+        ('@drill("Go.")\ndef Work(world): ...', "lower-case"),
+        ('class A:\n @drill("Go.")\n def work(self, world): ...', "top level"),
+        (f'@drill("Go.")\n@drill("Stop."){BODY}', "twice"),
+        (f'@drill("Go."){BODY}@drill("Stop."){BODY}', "would never run"),
+        (f'import nowhere\n@drill("Go."){BODY}', "without importing it"),
+        ("def work(world): ...", "has no drill"),
+        ("def work(:", "invalid syntax"),
+    ],
+)
+def test_a_function_that_cannot_be_a_drill_is_refused(tmp_path, text, words):
+    (mistake,) = mistakes(shop(tmp_path).files({"firedrill/work_drill.py": HEAD + text}).root)
+    assert words in f"{mistake.message} {mistake.suggestion}"
+
+
+def test_a_misnamed_file_is_reported_and_a_script_is_never_run(tmp_path):
+    project = shop(tmp_path).files({"firedrill/run_drill.py": "raise SystemExit('ran')"})
+    assert compile_project(tmp_path).drills == {}
+    (mistake,) = mistakes(project.files({"firedrill/drills.py": f'{HEAD}@drill("Go."){BODY}'}).root)
+    assert "_drill.py" in mistake.suggestion
+
+
+def test_a_misnamed_world_is_not_passed_over(tmp_path):
+    files = {"firedrill.json": {}, "firedrill/world.yml": "", "agent.py": AGENT}
+    files["firedrill/work_drill.py"] = f'{HEAD}@drill("Go.", agent="agent:run", tools=["stripe"]){BODY}'
+    (mistake,) = mistakes(write(tmp_path, files))
+    assert "world.yml" in mistake.suggestion
+
+
+def test_a_drills_tools_are_granted_to_its_actor_alone(tmp_path):
+    shop(tmp_path).drill({"id": "same", "kind": "state.unchanged"}, id="other")
+    build = compiled(tmp_path, '"Go.", tools=["shop", "stripe"]')
+
+    def granted(drill_id):
+        return {grant.package_id for grant in build.start(drill_id=drill_id).actors[0].grants}
+
+    assert (granted("work"), granted("other")) == ({"shop", "stripe"}, {"shop"})
+    assert build.start(drill_id="other") == build.start()
+
+
+def test_of_several_actors_or_targets_one_must_be_chosen(tmp_path):
+    project = shop(tmp_path, actors=[{"id": "a"}, {"id": "b"}])
+    project.files({"firedrill/work_drill.py": f'{HEAD}@drill("Go."){BODY}'})
+    assert [mistake.suggestion for mistake in mistakes(tmp_path)] == ["Give actor= one of: a, b."]
+    assert "agent, other" in mistakes(project.target("other").root)[0].suggestion
+
+
+def test_a_tool_in_a_projects_drill_file_is_new_in_each_world_and_pinned(tmp_path):
+    text = f'{HEAD}{SHOP}@drill("Go.", agent="agent:run", tools=[tool], trials=2)\ndef work(world):\n'
+    text += "    assert world.rows(orders) == [Order(1)]\n"
+    write(tmp_path, {"firedrill.json": {}, "agent.py": AGENT, "firedrill/work_drill.py": text})
+    result = run_drills(tmp_path).assert_passed()
+    (tmp_path / "firedrill/work_drill.py").unlink()
+    run_drills(tmp_path, build_hash=result.build_hash).assert_passed()
+
+
+def test_a_test_file_in_a_project_has_its_world_and_target_but_not_its_drills(tmp_path):
+    text = f'{HEAD}@drill("Go.")\ndef test_it(world):\n    assert world.row("shop.orders", "new").total == 1\n'
+    shop(tmp_path).files({"tests/test_it.py": text, "firedrill/broken.drill.yaml": "id: ["})
+    assert run_drills(tmp_path, drill="tests/test_it.py").assert_passed().selection.drill_ids == ["test_it"]
+
+
+def test_importing_the_decorator_loads_nothing_else():
+    code = "import sys; from firedrill import drill; print(*(n for n in sys.modules if 'fired' in n or 'msgspec' in n))"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
+    assert {name for name in loaded if not name.startswith("_")} == {
+        "firedrill",
+        "firedrill.source",
+        "firedrill.source.python",
+        "firedrill.source.python.declaration",
+    }
