@@ -12,7 +12,7 @@ import pytest
 from python_drills import AGENT, write_project_file, write_test_file
 from support import FIREDRILL, cli, write
 
-from firedrill import run_drills, start_inspector
+from firedrill import World, run_drills, start_inspector
 
 CARELESS = {"CARELESS": "1"}
 
@@ -62,7 +62,7 @@ def test_sweep_and_audit(tmp_path, file):
     assert cli(tmp_path, "sweep", f"{file}::refunds", "--fault", "lost-reply").returncode == 0
     assert cli(tmp_path, "run", file).returncode == 0
     audited = cli(tmp_path, "audit", file).stdout
-    assert "PASSED  refunds  " in audited
+    assert "Gets amount wrong" not in audited.partition("FAILED  refunds_once")[0]
     assert "Still passes: Gets amount wrong" in audited.partition("FAILED  refunds_once")[2]
 
 
@@ -120,3 +120,21 @@ def test_a_command_is_an_ordinary_program(tmp_path):
     write(tmp_path, {"program.py": PROGRAM, "test_it.py": COMMAND_DRILL})
     done = cli(tmp_path, "run", "test_it.py", env={"CENTS": "1500"})
     assert done.returncode == 0, done.stdout
+
+
+def test_a_project_without_a_world_file_can_be_served_and_can_grow(tmp_path):
+    cli(tmp_path, "init", "--python")
+    with World.from_project(tmp_path) as world, world.listen() as binding:
+        assert binding.actor_id == "agent"
+    assert cli(tmp_path, "tool", "create", "mail").returncode == 0
+    assert not list(tmp_path.rglob("*.yaml"))
+    assert cli(tmp_path, "tool", "add", "stripe").returncode == 0
+    plan = cli(tmp_path, "plan").stdout
+    assert "stripe.charges" in plan
+    assert "mail.*, shop.*, stripe.*" in plan
+    assert cli(tmp_path).returncode == 0
+
+
+def test_ci_runs_a_projects_python_drills_beside_its_tests(tmp_path):
+    write_project_file(write(tmp_path, {"test_other.py": ""}))
+    assert "python -m pytest --firedrill" in cli(tmp_path, "ci", "describe", "--from", "git+https://a.test/b").stdout

@@ -45,11 +45,9 @@ def test_a_failed_assert_fails_pytest_and_our_junit_in_one_command(tmp_path, fla
     assert "1 failed, 1 passed" in output
     assert "found 2 == 1" in output
     assert junit(tmp_path)[1] == 1
-    (command,) = read_history(tmp_path / ".firedrill/reports").commands
-    assert [(drill.drill_id, drill.verdict) for drill in command.drills] == [
-        ("refunds", "passed"),
-        ("refunds_once", "failed"),
-    ]
+    (command,) = read_history(tmp_path / ".firedrill/reports").overview.commands
+    verdicts = {drill.drill_id: drill.verdict for drill in command.drills}
+    assert verdicts == {"refunds": "passed", "refunds_once": "failed"}
 
 
 def test_selection_by_tag_and_mark(tmp_path):
@@ -124,4 +122,11 @@ def test_a_file_in_a_package_imports_its_neighbours_under_both_runners(tmp_path)
     write(tmp_path, {"pyproject.toml": "", "t/__init__.py": "", "t/shop_agent.py": AGENT, "t/test_it.py": drills})
     assert "1 passed" in run_pytest(tmp_path / "t")
     assert cli(tmp_path / "t", "run", "test_it.py").returncode == 0
-    assert len(read_history(tmp_path / ".firedrill/reports").commands) == 2
+    assert len(read_history(tmp_path / ".firedrill/reports").overview.commands) == 2
+
+
+def test_two_files_with_one_name_for_a_drill_are_warned_of_and_one_failure_is_enough(tmp_path):
+    text = '@drill("Refund.", **SHOP)\ndef test_it(world):\n    assert refunds(world) == 2\n'
+    write(with_drills(tmp_path, text), {"test_later.py": HEAD + text.replace("2", "1")})
+    assert "has a drill test_it too" in run_pytest(tmp_path)
+    assert junit(tmp_path) == (2, 1)

@@ -7,7 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hosting import Api, Person, Server
 from projects import SHOP, call, calls, output, project, scripted, trial
+from python_drills import write_project_file
 from support import require, wait_for
+
+from firedrill import run_drills
 
 EXECUTING = """
 
@@ -170,3 +173,13 @@ def test_without_a_sandbox_only_an_admins_build_plays_and_the_signature_says_so(
         moved = member.complete(moving)
         assert moved["verdict"] == "passed"
         assert [member.statement(run)["sandboxed"] for run in (earlier, moved)] == [True, False]
+
+
+def test_a_projects_python_drills_are_judged_in_the_sandbox_without_the_agents_code(strict, tmp_path, monkeypatch):
+    monkeypatch.setenv("FIREDRILL_TOKEN", strict.admin.token)
+    drills = tmp_path / write_project_file(tmp_path)
+    unseen = f"    assert not __import__('os').path.exists({str(tmp_path / 'shop_agent.py')!r})\n"
+    drills.write_text(drills.read_text() + unseen)
+    assert run_drills(tmp_path, server=strict.url).verdict == "passed"
+    monkeypatch.setenv("CARELESS", "1")
+    assert [drill.verdict for drill in run_drills(tmp_path, server=strict.url).drills] == ["passed", "failed"]

@@ -138,6 +138,7 @@ def test_a_mistake_is_shown_at_its_argument(tmp_path, arguments, marked, words):
         ('class A:\n @drill("Go.")\n def work(self, world): ...', "top level"),
         (f'@drill("Go.")\n@drill("Stop."){BODY}', "twice"),
         (f'@drill("Go."){BODY}@drill("Stop."){BODY}', "would never run"),
+        (f'@drill("Go."){BODY}@id\n@drill("Stop."){BODY.replace("work", "lost")}', "lost would never run"),
         (f'import nowhere\n@drill("Go."){BODY}', "without importing it"),
         ("def work(world): ...", "has no drill"),
         ("def work(:", "invalid syntax"),
@@ -171,6 +172,8 @@ def test_a_drills_tools_are_granted_to_its_actor_alone(tmp_path):
 
     assert (granted("work"), granted("other")) == ({"shop", "stripe"}, {"shop"})
     assert build.start(drill_id="other") == build.start()
+    build = compiled(tmp_path, '"Go.", tools=["stripe"]')
+    assert granted("work") == {"stripe"}
 
 
 def test_of_several_actors_or_targets_one_must_be_chosen(tmp_path):

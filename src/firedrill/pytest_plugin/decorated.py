@@ -19,6 +19,7 @@ class DecoratedPlugin:
     def __init__(self, command: PytestCommand) -> None:
         self._command = command
         self._files: dict[str, FileOfDrills] = {}
+        self._first_files: dict[str, str] = {}  # by the name of a drill
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(self, collector: pytest.Module, name: str, obj: Any) -> list[pytest.Function] | None:
@@ -29,6 +30,9 @@ class DecoratedPlugin:
 
         if declaration.filename not in self._files:
             self._files[declaration.filename] = FileOfDrills(obj, collector, self._command)
+        if self._first_files.setdefault(obj.__name__, declaration.filename) != declaration.filename:
+            message = f"{self._first_files[obj.__name__]} has a drill {obj.__name__} too. Reports count the two as one."
+            collector.warn(pytest.PytestCollectionWarning(message))
         tests = self._files[declaration.filename].tests_of(obj, collector, name)
         for test in tests:
             test.item.stash[_DRILL] = test

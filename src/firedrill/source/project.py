@@ -51,8 +51,8 @@ def find_source(root: str | PathLike[str] | None, file: str | None) -> tuple[Pat
     """
     if file is None:
         return find_root(root), None
-    start = Path(root or ".").resolve()
-    path = _existing(file, start)
+    start = _folder_with(file, Path(root or ".").resolve())
+    path = (start / file).resolve()
     for marks in ((CONFIG_NAME,), _REPOSITORY_MARKS):
         for folder in path.parents:
             if any((folder / mark).exists() for mark in marks):
@@ -61,11 +61,11 @@ def find_source(root: str | PathLike[str] | None, file: str | None) -> tuple[Pat
     return folder, path.relative_to(folder).as_posix()
 
 
-def _existing(file: str, start: Path) -> Path:
-    """Look in the folders above too, since a Reproduce line names its file from the root."""
+def _folder_with(file: str, start: Path) -> Path:
+    """Return the folder that the file is named from. It may be above, as a Reproduce line starts at the root."""
     for folder in (start, Path.cwd(), *start.parents):
         if (folder / file).is_file():
-            return (folder / file).resolve()
+            return folder
     others = [path.name for path in (start / file).parent.glob("*.py")]
     hint = did_you_mean(Path(file).name, others) or "Name a Python file with @drill in it."
     raise UsageError(f"There is no file {file}. {hint}", code="framework.DRILL_NOT_FOUND")

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from python_drills import PROJECT_FILE, write_project_file
 from support import FIREDRILL, REPOSITORY, cli, require, wait_for, write
 
 from firedrill import FiredrillError, UsageError, run_drills, verify_report
@@ -260,3 +261,11 @@ def test_without_the_extra_the_error_names_it(project):
     assert done.returncode == 1
     assert "PATH[ray]" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_projects_python_drills_run_on_a_cluster(tmp_path, head):
+    write_project_file(tmp_path)
+    drill = tmp_path / PROJECT_FILE
+    drill.write_text(drill.read_text().replace("== 1\n", "== 2\n"))
+    result = run_drills(tmp_path, engine="ray", ray_address=head)
+    assert [drill.verdict for drill in result.drills] == ["passed", "failed"]

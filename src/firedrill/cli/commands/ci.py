@@ -136,7 +136,10 @@ def _resources(root: Path) -> Resources:
 def _target_kinds(root: Path) -> set[str]:
     resources = _resources(root)
     used = {drill.spec.target_id for drill in resources.drills}
-    return {file.spec.target.kind for file in resources.targets if file.spec.target.id in used}
+    kinds = {file.spec.target.kind for file in resources.targets if file.spec.target.id in used}
+    if Outline(Reader(root)).listing.files["python drill"]:  # whatever their agents, CI must not leave them out
+        kinds.add("module")
+    return kinds
 
 
 @group.command("describe")

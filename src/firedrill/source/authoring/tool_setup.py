@@ -32,6 +32,7 @@ actors:
   - id: agent
     grants: [{grants}]
 """
+_BARE_WORLD = _WORLD.partition("actors:")[0]
 
 
 class ToolSetup(Edited):
@@ -69,6 +70,7 @@ class ProjectEdit:
         self._is_new = not (root / CONFIG_NAME).exists()
         self._guidance: list[str] = []
         self._clock_us: int | None = None  # None: free to be set
+        self._lacks_world = False  # as a project of Python drills may, until there are rows to put in one
         if self._is_new:
             self._start()
         else:
@@ -88,9 +90,14 @@ class ProjectEdit:
         reader = Reader(self.edits.root)
         outline = Outline(reader)
         world = reader.load(outline.world, WorldFile) if outline.world else None
+        self.config = outline.config.spec
+        if not outline.needs_world:
+            self._world = posixpath.join(outline.source_root, self.config.world)
+            self._texts = {self._world: _BARE_WORLD, CONFIG_NAME: outline.config.at.document.text}
+            self._lacks_world = True
+            return
         if not world:
             raise reader.log.failure()
-        self.config = outline.config.spec
         self._world = world.at.document.name
         self._texts = {file.at.document.name: file.at.document.text for file in (world, outline.config)}
         self._guidance.append(f"To let an actor make calls, add {self._grants} to its grants in {self._world}.")
@@ -98,6 +105,8 @@ class ProjectEdit:
 
     def extend(self, name: str, key: str, addition: Json) -> None:
         if text := extended(name, self._texts[name], key, addition):
+            if name == self._world and self._lacks_world:
+                self.edits.create(name, text)
             self._texts[name] = text
             self.edits.update(name, text)
         else:

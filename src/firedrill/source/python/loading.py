@@ -24,6 +24,7 @@ from firedrill.tools.python.program import locating_errors
 # The keys of a YAML drill that `@drill` has shorter names for.
 RENAMED = {"scenario": "scenarioId", "actor": "actorId"}
 
+_DECORATOR = r"(?:\w+\.)?drill\("
 _KEYWORDS = {key: name for name, key in RENAMED.items()} | {"targetId": "agent"}
 _IMPORT_ADVICE = (
     "A project's drill imports only installed packages and files under the source folder. "
@@ -66,7 +67,7 @@ def load_test_file(reader: Reader, name: str) -> list[DrillFunction]:
     """Import a test file, unless pytest has. Raises CodeError."""
     text, _ = parsed(reader.root, name)
     code = ToolCode("imported", name, None, {name: text})
-    with locating_errors(code, reader.root, "Install it, or put it beside this file."):
+    with locating_errors(code, reader.root, "Install it, or put it beside this file or in the root folder."):
         module = import_file(reader.root, name, text)
     return _drills_in(module, code, reader)
 
@@ -81,7 +82,7 @@ def _drills_in(module: ModuleType, code: ToolCode, reader: Reader) -> list[Drill
     if not found:
         remedy = 'Put @drill("The task.") above a function that takes `world`.'
         raise CodeError("FD1603", "this file has no drill", path=code.entry, suggestion=remedy)
-    file.require_distinct([each.name for each in found])
+    file.report_lost([each.name for each in found])
     return found
 
 
@@ -96,16 +97,18 @@ class _DrillFile(Document):
     def tree(self) -> ast.Module:
         return ast.parse(self.text)
 
-    def require_distinct(self, names: list[str]) -> None:
-        """Report a drill that a later function of its name replaces, since it would never run."""
-        if len(re.findall(r"(?m)^@(?:\w+\.)?drill\(", self.text)) <= len(names):
+    def report_lost(self, names: list[str]) -> None:
+        """Report a drill that is written in the file and is not among those found, since it would never run."""
+        if len(re.findall(rf"(?m)^@{_DECORATOR}", self.text)) <= len(names):
             return
         functions = [node for node in self.tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
-        for index, function in enumerate(functions):
-            is_drill = any(re.match(r"(\w+\.)?drill\(", ast.unparse(each)) for each in function.decorator_list)
-            if is_drill and any(later.name == function.name for later in functions[index + 1 :]):
-                message = f"the drill {function.name} would never run: a later function has its name"
-                self.report(Diagnostic("FD1202", message, suggestion="Rename one of the two."), self.span(function))
+        last = {function.name: function for function in functions}
+        for function in functions:
+            is_drill = any(re.match(_DECORATOR, ast.unparse(each)) for each in function.decorator_list)
+            if is_drill and not (function is last[function.name] and function.name in names):
+                message = f"the drill {function.name} would never run, as something else takes its name"
+                remedy = "Give it a name of its own, and put @drill above any decorator that replaces the function."
+                self.report(Diagnostic("FD1202", message, suggestion=remedy), self.span(function))
 
     def span(self, node: ast.expr | ast.stmt | ast.keyword) -> Extent:
         """Return where a node stands, up to the end of its first line."""
@@ -133,7 +136,9 @@ class _Decorator(Document):
         if call is None:
             return 0, 0
         node: ast.expr | ast.keyword = call
-        for step in steps[1:] if steps[:1] == ("target",) else steps:  # a target's fields are keywords too
+        if steps[:1] == ("target",) or steps[:2] == ("task", "input"):  # these are keywords themselves
+            steps = steps[1:]
+        for step in steps:
             inner = next((part for label, part in _parts(node) if _is_named(label, step)), None)
             if inner is None:
                 break

@@ -104,9 +104,20 @@ class DrillStarts:
             layer.virtual_time_us = start_us
         if not below.start.actors:
             layer.actors = [Actor(actor_id or DEFAULT_ACTOR, grants=[OperationRef(id, "*") for id in tool_ids])]
-        elif added := [OperationRef(id, "*") for id in tool_ids if id not in self._of_project]:
-            layer.actors = [replace(actor, grants=actor.grants + added) for actor in below.start.actors]
+        elif set(tool_ids) != set(self._of_project):
+            layer.actors = [self._granted(actor, tool_ids) for actor in below.start.actors]
         return layer
+
+    def _granted(self, actor: Actor, tool_ids: tuple[str, ...]) -> Actor:
+        """Return the actor with its grants for these Tools, and with every grant for one that the project lacks."""
+        kept = [grant for grant in actor.grants if grant.package_id in tool_ids]
+        added = [OperationRef(id, "*") for id in tool_ids if id not in self._of_project]
+        return replace(actor, grants=kept + added)
+
+    def default_actors(self) -> list[Actor]:
+        """Return the actors of a project that has no world file."""
+        grants = [OperationRef(id, "*") for id in self._of_project]
+        return [Actor(DEFAULT_ACTOR, grants=grants)] if grants else []
 
     def with_rows(self, below: ResolvedStart, rows: Any, at: Place) -> ResolvedStart:
         """Lay `{table: {id: row}}` over a start. A row of None is removed."""

@@ -47,6 +47,7 @@ class PythonDrills:
         self._functions: list[DrillFunction] = []
         self._starts: dict[str, _Start] = {}  # by drill id
         self._is_whole = True
+        self._has_world_file = outline.needs_world
         self.test_file: DrillFile | None = None
         if outline.test_file:
             self._add_file(loader, lambda: load_test_file(reader, str(outline.test_file)))
@@ -67,6 +68,8 @@ class PythonDrills:
 
     def add_to(self, files: Resources, functions: CheckFunctions, *, needs_agent: bool) -> None:
         """Add the drills, and the targets that they describe, to those that the project's other files declare."""
+        if files.world and not self._has_world_file:
+            files.world.spec.actors = self._drill_starts.default_actors()
         if not self._is_whole:
             files.drills.add_unreadable()
         targets = AgentTargets(self._reader.root, files.targets, needs_agent=needs_agent)

@@ -1,7 +1,7 @@
 """Python code behind the Program and Behavior interfaces."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -122,7 +122,8 @@ class PythonProgram:
 def locating_errors(code: ToolCode, root: Path, import_advice: str = _IMPORT_ADVICE) -> Iterator[None]:
     """Limit the time that loading pinned code takes, and raise what goes wrong as a CodeError at its line."""
     try:
-        with time_limit(LOADING_LIMIT_S):
+        # A test file imports its agent, and a framework may take any time to load.
+        with nullcontext() if code.language == "imported" else time_limit(LOADING_LIMIT_S):
             yield
     except (Exception, SystemExit, Interrupted) as error:
         from traceback import extract_tb
