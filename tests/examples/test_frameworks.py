@@ -36,10 +36,10 @@ def test_the_examples_the_page_and_awkward_arguments_work_in_every_framework(exa
     for name in ("awkward_arguments.py", "provider_sdks.py"):
         shutil.copy(Path(__file__).with_name(name), example / f"test_{name}")
     shutil.copy(REPOSITORY / "tests/support.py", example)
-    (example / "test_page.py").write_text(next(block for block in blocks() if "def test_" in block))
+    (example / "test_page.py").write_text("\n".join(block for block in blocks() if "def test_" in block))
     done = python(example, "-m", "pytest", "-q", "-W", "error::UserWarning")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "43 passed" in done.stdout
+    assert "44 passed" in done.stdout
 
 
 def test_the_page_quotes_the_agents_and_none_imports_firedrill():

@@ -49,7 +49,7 @@ def test_the_reference(tmp_path):
 
 def test_the_reference_lists_all_that_is_covered():
     def listed(prefix):
-        rows = re.findall(rf"^\| {prefix}`(\w+\.)`(?: \|)? ([\w` ]+)\|", REFERENCE, re.MULTILINE)
+        rows = re.findall(rf"^\| {prefix}`([\w.]+\.)`(?: \|)? ([\w` ]+)\|", REFERENCE, re.MULTILINE)
         return {group + name for group, names in rows for name in re.findall(r"\w+", names)}
 
     for manifest in (module.tool.manifest() for module in (stripe, slack, github)):

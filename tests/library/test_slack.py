@@ -98,6 +98,8 @@ def test_users_and_direct_messages(slack):
         "agent",
     ]
     assert slack.users_lookupByEmail(email="Lead@example.com")["user"] == slack.users_info(user=LEAD)["user"]
+    assert slack.users_profile_get(user=LEAD)["profile"]["email"] == "lead@example.com"
+    assert slack.users_profile_get()["profile"]["display_name"] == "agent"
     posted = slack.chat_postMessage(channel=LEAD, text="Psst")
     assert slack.conversations_open(users=[LEAD])["channel"]["id"] == posted["channel"]
     assert texts(slack.conversations_history(channel=posted["channel"])) == ["Psst"]

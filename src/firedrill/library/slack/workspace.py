@@ -139,6 +139,12 @@ def user_info(ctx: Context, user: str) -> Object:
     return {"user": user_by_id(ctx, user).shown()}
 
 
+@method("users.profile.get", "USER_NOT_FOUND")
+def user_profile(ctx: Context, user: str | None = None, include_labels: bool = False) -> Object:
+    """Get a user's profile, or the caller's own. Nobody has custom fields, so there are no labels to include."""
+    return {"profile": user_by_id(ctx, user or me(ctx).id).shown()["profile"]}
+
+
 @method("users.lookupByEmail", "USERS_NOT_FOUND")
 def lookup_by_email(ctx: Context, email: str) -> Object:
     """Find a user by email address."""

@@ -39,6 +39,7 @@ calls: list[Call] = [
     ("auth.test", {}, {}),
     ("users.list", {}, BAD_CURSOR),
     ("users.info", {"user": "U1"}, {"USER_NOT_FOUND": {"user": "absent"}}),
+    ("users.profile.get", {"user": "U1"}, {"USER_NOT_FOUND": {"user": "absent"}}),
     ("users.lookup_by_email", {"email": "lead@example.com"}, {"USERS_NOT_FOUND": {"email": "absent"}}),
     ("conversations.list", {}, BAD_CURSOR | {"INVALID_TYPES": {"types": "secret"}}),
     ("conversations.info", HERE, NO_CHANNEL),
