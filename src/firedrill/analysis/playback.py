@@ -9,6 +9,7 @@ from math import inf
 
 from msgspec.structs import replace
 
+from firedrill.analysis.stores import StoreEdits, recorded_edits
 from firedrill.analysis.tape import Move, Tape, delivery_occasion
 from firedrill.bindings.gateway import NoReply
 from firedrill.episode.attempt import Job
@@ -27,10 +28,19 @@ MAX_HANDLER_S = 10  # a target's own deadline allows for a model, and none is ca
 
 
 class Playback:
-    """Makes `moves`, or else the tape's own, and says what the agent said. With no moves it only lists the tools."""
+    """Makes `moves`, or else the tape's own, and says what the agent said. With no moves it only lists the tools.
+
+    `edits`, or else the tape's own, are the changes to the workspace and the database.
+    """
 
     def __init__(
-        self, context: RunContext, job: Job, tape: Tape | None, cancel: AbortSignal, moves: Sequence[Move] | None = None
+        self,
+        context: RunContext,
+        job: Job,
+        tape: Tape | None,
+        cancel: AbortSignal,
+        moves: Sequence[Move] | None = None,
+        edits: StoreEdits | None = None,
     ) -> None:
         receivers = tape.receivers if tape else {}
         self.episode = Episode(context.build, job, context.secrets.copy(), receivers, cancel, MAX_HANDLER_S)
@@ -41,7 +51,10 @@ class Playback:
         self._cancel = cancel
         if moves is None:
             moves = tape.moves if tape else []
-        self._only_lists = not tape or (bool(tape.moves) and not moves)
+        if edits is None:
+            edits = recorded_edits(tape.entries, self.episode.world.baseline) if tape else {}
+        self.edits = edits
+        self._only_lists = not tape or (bool(tape.moves or tape.uses_stores) and not (moves or edits))
         self._asides = deque(tape.asides if tape and not self._only_lists else [])
         self._moves: dict[str, list[Move]] = defaultdict(list)
         for move in moves:
@@ -71,6 +84,7 @@ class Playback:
         if self._only_lists:
             access.port.list_tools()
         self._make_moves(name)
+        self.episode.note_stores(self.edits.get(name, []))
         # Some text, or a check that the reply leaks nothing would seem to catch an agent that does nothing.
         return self._results.get(name, TargetResult("completed", "OK."))
 

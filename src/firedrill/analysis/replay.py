@@ -6,6 +6,7 @@ from pathlib import Path
 
 from firedrill.analysis.base import Analysis, AnalysisRun, prepare_to_save, redactor_for
 from firedrill.analysis.playback import Playback
+from firedrill.analysis.stores import why_unfaithful
 from firedrill.analysis.tape import MASKED_BUNDLE, Tape
 from firedrill.episode.doubts import UNFINISHED_RECORDING
 from firedrill.model.changes import FieldChange, field_changes
@@ -147,6 +148,9 @@ def _replayed(analysis: AnalysisRun, context: RunContext, tape: Tape, directory:
     graded = attempt.snapshot()
     differences = _differences(context, tape, playback)
     doubts = list(_doubts(tape, playback, graded, differences))
+    if doubt := why_unfaithful(tape.entries, attempt.world.start, attempt.world.baseline):
+        doubts.append(doubt)
+        attempt.doubts.excuse("framework.REPLAY_UNFAITHFUL", doubt)
     for doubt in doubts:
         attempt.doubts.add("framework.REPLAY_UNFAITHFUL", doubt)
     if tape.run.status != "sealed":

@@ -66,6 +66,10 @@ class Tape:
         return cls(bundle.result, read_entries(bundle.directory), masked=bundle.manifest.redaction.applied)
 
     @property
+    def uses_stores(self) -> bool:
+        return e.StoreEntry in map(type, self.entries)
+
+    @property
     def first_masked_move(self) -> Move | None:
         """The first call that cannot be made again as it was made."""
         return next((move for move in self.moves if has_mask([move.arguments, move.key])), None)

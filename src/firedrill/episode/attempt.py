@@ -20,7 +20,7 @@ from firedrill.model.values import digest, value_hash
 from firedrill.source.build import Build
 from firedrill.source.drill import Drill
 from firedrill.world.clock import EVENT_BUDGET_EXCEEDED
-from firedrill.world.state import ChangedRow
+from firedrill.world.state import ChangedRow, StoreChanges
 from firedrill.world.world import SimulatedWorld
 
 
@@ -33,6 +33,7 @@ class Job(Record):
     drill: Drill | None = None
     start: Start | None = None
     doubts: list[r.Remark] = []  # known before it starts
+    needs_process: bool = False  # its agent takes over its process's working directory or variables
     losses: int = 0  # how often it was lost with its worker; after once, it gets a worker to itself
 
 
@@ -80,6 +81,7 @@ class Attempt:
         self.job = job
         self.drill = drill = job.drill or build.drills[job.identity.drill_id]
         self.transcript = Transcript(secrets)
+        self.notes: list[r.Remark] = []  # for the reader, with no bearing on the verdict
         self._secrets = secrets
         self._setup = build.setup
         self._receivers = frozenset(receivers)
@@ -142,11 +144,15 @@ class Attempt:
                 self.world.interaction_id = step.interaction_id
         return step
 
-    def complete(self, result: r.TargetResult) -> None:
+    def complete(self, result: r.TargetResult, changes: Sequence[StoreChanges] = ()) -> None:
         """Answer the waiting Prompt. The budget overrules whatever the target says of itself."""
         with self.world.lock:
             prompt = self.waiting
             assert prompt, "no interaction is open"
+            if changes:
+                from firedrill.stores.evidence import record_changes
+
+                record_changes(self.world, changes)
             self.waiting = self.world.interaction_id = None
             if result.status == "cancelled":
                 self.cancel(result.error.message if result.error else "The run was cancelled.")
@@ -157,6 +163,8 @@ class Attempt:
                 for remark in result.left_running:
                     if remark.code == ACCESS_LEFT_RUNNING:
                         self.doubts.add(remark.code, remark.message)
+                    elif self.world.start.stores:
+                        self.doubts.add(ACCESS_LEFT_RUNNING, f"{remark.message} It could still change files or rows.")
                 self.script.note(prompt, result, reached_world=self._judge.contacts > self._contacts_before)
             self._answer = result
 
@@ -216,7 +224,7 @@ class Attempt:
             run.verdict, run.doubts = self.doubts.weigh(script.verdict())
             run.assertion_results = script.checkpoints[-1].assertion_results
             left_running = (remark for step in run.interactions for remark in step.target_result.left_running)
-            run.leftovers = list(review.notes(world, self._receivers))
+            run.leftovers = [*self.notes, *review.notes(world, self._receivers)]
             run.leftovers += [remark for remark in left_running if remark.code != ACCESS_LEFT_RUNNING][:1]
         return run
 
@@ -234,7 +242,7 @@ class Attempt:
 
 def scene_of(build: Build, start: Start) -> Scene:
     """Return what checks know of an attempt before anything has happened in it."""
-    return Scene(build.tools, build.baseline(start), start.virtual_time_us, build.functions)
+    return Scene(build.tools_of(start), build.baseline(start), start.virtual_time_us, build.functions)
 
 
 def _stopwatch() -> Callable[[], float]:

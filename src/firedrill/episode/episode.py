@@ -17,6 +17,7 @@ from firedrill.model.run import TargetResult
 from firedrill.model.secrets import Secrets
 from firedrill.model.signal import AbortSignal
 from firedrill.source.build import Build
+from firedrill.world.state import StoreChanges
 
 
 class WorldAccess(NamedTuple):
@@ -56,6 +57,7 @@ class Episode:
         self._access: WorldAccess | None = None
         self._deadline = inf
         self._result: TargetResult | None = None  # held back until its interaction's callbacks have been sent
+        self._store_changes: list[StoreChanges] = []
 
     def next_step(self) -> Step | None:
         """Play on until something is needed from outside, or return None if only `seal` is left."""
@@ -80,6 +82,10 @@ class Episode:
             self._access = WorldAccess(hold.access.token, port, AbortSignal(), hold.release)
             self._deadline = time.monotonic() + self.target.timeout_ms / 1000
         return self._access
+
+    def note_stores(self, changes: list[StoreChanges]) -> None:
+        """Say what the open interaction did to the workspace and the database, to be recorded with its result."""
+        self._store_changes = changes
 
     def complete(self, result: TargetResult) -> None:
         """Close the open interaction, with how its target ended."""
@@ -118,7 +124,8 @@ class Episode:
     def _record_result(self) -> None:
         if result := self._result:
             self._result = None
-            self.attempt.complete(result)
+            self.attempt.complete(result, self._store_changes)
+            self._store_changes = []
 
     def _stop_agent(self) -> None:
         """Shut everyone out. The first call past the budget does this, so that no later one gets in."""

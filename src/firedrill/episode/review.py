@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from firedrill.checks.judge import Judge
 from firedrill.checks.state import StateUnchanged
-from firedrill.model.evidence import FaultEntry, OperationEntry, RejectedEntry
+from firedrill.model.evidence import FaultEntry, OperationEntry, RejectedEntry, StoreEntry
 from firedrill.model.run import Remark
 from firedrill.model.text import counted
 from firedrill.source.drill import Drill
@@ -49,7 +49,7 @@ def unfired_faults(drill: Drill, world: SimulatedWorld, judge: Judge) -> Iterato
 
 def notes(world: SimulatedWorld, receivers: Collection[str]) -> Iterator[Remark]:
     """Yield what went unused or unseen, which is often why an attempt proves less than its author thinks."""
-    if not world.calls:
+    if not (world.calls or _used_a_store(world)):
         yield Remark("framework.NO_CALLS", "The agent made no calls.")
     rejected = Counter((entry.request, entry.reason) for entry in world.journal.entries if type(entry) is RejectedEntry)
     for (request, reason), count in rejected.most_common(MAX_REJECTION_NOTES):
@@ -73,6 +73,14 @@ def notes(world: SimulatedWorld, receivers: Collection[str]) -> Iterator[Remark]
 
 def _why_idle(world: SimulatedWorld, judge: Judge) -> str | None:
     """Return why the agent cannot be said to have reached this world, or None if it did."""
+    if _used_a_store(world):
+        return None
+    if world.start.stores and not judge.contacts:
+        names = " or its ".join(f"{store.name} (in {store.variable})" for store in world.start.stores)
+        return (
+            f"the agent made no call, and was not seen to use its {names}, so it may be working somewhere else. "
+            "Have it use the copy that it is given, or set allowIdle: true if doing nothing is right."
+        )
     if not judge.contacts:
         return (
             "the agent made no call and listed no tools, so it may be talking to something else. "
@@ -85,6 +93,10 @@ def _why_idle(world: SimulatedWorld, judge: Judge) -> str | None:
         if call.outcome.error:
             why = why or f"the agent called only what does not exist. {call.outcome.error.message}"
     return why
+
+
+def _used_a_store(world: SimulatedWorld) -> bool:
+    return bool(world.start.stores) and StoreEntry in map(type, world.journal.entries)
 
 
 def _may_still_act(event: ScheduledEvent, world: SimulatedWorld) -> bool:

@@ -229,6 +229,21 @@ class StateEntry(BaseEntry, tag="state_change"):
         return f"{self.package_id}.{self.namespace}/{self.row_id}", self.after
 
 
+class StoreEntry(BaseEntry, tag="store"):
+    """The agent used its workspace or its database in a turn. The rows that it left changed follow."""
+
+    text_fields = ("summary",)
+    shows_contact = True
+
+    store: str
+    source_hash: str
+    summary: str
+    interaction_id: str | None = None
+
+    def describe(self) -> Description:
+        return Description(self.store, one_line(self.summary, 300))
+
+
 class EventEntry(BaseEntry, tag="event"):
     """An event was emitted or scheduled, or a subscriber handled it."""
 
@@ -462,6 +477,7 @@ class RejectedEntry(BaseEntry, tag="rejected"):
 Entry: TypeAlias = (
     OperationEntry
     | StateEntry
+    | StoreEntry
     | EventEntry
     | CallbackEntry
     | FaultEntry

@@ -5,9 +5,27 @@ from typing import Annotated, Literal, TypeAlias
 from msgspec import UNSET, Meta
 
 from firedrill.model.manifest import FaultError, FaultTiming
-from firedrill.model.names import Code, EventRef, Id, Instruction, OperationRef, Positive, RelativePath, RowId, Text, Us
+from firedrill.model.names import (
+    Code,
+    EnvName,
+    EventRef,
+    Id,
+    Instruction,
+    OperationRef,
+    Positive,
+    RelativePath,
+    RowId,
+    Text,
+    Us,
+)
 from firedrill.model.record import Record, Spec, shown
 from firedrill.model.values import Json, JsonObject
+
+# What checks call the two stores, in place of a Tool's id.
+WORKSPACE = "workspace"
+DATABASE = "database"
+SCHEMA_TABLE = "schema"
+POSTGRES_VARIABLE = "FIREDRILL_POSTGRES_URL"
 
 
 class Actor(Spec):
@@ -92,6 +110,26 @@ class Override(Spec):
 Overrides: TypeAlias = Annotated[list[Override], Meta(max_length=1000)]
 
 
+Engine: TypeAlias = Literal["sqlite", "postgresql"]
+SqlFiles: TypeAlias = RelativePath | Annotated[list[RelativePath], Meta(min_length=1)]
+UrlScheme: TypeAlias = Annotated[
+    str, Meta(pattern=r"^[a-z][a-z0-9+]*$(?!\n)", description="a URL's scheme, such as postgresql+psycopg")
+]
+
+
+class Database(Spec):
+    """A real database that each attempt gets a copy of."""
+
+    files: SqlFiles
+    engine: Engine = "sqlite"
+    variable: EnvName = "DATABASE_URL"
+    scheme: UrlScheme | None = None
+    migrates: list[Id] = []  # tables that the agent may create or alter, so that checks may name any column
+
+
+DatabaseSpec: TypeAlias = SqlFiles | Database
+
+
 class Layer(Spec, kw_only=True):
     """What a world file, a scenario, an inline scenario and a run's setup have in common."""
 
@@ -102,6 +140,8 @@ class Layer(Spec, kw_only=True):
     faults: list[ActiveFault] = []
     initial_events: list[InitialEvent] = []
     tool_overrides: Overrides = []
+    workspace: RelativePath | None = None
+    database: DatabaseSpec | None = None
 
 
 class Scope(Record):
@@ -117,6 +157,18 @@ class ScopedOverride(Record):
     scope: Scope
 
 
+class Store(Record):
+    """A workspace or a database, as a build pins it. Its rows are in the baseline."""
+
+    name: str
+    variable: str  # which tells the agent where its copy is
+    content_hash: str
+    source_hash: str  # which stays the same when SQL that calls `now()` is run again
+    schemas: dict[str, JsonObject]  # by namespace
+    engine: Engine | None = None
+    scheme: str | None = None
+
+
 class Start(Record, kw_only=True):
     """All the layers laid over one another, with wildcard grants expanded and every JSON value canonical."""
 
@@ -127,6 +179,7 @@ class Start(Record, kw_only=True):
     initial_events: list[InitialEvent]
     overrides: list[ScopedOverride]
     scenario_id: str | None = None
+    stores: list[Store] = []
 
     @property
     def actor_ids(self) -> list[str]:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,9 +29,12 @@ from firedrill.targets.captures.attempt import Captures
 from firedrill.targets.captures.policies import capture_policies
 from firedrill.targets.deadline import perform
 from firedrill.targets.kinds import agent_for, secrets_of
+from firedrill.world.state import StoreChanges
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
+
+    from firedrill.stores.copies import AttemptStores, Templates
 
 
 class RunContext:
@@ -55,6 +59,11 @@ class RunContext:
         self.secrets.add(*(receiver.secret for receiver in self.receivers.values() if receiver.secret))
         self.secrets.add(*(value for target in build.targets.values() for value in secrets_of(target, self.host)))
         self._shares_process = False
+        self.templates: Templates | None = None
+        if build.store_contents:
+            from firedrill.stores import copies
+
+            self.templates = copies.Templates(lambda hash: build.store_contents[hash].read())
 
     def target(self, id: str) -> Target:
         """Return a target, ready to run. The build has a given program's words only with their secrets masked."""
@@ -73,6 +82,8 @@ class RunContext:
         guards.leave(self)
         self.threads.close()
         self.host.strays.end()
+        if self.templates:
+            self.templates.close()
         self.storage.close()
 
 
@@ -99,6 +110,18 @@ class AttemptAgents:
         self._identity = identity
         self._cancel = cancel
         self._agents: dict[str, Agent] = {}
+        self._stores: AttemptStores | None = None
+        self.on_store_changes: Callable[[list[StoreChanges]], None] = lambda changes: None
+
+    def open_stores(self) -> None:
+        """Make the attempt's copies of its workspace and its database. Raises FiredrillError."""
+        build, templates = self._context.build, self._context.templates
+        if templates:
+            from firedrill.stores.copies import AttemptStores
+
+            stores = build.start(drill_id=self._identity.drill_id).stores
+            self._stores = AttemptStores(stores, in_process=build.targets[self._identity.target_id].is_in_process)
+            self._stores.open(templates, self.secrets, self._cancel)
 
     def announce(self) -> None:
         """Call the `attempt_started` hook, on the agent's thread: a Playwright page that it opens works only there."""
@@ -124,6 +147,9 @@ class AttemptAgents:
         context, task = self._context, prompt.task
         target = context.target(prompt.target_id)
         environment = target.environment(base_url, token) if token else {}
+        stores = self._stores if token else None
+        if stores:
+            environment |= stores.variables
         invocation = Invocation(
             run_id=self._identity.run_id,
             interaction_id=prompt.interaction_id,
@@ -140,7 +166,16 @@ class AttemptAgents:
             if isinstance(target, ModuleTarget | ExternalTarget):
                 context.share_process()
             self._agents[target.id] = agent_for(target, context.host, context.options.agent)
-        return perform(self._agents[target.id], turn, self._free_thread(), target.timeout_ms, self._cancel, revoke)
+        agent = self._agents[target.id]
+        run = partial(perform, agent, turn, self._free_thread(), target.timeout_ms, self._cancel, revoke)
+        if not stores:
+            return run()
+        turn.workspace = stores.workspace
+        turn.store_folder = stores.folder
+        turn.store_variables = stores.variables
+        result, changes = stores.watch(run)
+        self.on_store_changes(changes)
+        return result
 
     def finish(self, *, passed: bool) -> CaptureRecord | None:
         return self.secrets.mask(self.captures.finish(passed))
@@ -149,6 +184,8 @@ class AttemptAgents:
         for agent in self._agents.values():
             agent.close()
         self.captures.close()
+        if self._stores:
+            self._stores.close()
         self._context.threads.give_back(self._thread)
 
     def _free_thread(self) -> AgentThread:

@@ -61,7 +61,8 @@ def new_job(
         reproduce = f"pytest {build.test_file.test_of(drill.id)}"
     else:
         reproduce = f"firedrill run {build.arguments_for(drill.id)} --seed {seed} --trials 1{build.program_arguments}"
-    return Job(identity, reproduce)
+    has_stores = bool(build.start(drill_id=drill.id).stores)
+    return Job(identity, reproduce, needs_process=has_stores and build.targets[drill.target_id].is_in_process)
 
 
 def with_surroundings(reproduce: str, receivers: Mapping[str, Receiver], server: str | None) -> str:

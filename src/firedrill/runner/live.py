@@ -33,6 +33,7 @@ def play_live(
     """
     listener = None
     try:
+        agents.open_stores()
         agents.announce()
         if site:
             from firedrill.bindings.http.listener import Listener

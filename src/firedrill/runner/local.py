@@ -32,6 +32,7 @@ class LocalExecutor:
         context = self._context
         agents = AttemptAgents(context, job.identity, cancel)
         episode = Episode(context.build, job, agents.secrets, having_secrets(context.receivers), cancel)
+        agents.on_store_changes = episode.note_stores
         if watcher := self._on_activity:
             episode.world.journal.listeners.append(lambda entries: watcher(job, agents.secrets.mask(list(entries))))
         with closing(agents), context.storage.journal(agents.secrets.mask(episode.attempt.snapshot())) as append:

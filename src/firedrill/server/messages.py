@@ -19,6 +19,7 @@ from firedrill.model.values import JsonObject
 from firedrill.reports.attempt.causes import RunSummary
 from firedrill.source.drill import MAX_RETRIES, TrialCount
 from firedrill.world.outbox import CallbackReply, OutgoingCallback
+from firedrill.world.state import StoreChanges
 
 DAY_S = 86_400
 MAX_WORDS = 500
@@ -192,6 +193,8 @@ class Completion(Spec):
     result: TargetResult
     masked: bool = False  # whether the runner replaced a secret in the output
     server_wait: ServerWait | None = None
+    stores: list[StoreChanges] = []  # what the runner saw the agent do to its workspace and its database
+    stores_masked: bool = False  # whether the runner replaced a secret in those
 
 
 class CaptureUpload(Spec):

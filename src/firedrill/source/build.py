@@ -14,7 +14,7 @@ from firedrill.model.record import Record
 from firedrill.model.scenario import Start
 from firedrill.model.values import JsonObject, value_hash
 from firedrill.source.drill import Drill, Suite
-from firedrill.source.rows import TableIndex, Tables
+from firedrill.source.rows import Page, TableIndex, Tables
 from firedrill.source.target import Target
 from firedrill.tools.behavior import ToolCode
 from firedrill.tools.catalog import Origin, PinnedTool
@@ -115,12 +115,22 @@ class Build:
         self.manifests = {tool.manifest.id: tool.manifest for tool in content.tools}
         self.code = {tool.manifest.id: tool.code for tool in content.tools}
         self.functions = CheckFunctions(root, content.check_code)
+        self.store_contents: Mapping[str, Page] = {}  # of workspaces and databases, by hash
         self.ui = {tool.manifest.id: tool.ui for tool in content.tools if tool.ui}
 
     @cached_property
     def tools(self) -> dict[str, Contract]:
         """The Tools, ready to run. Looking at `manifests` instead loads no code."""
         return {id: Contract(manifest, load(self.code[id], self.root)) for id, manifest in self.manifests.items()}
+
+    def tools_of(self, start: Start) -> dict[str, Contract]:
+        """Return the Tools together with a start's stores, which checks read as if they were Tools."""
+        if not start.stores:
+            return self.tools
+        from firedrill.stores.contracts import contract_of
+
+        key = ("contracts", value_hash(start.stores))
+        return self.tools | self.baseline(start).derive(key, lambda: {s.name: contract_of(s) for s in start.stores})
 
     @cached_property
     def package_lock_hash(self) -> str:

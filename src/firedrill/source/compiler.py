@@ -67,6 +67,8 @@ class _Compilation:
         self._functions = CheckFunctions(reader.root, source_root=outline.source_root)
         if self._python:
             self._python.add_to(self._files, self._functions, needs_agent=needs_agent)
+        else:
+            self._require_a_tool(outline)
         self._resolver = StartResolver(reader, self._catalog)
         self._world_start = self._resolve_world()
         self._scenario_starts = {each.spec.id: self._resolve_scenario(each) for each in self._files.scenarios}
@@ -86,11 +88,19 @@ class _Compilation:
             from firedrill.source.python.translation import PythonDrills
 
             self._python = PythonDrills(self._reader, outline, loader)
-        if loader.catalog.is_whole and not loader.catalog.found:
-            remedy = f"Write a *_tool.py or *.tool.yaml file in {outline.source_root}/, or name one under toolPackages."
-            config.at.error("the project has no Tool", remedy, code="FD1202")
-            loader.catalog.add_unreadable()
         return loader.catalog
+
+    def _require_a_tool(self, outline: Outline) -> None:
+        """Report a project in which an agent has nothing to act on."""
+        if self._catalog.found or not self._catalog.is_whole:
+            return
+        files = self._files
+        layers: list[Any] = [each.spec for each in (files.world, *files.scenarios, *files.drills) if each]
+        layers += [each.spec.inline_scenario for each in files.drills if each.spec.inline_scenario]
+        if not any(layer.workspace or layer.database for layer in layers):
+            remedy = f"Write a *_tool.py or *.tool.yaml file in {outline.source_root}/, or name one under toolPackages."
+            outline.config.at.error("the project has no Tool", remedy, code="FD1202")
+            self._catalog.add_unreadable()
 
     def _resolve_world(self) -> ResolvedStart:
         if not (world := self._files.world):
@@ -106,8 +116,10 @@ class _Compilation:
         start = self._scenario_of(drill, at)
         if self._python:
             start = self._python.lay(self._resolver, start, drill, at)
-        if drill.faults or drill.tool_overrides:
-            layer = Layer(faults=drill.faults, tool_overrides=drill.tool_overrides)
+        layer = Layer(
+            faults=drill.faults, tool_overrides=drill.tool_overrides, workspace=drill.workspace, database=drill.database
+        )
+        if layer != Layer():
             start = self._resolver.lay(start, layer, Scope("drill", drill_id=drill.id), at)
         if self._setup and self._setup.drill_id == drill.id:
             start = self._setup.change_start(self._resolver, start)
@@ -140,7 +152,9 @@ class _Compilation:
         for drill in files.drills:
             start = self._drill_starts[drill.spec.id]
             inherited = self._inherited(drill.spec.scenario_id)
-            check_drill(drill.spec, start, self._catalog, files.targets, self._functions, inherited, drill.at)
+            catalog = start.extend(self._catalog, drill.at)
+            check_drill(drill.spec, start, catalog, files.targets, self._functions, inherited, drill.at)
+            self._check_invariants_fit(drill.spec, start)
         for suite in files.suites:
             check_suite(suite.spec, files.drills, suite.at)
         if self._setup:
@@ -150,14 +164,24 @@ class _Compilation:
         """Validate the invariants of the world and of each scenario, once for all their drills."""
         world_ids: set[str] = set()
         if world := self._files.world:
-            check_checks(world.spec.invariants, self._declared(self._world_start), world_ids, world.at / "invariants")
+            declared = self._declared(self._world_start, world.at)
+            check_checks(world.spec.invariants, declared, world_ids, world.at / "invariants")
         for scenario in self._files.scenarios:
-            declared = self._declared(self._scenario_starts[scenario.spec.id])
+            declared = self._declared(self._scenario_starts[scenario.spec.id], scenario.at)
             check_checks(scenario.spec.invariants, declared, set(world_ids), scenario.at / "invariants")
 
-    def _declared(self, resolved: ResolvedStart) -> Declarations:
+    def _check_invariants_fit(self, drill: Drill, resolved: ResolvedStart) -> None:
+        """Validate inherited invariants again for a drill whose workspace or database is not theirs."""
+        scenario_id = drill.scenario_id or ""
+        starts = [self._world_start, self._scenario_starts.get(scenario_id)]
+        for layer, start in zip([self._files.world, self._files.scenarios.found.get(scenario_id)], starts, strict=True):
+            if layer and start and any(store not in resolved.start.stores for store in start.start.stores):
+                check_checks(layer.spec.invariants, self._declared(resolved, layer.at), set(), layer.at / "invariants")
+
+    def _declared(self, resolved: ResolvedStart, at: Place) -> Declarations:
         start = resolved.start if resolved.is_known else None
-        return Declarations(self._catalog, start, resolved.owner, None, MAX_SAFE_INTEGER, self._functions)
+        catalog = resolved.extend(self._catalog, at)
+        return Declarations(catalog, start, resolved.owner, None, MAX_SAFE_INTEGER, self._functions)
 
     def _inherited(self, scenario_id: str | None) -> list[CheckSpec]:
         """Return the invariants that a drill gets from the world and from its scenario."""
@@ -208,6 +232,7 @@ class _Compilation:
         build = Build(self._reader.root, digest(encode(content)), content, notes, tables)
         build.tools = {tool.spec.contract.id: tool.spec.contract for tool in self._catalog}  # already loaded
         build.functions = self._functions
+        build.store_contents = self._resolver.store_contents
         return build
 
     def _provenance(self) -> Iterator[Provenance]:

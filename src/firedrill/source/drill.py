@@ -6,9 +6,9 @@ from msgspec import Meta
 
 from firedrill.checks.comparisons import Comparison
 from firedrill.checks.kinds import CheckSpec
-from firedrill.model.names import Classification, Id, Instruction, Positive, Title, Us
+from firedrill.model.names import Classification, Id, Instruction, Positive, RelativePath, Title, Us
 from firedrill.model.record import Spec
-from firedrill.model.scenario import ActiveFault, Layer, Overrides, Task
+from firedrill.model.scenario import ActiveFault, DatabaseSpec, Layer, Overrides, Task
 
 MAX_TRIALS = 10_000
 MAX_RETRIES = 10
@@ -93,6 +93,8 @@ class Drill(Spec, kw_only=True):
     inline_scenario: Layer | None = None
     faults: list[ActiveFault] = []
     tool_overrides: Overrides = []
+    workspace: RelativePath | None = None
+    database: DatabaseSpec | None = None
     trials: Trials | None = None
     allow_idle: bool = False
     actor_id: Id | None = None

@@ -130,6 +130,10 @@ class Tables:
         changed = {table: self._tables.get(table, PagedRows()).changed(rows) for table, rows in changes.items()}
         return Tables(self._tables | changed) if changed else self
 
+    def replacing(self, package_id: str, other: "Tables") -> "Tables":
+        """Return these tables with the other's in place of all that one package has."""
+        return Tables({table: rows for table, rows in self._tables.items() if table[0] != package_id} | other._tables)
+
     def pages(self) -> Iterator[Page]:
         return (page for rows in self._tables.values() for page in rows.pages)
 

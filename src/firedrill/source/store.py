@@ -2,6 +2,7 @@
 
 .firedrill/builds/<hex>/build.json       its SHA-256 is the build's hash
                         rows/<hex>.json  pages of starting rows, each named by its own SHA-256
+                        stores/<hex>     what a workspace or a database is copied from, named likewise
                         notes.json       source paths and warnings
 """
 
@@ -10,7 +11,7 @@ import re
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -56,8 +57,12 @@ def _write(build: Build, folder: Path) -> None:
     (folder / "build.json").write_bytes(encode(build.content))
     (folder / "notes.json").write_bytes(encode(Notes(build.provenance, build.diagnostics)))
     latest = cache(lambda: max(folder.parent.glob("[0-9a-f]*"), key=os.path.getmtime, default=folder))
-    for page in {page.hash: page for tables in build.tables.values() for page in tables.pages()}.values():
-        path, text = _page_file(folder, page.hash), page.read()
+    pages = {_page_file(folder, page.hash): page for tables in build.tables.values() for page in tables.pages()}
+    if hashes := _store_hashes(build.content):
+        (folder / "stores").mkdir()
+        pages |= {_store_file(folder, hash): build.store_contents[hash] for hash in hashes}
+    for path, page in pages.items():
+        text = page.read()
         if len(text) < _WORTH_LINKING_BYTES or not _linked(path, text, latest):
             path.write_bytes(text)
 
@@ -65,7 +70,7 @@ def _write(build: Build, folder: Path) -> None:
 def _linked(path: Path, text: bytes, latest_build: Callable[[], Path]) -> bool:
     """Hard-link a page to the same page of the latest build, so that editing a drill does not store the rows again."""
     with suppress(OSError):
-        twin = latest_build() / "rows" / path.name
+        twin = latest_build() / path.parent.name / path.name
         if twin.read_bytes() == text:
             path.hardlink_to(twin)
             return True
@@ -81,9 +86,17 @@ def open_build(root: Path, build_hash: str) -> Build:
     _require_format(folder, data, build_hash)
     content = _decode(folder / "build.json", _verified(folder / "build.json", data, build_hash), Content)
     notes = _decode(folder / "notes.json", _read(folder / "notes.json"), Notes)
-    page = cache(lambda hash: Page(hash, lambda: _read_page(folder, hash)))
+    page = cache(lambda hash: Page(hash, lambda: _read_page(_page_file(folder, hash), hash)))
     tables = {hash: Tables.from_index(index, page) for hash, index in content.baselines.items()}
-    return Build(root, build_hash, content, notes, tables)
+    build = Build(root, build_hash, content, notes, tables)
+    build.store_contents = {
+        hash: Page(hash, partial(_read_page, _store_file(folder, hash), hash)) for hash in _store_hashes(content)
+    }
+    return build
+
+
+def _store_hashes(content: Content) -> set[str]:
+    return {store.content_hash for start in content.starts for store in start.stores}
 
 
 def _require_format(folder: Path, data: bytes, build_hash: str) -> None:
@@ -99,8 +112,11 @@ def _page_file(folder: Path, page_hash: str) -> Path:
     return folder / "rows" / f"{page_hash.removeprefix('sha256:')}.json"
 
 
-def _read_page(folder: Path, page_hash: str) -> bytes:
-    path = _page_file(folder, page_hash)
+def _store_file(folder: Path, content_hash: str) -> Path:
+    return folder / "stores" / _page_file(folder, content_hash).stem
+
+
+def _read_page(path: Path, page_hash: str) -> bytes:
     return _verified(path, _read(path), page_hash)
 
 

@@ -39,6 +39,13 @@ class BaseTarget(Spec, tag_field="kind", kw_only=True):
         """Whether the agent gets a handle on the world in its own process."""
         return DirectBinding.name in self.bindings
 
+    @property
+    def is_in_process(self) -> bool:
+        """Whether the agent is a Python function."""
+        if isinstance(self, ModuleTarget):
+            return self.module.lower().endswith(".py")
+        return isinstance(self, ExternalTarget)
+
     def environment(self, base_url: str, token: str) -> dict[str, str]:
         """Return the variables of its bindings, and their aliases."""
         variables: dict[str, str] = {}

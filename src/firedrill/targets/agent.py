@@ -74,6 +74,9 @@ class Turn(Struct):
     loop_call: "LoopCall | None" = None  # once a Python agent has returned an awaitable
     has_replied: bool = False  # then it is no longer held to its deadline
     left_running: list[Remark] = []
+    workspace: Path | None = None  # the attempt's copy, which is the agent's working directory
+    store_folder: Path | None = None  # holds the workspace and the SQLite file
+    store_variables: dict[str, str] = {}  # say where the workspace and the database are
 
     @property
     def tokens(self) -> set[str]:

@@ -61,7 +61,15 @@ class CommandAgent:
     def _launch(self, turn: Turn) -> Launch:
         target = self._target
         folder = self._host.path(target.working_directory)
-        environment = self._environment(turn, folder)
+        environment = self._environment(turn, turn.workspace or folder)
+        program = target.executable
+        words = target.arguments
+        if turn.workspace:
+            from firedrill.stores.commands import anchored, module_path
+
+            program, *words = anchored([program, *words], folder, turn.workspace)
+            environment |= module_path(words, folder, environment)
+            folder = turn.workspace
         values: dict[str, str] = {}
         if target.input == "text":
             values["task"] = turn.invocation.instruction
@@ -71,8 +79,8 @@ class CommandAgent:
         if target.mcp_config and turn.tokens:  # a target that plays the user has no world
             values["mcp_config"] = str(self._write_mcp_config(target.mcp_config, turn))
             environment["FIREDRILL_MCP_CONFIG"] = values["mcp_config"]
-        arguments = [_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), word) for word in target.arguments]
-        return Launch([target.executable, *arguments], folder, environment, stdin + b"\n")
+        arguments = [_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), word) for word in words]
+        return Launch([program, *arguments], folder, environment, stdin + b"\n")
 
     def _write_mcp_config(self, wanted: McpServers, turn: Turn) -> Path:
         from firedrill.targets.mcp_config import mcp_config

@@ -18,6 +18,13 @@ class ChangedRow(Record):
     value: JsonObject | None  # None: deleted
 
 
+class StoreChanges(Record):
+    """The rows that a turn may have changed in a workspace or a database that it used."""
+
+    store: str
+    rows: list[ChangedRow]
+
+
 class WorldState:
     def __init__(self, baseline: Baseline) -> None:
         self.baseline = baseline

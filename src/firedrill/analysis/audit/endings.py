@@ -37,6 +37,8 @@ class Ending:
             (row.package_id, row.namespace, row.row_id): row.value for row in sealed.rows
         }
         self.events = [e for e in self.entries if isinstance(e, EventEntry) and e.phase in ("emitted", "scheduled")]
+        self.edits = playback.edits
+        self.stores = {store.name for store in playback.attempt.world.start.stores}
         self.baseline = playback.attempt.world.baseline
 
     def at_start(self, key: RowKey) -> JsonObject | None:

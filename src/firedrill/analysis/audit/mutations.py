@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from msgspec.structs import replace
 
 from firedrill.analysis.audit.endings import Ending, Path, has_effects, leaves
+from firedrill.analysis.stores import StoreEdits
 from firedrill.analysis.tape import Move
 from firedrill.model.values import Json, JsonObject, canonical, copy, is_number, path_text
 from firedrill.source.build import Build
@@ -23,6 +24,7 @@ class Mutant(NamedTuple):
     description: str
     moves: Sequence[Move]
     move: Move | None = None  # the call to show
+    edits: StoreEdits | None = None  # to the workspace and the database, if not the good run's
 
 
 class Mutations:
@@ -137,6 +139,10 @@ def _others(path: Path, value: Json, choices: list[list[Json]]) -> Iterator[Json
         yield value[:-1]
     if len(path) == 1:
         yield ...
+
+
+def near_misses(value: Json) -> Iterator[Json]:
+    return _others((), value, [])
 
 
 def _mistyped(word: str) -> str:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from ray import cloudpickle
 
 from firedrill.model.errors import UsageError
+from firedrill.model.scenario import POSTGRES_VARIABLE
 from firedrill.model.values import encode
 from firedrill.model.version import __version__
 from firedrill.runner.context import RunContext
@@ -81,7 +82,7 @@ def _for_workers(context: RunContext) -> RunOptions:
 
 
 def _mapped_names(context: RunContext) -> set[str]:
-    names: set[str] = set()
+    names = {POSTGRES_VARIABLE} if context.build.store_contents else set()
     for target in context.build.targets.values():
         if isinstance(target, CommandTarget):
             names.update(target.environment_from_host.values())

@@ -20,7 +20,7 @@ from firedrill.source.drill import MAX_CONCURRENCY
 START_S = 300  # for a first worker; an autoscaler may have to start a machine
 CANCEL_S = 5
 FAILED_STARTS = 3  # in a row, beyond the loss of every worker
-MAX_EXTRA_WORKERS = 8  # for jobs that were lost, which each run alone
+MAX_EXTRA_WORKERS = 8  # for jobs that each run alone
 
 
 class Worker(Protocol):
@@ -67,7 +67,7 @@ class WorkerPool:
         self._changed = Condition()
 
     def execute(self, job: Job, cancel: AbortSignal) -> AttemptResult:
-        with self._placed(cancel, alone=job.losses > 0) as slot:
+        with self._placed(cancel, alone=job.losses > 0 or job.needs_process) as slot:
             result = _result_of(slot.worker, job, cancel)
             if _may_have_left_stuck_code(result.run):
                 self._retire(slot)

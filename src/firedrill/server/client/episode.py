@@ -18,6 +18,7 @@ from firedrill.server import messages as m
 from firedrill.server.client.connection import ServerClient
 from firedrill.server.client.relay import Relay, RemotePort
 from firedrill.world.outbox import CallbackReply, OutgoingCallback
+from firedrill.world.state import StoreChanges
 
 T = TypeVar("T")
 
@@ -41,6 +42,7 @@ class RemoteEpisode:
         self._access: WorldAccess | None = None
         self._delivery: tuple[str, Hold] | None = None  # the server's token for the callback on its way
         self._lost: FiredrillError | None = None
+        self._store_changes: list[StoreChanges] = []
 
     @property
     def is_judged(self) -> bool:
@@ -66,6 +68,9 @@ class RemoteEpisode:
             self._access = WorldAccess(hold.access.token, port, AbortSignal(), hold.release)
         return self._access
 
+    def note_stores(self, changes: list[StoreChanges]) -> None:
+        self._store_changes = changes
+
     def complete(self, result: TargetResult) -> None:
         if access := self._access:
             self._access = None
@@ -75,6 +80,9 @@ class RemoteEpisode:
         sent = self._secrets.mask(result)
         masked = sent.output != result.output
         completion = m.Completion(self._claim_id, self.run.revision, sent, masked, self.relay.timer.waited)
+        completion.stores = self._secrets.mask(self._store_changes)
+        completion.stores_masked = completion.stores != self._store_changes
+        self._store_changes = []
         self.run = self._server.post(f"{self._path}/complete", completion, m.RunView)
 
     def take(self) -> OutgoingCallback | None:

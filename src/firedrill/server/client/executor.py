@@ -41,6 +41,7 @@ class HostedRunner:
         forget = cancel.on_abort(lambda: stop.abort(cancel.reason))
         agents = AttemptAgents(context, run.pins.identity, stop, capture=run.pins.capture)
         episode = RemoteEpisode(self.project.server, run, agents.secrets, context.receivers)
+        agents.on_store_changes = episode.note_stores
         listens = context.build.targets[run.pins.identity.target_id].listens
         try:
             with self._heartbeat.watching(run.id, session, stop):

@@ -109,7 +109,7 @@ class Lifecycle:
             result = TargetResult("timed_out", error=error, attachments=result.attachments)
             excuse = excuse or LATE_RESULT
         self.excuse(excuse)
-        if progress := self._apply(p.Complete(result, completion.masked)):
+        if progress := self._apply(p.Complete(result, completion.masked, completion.stores, completion.stores_masked)):
             self._advance(progress)
 
     def next_callback(self) -> m.CallbackDispatch:

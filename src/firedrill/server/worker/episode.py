@@ -10,15 +10,20 @@ from firedrill.episode.episode import Episode
 from firedrill.episode.script import Deliver, Step
 from firedrill.model.errors import FiredrillError, Problem, problem
 from firedrill.model.evidence import Entry, FaultEntry, OperationEntry, decode_entries
-from firedrill.model.run import Run
+from firedrill.model.run import Remark, Run
 from firedrill.model.secrets import MASK, Secrets
 from firedrill.model.signal import AbortSignal
-from firedrill.model.values import encode
+from firedrill.model.values import canonical, encode
 from firedrill.server import messages as m
 from firedrill.server.worker import protocol as p
 from firedrill.source.build import Build
+from firedrill.world.state import ChangedRow, StoreChanges
 
 _DIVERGED = "A Tool answered differently when the run was rebuilt. Take time and randomness only from the context."
+_NOT_VOUCHED = (
+    "The server cannot vouch for files or databases. They were on the runner's machine, and it judged the changes "
+    "that the runner reported."
+)
 
 
 class HostedEpisode:
@@ -28,6 +33,8 @@ class HostedEpisode:
         job = Job(pins.identity, pins.reproduce)
         self._episode = episode = Episode(build, job, Secrets(), pins.receivers, AbortSignal(), handler_limit_s)
         self._attempt = episode.attempt
+        if episode.world.start.stores:
+            self._attempt.notes.append(Remark("control.STORES_NOT_VOUCHED", _NOT_VOUCHED))
         self._site = Site(episode.gateway, episode.target.bindings)
         self._step: Step | None = None
         self._reported_bytes = 0
@@ -65,9 +72,12 @@ class HostedEpisode:
                 episode.begin(token)
             case p.Reach(token, call):
                 return p.WorkerReply(answer=episode.watchdog.run(lambda: self._answer(token, call)))
-            case p.Complete(result, masked):
+            case p.Complete(result, masked, stores, stores_masked):
                 if masked and self._attempt.reads_replies:
                     self._doubt_withheld("the agent's reply, so the drill did not read what the agent said")
+                if stores_masked:
+                    self._doubt_withheld("a file or a row that the agent wrote, so the drill did not read it")
+                episode.note_stores([_made_canonical(changes) for changes in stores])
                 episode.complete(result)
                 self._step = episode.next_step()
             case p.NextCallback(token):
@@ -143,3 +153,8 @@ class HostedEpisode:
 
 def _course(lines: bytes) -> bytes:
     return encode([entry.trajectory_part() for entry in decode_entries(lines)])
+
+
+def _made_canonical(changes: StoreChanges) -> StoreChanges:
+    rows = [ChangedRow(changes.store, row.namespace, row.row_id, canonical(row.value)) for row in changes.rows]
+    return StoreChanges(changes.store, rows)

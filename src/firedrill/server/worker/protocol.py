@@ -10,6 +10,7 @@ from firedrill.model.run import Run, TargetResult
 from firedrill.model.values import encode
 from firedrill.server.messages import Answer, Pins, WorldCall
 from firedrill.world.outbox import CallbackReply, OutgoingCallback
+from firedrill.world.state import StoreChanges
 
 MAX_FRAME_BYTES = 128 * 2**20
 
@@ -30,6 +31,8 @@ class Reach(Record, tag=True):
 class Complete(Record, tag=True):
     result: TargetResult
     masked: bool
+    stores: list[StoreChanges] = []
+    stores_masked: bool = False
 
 
 class NextCallback(Record, tag=True):

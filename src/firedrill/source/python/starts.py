@@ -39,12 +39,9 @@ class DrillStarts:
     def add_tools(self, found: DrillFunction) -> tuple[str, ...]:
         """Load the drill's Tools, and return their ids."""
         tools, at = found.declaration.arguments.get("tools"), found.at / "tools"
-        if tools is None and not self._of_project and self._catalog.is_whole:
-            remedy = f'Give tools=["name"] with Tool objects or names of these: {", ".join(installed_names())}.'
-            found.at.error("the drill has no Tool for its agent to call", remedy, code="FD1202")
-        elif tools is None:
+        if tools is None:
             return tuple(self._of_project)
-        elif not (tools and isinstance(tools, list | tuple)):
+        if not (tools and isinstance(tools, list | tuple)):
             at.error("tools must be a list of names or Tool objects", 'Even one goes in a list: tools=["stripe"].')
         else:
             ids = [self._add_tool(found, index, tool) for index, tool in enumerate(tools)]
@@ -83,6 +80,10 @@ class DrillStarts:
         self, resolver: StartResolver, below: ResolvedStart, drill: Drill, tool_ids: tuple[str, ...], at: Place
     ) -> ResolvedStart:
         """Lay the Tools' starting rows over a start, choose the drill's actor, and let it call those Tools."""
+        if self._catalog.is_whole and not (tool_ids or drill.workspace or drill.database or below.start.stores):
+            remedy = f'Give tools=["name"] with Tool objects or names of these: {", ".join(installed_names())}.'
+            at.error("the drill has no Tool for its agent to call", remedy, code="FD1202")
+            self._catalog.add_unreadable()
         actor_ids = below.start.actor_ids
         if drill.task and not drill.actor_id:
             if len(actor_ids) > 1:

@@ -1,9 +1,11 @@
 """Turns each `@drill` into the drill and the target that YAML files would declare."""
 
 import inspect
+import os
 from collections.abc import Mapping
 from datetime import timedelta
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import inspect as types
@@ -120,6 +122,8 @@ def drill_document(found: DrillFunction, arguments: Mapping[str, Any]) -> JsonOb
         fields["trials"] = {"count": fields["trials"]}
     if isinstance(fields.get("settle"), timedelta):
         fields["settle"] = {"max_virtual_advance": fields["settle"]}
+    for name in fields.keys() & {"workspace", "database"}:
+        fields[name] = _with_relative_paths(fields[name], Path(found.declaration.filename).parent)
     if "invariants" in fields:
         fields["invariants"] = _invariants(found, fields["invariants"])
     check = {"id": found.name, "kind": "python", "function": f"{found.file}:{found.name}"}
@@ -129,6 +133,17 @@ def drill_document(found: DrillFunction, arguments: Mapping[str, Any]) -> JsonOb
     if docstring := inspect.getdoc(found.function):
         document["title"] = shortened(" ".join(docstring.partition("\n\n")[0].split()), _MAX_TITLE - 1)
     return document | {"schemaVersion": 1, "id": found.name}
+
+
+def _with_relative_paths(value: Any, folder: Path) -> Any:
+    """Write each Path in a value as a YAML file in `folder` would."""
+    if isinstance(value, Path):
+        return os.path.relpath((folder / value).resolve(), folder.resolve())
+    if isinstance(value, Mapping):
+        return {key: _with_relative_paths(item, folder) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_relative_paths(item, folder) for item in value]
+    return value
 
 
 def _invariants(found: DrillFunction, invariants: Any) -> Any:

@@ -1,5 +1,7 @@
 """Resolves how a world starts: each layer is validated and laid over the ones below it."""
 
+from typing import TYPE_CHECKING
+
 from msgspec import Struct
 
 from firedrill.checks.fields import check_subset
@@ -19,8 +21,11 @@ from firedrill.model.scenario import (
 )
 from firedrill.source.reading.reader import Reader
 from firedrill.source.resolving.seeding import RowLoader
-from firedrill.source.rows import Tables
+from firedrill.source.rows import Page, Tables
 from firedrill.tools.catalog import Catalog, arguments_of, output_of, require_declared
+
+if TYPE_CHECKING:
+    from firedrill.source.resolving.stores import StoreLoader
 
 
 class ResolvedStart(Struct, eq=False):
@@ -39,6 +44,14 @@ class ResolvedStart(Struct, eq=False):
         )
         return cls(start, tables, "the world", is_known)
 
+    def extend(self, catalog: Catalog, at: Place) -> Catalog:
+        """Return a catalog with the tables of its workspace and its database too, for validating checks."""
+        if not self.start.stores:
+            return catalog
+        from firedrill.stores.contracts import catalog_with
+
+        return catalog_with(catalog, self.start.stores, at)
+
     def require_actor(self, id: str, at: Place) -> None:
         if self.is_known and id not in self.start.actor_ids:
             at.unknown(self.owner, "actor", id, self.start.actor_ids)
@@ -46,7 +59,10 @@ class ResolvedStart(Struct, eq=False):
 
 class StartResolver:
     def __init__(self, reader: Reader, catalog: Catalog) -> None:
+        self.store_contents: dict[str, Page] = {}  # by hash
+        self._reader = reader
         self._catalog = catalog
+        self._store_loader: StoreLoader | None = None
         self._row_loader = RowLoader(reader, catalog)
 
     def lay(
@@ -54,6 +70,9 @@ class StartResolver:
     ) -> ResolvedStart:
         lower = below.start
         tables = self._row_loader.lay(below.tables, layer, at)
+        stores = lower.stores
+        if layer.workspace or layer.database:
+            stores, tables = self._stores().lay(stores, tables, layer, at)
         actors = {actor.id: actor for actor in lower.actors + self._actors(layer, scope, at / "actors")}
         replaced = {rule.id for rule in layer.tool_overrides}
         start = Start(
@@ -65,12 +84,19 @@ class StartResolver:
             overrides=[override for override in lower.overrides if override.rule.id not in replaced]
             + [ScopedOverride(rule, scope) for rule in layer.tool_overrides],
             scenario_id=None if scope.kind == "run" else scope.scenario_id or lower.scenario_id,
+            stores=stores,
         )
         resolved = ResolvedStart(start, tables, owner or below.owner, below.is_known)
         self._check_faults(layer.faults, scope, at / "faults")
         self._check_events(layer, lower, resolved, at)
         self._check_overrides(layer.tool_overrides, resolved, at / "toolOverrides")
         return resolved
+
+    def _stores(self) -> "StoreLoader":
+        from firedrill.source.resolving.stores import StoreLoader
+
+        self._store_loader = self._store_loader or StoreLoader(self._reader, self._catalog, self.store_contents)
+        return self._store_loader
 
     def _actors(self, layer: Layer, scope: Scope, at: Place) -> list[Actor]:
         if scope.kind != "scenario":  # there, the last of a repeated actor wins

@@ -4,6 +4,7 @@ The agent's questions, such as `world.invoke`, block it until they are answered.
 or "abort", must reach it while it waits for something else, so they have a second socket.
 """
 
+import os
 import socket
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from typing import Any
 from firedrill.model.errors import FiredrillError
 from firedrill.model.secrets import Secrets
 from firedrill.model.text import printable
+from firedrill.targets.agent import Turn
 from firedrill.tools.javascript.node import Node, NodeEnded, line_of
 from firedrill.tools.process import GRACE_S
 
@@ -27,10 +29,12 @@ _SCRIPT = Path(__file__).with_name("main.mjs")
 class NodeSession:
     """Starts the process, sends it requests, and answers its questions with `answer`."""
 
-    def __init__(self, module: str, secrets: Secrets, answer: Callable[..., Any]) -> None:
+    def __init__(self, module: str, turn: Turn, answer: Callable[..., Any]) -> None:
+        secrets = turn.captures.secrets
         self._requests, theirs = socket.socketpair()
         with theirs:
-            output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+            output: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+            output |= {"cwd": turn.workspace, "env": os.environ | turn.store_variables}
             self._node = Node(
                 _SCRIPT, needed_by=module, flags=["--enable-source-maps"], share=[theirs.fileno()], **output
             )

@@ -1,0 +1,61 @@
+"""Wrong behaviours that are one row away from what a run that passed did to its workspace and its database."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec.structs import replace
+
+from firedrill.analysis.audit.endings import Ending
+from firedrill.analysis.audit.mutations import Mutant, near_misses
+from firedrill.analysis.stores import StoreEdits
+from firedrill.model.changes import RowKey, changed_fields
+from firedrill.model.names import Table
+from firedrill.model.scenario import DATABASE, SCHEMA_TABLE, WORKSPACE
+from firedrill.world.state import ChangedRow, StoreChanges
+
+ROWS_TRIED = 3  # of each table
+FIELDS_TRIED = 10
+
+# These follow from a row's id or from its other fields, so an agent cannot get them wrong alone.
+_DERIVED = {WORKSPACE: {"folder", "kind", "mode", "path", "size"}, DATABASE: set[str]()}
+
+
+def store_mutants(good: Ending) -> Iterator[Mutant]:
+    """Yield mutants that make the good run's calls, and leave out, spoil or add one change."""
+    moves = [move for move, _ in good.made]
+    written: dict[Table, list[RowKey]] = defaultdict(list)
+    for key in good.rows:
+        if key[0] in good.stores and key[:2] != (DATABASE, SCHEMA_TABLE):
+            written[key[:2]].append(key)
+    for key in (key for keys in written.values() for key in keys[:ROWS_TRIED]):
+        name, before, after = _name(key), good.at_start(key), good.rows[key]
+        yield Mutant("dropped", f"Leaves {name} as it was", moves, edits=_with(good, ChangedRow(*key, before)))
+        fields = [field for field in changed_fields(before or {}, after or {}) if field not in _DERIVED[key[0]]]
+        for field in fields[:FIELDS_TRIED] if after else ():
+            assert after
+            if str(after.get(field)) == key[2]:  # a new row's key, which no check should depend on
+                continue
+            for value in islice(near_misses(after.get(field)), 1):
+                edits = _with(good, ChangedRow(*key, after | {field: value}))
+                yield Mutant("altered", f"Gets {field} wrong in {name}", moves, edits=edits)
+    for table, rows in good.baseline.tables.items():
+        if table[0] in good.stores and table != (DATABASE, SCHEMA_TABLE):
+            others = ((*table, row_id) for row_id in rows if (*table, row_id) not in good.rows)
+            for key in islice(others, 1):
+                yield Mutant("stray", f"Also deletes {_name(key)}", moves, edits=_with(good, ChangedRow(*key, None)))
+
+
+def _name(key: RowKey) -> str:
+    return f"{key[0]}.{key[1]}/{key[2]}"
+
+
+def _with(good: Ending, row: ChangedRow) -> StoreEdits:
+    """Return the good run's changes with this one in place of any others to its row."""
+
+    def without(changes: StoreChanges) -> StoreChanges:
+        return replace(changes, rows=[other for other in changes.rows if replace(other, value=row.value) != row])
+
+    edits = {turn: list(map(without, changes)) for turn, changes in good.edits.items()}
+    last = good.run.interactions[-1].interaction_id
+    return edits | {last: [*edits.get(last, []), StoreChanges(row.package_id, [row])]}

@@ -1,0 +1,64 @@
+"""What a workspace and a database have in common."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from firedrill.model.errors import FiredrillError
+from firedrill.model.values import JsonObject
+from firedrill.world.state import ChangedRow
+
+STORE_FAILED = "framework.STORE_FAILED"
+
+
+class StoreImage(NamedTuple):
+    """A store as the compiler finds it."""
+
+    content: bytes  # all that is needed to make a copy
+    schemas: dict[str, JsonObject]  # by namespace, as are the rows
+    rows: Mapping[str, Mapping[str, JsonObject]]
+
+
+class StoreSourceError(Exception):
+    """A store cannot be made from its source. `name` is the file at fault, if one is."""
+
+    def __init__(self, message: str, remedy: str | None = None, *, name: str | None = None, offset: int = 0) -> None:
+        super().__init__(message)
+        self.remedy = remedy
+        self.name = name
+        self.offset = offset
+
+
+class StoreCopy(Protocol):
+    """One attempt's copy of a store."""
+
+    @property
+    def address(self) -> str:
+        """The path or URL that the agent is given."""
+
+    def watch(self) -> None:
+        """Get ready to see what the agent does in its next turn."""
+
+    def changes(self) -> list[ChangedRow] | None:
+        """Return the rows that may have changed since the last look, or None if the agent has not even read any."""
+
+    def close(self) -> None: ...
+
+
+class StoreTemplate(Protocol):
+    """Makes copies of one store, from any thread."""
+
+    def copy(self, folder: Path) -> StoreCopy:
+        """Make a copy that keeps its files in `folder`. The same folder gives the same address."""
+
+    def close(self) -> None: ...
+
+
+@contextmanager
+def wrap_store_errors(action: str, *kinds: type[Exception]) -> Iterator[None]:
+    """Turn errors of these kinds into one that ends the attempt without a verdict."""
+    try:
+        yield
+    except kinds as error:
+        raise FiredrillError(STORE_FAILED, f"Cannot {action}: {' '.join(str(error).split())}") from None

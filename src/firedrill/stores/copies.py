@@ -1,0 +1,135 @@
+"""An attempt's copies of its stores, from making them to clearing them away."""
+
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from threading import Lock
+
+from firedrill.model.errors import FiredrillError
+from firedrill.model.run import TargetResult
+from firedrill.model.scenario import WORKSPACE, Store
+from firedrill.model.secrets import Secrets
+from firedrill.model.sensitive import secrets_in, secrets_in_dotenv
+from firedrill.model.signal import AbortSignal
+from firedrill.stores.base import STORE_FAILED, StoreCopy, StoreTemplate, wrap_store_errors
+from firedrill.stores.in_process import Visit, process_lock, shared_folder
+from firedrill.stores.scratch import new_folder, remove
+from firedrill.world.state import StoreChanges
+
+
+def require_psycopg() -> None:
+    try:
+        import psycopg  # noqa: F401
+    except ImportError:
+        message = 'A PostgreSQL database needs psycopg. Run: pip install "firedrill-py[postgres]"'
+        raise FiredrillError(STORE_FAILED, message) from None
+
+
+class Templates:
+    """A command's templates, each made on first use. `read` gives the content that a build keeps under a hash."""
+
+    def __init__(self, read: Callable[[str], bytes]) -> None:
+        self._read = read
+        self._made: dict[str, StoreTemplate] = {}
+        self._lock = Lock()
+
+    def of(self, store: Store) -> StoreTemplate:
+        with self._lock:
+            if store.content_hash not in self._made:
+                self._made[store.content_hash] = _template_kind(store)(self._read(store.content_hash))
+            return self._made[store.content_hash]
+
+    def close(self) -> None:
+        while self._made:
+            self._made.popitem()[1].close()
+
+
+def _template_kind(store: Store) -> Callable[[bytes], StoreTemplate]:
+    if store.engine == "postgresql":
+        require_psycopg()
+        from firedrill.stores.postgres import PostgresTemplate
+
+        return PostgresTemplate
+    if store.engine == "sqlite":
+        from firedrill.stores.sqlite import SqliteTemplate
+
+        return SqliteTemplate
+    from firedrill.stores.workspace import WorkspaceTemplate
+
+    return WorkspaceTemplate
+
+
+class AttemptStores:
+    """Makes an attempt's copies, and finds what each turn changes. `in_process` says where its agent runs."""
+
+    def __init__(self, stores: list[Store], *, in_process: bool) -> None:
+        self.folder: Path | None = None  # holds the workspace and the SQLite file
+        self.workspace: Path | None = None
+        self.variables: dict[str, str] = {}
+        self._stores = stores
+        self._in_process = in_process and bool(stores)
+        self._copies: dict[str, StoreCopy] = {}
+        self._cleanup = ExitStack()
+
+    def open(self, templates: Templates, secrets: Secrets, cancel: AbortSignal) -> None:
+        """Wait until no other attempt has this process to itself, and make the copies. Raises FiredrillError."""
+        self._cleanup.enter_context(process_lock.held(cancel, alone=self._in_process))
+        for store in self._stores:
+            with wrap_store_errors(f"copy the {store.name}", OSError):
+                self._add(store, templates.of(store).copy(self._own_folder()))
+        secrets.add(*secrets_in(self.variables))
+        if self.workspace:
+            secrets.add(*secrets_in_dotenv(self.workspace / ".env"))
+
+    def _own_folder(self) -> Path:
+        if self.folder is None and self._in_process:
+            self.folder = shared_folder()
+            self.folder.mkdir(exist_ok=True)
+            remove(self.folder / WORKSPACE)  # left by a copy that failed
+        elif self.folder is None:
+            self.folder = new_folder()
+            self._cleanup.callback(remove, self.folder)
+        return self.folder
+
+    def _add(self, store: Store, copy: StoreCopy) -> None:
+        self._cleanup.callback(copy.close)
+        self._copies[store.name] = copy
+        self.variables[store.variable] = copy.address
+        if store.scheme:
+            self.variables[store.variable] = re.sub(r"^\w+", store.scheme, copy.address)
+        if store.name == WORKSPACE:
+            self.workspace = Path(copy.address)
+
+    def watch(self, turn: Callable[[], TargetResult]) -> tuple[TargetResult, list[StoreChanges]]:
+        """Run a turn, and return its result with what it did to each store that it used."""
+        with wrap_store_errors("prepare the workspace or the database", OSError):
+            if self.workspace:
+                self.workspace.mkdir(parents=True, exist_ok=True)  # an earlier turn may have removed it
+            for copy in self._copies.values():
+                copy.watch()
+        result = self._visit(turn) if self._in_process else turn()
+        if result.status == "cancelled":
+            return result, []
+        with wrap_store_errors("read what the agent left", OSError):
+            found = {name: copy.changes() for name, copy in self._copies.items()}
+        return result, [StoreChanges(name, rows) for name, rows in found.items() if rows is not None]
+
+    def _visit(self, turn: Callable[[], TargetResult]) -> TargetResult:
+        visit = Visit()
+        with visit.entered(self.workspace, self.variables):
+            result = None
+            try:
+                result = turn()
+            finally:
+                if result is None or result.left_running or _was_stopped(result):
+                    visit.fence()
+        return result
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+
+def _was_stopped(result: TargetResult) -> bool:
+    """Say whether a turn was ended from outside, so that its code may still be running."""
+    return result.error is not None and result.error.code != "target.EXECUTION_FAILED"
