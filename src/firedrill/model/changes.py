@@ -2,17 +2,22 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
+from operator import eq
 from typing import TypeAlias
 
 from msgspec import UNSET, Struct
 
 from firedrill.model.secrets import has_mask
+from firedrill.model.text import printable, shortened
 from firedrill.model.values import Json, JsonObject, brief, equal, path_text
 from firedrill.model.wording import contrasted
 
 MAX_FIELDS = 40
 MAX_VALUE_LENGTH = 300
+MAX_DIFF_LINES = 200
+MAX_COMPARED_LINES = 2000  # difflib takes quadratic time
+CONTEXT_LINES = 3
 
 RowKey: TypeAlias = tuple[str, str, str]  # package, namespace, row
 
@@ -23,6 +28,14 @@ class FieldChange(Struct, gc=False):
     path: str
     before: str
     after: str
+
+
+class TextDiff(Struct, gc=False):
+    """A field of several lines, as the lines of a unified diff."""
+
+    path: str
+    lines: list[str]
+    shortened: bool
 
 
 class RowChange(Struct, gc=False):
@@ -37,6 +50,37 @@ class RowChange(Struct, gc=False):
     @property
     def hides_changes(self) -> bool:
         return self.before is not None and has_mask(self.after)
+
+    @property
+    def text_diffs(self) -> list[TextDiff]:
+        """The changed fields whose text has several lines."""
+        before, after = self.before or {}, self.after or {}
+        texts = ((field.path, before.get(field.path) or "", after.get(field.path) or "") for field in self.fields)
+        return [
+            _text_diff(*each) for each in texts if all(type(text) is str for text in each) and "\n" in "".join(each)
+        ]
+
+
+def _text_diff(path: str, before: str, after: str) -> TextDiff:
+    from difflib import SequenceMatcher
+
+    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    alike = sum(1 for _ in takewhile(bool, map(eq, old, new)))
+    skipped = max(0, alike - CONTEXT_LINES)
+    window = slice(skipped, skipped + MAX_COMPARED_LINES)
+    is_cut = old[window.stop :] != new[window.stop :]
+    old, new = old[window], new[window]
+    lines = []
+    for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT_LINES):
+        lines.append(f"@@ line {skipped + hunk[0][1] + 1:,} @@")
+        for kind, old_start, old_end, new_start, new_end in hunk:
+            if kind == "equal":
+                lines += (f" {line}" for line in old[old_start:old_end])
+            else:
+                lines += (f"-{line}" for line in old[old_start:old_end])
+                lines += (f"+{line}" for line in new[new_start:new_end])
+    shown = [printable(shortened(line.removesuffix("\n").replace("\r", "␍"), 1000)) for line in lines[:MAX_DIFF_LINES]]
+    return TextDiff(path, shown, is_cut or len(lines) > MAX_DIFF_LINES)
 
 
 def row_change(key: RowKey, before: JsonObject | None, after: JsonObject | None) -> RowChange:

@@ -85,9 +85,7 @@ def _pin(folder: Path, path: str, status: os.stat_result) -> PinnedFile:
         raise StoreSourceError(f"{quoted(path)} is not a file, a folder or a link", "Remove it from the workspace.")
     target = os.readlink(folder / path)
     if _leads_out(folder, path):
-        remedy = (
-            "The agent could write through it. Copy what it leads to, or make it a relative link within the folder."
-        )
+        remedy = "The agent could write through it. Copy what it leads to, or link within the folder, relatively."
         raise StoreSourceError(f"the link {quoted(path)} leads out of the workspace", remedy)
     return PinnedFile(path, stat.S_IFLNK, os.fsencode(target))
 
@@ -106,12 +104,12 @@ def _empty_folders(pinned: list[PinnedFile]) -> set[str]:
     return folders - {file.path.rpartition("/")[0] for file in pinned}
 
 
-def _walk(root: str, skipped: frozenset[str], *, may_fail: bool = False) -> Iterator[tuple[str, os.stat_result]]:
-    """Yield all that is under a folder, without following links. A folder is yielded before it is listed."""
+def _walk(root: str, skipped: frozenset[str], *ignored: type[OSError]) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield all that is under a folder, without following links. A folder's status is from before it is listed."""
     pending = [""]
     while pending:
         prefix = pending.pop()
-        with suppress(PermissionError) if may_fail else suppress(), os.scandir(f"{root}/{prefix}") as entries:
+        with suppress(*ignored), os.scandir(f"{root}/{prefix}") as entries:
             for entry in entries:
                 status = entry.stat(follow_symlinks=False)
                 if stat.S_ISDIR(status.st_mode):
@@ -207,7 +205,7 @@ class WorkspaceCopy:
     def changes(self) -> list[ChangedRow] | None:
         found: dict[str, os.stat_result] = {}
         if os.path.isdir(self.address) and not os.path.islink(self.address):
-            found = dict(_walk(self.address, _CACHES, may_fail=True))
+            found = dict(_walk(self.address, _CACHES, PermissionError))
         changes = [*self._changed_files(found), *self._changed_folders(found)]
         was_read = any(status.st_atime_ns and not stat.S_ISLNK(status.st_mode) for status in found.values())
         self._was_used = self._was_used or was_read or bool(changes)
