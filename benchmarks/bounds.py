@@ -30,10 +30,10 @@ def python_check_rows(root: Path, scaled: Scaled) -> Iterator[Figure]:
         write_project(folder, rows=rows, checks=[check("one-row", "python", function="rules:one_row")])
         shutil.copy(INPUTS / "rules.py", folder / "firedrill")
         trials = max(3, scaled(300))
-        return float(run(folder, *sdk(trials=trials, timed=trials)).output.split()[0])
+        return float(run(folder, *sdk(trials=trials, timed=trials)).output.split()[2])
 
     rows = max(11, scaled(1_000_000))
-    what = f"An attempt whose Python check reads one of {rows:,} rows, over one of 10"
+    what = f"The quickest attempt whose Python check reads one of {rows:,} rows, over one of 10"
     yield Figure(what, attempt_s(rows) / attempt_s(10), "x", NOISE)
 
 
@@ -47,9 +47,9 @@ def unread_tables(root: Path, scaled: Scaled) -> Iterator[Figure]:
         write_twin_tool(folder, 1)
         rules = [check(f"rule-{number}", "python", function="rules:never_overdrawn") for number in range(invariants)]
         amend(folder / "firedrill/world.json", invariants=rules)
-        return float(run(folder, *sdk(trials=10, timed=10)).output.split()[0])
+        return float(run(folder, *sdk(trials=15, timed=15)).output.split()[2])
 
-    what = f"{calls:,} calls under 5 Python invariants on a table that they do not write, over none"
+    what = f"The quickest {calls:,} calls under 5 Python invariants on a table that they do not write, over none"
     yield Figure(what, attempt_s(5) / attempt_s(0), "x", NOISE)
 
 
@@ -57,7 +57,7 @@ def many_trials(root: Path, scaled: Scaled) -> Iterator[Figure]:
     write_project(root)
     trials = min(max(10, scaled(10_000)), 10_000)
     cost = run(root, *sdk(trials=trials, timed=trials // 10))
-    first, last = map(float, cost.output.split())
+    first, last, _ = map(float, cost.output.split())
     yield Figure(f"{trials:,} trials: time", cost.wall_s, "s")
     yield Figure(f"{trials:,} trials: peak memory", cost.peak_mb, "MB", 300)
     yield Figure(f"{trials:,} trials: the last tenth over the first", last / first, "x", NOISE)

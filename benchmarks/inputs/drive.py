@@ -1,4 +1,4 @@
-"""`run_drills` with the options in the argument. With "timed", it prints the median trial of each end, in seconds."""
+"""`run_drills` with the options in the argument. With "timed", it prints seconds: each end's median, and the least."""
 
 import json
 import sys
@@ -17,4 +17,4 @@ if timed:
     from statistics import median
 
     trials = [after - before for before, after in pairwise(ends)]
-    print(median(trials[:timed]), median(trials[-timed:]))
+    print(median(trials[:timed]), median(trials[-timed:]), min(trials))
