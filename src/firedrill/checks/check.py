@@ -134,6 +134,10 @@ class Check(Spec, tag_field="kind", kw_only=True, dict=True):
         """Return what a report lists for it, which for most kinds is one result."""
         return [self.result()]
 
+    def results_unless_passed(self) -> list[CheckResult]:
+        """Return `results`, or none if it passes and wording that would cost time."""
+        return self.results()
+
     def watched(self) -> Iterable[Hashable]:
         """Return the subjects of the entries that could change its last result."""
         return self.subjects()

@@ -45,12 +45,12 @@ class Invariant:
     def results(self) -> list[CheckResult]:
         """Return the first failure, or else the first doubt, or else how it stands now."""
         if not self._is_settled:
-            results = self._judge()
+            results = self.check.results()
             self._first.setdefault(_verdict(results), results)
         return self._first[worst(self._first)]
 
     def _judge(self) -> list[CheckResult]:
-        results = self.check.results()
+        results = self.check.results_unless_passed()
         self.watched = set(self.check.watched())
         return results
 

@@ -60,10 +60,16 @@ class PythonCheck(Check, tag="python", kw_only=True):
         return self._last.reads.subjects if self._last and not self.hung else ()
 
     def results(self) -> list[CheckResult]:
+        return self._evaluated(explains_pass=True)
+
+    def results_unless_passed(self) -> list[CheckResult]:
+        return self._evaluated(explains_pass=False)
+
+    def _evaluated(self, *, explains_pass: bool) -> list[CheckResult]:
         from firedrill.checks.python.evaluation import Evaluation
 
         if not self.hung:  # it would only hang again
-            self._last = Evaluation(self.function, self.arguments, self.scene)
+            self._last = Evaluation(self.function, self.arguments, self.scene, explains_pass=explains_pass)
             self._results = self._named(self._last.run(self.timeout_ms))
         return self._results
 

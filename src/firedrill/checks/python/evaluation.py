@@ -52,9 +52,10 @@ class _AssertRuns:
 
 
 class Evaluation:
-    """One call of a function, on a thread that can be left behind."""
+    """One call of a function, on a thread that can be left behind. Unless `explains_pass`, a pass has no findings."""
 
-    def __init__(self, reference: str, arguments: JsonObject, scene: Scene) -> None:
+    def __init__(self, reference: str, arguments: JsonObject, scene: Scene, *, explains_pass: bool) -> None:
+        self._explains_pass = explains_pass
         self.reads = Reads()
         self.hung = False
         self._reference = reference
@@ -77,7 +78,7 @@ class Evaluation:
             findings = self._findings()
         except BaseException as error:  # such as a value that cannot be compared a second time
             findings = [self._broken(error)]
-        return self._masked(findings)
+        return self._masked(findings) if findings else []
 
     def _findings(self) -> list[Finding]:
         try:
@@ -94,9 +95,11 @@ class Evaluation:
                 findings.append(self._failed(error) if isinstance(error, AssertionError) else self._broken(error))
             return findings
         listener.set(None)
-        findings = self._of_asserts(None)
         if why := self._why_unproven(function, returned):
             return [Finding("inconclusive", why)]
+        if not (self._explains_pass or any(runs.error for runs in self._tallies.values())):
+            return []
+        findings = self._of_asserts(None)
         return findings or [
             Finding("passed", "no assert had to run, as what the function read gave it nothing to check")
         ]

@@ -9,10 +9,12 @@ from itertools import islice
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from firedrill.checks.python.view import StateView
 from firedrill.model.secrets import MASK
 from firedrill.model.sensitive import is_sensitive_name
 from firedrill.model.text import counted, shortened
 from firedrill.model.wording import shared_start
+from firedrill.tools.typed.handles import Event, Table
 
 MAX_SIDE = 120
 MAX_VALUE = 300
@@ -51,6 +53,7 @@ class Explanation:
         self._trace = trace
         self._values = trace.values
         self._sensitive = sensitive
+        self._evaluated = list(self._parts(trace.test))
 
     def source(self, node: ast.expr | None = None) -> str:
         node = node or self._trace.test
@@ -65,7 +68,7 @@ class Explanation:
     def details(self) -> list[str]:
         """Return lines that say how two sides differ, and what the parts of the test were."""
         lines = list(islice(self._differences(), MAX_LISTED))
-        parts = [*self._trace.loop_names, *self._parts(self._trace.test)]
+        parts = [*self._trace.loop_names, *self._evaluated]
         steps = ast.Attribute | ast.Subscript
         on_the_way = [node.value for node in parts if isinstance(node, steps) and isinstance(node.value, steps)]
         telling = {self.source(node): node for node in parts if self._is_telling(node) and node not in on_the_way}
@@ -86,12 +89,12 @@ class Explanation:
 
     def items(self) -> list[object]:
         """Return the items that the assert was about: those of its loops, and those that decided `all` or `any`."""
-        parts = [*self._trace.loop_names, *self._parts(self._trace.test)]
+        parts = [*self._trace.loop_names, *self._evaluated]
         named = [self._values[node] for node in parts if isinstance(getattr(node, "ctx", None), ast.Store)]
         return named + [self._values[node, "item"][1] for node in parts if self._was_decided_by_item(node)]
 
     def values(self) -> list[object]:
-        return [self._values[node] for node in self._parts(self._trace.test)]
+        return [self._values[node] for node in self._evaluated]
 
     def _parts(self, node: ast.AST) -> Iterator[ast.expr]:
         """Yield the parts that were evaluated. A generator's last item counts only if it decided the result."""
@@ -206,7 +209,7 @@ class Explanation:
             yield _scalar_text(value)
 
     def _differences(self) -> Iterator[str]:
-        for node in self._parts(self._trace.test):
+        for node in self._evaluated:
             if not (isinstance(node, ast.Compare) and len(node.ops) == 1 and self._values[node] is False):
                 continue
             sides = (node.left, node.comparators[0])
@@ -275,9 +278,9 @@ def _scalar_text(value: object) -> str:
 
 def _is_code(value: object) -> bool:
     """Return whether a value is part of the program, such as a class or `world`, rather than data."""
-    is_data = isinstance(value, str | int | float | list | dict)
-    is_ours = type(value).__name__ in ("WorldView", "StateView", "Table", "Event")
-    return not is_data and (callable(value) or isinstance(value, ModuleType) or is_ours)
+    if isinstance(value, str | int | float | list | dict):  # a field called `items` is callable too
+        return False
+    return callable(value) or isinstance(value, ModuleType | StateView | Table | Event)
 
 
 def _last_name(node: ast.expr) -> object:
