@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, and_, func, or_, select, union
+from sqlalchemy import ColumnElement, Select, and_, exists, func, or_, select, tuple_, union
 
 from firedrill.model.run import worst
 from firedrill.reports.summary.commands import DrillSummary
@@ -82,11 +82,9 @@ class ProjectCommands:
         """Select each drill's last results, and its first failure since it last passed, however long ago that was."""
         drills = drill_ids.subquery()
         when = drill_results.c.created_at
-        counting = (
-            select(drill_results)
-            .join(commands, _ITS_COMMAND)
-            .where(drill_results.c.project == self._project, ~commands.c.repeats_old_build, *conditions)
-        )
+        # Not a join, which SQLite would begin by reading every command.
+        counts = exists().where(_ITS_COMMAND, ~commands.c.repeats_old_build, *conditions).correlate(drill_results)
+        counting = select(drill_results).where(drill_results.c.project == self._project, counts)
         times = counting.with_only_columns(when).where(drill_results.c.drill_id == drills.c.drill_id).correlate(drills)
         times = times.limit(1)
         oldest_shown = times.order_by(when.desc()).offset(TREND_LENGTH - 1).scalar_subquery()
@@ -97,8 +95,9 @@ class ProjectCommands:
             func.coalesce(oldest_shown, 0).label("oldest_shown"),
             failures.order_by(when).scalar_subquery().label("first_failure"),
         ).cte("bounds")  # it is named twice below, so either database works it out once
-        own = counting.join(bounds, bounds.c.drill_id == drill_results.c.drill_id)
-        return union(own.where(when >= bounds.c.oldest_shown), own.where(when == bounds.c.first_failure))
+        shown = counting.join(bounds, bounds.c.drill_id == drill_results.c.drill_id).where(when >= bounds.c.oldest_shown)
+        first_failures = select(bounds.c.drill_id, bounds.c.first_failure)
+        return union(shown, counting.where(tuple_(drill_results.c.drill_id, when).in_(first_failures)))
 
     def _whole(self, query: Select[Any]) -> list[CommandView]:
         rows = self._tx.rows(query)
