@@ -13,7 +13,7 @@ from overviews import commit, drills_on, git, open_index, play, shop_with
 from projects import calls, compare, drill, module_project, project, refunds
 from support import cli, write
 
-from firedrill import compare_commands, run_drills
+from firedrill import compare_commands, run_drills, start_inspector
 from firedrill.model.errors import SourceError
 from firedrill.model.git import Checkout, checkout_of
 from firedrill.model.wording import percent
@@ -167,6 +167,18 @@ def test_a_looser_check_is_not_called_better(shop, page):
     assert "better" not in text and text.index("differ") < text.index("Baseline") and text.endswith(lines[-1])
     assert not compare_commands("previous", "latest", report_directory=shop / ".firedrill/reports")
     assert not overflows(page)
+
+
+def test_the_inspector_compares_two_ticked_commands(shop, page):
+    play(shop, {"a": "0" * 5}, trials=5)
+    play(shop, {}, trials=5)
+    with start_inspector(shop) as inspector:
+        page.goto(inspector.url)
+        page.get_by_role("link", name="Results").click()
+        for box in page.locator("[data-tick=command]").all():
+            box.check()
+        page.get_by_role("button", name="Compare two commands").click()
+        assert page.inner_text(".pooled").endswith(": better.")
 
 
 def test_the_same_inputs_are_said_to_be_and_a_cancel_is_not_worse(shop):

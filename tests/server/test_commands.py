@@ -183,7 +183,28 @@ def test_only_a_commands_own_runs_can_make_it_pass(server, admin, name, shop):
     assert admin("GET", f"{path}/commands/{begun}")["verdict"] == "passed"
 
 
-def test_uploads_reruns_and_older_builds_do_not_turn_a_drill_green(server, admin, name, tmp_path):
+def test_a_command_whose_runner_went_quiet_counts_but_cannot_pass(server, admin, name, shop):
+    from firedrill.server.commands.record import abandon_idle
+    from firedrill.server.store.database import Database
+    from firedrill.server.store.schema import commands, runs
+
+    build, path = admin.publish(shop, name), f"/api/projects/{name}"
+    begun = admin("POST", f"{path}/commands", {"buildHash": build, "drills": {"drill": 1}})["id"]
+    admin.sealed(build, name, commandId=begun)
+    database = Database(None, server.data / "server.sqlite")
+    for column, status in ((commands.c.created_at, "running"), (runs.c.ended_at, "abandoned")):
+        with database.transaction() as tx:
+            tx.write(column.table.update().filter_by(project=name).values({column: column - 600}))
+            abandon_idle(tx)
+        assert admin("GET", f"{path}/commands/{begun}")["status"] == status
+    database.engine.dispose()
+    standing = admin("GET", f"{path}/drills")
+    assert (standing["verdict"], standing["drills"][0]["current"]["verdict"]) == ("inconclusive", "passed")
+    admin.start(build, name, commandId=begun)
+    assert admin("GET", f"{path}/commands/{begun}")["status"] == "running"
+
+
+def test_uploads_and_older_builds_do_not_turn_a_drill_green(server, admin, name, tmp_path):
     root = shop_with(tmp_path / "shop", "drill")
     passed = play(root, {}, server=server.url)
     write(root, {"firedrill/drill.drill.json": drill(refunds(2))})

@@ -7,8 +7,6 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Protocol
 
-from msgspec.structs import replace
-
 from firedrill.model.errors import FiredrillError, SourceError, UsageError
 from firedrill.model.git import checkout_of
 from firedrill.model.record import exposed
@@ -19,7 +17,6 @@ from firedrill.model.signal import AbortSignal
 from firedrill.model.text import timestamp
 from firedrill.reports.results import AttemptResult, DrillResult, RunResult, Selection, TrialResult
 from firedrill.reports.summary.commands import EVERY_DRILL, CommandSummary
-from firedrill.reports.summary.history import remember
 from firedrill.reports.summary.index import publish, summarize
 from firedrill.runner.concurrency import for_each
 from firedrill.runner.context import RunContext
@@ -169,7 +166,8 @@ class Session:
         save_build(context.build)
         storage.recover(context.build.root)
         try:
-            self._record_start(indexed=indexed)
+            if self.mirror:
+                self.mirror.begin(self.summary(self._result()))
             self._run_trials(executor_of(context), progress or Progress())
             self._record_end(result := self._result(), indexed=indexed)
             context.hooks.call("after_all", result=result)
@@ -189,13 +187,6 @@ class Session:
         command.selection = options.selection_flags() or EVERY_DRILL
         command.settings = options.trial_flags()
         return command
-
-    def _record_start(self, *, indexed: bool) -> None:
-        plan = replace(self.summary(self._result()), verdict="inconclusive", finished=False)
-        if indexed:
-            remember(self.context.storage.reports, plan)
-        if self.mirror:
-            self.mirror.begin(plan)
 
     def _record_end(self, result: RunResult, *, indexed: bool) -> None:
         command = self.recorded = self.summary(result)

@@ -37,6 +37,8 @@ _decoder = msgspec.json.Decoder(Line)
 class CommandLines:
     """What the history says of one command or analysis. A later line about a thing replaces an earlier one."""
 
+    __slots__ = ("command_id", "pages", "runs", "started_at", "summary")
+
     def __init__(self, first: Line) -> None:
         self.command_id = first.command_id
         self.started_at = first.started_at
@@ -46,8 +48,8 @@ class CommandLines:
 
     @property
     def never_started(self) -> bool:
-        """Say whether it is a command that stopped before it chose its drills, as on a mistake in the source."""
-        return bool(self.summary and not (self.summary.finished or self.summary.drills or self.runs))
+        """Say whether it is a command that stopped before it saved a run, as on a mistake in the source."""
+        return bool(not self.runs and self.summary and not (self.summary.finished or self.summary.drills))
 
     @property
     def came_from_elsewhere(self) -> bool:
@@ -63,20 +65,25 @@ class History:
         self.groups = _in_order(_grouped(lines, page_paths))
         self.runs = [run for group in self.groups for run in group.runs.values() if run.run_id in saved]
         self.pages = [page for group in self.groups for page in group.pages.values()]
-        last = next((line for line in reversed(lines) if type(line) is CommandSummary), None)
-        self.false_start = next((g for g in self.groups if g.summary is last and g.never_started), None)
+        self._last_command = next((line for line in reversed(lines) if type(line) is CommandSummary), None)
+
+    @cached_property
+    def false_start(self) -> CommandLines | None:
+        """Return the last command if it left nothing, which makes every result here out of date."""
+        return next((g for g in self.groups if g.summary is self._last_command and g.never_started), None)
 
     @cached_property
     def overview(self) -> Overview:
         views = []
         for group in self.groups:
-            if group.never_started or not (group.summary or group.runs):
+            if not group.runs and (group.summary is None or group.never_started):
                 continue
             summary = group.summary or CommandSummary.begun(group.command_id, group.started_at)
             view = CommandView(summary, list(group.runs.values()), self._saved)
             if group.summary or view.runs:
                 views.append(view)
-        _mark_repeats(views)
+        if any(view.summary.saved_build for view in views):
+            _mark_repeats(views)
         return Overview(views[::-1], runs=self.runs, pages=self.pages[::-1])
 
     def lines(self) -> Iterator[Line]:
@@ -140,9 +147,9 @@ def _grouped(lines: list[Line], page_paths: set[str]) -> Iterable[CommandLines]:
     groups: dict[str, CommandLines] = {}
     for line in lines:
         whole = owners.get(line.command_id, line)
-        if whole.command_id not in groups:
-            groups[whole.command_id] = CommandLines(whole)
-        group = groups[whole.command_id]
+        group = groups.get(whole.command_id)
+        if group is None:
+            group = groups[whole.command_id] = CommandLines(whole)
         if type(line) is RunSummary:
             group.runs[line.run_id] = line
         elif type(line) is PageSummary and line.path in page_paths:

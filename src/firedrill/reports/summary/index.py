@@ -82,7 +82,9 @@ def publish_page(reports: Path, listing: PageSummary, page: bytes) -> None:
 
 def runs_json(overview: Overview, wanted: Callable[[RunSummary], bool] = lambda run: True) -> str:
     """Return what `runs.html` lists, newest command first."""
-    return embedded_json([(*_listed(run), c.command_id) for c in overview.commands for run in c.runs if wanted(run)])
+    saved = {run.run_id for run in overview.runs if wanted(run)}
+    rows = [(*_listed(run), c.command_id) for c in overview.commands for run in c.recorded if run.run_id in saved]
+    return embedded_json(rows)
 
 
 def summarize(result: RunResult) -> CommandSummary:

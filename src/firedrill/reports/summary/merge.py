@@ -66,7 +66,7 @@ def merge_reports(folders: Sequence[Path], output: Path) -> Merged:
 def _latest(folder: Path, history: History) -> CommandView:
     if history.false_start:
         raise UsageError(
-            f"{folder} is stale: its last command, at {history.false_start.started_at}, stopped before it ran a drill, "
+            f"{folder} is stale: its last command, at {history.false_start.started_at}, stopped before it saved a run, "
             "so the reports there are an earlier command's. See that job's log, and run it again."
         )
     if history.overview.latest is None:

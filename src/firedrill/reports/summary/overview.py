@@ -151,9 +151,12 @@ class CommandView:
                 runs.setdefault(run.drill_id, []).append(run)
         return runs
 
-    @property
-    def drill_ids(self) -> set[str]:
-        return {drill.drill_id for drill in self.summary.drills} or {run.drill_id for run in self.recorded}
+    def ran_only(self, drill_ids: Container[str]) -> bool:
+        """Say whether all its drills are among these, without the cost of making their views."""
+        for drill in self.summary.drills or self.recorded:  # noqa: SIM110 - a long history has many thousands
+            if drill.drill_id not in drill_ids:
+                return False
+        return True
 
     @cached_property
     def drills(self) -> list[DrillView]:
@@ -287,7 +290,7 @@ class Overview:
         has_passed: set[str] = set()
         complete: set[str] = set()
         for command in self._counting:
-            if command.drill_ids <= complete:
+            if command.ran_only(complete):
                 continue
             for drill in command.drills:
                 if drill.drill_id not in complete:
@@ -310,12 +313,17 @@ class Overview:
     @cached_property
     def retired(self) -> list[Standing]:
         """Return the drills that a later command would have run if they still existed."""
+        pending = {standing.current.command for standing in self._standings}
         left_behind = set()
         scopes: set[str | None] = set()
         for command in self._counting:
-            if EVERY_DRILL in scopes or (command.summary.scope and command.summary.scope in scopes):
+            if not pending:
+                break
+            scope = command.summary.scope
+            if EVERY_DRILL in scopes or (scope and scope in scopes):
                 left_behind.add(command)
-            scopes.add(command.summary.scope)
+            scopes.add(scope)
+            pending.discard(command)
         return [standing for standing in self._standings if standing.current.command in left_behind]
 
     @cached_property

@@ -95,7 +95,9 @@ class ProjectCommands:
             func.coalesce(oldest_shown, 0).label("oldest_shown"),
             failures.order_by(when).scalar_subquery().label("first_failure"),
         ).cte("bounds")  # it is named twice below, so either database works it out once
-        shown = counting.join(bounds, bounds.c.drill_id == drill_results.c.drill_id).where(when >= bounds.c.oldest_shown)
+        shown = counting.join(bounds, bounds.c.drill_id == drill_results.c.drill_id).where(
+            when >= bounds.c.oldest_shown
+        )
         first_failures = select(bounds.c.drill_id, bounds.c.first_failure)
         return union(shown, counting.where(tuple_(drill_results.c.drill_id, when).in_(first_failures)))
 
