@@ -27,8 +27,8 @@ class ProjectCommands:
 
     def __init__(self, replica: Replica, tx: DatabaseTransaction, project: str) -> None:
         # A command that nobody declared has no end, so it runs for as long as one of its runs does.
-        open_runs = select(runs.c.command_id).where(runs.c.due_at > 0, runs.c.project == project)
-        self._with_open_runs = {row.command_id for row in tx.rows(open_runs) if row.command_id}
+        open_runs = select(runs.c.project, runs.c.command_id).where(runs.c.due_at > 0)  # few, unlike a project's runs
+        self._with_open_runs = {row.command_id for row in tx.rows(open_runs) if row.project == project} - {None}
         is_open = (commands.c.state == "undeclared") & commands.c.id.in_(self._with_open_runs)
         self._has_ended = (commands.c.state != "running") & ~is_open
         count_project(replica, tx, project)
