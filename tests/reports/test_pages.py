@@ -105,7 +105,8 @@ def test_a_nested_value_is_told_by_the_fields_that_differ(tmp_path, page):
 
 
 def test_an_idle_agent_gets_advice_and_its_rejected_requests(tmp_path, page):
-    show(page, Attempt().add(RejectedEntry("http", "GET /v1/orders", "http.UNAUTHORIZED", "Bad token.")).save(tmp_path))
+    attempt = Attempt().add(RejectedEntry("http", "GET /v1/orders", "http.UNAUTHORIZED", "Bad token."))
+    show(page, attempt.check("one-refund", "failed").save(tmp_path))
     assert "made no tool calls" in text(page, "#timeline")
     assert "rejected GET /v1/orders Bad token." in text(page, ".steps")
 
