@@ -10,7 +10,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from firedrill.checks.python.rewriting import SITES_PREFIX, rewritten
+from firedrill.checks.python.rewriting import SITES_PREFIX, code_within, rewritten
 
 MAX_ITEMS = 100  # of a list or a dict that may hold helpers
 
@@ -48,24 +48,16 @@ def _rewrite(function: FunctionType, texts: Mapping[str, str]) -> bool:
     text = texts.get(old.co_filename) or "".join(linecache.getlines(old.co_filename, function.__globals__))
     if "assert" not in text or not (file := rewritten(text, old.co_filename)):
         return False
-    for new in _within(file.code):
-        is_same = (new.co_qualname, new.co_firstlineno) == (old.co_qualname, old.co_firstlineno)
-        if is_same and new.co_freevars == old.co_freevars and _has_assert(new):
+    for new in file.code.get((old.co_qualname, old.co_firstlineno), ()):
+        if new.co_freevars == old.co_freevars and _has_assert(new):
             function.__globals__[file.sites_name] = file.sites
             function.__code__ = new
             return True
     return False
 
 
-def _within(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _within(constant)
-
-
 def _names(code: CodeType) -> set[str]:
-    return {name for part in _within(code) for name in part.co_names}
+    return {name for part in code_within(code) for name in part.co_names}
 
 
 def _has_assert(code: CodeType) -> bool:

@@ -98,7 +98,7 @@ class AssertSite:
 
 
 class RewrittenFile(NamedTuple):
-    code: CodeType
+    code: dict[tuple[str, int], list[CodeType]]  # of its functions, by qualified name and first line
     sites_name: str  # the global in which the code looks for `sites`
     sites: list[AssertSite]
 
@@ -111,7 +111,18 @@ def rewritten(text: str, filename: str) -> RewrittenFile | None:
         tree = ast.fix_missing_locations(rewriter.visit(ast.parse(text, filename)))
     except SyntaxError:
         return None
-    return RewrittenFile(compile(tree, filename, "exec", dont_inherit=True), rewriter.sites_name, rewriter.sites)
+    by_place: dict[tuple[str, int], list[CodeType]] = {}
+    for code in code_within(compile(tree, filename, "exec", dont_inherit=True)):
+        by_place.setdefault((code.co_qualname, code.co_firstlineno), []).append(code)
+    return RewrittenFile(by_place, rewriter.sites_name, rewriter.sites)
+
+
+def code_within(code: CodeType) -> Iterator[CodeType]:
+    """Yield a code object, and those of all that is defined in it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from code_within(constant)
 
 
 class _FileRewriter(ast.NodeTransformer):

@@ -42,12 +42,14 @@ def parsed(root: Path, path: str) -> tuple[str, ast.Module]:
         raise CodeError("FD1301", f"cannot be read: {error}", path=path, suggestion="Save it as UTF-8.") from None
 
 
-def _imports(tree: ast.Module) -> Iterator[tuple[str, list[str], int]]:
-    for node in ast.walk(tree):
+def _imports(block: ast.AST) -> Iterator[tuple[str, list[str], int]]:
+    for node in ast.iter_child_nodes(block):
         if isinstance(node, ast.Import):
             yield from ((alias.name, [], 0) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield node.module or "", [alias.name for alias in node.names], node.level
+        elif not isinstance(node, ast.expr):  # which is most of a file, and holds no import
+            yield from _imports(node)
 
 
 Exists = Callable[[str], bool]
