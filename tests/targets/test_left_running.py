@@ -13,7 +13,7 @@ from firedrill import run_drills_async
 from firedrill.targets import left_running
 
 PRELUDE = f"""
-import asyncio, contextvars, multiprocessing, queue, subprocess, sys, threading, time
+import asyncio, contextvars, multiprocessing, queue, sched, subprocess, sys, threading, time
 from concurrent.futures import ThreadPoolExecutor
 import shared
 
@@ -42,6 +42,7 @@ def work(jobs):
 """
 SHARED = """
 import threading
+from asyncio import new_event_loop as new_loop
 from concurrent.futures import ThreadPoolExecutor
 over, pool = threading.Event(), ThreadPoolExecutor(1)
 pool.submit(int).result()
@@ -103,6 +104,8 @@ def test_a_second_refund_that_comes_after_the_reply_fails_the_drill(tmp_path, le
         "threading.Thread(target=export).start()",
         "threading.Thread(target=lambda: work(queue.Queue()) or request).start()",
         "threading.Thread(target=request.signal.wait).start()",
+        "jobs = queue.SimpleQueue(); threading.Thread(target=lambda: work(jobs) or request, daemon=True).start()",
+        "threading.Thread(target=shared.new_loop().run_forever, args=[], daemon=True).start()",
         "contextvars.ContextVar('request').set(request); asyncio.create_task(export_async())",
         "await asyncio.to_thread(id, request)",
         "await asyncio.wait_for(asyncio.sleep(0), 60)",
@@ -118,6 +121,20 @@ def test_what_idles_is_not_waited_for(tmp_path, leaves):
     [
         ("threading.Timer(60, id, [request]).start()", "inconclusive", "ACCESS_LEFT_RUNNING", "the thread"),
         ("asyncio.create_task(later_async(request, 60))", "inconclusive", "ACCESS_LEFT_RUNNING", "(agent.py:14)"),
+        (
+            "plan = sched.scheduler(); plan.enter(60, 1, id, [request])\n"
+            "threading.Thread(target=plan.run, daemon=True).start()",
+            *("inconclusive", "ACCESS_LEFT_RUNNING", "the thread"),
+        ),
+        (
+            "loop = shared.new_loop(); loop.call_later(60, refund, request)\n"
+            "threading.Thread(target=loop.run_forever, daemon=True).start(); time.sleep(0.05)",
+            *("inconclusive", "ACCESS_LEFT_RUNNING", "a timer of an event loop"),
+        ),
+        (
+            "multiprocessing.get_context('fork').Process(target=time.sleep, args=[1], name='mailer').start()",
+            *("inconclusive", "ACCESS_LEFT_RUNNING", "the process mailer"),
+        ),
         ("threading.Thread(target=lambda: shared.over.wait(60)).start()", "passed", "WORK_LEFT_RUNNING", "the thread"),
     ],
 )
@@ -158,11 +175,43 @@ def test_a_commands_child_that_stays_is_noted_and_does_not_spoil_the_reply(tmp_p
 
 
 @pytest.mark.parametrize(
+    ("child", "verdict"),
+    [("time.sleep(60); calls.refund()", "inconclusive"), ("server.accept()", "passed")],
+)
+def test_a_commands_child_that_stays_is_a_doubt_unless_it_is_a_server(tmp_path, monkeypatch, child, verdict):
+    require(sys.platform == "linux", "/proc")
+    monkeypatch.setattr(left_running, "GRACE_S", 0.1)
+    listen = "server = socket.create_server(('127.0.0.1', 0))" if "server" in child else ""
+    files = CHILD | {"child.py": f"import calls, socket, time\n{listen}\nprint(flush=True)\n{child}"}
+    code = "import calls, subprocess, sys\ncalls.refund()\n"
+    code += "subprocess.Popen([sys.executable, 'child.py'], stdout=subprocess.PIPE).stdout.readline()"
+    assert trial(command_project(tmp_path, code, files=files), None).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("leaves", "verdict"),
+    [
+        ("setTimeout(refund, 60000)", "inconclusive"),
+        ("(await import('node:timers/promises')).setTimeout(60000).then(refund)", "inconclusive"),
+        ("clearTimeout(setTimeout(refund, 60000)); await new Promise((go) => setTimeout(go, 1))", "passed"),
+        ("await Promise.race([1, new Promise((_, no) => setTimeout(() => no(new Error()), 60000))])", "passed"),
+    ],
+)
+def test_a_javascript_timer_that_stays_is_a_doubt_unless_it_limits_a_wait(tmp_path, monkeypatch, leaves, verdict):
+    monkeypatch.setattr(left_running, "GRACE_S", 0.1)
+    assert javascript_agent(tmp_path, leaves).verdict == verdict
+
+
+@pytest.mark.parametrize(
     ("leaves", "verdict"), [("setTimeout(refund, 100)", "failed"), ("setInterval(() => {}, 50).unref()", "passed")]
 )
 def test_a_javascript_agents_timer_is_judged(tmp_path, leaves, verdict):
+    ended = javascript_agent(tmp_path, leaves)
+    assert (ended.verdict, remarks(ended)) == (verdict, [])
+
+
+def javascript_agent(tmp_path, leaves):
     require(shutil.which("node"), "Node")
     refund = f'() => context.world.invoke({{packageId: "shop", operationId: "orders.refund"}}, {REFUND})'
-    code = f"export default (_, context) => {{ const refund = {refund}; refund(); {leaves}; }}"
-    ended = trial(project(tmp_path, target={"kind": "module", "module": "agent.mjs"}, files={"agent.mjs": code}), None)
-    assert (ended.verdict, remarks(ended)) == (verdict, [])
+    code = f"export default async (_, context) => {{ const refund = {refund}; refund(); {leaves}; }}"
+    return trial(project(tmp_path, target={"kind": "module", "module": "agent.mjs"}, files={"agent.mjs": code}), None)

@@ -14,6 +14,9 @@ from firedrill.model.signal import AbortSignal
 
 GRACE_S = 2
 
+_INERT_PROGRAMS = ("sleep", "tail", "cat", "tee")  # a shell that would go on after one is found too
+_TCP_LISTEN = "0A"
+
 
 class RunningWork(NamedTuple):
     what: str  # such as "the thread Thread-1"
@@ -50,25 +53,50 @@ class NewProcesses:
         if self._childless_usage and self._childless_usage == _childless_usage():
             return []
         found: list[RunningWork] = []
+        is_serving = False
         # A process may start another and end while it is looked at, so finding none takes another look.
         for _ in range(2):
             new = _process_ids() - self._others - {group_id}
             for pid in new:
                 with suppress(OSError):  # it has ended, or is another user's
-                    if self._is_the_agents(pid, group_id):
-                        found.append(RunningWork(f"the process {Path(f'/proc/{pid}/comm').read_text().strip()}"))
+                    if work := self._work_of(Path(f"/proc/{pid}"), group_id):
+                        found.append(work)
+                        is_serving = is_serving or _listens(Path(f"/proc/{pid}"))
             if found or not new:
                 break
+        if is_serving:  # the others are likely to be its launcher and its helpers
+            return [RunningWork(work.what) for work in found]
         return found
 
-    def _is_the_agents(self, pid: int, group_id: int | None) -> bool:
-        state, _, group = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:3]
+    def _work_of(self, process: Path, group_id: int | None) -> RunningWork | None:
+        state, _, group = (process / "stat").read_bytes().rpartition(b")")[2].split()[:3]
         if state == b"Z":
-            return False
-        if int(group) == group_id:
-            return True
-        given = Path(f"/proc/{pid}/environ").read_bytes() + Path(f"/proc/{pid}/cmdline").read_bytes()
-        return any(token in given for token in self._tokens)
+            return None
+        given = b""
+        with suppress(PermissionError):
+            given = (process / "environ").read_bytes() + (process / "cmdline").read_bytes()
+        has_token = any(token in given for token in self._tokens)
+        if not has_token and int(group) != group_id:
+            return None
+        name = (process / "comm").read_text(errors="replace").strip()
+        may_call = has_token and name not in _INERT_PROGRAMS and not _awaits_input(process)
+        return RunningWork(f"the process {name}", holds_access=may_call)
+
+
+def _awaits_input(process: Path) -> bool:
+    """Say whether a process is blocked on a pipe, as an idle stdio server is."""
+    with suppress(FileNotFoundError):  # not every kernel tells
+        return "pipe_read" in (process / "wchan").read_text()
+    return False
+
+
+def _listens(process: Path) -> bool:
+    """Say whether a process has a listening TCP socket."""
+    files = {str(link.readlink()) for link in (process / "fd").iterdir()}
+    if not any(name.startswith("socket:") for name in files):
+        return False
+    rows = (line.split() for table in process.glob("net/tcp*") for line in table.read_text().splitlines())
+    return any(row[3] == _TCP_LISTEN and f"socket:[{row[9]}]" in files for row in rows)
 
 
 def _childless_usage() -> tuple[float, ...] | None:

@@ -1,5 +1,6 @@
 """Agents that are Python functions: the SDK's `agent` callback, and `module` targets."""
 
+import re
 import sys
 import threading
 from collections.abc import Awaitable, Callable
@@ -22,6 +23,7 @@ from firedrill.tools.python.imports import attribute_at, import_file, make_impor
 
 AgentFunction = Callable[[Any], Any]
 
+_POOL_PROCESS = re.compile(r"(PoolWorker|Manager|LokyProcess)-\d")
 _instances = count(1)
 
 
@@ -63,7 +65,7 @@ class _Surroundings:
     def running_work(self) -> list[RunningWork]:
         found = self._processes.running() if self._processes else []
         if self._is_alone:
-            found += [RunningWork(f"the process {fork.name}") for fork in _forks() - self._before]
+            found += [_work_of(fork) for fork in _forks() - self._before]
         if self._turn.loop_call or _others_threads():
             # Work may pass from one thread or task to another while it is looked for, so finding none takes two looks.
             found += self._work_in_process() or self._work_in_process()
@@ -84,7 +86,18 @@ def _forks() -> set[Any]:
     """Return the live children of `multiprocessing` that belong to no pool."""
     module = sys.modules.get("multiprocessing")
     children = module.active_children() if hasattr(module, "active_children") else ()  # type: ignore[union-attr]
-    return {child for child in children if child.name.startswith("Process-")}
+    # The thread that manages a ProcessPoolExecutor has its processes by id.
+    pooled = {pid for thread in threading.enumerate() if children for pid in _pool_processes(thread)}
+    return {child for child in children if child.pid not in pooled and not _POOL_PROCESS.search(child.name)}
+
+
+def _pool_processes(thread: threading.Thread) -> list[int]:
+    return list(vars(thread).get("processes", ())) if type(thread).__module__.startswith("concurrent.") else []
+
+
+def _work_of(fork: Any) -> RunningWork:
+    """Describe a child of `multiprocessing`. A daemon is meant to be cut off."""
+    return RunningWork(f"the process {fork.name}", holds_access=not fork.daemon)
 
 
 def _as_json(output: Any) -> Json:

@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextvars import Context
 from pathlib import Path
+from queue import SimpleQueue
 from threading import Thread, Timer
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
@@ -36,7 +37,10 @@ def running_work(turn: Turn, threads: Iterable[Thread], own_threads: Collection[
     stacks = sys._current_frames()
     for thread in threads:
         frames = _stack(stacks.get(thread.ident or 0))
-        yield from _judged(turn, f"the thread {thread.name}", thread, frames, is_own=thread in own_threads)
+        if loop := _idle_loop(frames):
+            yield from _work_on(turn, loop)
+        else:
+            yield from _judged(turn, f"the thread {thread.name}", thread, frames, is_own=thread in own_threads)
     if call := turn.loop_call:
         for task in call.tasks():
             frames = _awaits(task.get_coro())
@@ -45,13 +49,30 @@ def running_work(turn: Turn, threads: Iterable[Thread], own_threads: Collection[
             yield from _judged(turn, "a timer of the event loop", timer, [], is_own=False)
 
 
+def _idle_loop(frames: list[FrameType]) -> Any:
+    """Return the event loop of a thread that only waits in that loop."""
+    if [_name(frame) for frame in frames[-2:]] == [("base_events.py", "_run_once"), ("selectors.py", "select")]:
+        return frames[-2].f_locals["self"]
+    return None
+
+
+def _work_on(turn: Turn, loop: Any) -> Iterator[RunningWork]:
+    """Yield the turn's work on a loop that the agent runs itself."""
+    for task in sys.modules["asyncio"].all_tasks(loop):
+        yield from _judged(turn, f"the task {task.get_name()}", task, _awaits(task.get_coro()), is_own=False)
+    for timer in list(loop._scheduled):
+        code = getattr(timer._callback, "__code__", None)  # a library's timer only keeps its connections tidy
+        if code and _is_users(code):
+            yield from _judged(turn, "a timer of an event loop", timer, [], is_own=False)
+
+
 def _judged(turn: Turn, what: str, work: object, frames: list[FrameType], *, is_own: bool) -> Iterator[RunningWork]:
-    if any(map(_is_idling, frames)):
+    if any(map(_is_idling, frames)) or (frames and _waits_on_simple_queue(frames[-1])):
         return
     users = [frame for frame in frames if _is_users(frame.f_code)]
     if users:
         what += f" ({Path(users[-1].f_code.co_filename).name}:{users[-1].f_lineno})"
-    is_timer = isinstance(work, Timer) or hasattr(work, "when")
+    is_timer = isinstance(work, Timer) or hasattr(work, "when") or ("sched.py", "run") in map(_name, frames)
     if _holds_access(turn, [work, *frames]):
         yield RunningWork(what, holds_access=bool(users) or is_timer)
     elif is_own and (users or is_timer) and not any(map(_is_in_loop, users)):
@@ -76,8 +97,23 @@ def _awaits(coroutine: Any) -> list[FrameType]:
     return frames
 
 
+def _name(frame: FrameType) -> tuple[str, str]:
+    return frame.f_code.co_filename.rpartition("/")[2], frame.f_code.co_name
+
+
+def _waits_on_simple_queue(frame: FrameType) -> bool:
+    """Say whether a frame is in the `get` of an empty SimpleQueue, which is written in C and so has no frame."""
+    values = _referents(frame)
+    values += getattr(frame.f_locals.get("self"), "__dict__", {}).values()
+    queues = [value for value in values if type(value) is SimpleQueue]
+    if not queues or not all(queue.empty() for queue in queues):
+        return False
+    steps = list(dis.get_instructions(frame.f_code))
+    return any(step.argval == "get" and step.positions and step.positions.lineno == frame.f_lineno for step in steps)
+
+
 def _is_idling(frame: FrameType) -> bool:
-    if (frame.f_code.co_filename.rpartition("/")[2], frame.f_code.co_name) not in _IDLING:
+    if _name(frame) not in _IDLING:
         return False
     waited_on = frame.f_locals.get("self")
     return not hasattr(waited_on, "empty") or bool(waited_on.empty())  # type: ignore[union-attr]

@@ -66,9 +66,12 @@ class JavaScriptAgent:
         assert self._session
         reply = self._session.request("running")
         if not wait([reply], GRACE_S).done:
-            return [RunningWork("code that blocks Node")]
-        kinds = [] if reply.exception() else _output(reply.result())
-        return [RunningWork(f"a {kind} in Node") for kind in kinds]
+            return [RunningWork("code that blocks Node", holds_access=True)]
+        if reply.exception():
+            return []
+        running = _output(reply.result())
+        timers = [RunningWork(f"a setTimeout of {delay} ms", holds_access=True) for delay in running["delays"]]
+        return timers + [RunningWork(f"a {kind} in Node") for kind in running["kinds"]]
 
     def _answer(self, question: str, number: int, *values: Any) -> Any:
         """Do what the agent asks through the context of its `number`th turn."""

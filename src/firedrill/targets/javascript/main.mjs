@@ -6,6 +6,7 @@ import { pathToFileURL } from "node:url";
 import { send } from "../../tools/javascript/host/channel.mjs";
 import { contextOf, drivers } from "./context.mjs";
 import { Failure, failureOf, outputOf } from "./endings.mjs";
+import { delaysOfWork } from "./timers.mjs";
 
 const OUR_RESOURCES = ["PipeWrap", "TTYWrap", "TCPServerWrap", "MessagePort"];
 const turns = new Map();
@@ -23,7 +24,10 @@ const REQUESTS = {
     return Promise.race([run(), crashed]).finally(() => turns.delete(number));
   },
   // What would keep Node from exiting, as in production: no timer that is unref'd, and no idle connection.
-  running: () => process.getActiveResourcesInfo().filter((kind) => !OUR_RESOURCES.includes(kind)),
+  running: () => ({
+    kinds: process.getActiveResourcesInfo().filter((kind) => !OUR_RESOURCES.includes(kind)),
+    delays: delaysOfWork(),
+  }),
   abort: (number) => turns.get(number)?.controller.abort(),
   registered: (number) => drivers[number].registered(),
   abortDriver: (number) => drivers[number].controller.abort(),
