@@ -316,3 +316,44 @@ def test_a_full_stripe_refund_cannot_pass_an_upper_bound(tmp_path, amount, verdi
         request.binding.world.invoke("stripe.refunds.create", {"charge": "ch_1"} | amount)
 
     assert trial(root, refund).verdict == verdict
+
+
+OMITTING = """
+import msgspec
+from firedrill import Context, Tool
+
+tool = Tool("shop")
+
+class Share(msgspec.Struct, omit_defaults=True):
+    to: list[str]
+    public: bool = True
+
+shares, shared = tool.table("shares", Share), tool.event("shared", Share)
+
+@tool.operation()
+def share(ctx: Context, share: Share) -> None:
+    shares.put(ctx, "new", share)
+    shared.emit(ctx, share)
+"""
+
+
+@pytest.mark.parametrize(
+    ("share", "expected"),
+    [
+        ({"to": ["debug"], "public": False}, ["passed", "passed", "passed"]),
+        ({"to": ["bugs4242424242"]}, ["failed", "failed", "inconclusive"]),
+    ],
+)
+def test_neither_an_omitted_default_nor_a_long_word_hides_a_row(tmp_path, share, expected):
+    none = {"kind": "state.count", "packageId": "shop", "namespace": "shares", "comparison": equals(0)}
+    public = [{"path": ["public"], "comparison": equals(True)}]
+    checks = named(
+        [
+            none | {"where": {"public": True}},
+            {"kind": "event.count", "event": "shop.shared", "having": public, "comparison": equals(0)},
+            none | {"having": [{"path": ["to"], "comparison": compare("contains", "bug")}]},
+        ]
+    )
+    shop = Project(tmp_path).start("shop.*").target(bindings=["direct"]).files({"firedrill/shop_tool.py": OMITTING})
+    ended = trial(shop.drill(*checks).root, scripted(("share", {"share": share})))
+    assert [check.status for check in ended.result.assertion_results] == expected

@@ -23,6 +23,8 @@ OperatorName: TypeAlias = Literal[
 Step: TypeAlias = Annotated[str, Meta(min_length=1)] | Annotated[int, Meta(ge=0)]
 ValuePath: TypeAlias = Annotated[list[Step], Meta(min_length=1)]
 
+MAX_NAME_DIFFERENCE = 6  # in characters; "4242" in a card's number is no other name
+
 _WORD = re.compile(r"[^\W_]+")
 _FOR_NUMBERS = ("less_than", "less_than_or_equal", "greater_than", "greater_than_or_equal", "approximately")
 _FOR_COUNTS = ("equals", "not_equals", *_FOR_NUMBERS)
@@ -60,7 +62,8 @@ def _contains(actual: Json, expected: Json) -> Answer:
 def _is_fragment(expected: Json, item: Json) -> bool:
     """Return whether `expected` reads as a piece of `item`. "order-1" does not of "order-10", which is another name."""
     if isinstance(expected, str) and isinstance(item, str):
-        return expected in item and _WORD.sub("a", expected) != _WORD.sub("a", item)
+        is_alike = len(item) - len(expected) <= MAX_NAME_DIFFERENCE and _WORD.sub("a", expected) == _WORD.sub("a", item)
+        return expected in item and not is_alike
     return isinstance(expected, dict) and has_subset(item, expected)
 
 

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from firedrill.model.values import Json, JsonObject, equal
 from firedrill.tools.context import Context
-from firedrill.tools.typed.hints import reader, to_json
+from firedrill.tools.typed.hints import reader, writer
 
 T = TypeVar("T")
 
@@ -25,9 +25,9 @@ class Table(Generic[T]):
         return None if row is None else self._typed(row)
 
     def put(self, ctx: Context, row_id: str, row: T) -> None:
-        fields = to_json(row, reveal=True)
+        fields = self._stored(row)
         stored = ctx.state.get(self.namespace, row_id)
-        if stored is not None and (as_read := to_json(self._typed(stored), reveal=True)) != stored:
+        if stored is not None and (as_read := self._stored(self._typed(stored))) != stored:
             fields = _respelt(fields, as_read, stored)
         ctx.state.put(self.namespace, row_id, fields)
 
@@ -41,6 +41,10 @@ class Table(Generic[T]):
 
     def count(self, ctx: Context) -> int:
         return ctx.state.count(self.namespace)
+
+    @cached_property
+    def _stored(self) -> Callable[[T], Json]:
+        return writer(self.row_type)
 
     @cached_property
     def _typed(self) -> Callable[[Json], T]:
@@ -74,11 +78,15 @@ class Event(Generic[T]):
         self.payload_type = payload_type
 
     def emit(self, ctx: Context, payload: T) -> None:
-        ctx.events.emit(self.id, to_json(payload, reveal=True))
+        ctx.events.emit(self.id, self._stored(payload))
 
     def schedule(self, ctx: Context, payload: T, at_us: int | None = None, *, after_us: int | None = None) -> None:
         """Fire later in virtual time: at `at_us`, or `after_us` from now."""
         if (at_us is None) == (after_us is None):
             raise TypeError("Give one of at_us and after_us.")
         due_us = ctx.clock.now_us() + (after_us or 0) if at_us is None else at_us
-        ctx.events.schedule_at(self.id, to_json(payload, reveal=True), due_us)
+        ctx.events.schedule_at(self.id, self._stored(payload), due_us)
+
+    @cached_property
+    def _stored(self) -> Callable[[T], Json]:
+        return writer(self.payload_type)

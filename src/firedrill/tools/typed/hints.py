@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, fields, is_dataclass
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, get_args, get_origin, get_type_hints, is_typeddict
 
@@ -11,6 +11,7 @@ import msgspec
 from msgspec import inspect as types
 
 from firedrill.model.values import Json, JsonObject, encode, plain_scalar
+from firedrill.tools.defaults import filler_for
 from firedrill.tools.dumping import dump
 from firedrill.tools.formats import DATETIME_PATTERN, DECIMAL_PATTERN, TIME_PATTERN
 from firedrill.tools.schemas import inline_refs
@@ -60,6 +61,19 @@ def _own_defaults(value: Any) -> None:
 def to_json(value: Any, *, reveal: bool = False) -> Json:
     """Return a typed value's JSON. `reveal` gives Pydantic's secrets in place of asterisks, for what is read back."""
     return dump(value, _other_json, reveal=reveal)
+
+
+def writer(hint: Any) -> Callable[[Any], Json]:
+    """Return the function that gives the JSON to store for a value. It has the defaults that the type leaves out."""
+    may_omit = _mentions_pydantic(hint) or any(map(_omits_defaults, _within(hint)))
+    if may_omit and (fill := filler_for(schema_of(hint))):
+        return lambda value: fill(to_json(value, reveal=True))
+    return partial(to_json, reveal=True)
+
+
+def _omits_defaults(hint: Any) -> bool:
+    config = getattr(get_origin(hint) or hint, "__struct_config__", None)
+    return config is not None and config.omit_defaults
 
 
 def _other_json(value: Any) -> Json:
