@@ -26,6 +26,7 @@ def reads(reports, *ids):
 def test_identical_runs_are_unchanged_whatever_their_ids_and_masking(tmp_path):
     runs = [refunded_twice().call("shop.login", {"token": "abcdefghij"}).save(tmp_path).report for _ in range(2)]
     comparison = compare_runs(*runs)
+    assert comparison
     assert (comparison.outcome, comparison.compatibility.status) == ("unchanged", "exact_inputs")
     assert compare_run_details(reads(tmp_path, "a"), reads(tmp_path, "a"), kind="operations").total == 0
 
@@ -41,6 +42,7 @@ def test_identical_runs_are_unchanged_whatever_their_ids_and_masking(tmp_path):
 )
 def test_inputs_are_compared_first(tmp_path, identity, status, differences):
     found = compare_runs(refunded_once().save(tmp_path).report, refunded_once(**identity).save(tmp_path).report)
+    assert bool(found) == (found.outcome == "unchanged")
     assert (found.compatibility.status, found.compatibility.differences) == (status, differences)
     assert found.compatibility["canAttributeBehaviorChange"] is False
     assert (found.outcome == "not_comparable") == (status == "incompatible")

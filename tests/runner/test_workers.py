@@ -157,3 +157,9 @@ def test_pytest_outlives_the_agent_and_keeps_its_worker_between_drills(tmp_path)
     assert (done.returncode, "1 failed, 2 passed" in done.stdout) == (1, True)
     first, second, third = (tmp_path / "pids").read_text().split()
     assert first != second == third
+
+
+def test_a_tools_test_outlives_an_agent_that_exits(tmp_path):
+    suite = {"firedrill/conformance.suite.json": {"id": "conformance", "drills": ["drill"]}}
+    done = cli(module_project(tmp_path, agent("os._exit(0)", when="True"), files=suite), "tool", "test", "shop")
+    assert (done.returncode, "exited with code 0" in done.stdout) == (1, True)

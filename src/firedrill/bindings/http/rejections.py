@@ -21,7 +21,7 @@ _MCP_READS = re.compile(
 def is_harmless(request: Request) -> bool:
     """Say whether the request would have changed nothing, had any server taken it."""
     if request.method in ("GET", "HEAD"):
-        return "x-http-method-override" not in request.headers
+        return "x-http-method-override" not in request.headers and "_method" not in parse_qs(request.query)
     return is_probe(request) or _is_sign_in(request)
 
 

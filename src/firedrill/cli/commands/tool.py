@@ -1,6 +1,7 @@
 """`firedrill tool` finds, adds, creates, describes and tests Tools."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,9 +14,11 @@ from firedrill.cli.flags import callback_flags, with_receivers
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.manifest import Operation
 from firedrill.model.text import counted, shortened
+from firedrill.model.threads import run_cancellable
 from firedrill.model.values import JsonObject
 from firedrill.reports.results import RunResult, TrialResult, failures_text
-from firedrill.sdk.tools.conformance import ToolTest, test_tool
+from firedrill.sdk.running import supervised_executor_for
+from firedrill.sdk.tools.conformance import ToolTest, run_tool_test
 from firedrill.sdk.tools.inspection import inspect_tool, validate_tool
 from firedrill.source.authoring.packages import find_package, installed_names
 from firedrill.source.authoring.tool_creation import Template, create_package, create_tool
@@ -147,7 +150,8 @@ def validate_command(console: Console, tool_id: str) -> None:
 def test_command(console: Console, tool_id: str, **flags: Any) -> int:
     """Run a Tool's suite twice. It must pass, repeat exactly, and reach all that the Tool declares."""
     console.divert_stray_output()
-    test = test_tool(tool_id, root=console.root or ".", **with_receivers(flags))
+    run = partial(run_tool_test, tool_id, console.root or ".", with_receivers(flags), supervised_executor_for)
+    test = run_cancellable(run, None)
     fields: JsonObject = {key: test[key] for key in test if key not in ("status", "runs")}
     console.result(test.status, _text(test), **fields, runs=list(map(_run, test.runs)))
     return int(test.status != "passed")

@@ -86,6 +86,9 @@ class RunComparison(Record, kw_only=True):
     candidate: ComparedRun
     changes: Changes
 
+    def __bool__(self) -> bool:
+        return self.outcome == "unchanged"
+
 
 class DetailSource(Record):
     run_id: str

@@ -1,6 +1,6 @@
 """`test_tool` runs a Tool's suite twice, and compares what happened with its manifest."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,6 +14,9 @@ from firedrill.model.signal import AbortSignal
 from firedrill.model.spellings import respell
 from firedrill.model.threads import awaitable, run_cancellable
 from firedrill.reports.results import AttemptResult, RunResult
+from firedrill.runner.context import RunContext
+from firedrill.runner.job import Executor
+from firedrill.runner.local import LocalExecutor
 from firedrill.runner.options import RunOptions
 from firedrill.runner.session import Session
 from firedrill.sdk.running import Root
@@ -45,7 +48,7 @@ class ToolTest(Record, kw_only=True):
 
 def test_tool(tool_id: str, *, root: Root = ".", signal: AbortSignal | None = None, **options: Any) -> ToolTest:
     """Test a Tool with its suite. Options are `suite`, `test_directory`, and those of `run_drills`."""
-    return run_cancellable(lambda own, loop: _test(tool_id, root, options, own, loop), signal)
+    return run_cancellable(lambda own, loop: run_tool_test(tool_id, root, options, LocalExecutor, own, loop), signal)
 
 
 test_tool_async = awaitable(test_tool)
@@ -54,8 +57,13 @@ test_tool_async = awaitable(test_tool)
 vars(test_tool)["__test__"] = vars(test_tool_async)["__test__"] = False
 
 
-def _test(
-    tool_id: str, root: Root, given: Mapping[str, Any], signal: AbortSignal, loop: "AbstractEventLoop | None"
+def run_tool_test(
+    tool_id: str,
+    root: Root,
+    given: Mapping[str, Any],
+    executor_of: Callable[[RunContext], Executor],
+    signal: AbortSignal,
+    loop: "AbstractEventLoop | None",
 ) -> ToolTest:
     home = project_or_folder(Path(root))
     given = respell(given, ["test_directory"])
@@ -74,7 +82,7 @@ def _test(
             run_directory=folder / "runs",
             report_directory=folder / "reports",
         )
-        runs = [Session(suite.build, options, signal, loop).run() for _ in range(2)]
+        runs = [Session(suite.build, options, signal, loop).run(executor_of) for _ in range(2)]
     return _judged(suite, runs)
 
 
