@@ -5,7 +5,7 @@ import json
 import sys
 from dataclasses import asdict
 
-from benchmarks import analyses, bounds, cases, server, shapes, twins
+from benchmarks import analyses, bounds, cases, server, shapes, stores, twins
 from benchmarks.case import Case, Probe
 from benchmarks.measuring import measure_all
 
@@ -16,6 +16,7 @@ ITEMS: list[Case | Probe] = [
     *server.CASES,
     *server.PROBES,
     *bounds.PROBES,
+    *stores.PROBES,
     *twins.PROBES,
 ]
 

@@ -21,11 +21,12 @@ def run(root, program, *words):
     return subprocess.run([sys.executable, "-m", program, *words], cwd=root, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("page", ["docs/first-drill.md", "docs/python-drills.md"])
+@pytest.mark.parametrize("page", ["docs/first-drill.md", "docs/python-drills.md", "docs/files-and-databases.md"])
 def test_a_page(tmp_path, page):
-    for _, title, text in blocks_of(page):
+    for language, title, text in blocks_of(page):
         if title:
             write(tmp_path, {title: text})
+        if language != "console":
             continue
         for step in text.split("\n$ "):
             command, *shown = step.removeprefix("$ ").splitlines()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,10 +13,12 @@ from firedrill.analysis.audit.asserts import AssertWriter
 from firedrill.analysis.audit.endings import Ending
 from firedrill.analysis.audit.findings import AuditResult, DrillAudit, ListStyle, Survivor
 from firedrill.analysis.audit.mutations import Mutant, Mutations
+from firedrill.analysis.audit.store_mutations import store_mutants
 from firedrill.analysis.audit.suggestions import candidates, valid
 from firedrill.analysis.base import AnalysisRun, numbered, redactor_for
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.python_source import DrillDefinition
+from firedrill.analysis.stores import StoreEdits
 from firedrill.analysis.tape import MASKED_BUNDLE, Move, Tape
 from firedrill.analysis.writing import short_form, yaml_text
 from firedrill.checks.kinds import CheckSpec
@@ -42,7 +44,7 @@ MAX_CALLS = 100_000
 RUNS_TRIED = 5
 MAX_EFFECTS = 3
 _IDLE = Mutant("idle", "Connects and does nothing", [])
-_PRETENDS = Mutant("pretends", "Does nothing, and replies as if it had", [])
+_PRETENDS = Mutant("pretends", "Does nothing, and replies as if it had", [], edits={})
 
 
 def audit(session: Session, reports: Sequence[ReportLike], max_attempts: int | None) -> AuditResult:
@@ -110,9 +112,9 @@ class _Auditor:
         verdict: Verdict = "passed" if self._good else "inconclusive"
         if self._good:
             limit = max_attempts or min(MAX_ATTEMPTS, MAX_CALLS // max(1, len(self._good.made)))
-            if self._good.writes and not idle_passes:
+            if (self._good.writes or self._good.rows) and not idle_passes:
                 self._try(_PRETENDS)
-            for mutant in Mutations(self._context.build, self._good, self._play):
+            for mutant in chain(store_mutants(self._good), Mutations(self._context.build, self._good, self._play)):
                 if self.attempts >= limit or self._analysis.signal.aborted:
                     verdict = "inconclusive"
                     notes.append(f"Stopped after {counted(self.attempts, 'attempt')}. Raise --max-attempts.")
@@ -158,27 +160,36 @@ class _Auditor:
         how = "the test that gives this drill its agent" if is_external else f"`firedrill run {named}`"
         yield f"Only doing nothing was tried: {lack}. Get a pass with {how}."
 
-    def _play(self, moves: Sequence[Move] | None, extra: Sequence[CheckSpec] = (), *, reseed: int = 0) -> Ending:
+    def _play(
+        self,
+        moves: Sequence[Move] | None,
+        extra: Sequence[CheckSpec] = (),
+        *,
+        reseed: int = 0,
+        edits: StoreEdits | None = None,
+    ) -> Ending:
         """Play these moves, under the drill's checks and `extra`. With None, the agent only connects."""
         self.attempts += 1
         context, drill = self._context, self._drill
         seed = int(self._tape.run.identity.seed if self._tape else context.build.seed)
         job = self._analysis.job(context, drill, (seed + reseed) % 2**64)
         job.drill = replace(drill, assertions=[*drill.assertions, *extra])
-        playback = Playback(context, job, None if moves is None else self._tape, self._analysis.signal, moves)
+        playback = Playback(context, job, None if moves is None else self._tape, self._analysis.signal, moves, edits)
         return Ending(playback, playback.play().seal())
+
+    def _play_mutant(self, mutant: Mutant, extra: Sequence[CheckSpec] = ()) -> Ending:
+        return self._play(None if mutant is _IDLE else mutant.moves, extra, edits=mutant.edits)
 
     def _try(self, mutant: Mutant) -> bool:
         """Play a mutant, and return whether it is wrong and passes."""
-        moves = None if mutant is _IDLE else mutant.moves
-        ending = self._play(moves)
+        ending = self._play_mutant(mutant)
         if self._is_harmless(mutant, ending):
             self._counts["harmless"] += 1
             return False
         if not ending.passed:
             self._counts["caught"] += 1
         elif ending.world not in self._survivors:
-            self._survivors[ending.world] = self._survivor(mutant, ending, self._catching_check(moves))
+            self._survivors[ending.world] = self._survivor(mutant, ending, self._catching_check(mutant))
         return ending.passed
 
     def _is_harmless(self, mutant: Mutant, ending: Ending) -> bool:
@@ -205,7 +216,7 @@ class _Auditor:
         """Find the checks that validate, show no secret, and pass on the good run, whatever its seed."""
         if not (self._tape and self._good):
             return []
-        possible = valid(self._context.build, candidates(self._good))
+        possible = valid(self._context.build, self._drill.id, candidates(self._good))
         checks = [check for check in possible if not has_mask(self._redactor.redact(check))]
         suggestions = list(self._suggestions(checks))
         tried = [one.tried for one in suggestions]
@@ -222,10 +233,10 @@ class _Auditor:
             for spelling, text in enumerate(writer.spellings(check)):
                 yield _Suggestion(check, writer.check_of(f"{check.id}?{number}.{spelling}", text), text)
 
-    def _catching_check(self, moves: Sequence[Move] | None) -> _Suggestion | None:
-        """Find a usable check that fails on these moves: one that was suggested already, if any will do."""
+    def _catching_check(self, mutant: Mutant) -> _Suggestion | None:
+        """Find a usable check that fails on a mutant: one that was suggested already, if any will do."""
         chosen = [one for one in self._usable_checks if one.tried.id in self._ids]
-        if not (found := self._first_to_fail(moves, chosen) or self._first_to_fail(moves, self._usable_checks)):
+        if not (found := self._first_to_fail(mutant, chosen) or self._first_to_fail(mutant, self._usable_checks)):
             return None
         drill = self._drill
         own = (*drill.assertions, *drill.invariants, *drill.full_timeline().invariants)
@@ -233,8 +244,8 @@ class _Auditor:
         free = next(name for name in numbered(found.check.id) if name not in taken)
         return found._replace(check=replace(found.check, id=self._ids.setdefault(found.tried.id, free)))
 
-    def _first_to_fail(self, moves: Sequence[Move] | None, suggestions: list[_Suggestion]) -> _Suggestion | None:
-        statuses = self._play(moves, [one.tried for one in suggestions]).checks if suggestions else {}
+    def _first_to_fail(self, mutant: Mutant, suggestions: list[_Suggestion]) -> _Suggestion | None:
+        statuses = self._play_mutant(mutant, [one.tried for one in suggestions]).checks if suggestions else {}
         return next((one for one in suggestions if statuses.get(one.tried.id) == "failed"), None)
 
     def _survivor(self, mutant: Mutant, ending: Ending, suggested: _Suggestion | None) -> Survivor:
@@ -254,7 +265,7 @@ class _Auditor:
     def _advice(self, mutant: Mutant) -> str:
         if not self._good:
             return "Check something that only a working agent does."
-        if mutant is _IDLE and not self._good.made:
+        if mutant is _IDLE and not (self._good.made or self._good.rows):
             return "The passing run makes no call either. If that is right, check the answer with reply.text."
         return "No check that the audit can write tells it from the passing run without a secret or a random value."
 

@@ -1,7 +1,7 @@
 """This module proposes checks that are true of a run that passed, the most telling first."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 
@@ -20,6 +20,7 @@ from firedrill.model.places import Declared, DiagnosticLog, Document, Place
 from firedrill.model.values import Json, JsonObject, copy, encode_sorted
 from firedrill.source.build import Build
 from firedrill.source.reading.shapes import convert
+from firedrill.stores.contracts import catalog_with
 from firedrill.tools.catalog import Catalog, LoadedTool
 
 PROSE_WORDS = 5
@@ -38,14 +39,15 @@ def candidates(good: Ending) -> Iterator[CheckSpec]:
             yield check
 
 
-def valid(build: Build, checks: Iterable[CheckSpec]) -> Iterator[CheckSpec]:
+def valid(build: Build, drill_id: str, checks: Iterable[CheckSpec]) -> Iterator[CheckSpec]:
     """Yield those that the compiler would accept as written, without so much as a warning."""
     catalog = Catalog()
     for pinned in build.content.tools:
         name = pinned.manifest.id
         tool = LoadedTool(pinned, build.tools[name], build.source("tool", name).origin)
         catalog.found[name] = Declared(tool, Place(Document(DiagnosticLog(), name)))
-    declared = Declarations(catalog)
+    stores = build.start(drill_id=drill_id).stores
+    declared = Declarations(catalog_with(catalog, stores, Place(Document(DiagnosticLog(), drill_id))))
     for check in checks:
         at = Place(Document(log := DiagnosticLog(), "check"))
         if read := convert(copy(short_form(check)), type(check), at):
@@ -98,12 +100,17 @@ def _filters(samples: Iterable[JsonObject], values: list[JsonObject]) -> Iterato
 
 def _on_the_rest(good: Ending) -> Iterator[CheckSpec]:
     """Forbid other changes: first naming the new rows, then, in case their ids are random, letting tables grow."""
-    named, loose = [], {}
+    named = []
+    loose: dict[tuple[str, ...], Exemption] = {}
+    sizes = Counter(key[:2] for key in good.rows)
     for key, row in good.rows.items():
         before = good.at_start(key)
         fields = changed_fields(before, row) if before is not None and row is not None else None
         named.append(Exemption(*key, fields=fields))
-        loose[key if before is not None else key[:2]] = named[-1] if before is not None else Exemption(*key[:2])
+        if before is None or sizes[key[:2]] > MAX_NAMED_ROWS:
+            loose[key[:2]] = Exemption(*key[:2])
+        else:
+            loose[key] = named[-1]
     if len(named) <= MAX_NAMED_ROWS:
         yield StateUnchanged(id="nothing else", exemptions=named)
     yield StateUnchanged(id="nothing else", exemptions=list(loose.values()))
