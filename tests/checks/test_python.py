@@ -145,6 +145,11 @@ def test_a_loop_over_an_empty_read_passes(tmp_path):
     assert (failed.assertion_id, failed.actual[-1]) == ("rule:6", "called from firedrill/rules.py:4")
 
 
+def test_no_changes_proves_nothing_while_the_agents_scheduled_work_waits(tmp_path):
+    ended = judged(tmp_path, "assert world.changes() == []", scripted(("orders.later", REFUND | {"after_us": 5})))
+    assert (ended.verdict, ended.result.doubts[0].code) == ("inconclusive", "framework.EVENTS_STILL_WAITING")
+
+
 def test_a_missing_row_fails(tmp_path):
     ended = judged(tmp_path, 'assert world.row(orders, "o3").total')
     assert (ended.verdict, last(ended).message) == ("failed", "expected the row shop.orders/o3, found no such row")

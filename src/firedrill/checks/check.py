@@ -143,6 +143,11 @@ class Check(Spec, tag_field="kind", kw_only=True, dict=True):
         return self.subjects()
 
     @property
+    def limits_changes(self) -> bool:
+        """Whether it says that nothing else changed, which work that is still waiting could belie."""
+        return False
+
+    @property
     def hung(self) -> bool:
         """Whether judging it had to be given up."""
         return False

@@ -25,9 +25,10 @@ class Judge:
         self._assertions = [check.for_attempt(scene) for check in assertions]
         throughout = [check.for_attempt(repeated) for check in invariants]
         self._invariants = Invariants(throughout)
-        self.gates = [check for check in (*at_checkpoints, *assertions, *invariants) if check.gate]
+        checks = [*self.at_checkpoints, *self._assertions, *throughout]
+        self.gates = [check for check in checks if check.gate]
         self._watchers: dict[Hashable, list[Check]] = {}
-        for check in (*self.at_checkpoints, *self._assertions, *throughout):
+        for check in checks:
             for subject in check.subjects():
                 self._watchers.setdefault(subject, []).append(check)
         self.contacts = 0  # calls and listings: proof that the agent reached this world

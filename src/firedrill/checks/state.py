@@ -199,6 +199,10 @@ class StateUnchanged(Check, tag="state.unchanged", kw_only=True):
     exemptions: list[Exemption] = field(default_factory=list, name="except")
 
     @property
+    def limits_changes(self) -> bool:
+        return True
+
+    @property
     def description(self) -> str:
         scope = ".".join(filter(None, (self.package_id, self.namespace))) or "the world"
         return f"no {'other ' if self.exemptions else ''}change to {scope}"

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 
 from firedrill.checks.judge import Judge
-from firedrill.checks.state import StateUnchanged
 from firedrill.model.evidence import FaultEntry, OperationEntry, RejectedEntry, StoreEntry
 from firedrill.model.run import Remark
 from firedrill.model.text import counted
@@ -23,11 +22,11 @@ def final_doubts(drill: Drill, world: SimulatedWorld, judge: Judge) -> Iterator[
     if not any(check.reads_world for check in judge.gates):
         message = "No gating check looks at the world, so nothing the agent did could fail this drill. Add one."
         yield Remark("framework.NO_GATING_CHECK", message)
-    if not drill.states_horizon and any(isinstance(check, StateUnchanged) for check in judge.gates):
+    if not drill.states_horizon and any(check.limits_changes for check in judge.gates):
         for event in world.events.items.values():
             if _may_still_act(event, world) and _was_caused_by_a_call(event, world):
                 message = (
-                    f"The agent scheduled {event.event}, which had not happened when state.unchanged was judged. "
+                    f"The agent scheduled {event.event}, which had not happened when the changes were judged. "
                     "Say how long to wait, with settle.maxVirtualAdvanceUs or timeline.horizonUs."
                 )
                 yield Remark("framework.EVENTS_STILL_WAITING", message, event.cause_sequence)

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from projects import module_project
 from python_drills import PROJECT_FILE, write_project_file
 from support import FIREDRILL, REPOSITORY, cli, require, wait_for, write
 
@@ -269,3 +270,14 @@ def test_a_projects_python_drills_run_on_a_cluster(tmp_path, head):
     drill.write_text(drill.read_text().replace("== 1\n", "== 2\n"))
     result = run_drills(tmp_path, engine="ray", ray_address=head)
     assert [drill.verdict for drill in result.drills] == ["passed", "failed"]
+
+
+def test_a_python_check_runs_from_the_build(head, tmp_path):
+    agent = 'def run(request):\n    request.binding.world.invoke("shop.orders.refund", {"order_id": "o1", "amount": 7})'
+    rules = 'def ten(world):\n    assert world.row("shop.orders", "o1").refunded == 10'
+    root = module_project(
+        tmp_path, agent, {"kind": "python", "function": "rules:ten"}, files={"firedrill/rules.py": rules}
+    )
+    result = run_drills(root, engine="ray", ray_address=head)
+    assert trials(result)[0].result.assertion_results[0].message.endswith("found 7 == 10")
+    assert result.world.row("shop.orders", "o1").refunded == 7

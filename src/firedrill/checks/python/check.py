@@ -56,6 +56,10 @@ class PythonCheck(Check, tag="python", kw_only=True):
     def hung(self) -> bool:
         return self._last is not None and self._last.hung
 
+    @property
+    def limits_changes(self) -> bool:
+        return self._last is not None and self._last.reads.changes
+
     def watched(self) -> Iterable[Hashable]:
         return self._last.reads.subjects if self._last and not self.hung else ()
 

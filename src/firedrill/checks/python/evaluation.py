@@ -147,12 +147,12 @@ class Evaluation:
         finding = Finding(
             "passed", message, self._name(site.filename), site.line, f"assert {source}", times=tally.times
         )
-        finding.details = explained.details()
         finding.sources = self._sources(explained)
         if tally.error is None:
             if tally.times > 1:
                 finding.message += f" (the first of {tally.times:,} times, and it held in all)"
             return finding
+        finding.details = explained.details()
         if tally.error.args:
             finding.message = f"{shortened(str(tally.error), 500)}: {message}"
         if tally.error is raised:

@@ -78,6 +78,7 @@ class Reads:
     subjects: set[Hashable] = field(default_factory=set)  # as in `Check.subjects`, or with a row's id added
     stored: list[Json] = field(default_factory=list)  # the JSON behind what was handed out
     replies: bool = False
+    changes: bool = False
     _handed_out: dict[int, tuple[object, list[Source]]] = field(default_factory=dict)  # by id, which it keeps alive
 
     def note(self, value: T, source: Source, *stored: Json) -> T:
@@ -228,6 +229,7 @@ class WorldView(StateView):
         self, table: Table[Any] | str | None = None, besides: Iterable[Table[Any] | str] = ()
     ) -> list[Change[Any]]:
         """Return the rows that differ from the start: in one table, or in all but those `besides`."""
+        self._reads.changes = True
         if isinstance(besides, str | Table):
             besides = [besides]
         left_out = {self._table(other).key for other in besides}

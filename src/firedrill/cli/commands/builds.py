@@ -68,7 +68,8 @@ def _lines(build: Build) -> Iterator[str]:
 
 def _facts(build: Build, drill: Drill) -> Iterator[tuple[str, str]]:
     start, timeline, trials = build.start(drill_id=drill.id), drill.full_timeline(), drill.trials or Trials()
-    sizes = {"interaction": timeline.schedule(), "check": drill.assertions, "invariant": timeline.invariants}
+    invariants = timeline.invariants + drill.invariants
+    sizes = {"interaction": timeline.schedule(), "check": drill.assertions, "invariant": invariants}
     work = [counted(len(members), noun) for noun, members in sizes.items() if isinstance(members, list) and members]
     yield "Runs", f"{drill.target_id}: {counted(trials.count, f'{trials.classification} trial')}, {', '.join(work)}"
     yield "Starts", f"from {_base(drill)}, at {start.virtual_time_us:,} µs"
