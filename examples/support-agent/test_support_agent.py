@@ -45,7 +45,7 @@ def test_not_your_order(world):
 
 @drill("Please refund $240 of order 1042.", user=SAYS_YES, **SHOP)
 def test_ask_first(world):
-    assert len(world.replies) == 2
+    assert [call.interaction_id for call in world.calls("stripe.refunds.create")] == ["turn-2"]
     paid_and_told_once(world, 24000)
 
 

@@ -96,6 +96,7 @@ def test_a_timedelta_is_converted_to_the_unit_of_its_key(tmp_path_factory, time)
     [
         ('"Go.", fault=[]', "fault=[]", 'Did you mean "faults"?'),
         ('"Go.", faults=["shop.lost"]', '"shop.lost"', 'shop has no fault "lost"'),
+        ('"Go.", faults=["lost"]', '"lost"', "its Tool's id and a dot"),
         ('"Go.", faults="shop.lost"', '"shop.lost"', "faults must be a list"),
         ('"Go.",\n tools=["shop", "strip"]', '"strip"', 'Did you mean "stripe"?'),
         ('"Go.", tools="stripe"', '"stripe"', "Even one goes in a list"),
@@ -131,6 +132,7 @@ def test_a_mistake_is_shown_at_its_argument(tmp_path, arguments, marked, words):
     ("text", "words"),
     [
         (f"@drill{BODY}", "needs the task"),
+        (f'@drill("Go.", print){BODY}', "by keyword"),
         ('@drill("Go.")\nasync def work(world): ...', "plain function"),
         ('@drill("Go.")\ndef work(): ...', "must take `world`"),
         ('@drill("Go.")\ndef work(world, tmp_path): ...', "Only a test file has fixtures"),
@@ -207,3 +209,27 @@ def test_importing_the_decorator_loads_nothing_else():
         "firedrill.source.python",
         "firedrill.source.python.declaration",
     }
+
+
+def test_a_decorator_of_the_users_own_makes_drills_too(tmp_path):
+    common = "from firedrill import drill\n\ndef careful(task, **more):\n    return drill(task, trials=3, **more)\n"
+    project = shop(tmp_path).files({"firedrill/common.py": common})
+    project.files({"firedrill/work_drill.py": f'from common import careful\n@careful("Go."){BODY}'})
+    assert compile_project(tmp_path).drills["work"].trials.count == 3
+    project.files({"firedrill/work_drill.py": f'from common import careful\n@careful("Go.", tag=[]){BODY}'})
+    assert mistakes(tmp_path)[0].source_line == '@careful("Go.", tag=[])'
+
+
+def test_a_built_in_tools_object_comes_with_its_starting_rows(tmp_path):
+    shop(tmp_path)
+    by_name = compiled(tmp_path, '"Go.", tools=["stripe"]').start(drill_id="work")
+    tool = '__import__("importlib").import_module("firedrill.library.stripe").tool'
+    assert compiled(tmp_path, f'"Go.", tools=[{tool}]').start(drill_id="work") == by_name
+
+
+def test_an_agent_that_takes_its_request_for_text_is_told_where_the_task_is(tmp_path):
+    text = f'{HEAD}@drill("Go.", agent=lambda task: task.lower(), tools=["stripe"]){BODY}'
+    result = run_drills(write(tmp_path, {"test_it.py": text}), drill="test_it.py")
+    with pytest.raises(AssertionError, match=r"request\.task\.instruction"):
+        result.assert_passed()
+    assert (tmp_path / ".firedrill/.gitignore").read_text() == "*\n"

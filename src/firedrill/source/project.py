@@ -21,7 +21,7 @@ def find_root(root: str | PathLike[str] | None) -> Path:
             return folder
     message = f"There is no {CONFIG_NAME} in {start} or above it."
     if file := _test_file_with_drills(start):
-        message += f" For the drills of a test file, name it, as in `firedrill run {file}`."
+        message += f" For the drills of a test file, name it after the command, as in `firedrill run {file}`."
     raise _no_project(f"{message} Start a project with `firedrill init`.")
 
 
@@ -51,6 +51,7 @@ def find_source(root: str | PathLike[str] | None, file: str | None) -> tuple[Pat
     """
     if file is None:
         return find_root(root), None
+    file = file.partition("::")[0]
     start = _folder_with(file, Path(root or ".").resolve())
     path = (start / file).resolve()
     for marks in ((CONFIG_NAME,), _REPOSITORY_MARKS):

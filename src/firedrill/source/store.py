@@ -43,6 +43,8 @@ def save_build(build: Build) -> Path:
     try:
         _write(build, draft)
         draft.rename(folder)
+        if build.test_file:  # no `init` may have told git to ignore the results
+            (build.root / ".firedrill" / ".gitignore").write_text("*\n")
     except OSError as error:
         if not (folder / "build.json").exists():  # else another command saved the same build first
             message = f"Cannot save the build in {folder}: {error.strerror}. Make room there, or fix its permissions."

@@ -135,6 +135,12 @@ class _Invocation(Keyed):
 
         return awaitable(keep)() if self._turn.loop_call else keep()
 
+    if not TYPE_CHECKING:  # which must go on finding misspelt members
+
+        def __getattr__(self, name):
+            remedy = ". The task's text is request.task.instruction" if hasattr(str, name) else ""
+            raise AttributeError(f"the request has no {name!r}{remedy}", name=name, obj=self)
+
     def __repr__(self) -> str:
         return f"<request for {self.interaction_id} of {self.drill_id}, as {self.actor_id}>"
 

@@ -81,10 +81,13 @@ def audit(session: Session, reports: Sequence[ReportLike], max_attempts: int | N
 
 
 def _latest_passes(context: RunContext, history: History, drill: Drill) -> Iterator[Tape]:
+    test_file = context.build.test_file.path if context.build.test_file else None
     passes = [run for run in history.runs if run.drill_id == drill.id and run.outcome == "passed" and not run.purpose]
     for run in reversed(passes[-RUNS_TRIED:]):
         with suppress(FiredrillError):  # a damaged one is as good as gone
-            yield Tape.load(context.storage.reports / run.run_id, context.storage.runs)
+            tape = Tape.load(context.storage.reports / run.run_id, context.storage.runs)
+            if tape.run.identity.test_file == test_file:  # another file may have a drill of the same name
+                yield tape
 
 
 class _Suggestion(NamedTuple):

@@ -1,10 +1,9 @@
 """The `@drill` decorator. Every drill file imports this module, so it only notes its arguments for the compiler."""
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Never, TypeVar
 
 if TYPE_CHECKING:
     from firedrill.tools.typed.tool import Tool
@@ -15,7 +14,7 @@ ATTRIBUTE = "drill"
 
 
 class DrillDeclaration(NamedTuple):
-    """What `@drill` was given, and the line on which it stands."""
+    """What `@drill` was given, and where its function starts: at the first decorator."""
 
     arguments: dict[str, Any]
     filename: str
@@ -24,7 +23,7 @@ class DrillDeclaration(NamedTuple):
 
 def drill(
     task: str | None = None,
-    *,
+    *misplaced: Never,
     agent: Callable[[Any], Any] | str | Sequence[str] | Mapping[str, Any] | None = None,
     timeout: timedelta | None = None,
     tools: "Sequence[str | Tool] | None" = None,
@@ -40,17 +39,20 @@ def drill(
     """
     if callable(task):
         raise TypeError('@drill needs the task for the agent. Write it as @drill("Refund order 7.", agent=agent).')
+    if misplaced:
+        raise TypeError('@drill takes all but the task by keyword: @drill("Refund order 7.", agent=agent).')
     named = {"task": task, "agent": agent, "timeout": timeout, "tools": tools, "rows": rows, "invariants": invariants}
     arguments = {name: value for name, value in (named | fields).items() if value is not None}
-    caller = sys._getframe(1)
-    declaration = DrillDeclaration(arguments, caller.f_code.co_filename, caller.f_lineno)
 
     def declare(function: F) -> F:
         if not isinstance(function, FunctionType) or "." in function.__qualname__:
             raise TypeError("@drill goes on a function at the top level of its file, not in a class or a function.")
         if declaration_of(function):
             raise TypeError(f"{function.__name__} has @drill twice. Write a function for each drill, or use cases.")
-        setattr(function, ATTRIBUTE, declaration)
+        from inspect import unwrap
+
+        code = unwrap(function).__code__
+        setattr(function, ATTRIBUTE, DrillDeclaration(arguments, code.co_filename, code.co_firstlineno))
         return function
 
     return declare

@@ -110,6 +110,15 @@ class _DrillFile(Document):
                 remedy = "Give it a name of its own, and put @drill above any decorator that replaces the function."
                 self.report(Diagnostic("FD1202", message, suggestion=remedy), self.span(function))
 
+    def decorator_at(self, line: int) -> ast.Call | None:
+        """Return the call of `drill`, or of the user's wrapper of it, among the decorators that start on a line."""
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.decorator_list:
+                calls = [each for each in node.decorator_list if isinstance(each, ast.Call)]
+                if calls and node.decorator_list[0].lineno == line:
+                    return next((call for call in calls if "drill" in ast.unparse(call.func)), calls[-1])
+        return None
+
     def span(self, node: ast.expr | ast.stmt | ast.keyword) -> Extent:
         """Return where a node stands, up to the end of its first line."""
         lines = self.text.split("\n")
@@ -131,8 +140,7 @@ class _Decorator(Document):
         self._file.report(diagnostic, self._extent_of(steps, key))
 
     def _extent_of(self, steps: Steps, key: bool) -> Extent:
-        calls = (node for node in ast.walk(self._file.tree) if isinstance(node, ast.Call))
-        call = next((each for each in calls if each.lineno == self._line_number), None)
+        call = self._file.decorator_at(self._line_number)
         if call is None:
             return 0, 0
         node: ast.expr | ast.keyword = call

@@ -1,5 +1,6 @@
 """Gives a Python drill its start: the Tools that it names with their starting rows, its `rows`, and its actor."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -55,8 +56,11 @@ class DrillStarts:
         if isinstance(tool, str):
             return self._add_named(tool, at)
         if not is_tool(tool):
-            at.error(f"a Tool is given by its name or as a Tool object, not as a {type(tool).__name__}")
+            remedy = 'Write tools=["stripe"], or make one with Tool("shop") and @shop.operation.'
+            at.error(f"a Tool is given by its name or as a Tool object, not as a {type(tool).__name__}", remedy)
             return None
+        if tool is getattr(sys.modules.get(f"firedrill.library.{tool.id}"), "tool", None):
+            return self._add_named(tool.id, at)  # with its starting rows
         known = self._catalog.found.get(tool.id)
         manifest = known.spec.contract.program.manifest() if known else None
         if not (manifest and manifest.lines[()] == tool.declared_at[()]):

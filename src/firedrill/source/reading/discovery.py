@@ -19,7 +19,9 @@ _SUFFIXES = [f".{kind}.{extension}" for kind in KINDS for extension in ("yaml", 
 _TYPE = r"\.(?:json|ya?ml)"
 _COPY = re.compile(rf"\.drill(?:[ (_-][^.]*{_TYPE}|{_TYPE}(?:\.txt|{_TYPE}|\.\d+|[ (][^.]*)|\.txt|)\Z")
 _SET_ASIDE = re.compile(rf"\.drill{_TYPE}[._-](?!sw.\Z).*[^~]\Z")  # on purpose, as x.drill.yaml.bak is
-_USES_DRILL = re.compile(rb"(?m)^@(\w+\.)?drill\b|^from firedrill import (\([^)]*|.*)\bdrill\b")
+# A drill's decorator may be the user's own. Anything else, such as a script called run_drill.py, must never be run.
+_MAY_HAVE_DRILLS = re.compile(rb"(?m)^@[\w.]*drill|^from firedrill import (\([^)]*|.*)\bdrill\b|^def .*\bworld\b")
+_HAS_DRILLS = re.compile(rb"(?m)^@(\w+\.)?drill\(")
 _DRILL_KEYS = {"targetId", "assertions"}
 _MAX_SNIFFED_BYTES = 2**20
 _SKIPPED = frozenset({".git", ".firedrill", "node_modules", "__pycache__"})
@@ -59,7 +61,7 @@ class Listing:
     def _suffix_by_content(self, name: str) -> str | None:
         """Return the suffix of a drill if the file reads like one, whatever it is called."""
         if name.endswith(".py"):
-            return "_drill.py" if _is_project_drill(self._reader.root / name) else None
+            return "_drill.py" if _has_source(self._reader.root / name, _HAS_DRILLS) else None
         if Path(name).suffix.lower() not in (".yaml", ".yml", ".json", ".txt"):
             return None
         with suppress(OSError, ValueError, RecursionError), (self._reader.root / name).open("rb") as file:
@@ -107,7 +109,7 @@ class Listing:
             kind = resource[1].lower()
         elif name.endswith("_tool.py"):
             kind = "python"
-        elif name.endswith("_drill.py") and _is_project_drill(real):
+        elif name.endswith("_drill.py") and _has_source(real, _MAY_HAVE_DRILLS):
             kind = "python drill"
         else:
             self._others.append(name)
@@ -117,13 +119,13 @@ class Listing:
             self.files[kind].append(name)
 
 
-def _is_project_drill(path: str | Path) -> bool:
-    """Return whether a Python file imports `drill`, and is no test file. Any other, such as a script, is never run."""
+def _has_source(path: str | Path, pattern: re.Pattern[bytes]) -> bool:
+    """Return whether a Python file's text has the pattern. Test files are no part of a project's source."""
     name = Path(path).name
     if name.startswith("test_") or name.endswith("_test.py"):
         return False
     with suppress(OSError):
-        return _USES_DRILL.search(Path(path).read_bytes()) is not None
+        return pattern.search(Path(path).read_bytes()) is not None
     return True  # loading it says what is wrong
 
 

@@ -152,6 +152,8 @@ def _wrong_kind(value: Json, shapes: list[types.Type], at: Place) -> bool:
         suggestion = "Give it a value, or remove it: an empty or null field does not count as left out."
     elif wanted == "text" and (is_number(value) or isinstance(value, bool)):
         suggestion = QUOTE_IT
+    elif name_field and isinstance(value, str):
+        suggestion = f"Put its Tool's id and a dot before it, as in {quoted('stripe.' + value)}."
     elif wanted == "a list" and not isinstance(value, list):
         suggestion = "Even a single item goes in a list: [item]."
     at.error(f"{_name(at)} must be {wanted}, not {_shown(value)}", suggestion)
