@@ -152,7 +152,9 @@ def test_a_function_that_cannot_be_a_drill_is_refused(tmp_path, text, words):
 
 
 def test_a_misnamed_file_is_reported_and_a_script_is_never_run(tmp_path):
-    project = shop(tmp_path).files({"firedrill/run_drill.py": "raise SystemExit('ran')"})
+    project = shop(tmp_path).files(
+        {"firedrill/run_drill.py": "def main(world):\n    raise SystemExit('ran')\n\nmain(1)"}
+    )
     assert compile_project(tmp_path).drills == {}
     (mistake,) = mistakes(project.files({"firedrill/drills.py": f'{HEAD}@drill("Go."){BODY}'}).root)
     assert "_drill.py" in mistake.suggestion

@@ -59,7 +59,7 @@ class DrillStarts:
             remedy = 'Write tools=["stripe"], or make one with Tool("shop") and @shop.operation.'
             at.error(f"a Tool is given by its name or as a Tool object, not as a {type(tool).__name__}", remedy)
             return None
-        if tool is getattr(sys.modules.get(f"firedrill.library.{tool.id}"), "tool", None):
+        if (library := sys.modules.get(f"firedrill.library.{tool.id}")) and library.tool is tool:
             return self._add_named(tool.id, at)  # with its starting rows
         known = self._catalog.found.get(tool.id)
         manifest = known.spec.contract.program.manifest() if known else None

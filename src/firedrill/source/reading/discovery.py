@@ -20,7 +20,9 @@ _TYPE = r"\.(?:json|ya?ml)"
 _COPY = re.compile(rf"\.drill(?:[ (_-][^.]*{_TYPE}|{_TYPE}(?:\.txt|{_TYPE}|\.\d+|[ (][^.]*)|\.txt|)\Z")
 _SET_ASIDE = re.compile(rf"\.drill{_TYPE}[._-](?!sw.\Z).*[^~]\Z")  # on purpose, as x.drill.yaml.bak is
 # A drill's decorator may be the user's own. Anything else, such as a script called run_drill.py, must never be run.
-_MAY_HAVE_DRILLS = re.compile(rb"(?m)^@[\w.]*drill|^from firedrill import (\([^)]*|.*)\bdrill\b|^def .*\bworld\b")
+_MAY_HAVE_DRILLS = re.compile(
+    rb"(?m)^@[\w.]*drill|^from firedrill import (\([^)]*|.*)\bdrill\b|(^@.*|\)\r?)\ndef .*\bworld\b"
+)
 _HAS_DRILLS = re.compile(rb"(?m)^@(\w+\.)?drill\(")
 _DRILL_KEYS = {"targetId", "assertions"}
 _MAX_SNIFFED_BYTES = 2**20
