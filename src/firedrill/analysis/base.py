@@ -59,9 +59,11 @@ class AnalysisRun:
     """Labels the jobs of one analysis, and writes its page."""
 
     def __init__(self, purpose: Purpose, signal: AbortSignal) -> None:
-        self.purpose, self.signal = purpose, signal
+        self.purpose = purpose
+        self.signal = signal
         self.id = new_id("command")
-        self._started_at, self._started = timestamp(), time.monotonic()
+        self._started_at = timestamp()
+        self._started = time.monotonic()
 
     def job(self, context: RunContext, drill: Drill, seed: int) -> Job:
         job = new_job(context.build, drill, seed, command_id=self.id)
@@ -73,7 +75,8 @@ class AnalysisRun:
             result.cancelled = True
             result.verdict = worst([result.verdict, "inconclusive"])
         path = analysis_path(self.purpose, self.id)
-        result.started_at, result.page = self._started_at, str(reports.absolute() / path)
+        result.started_at = self._started_at
+        result.page = str(reports.absolute() / path)
         result.duration_ms = round((time.monotonic() - self._started) * 1000, 1)
         renderer = Renderer(Path(__file__).with_name("templates"))
         page = renderer.render(f"{self.purpose}.html", result=result, title=title, kind=self.purpose)

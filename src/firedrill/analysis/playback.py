@@ -52,7 +52,9 @@ class Playback:
         if moves is None:
             moves = tape.moves if tape else []
         if edits is None:
-            edits = recorded_edits(tape.entries, self.episode.world.baseline) if tape else {}
+            edits = {}
+            if tape:
+                edits = recorded_edits(tape.entries, self.episode.world.baseline)
         self.edits = edits
         self._only_lists = not tape or (bool(tape.moves or tape.uses_stores) and not (moves or edits))
         self._asides = deque(tape.asides if tape and not self._only_lists else [])

@@ -29,7 +29,9 @@ class DrillDefinition(NamedTuple):
         text = build.content.check_code[path].files[path]
         name = check.function.rpartition(":")[2]
         nodes = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef) and node.name == name]
-        return cls(check, text, min(nodes, key=lambda node: node.col_offset)) if nodes else None
+        if not nodes:
+            return None
+        return cls(check, text, min(nodes, key=lambda node: node.col_offset))
 
     @property
     def parameters(self) -> list[str]:

@@ -27,7 +27,8 @@ def short_form(value: Any) -> Json:
 
 def yaml_text(document: Json) -> str:
     """Lay a document out as `firedrill format` would. A list comes indented, ready to go under a key."""
-    yaml, written = YAML(), io.StringIO()
+    yaml = YAML()
+    written = io.StringIO()
     yaml.default_flow_style = None
     yaml.width = 2**30
     yaml.indent(mapping=2, sequence=4, offset=2)
@@ -42,11 +43,15 @@ def _styled(value: Json) -> Json:
         return {_text(key, may_be_block=False): _styled(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_styled(item) for item in value]
-    return _text(value, may_be_block=True) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return _text(value, may_be_block=True)
+    return value
 
 
 def _text(text: str, *, may_be_block: bool) -> Json:
     if text[:1].isalpha() and text.isprintable() and not set(text) & set(":?"):
         return text
     is_prose = "\n" in text.rstrip() and text[:1].isalnum() and text.replace("\n", "").isprintable()
-    return LiteralScalarString(text) if may_be_block and is_prose else DoubleQuotedScalarString(text)
+    if may_be_block and is_prose:
+        return LiteralScalarString(text)
+    return DoubleQuotedScalarString(text)

@@ -46,7 +46,9 @@ class CommandGroup(click.Group):
                 return word, words[:index] + words[index + 1 :]
             if word == "--" or not (follows_flag or word.startswith("-")):
                 break
-        return (self.default, words) if self.default else (words[0], words[1:])
+        if self.default:
+            return self.default, words
+        return words[0], words[1:]
 
     def _takes_value(self, ctx: click.Context, flag: str, name: str) -> bool:
         commands = filter(None, (self.get_command(ctx, name), self.get_command(ctx, self.default or name)))
@@ -102,7 +104,8 @@ def dispatch(words: list[str]) -> int:
     except FiredrillError as error:
         if error.code == "framework.DRILL_NOT_FOUND" and words[0] not in _MODULES:
             meant = did_you_mean(words[0], _MODULES)
-            error.message += f" Nor is it a command. {meant}" if meant else ""
+            if meant:
+                error.message += f" Nor is it a command. {meant}"
         return console.fail(error)
     except OSError as error:
         return console.fail(FiredrillError.of_file_error(error))

@@ -40,7 +40,8 @@ def watch_and_run(console: Console, flags: dict[str, Any]) -> int:
             in_a_row = in_a_row + 1 if changed else 0
             if in_a_row >= MAX_RUNS_IN_A_ROW:
                 console.say(f"Not running again for {_listed(changed)}: the run itself seems to write there.", err=True)
-                changed, in_a_row = [], 0
+                changed = []
+                in_a_row = 0
             if not changed:
                 console.say("Watching for changes. Ctrl-C stops it.", err=True)
                 changed = changes.next()

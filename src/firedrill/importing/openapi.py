@@ -77,7 +77,9 @@ def service_of(document: JsonObject, patterns: Sequence[str] = ()) -> Service:
 def _base_path_note(document: JsonObject) -> list[str]:
     url = next((part(server, "url", str) for server in part(document, "servers", list)), "")
     base = re.sub("^[^/]*//[^/]*", "", url).rstrip("/")
-    return [f"Routes leave out the base path: FIREDRILL_HTTP_URL stands for all of {brief(url)}."] if base else []
+    if not base:
+        return []
+    return [f"Routes leave out the base path: FIREDRILL_HTTP_URL stands for all of {brief(url)}."]
 
 
 def _chosen(paths: list[str], patterns: Sequence[str]) -> list[str]:
@@ -128,12 +130,15 @@ class _Operation:
 
     def _field(self, parameter: JsonObject) -> Field:
         schema = part(parameter, "schema", dict) or {"type": "string"}
-        own = {"description": parameter["description"]} if "description" in parameter else {}
+        own = {}
+        if "description" in parameter:
+            own = {"description": parameter["description"]}
         return Field(Shape(schema | own, self._document), parameter.get("required") is True)
 
     def _keys(self, fields: dict[str, Field]) -> tuple[str, dict[str, Field]]:
         """Return the path and its parameters. One is renamed if Python cannot spell it, or a field has its name."""
-        names, keys = Names([*RESERVED, *fields]), {}
+        names = Names([*RESERVED, *fields])
+        keys = {}
 
         def renamed(match: re.Match[str]) -> str:
             name = match[1] if is_spellable(match[1]) else snake(match[1], "key")
@@ -175,7 +180,9 @@ class _Operation:
             if is_prefixed:
                 return {"kind": "bearer", "schemes": ["Bearer", "Token"]}
             return {"kind": scheme["in"], "name": name}
-        return {"kind": "basic", "token": "username"} if part(scheme, "scheme", str).lower() == "basic" else None
+        if part(scheme, "scheme", str).lower() != "basic":
+            return None
+        return {"kind": "basic", "token": "username"}
 
 
 def _media(holder: JsonObject, *others: str) -> Json:
@@ -221,7 +228,9 @@ def _api_paths(paths: list[str]) -> str:
     """Return a regular expression for everything under these paths' first segments, with any base path before them."""
     firsts = sorted({path.split("/")[1] for path in paths} - {""})
     pattern = f"(/.*)?/({'|'.join(map(re.escape, firsts))})(/.*)?"
-    return "/.*" if "{" in pattern or len(pattern) > 1000 else pattern
+    if "{" in pattern or len(pattern) > 1000:
+        return "/.*"
+    return pattern
 
 
 def _keep_servable_routes(endpoints: list[Endpoint]) -> list[str]:
@@ -245,4 +254,6 @@ def _obstacle(method: str, path: str, peers: list[tuple[str, str]]) -> str | Non
     if not _SERVABLE.fullmatch(path) or len(path) > 512:
         return "a segment must be one parameter, or hold only letters, digits and . _ ~ -"
     rival = rival_of(method, path, peers)
-    return f"it overlaps {rival[0]}, which is {rival[1]}'s" if rival else None
+    if not rival:
+        return None
+    return f"it overlaps {rival[0]}, which is {rival[1]}'s"

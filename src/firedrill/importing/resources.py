@@ -96,7 +96,9 @@ class Plan:
     def result(self) -> Shape | None:
         """Return what is in the envelope."""
         result = self.endpoint.result
-        return result.fields[self.envelope].shape if result and self.envelope else result
+        if result and self.envelope:
+            return result.fields[self.envelope].shape
+        return result
 
     @property
     def unhandled(self) -> list[str]:
@@ -150,7 +152,9 @@ def _wrapper(fields: dict[str, Field], noun: str) -> str | None:
 
 
 def _row_in(result: Shape | None, noun: str) -> Shape | None:
-    return result.fields[name].shape if result and (name := _wrapper(result.fields, noun)) else result
+    if result and (name := _wrapper(result.fields, noun)):
+        return result.fields[name].shape
+    return result
 
 
 def _rows_in(result: Shape | None) -> tuple[str | None, Shape | None]:
@@ -167,7 +171,9 @@ def _plan(verb: Verb, endpoint: Endpoint, resource: Resource) -> Plan | None:
     opaque = endpoint.open_ended or endpoint.raw_body
     addresses = len(endpoint.keys) == resource.depth + _own_keys(verb)
     needs_more = any(plan.arguments[name].required for name in plan.unhandled)
-    return plan if answers and addresses and not (opaque or needs_more) else None
+    if answers and addresses and not (opaque or needs_more):
+        return plan
+    return None
 
 
 def _other_arguments(plan: Plan) -> dict[str, Field]:
@@ -175,7 +181,8 @@ def _other_arguments(plan: Plan) -> dict[str, Field]:
 
 
 def _fill_list_plan(plan: Plan) -> bool:
-    free, resource = _other_arguments(plan), plan.resource
+    free = _other_arguments(plan)
+    resource = plan.resource
     plan.envelope, rows = _rows_in(plan.endpoint.result)
     plan.paging = _paging(free, resource.row)
     scalars = {name: one for name, one in free.items() if one.shape.kinds.keys() <= _SCALARS}
@@ -184,7 +191,8 @@ def _fill_list_plan(plan: Plan) -> bool:
 
 
 def _fill_row_plan(plan: Plan) -> bool:
-    endpoint, resource = plan.endpoint, plan.resource
+    endpoint = plan.endpoint
+    resource = plan.resource
     if endpoint.result and resource.key not in endpoint.result.fields:
         plan.envelope = _wrapper(endpoint.result.fields, resource.noun)
     if plan.verb in ("read", "delete"):

@@ -21,7 +21,9 @@ def words(name: str) -> list[str]:
 
 def snake(name: str, fallback: str) -> str:
     text = "_".join(words(name))[:MAX_NAME].rstrip("_")
-    return text if text[:1].isalpha() else f"{fallback}_{text}".rstrip("_")
+    if text[:1].isalpha():
+        return text
+    return f"{fallback}_{text}".rstrip("_")
 
 
 def pascal(name: str) -> str:
@@ -55,7 +57,8 @@ class Names:
         return cls([*RESERVED, *dir(builtins), *parameters])
 
     def fresh(self, wanted: str) -> str:
-        name, number = wanted, 1
+        name = wanted
+        number = 1
         while name in self._taken:
             number += 1
             name = f"{wanted}_{number}" if wanted.islower() else f"{wanted}{number}"

@@ -32,7 +32,8 @@ class Imported(Record):
 def write_tool(root: Path, service: Service, tool_id: str | None = None) -> Imported:
     """Write `<id>_tool.py` in the project's source folder. A folder with no project gets one."""
     tool_id = _valid(tool_id or re.sub(r"(_(rest|api|mcp|server|v\d+))+$", "", snake(service.title, "service")))
-    project, plans = ProjectEdit(root, tool_id), plans_of(service.families)
+    project = ProjectEdit(root, tool_id)
+    plans = plans_of(service.families)
     module = Module(tool_id, service, plans)
     file = posixpath.normpath(f"{project.config.source_root}/{tool_id.replace('-', '_')}_tool.py")
     project.edits.create(file, module.text())

@@ -20,7 +20,8 @@ class Guard:
     """Refuses requests without the token, which comes in the launch URL and then in an HttpOnly cookie."""
 
     def __init__(self, app: ASGIApp, token: str, port: int) -> None:
-        self._app, self._token = app, token
+        self._app = app
+        self._token = token
         self._hosts = (f"127.0.0.1:{port}", f"localhost:{port}")
         self._cookie = f"firedrill_inspector_{port}"  # browsers share cookies between ports
 
@@ -42,7 +43,8 @@ class Guard:
         await (refusal or self._app)(scope, receive, send_with_headers)
 
     def _refusal(self, request: Request, launching: bool) -> PlainTextResponse | None:
-        host, origin = request.headers.get("host"), request.headers.get("origin")
+        host = request.headers.get("host")
+        origin = request.headers.get("origin")
         if host not in self._hosts:
             return PlainTextResponse(f"The inspector answers only at {self._hosts[0]}.", 403)
         if not (launching or self._is_token(request.cookies.get(self._cookie))):

@@ -32,7 +32,8 @@ class Inspector:
     def __init__(self, workspace: Workspace, port: int) -> None:
         self.workspace = workspace
         listener = listen("127.0.0.1", port)
-        self.port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
+        self.port = listener.getsockname()[1]
+        token = secrets.token_urlsafe(24)
         self.url = f"http://127.0.0.1:{self.port}/?token={token}"
         app = Guard(_application(workspace), token, self.port)
         self._server = quiet_server(app, proxy_headers=False, timeout_graceful_shutdown=2)
@@ -73,7 +74,8 @@ def start_inspector(
     """
     require_range("port", port, 0, 65535)
     project, name = find_source(root, file)
-    runs, reports = project / run_directory, project / report_directory
+    runs = project / run_directory
+    reports = project / report_directory
     if Storage(runs, reports).recover(project):
         write_index(reports)
     workspace = Workspace(project, SavedResults(project, reports), Jobs(runs, reports, agent), live, name)

@@ -24,7 +24,8 @@ class SavedRun:
 
     def __init__(self, directory: Path) -> None:
         report = verify_report(directory)
-        self.directory, self.run = directory, report.result
+        self.directory = directory
+        self.run = report.result
         self.entries = read_entries(directory)
         self.files = {saved.attachment.id: Path(saved.path) for saved in report.attachments}
 

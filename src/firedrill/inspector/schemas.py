@@ -51,7 +51,8 @@ class _SchemaReader(NamedTuple):
             return
         schema = self._resolved(schema)
         for name, declared in schema.get("properties", {}).items():
-            field, path = self._resolved(declared), f"{prefix}.{name}" if prefix else name
+            field = self._resolved(declared)
+            path = f"{prefix}.{name}" if prefix else name
             rules = ", ".join(f"{rule} {brief(field[rule], 60)}" for rule in _RULES if rule in field)
             required = name in schema.get("required", ())
             yield SchemaField(path, self._type(field), required, field.get("description", ""), rules)

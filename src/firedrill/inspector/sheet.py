@@ -38,7 +38,9 @@ class SheetRow(Struct):
 
     def cell(self, column: str) -> str:
         value = self.value.get(column, "")
-        return one_line(value, 60) if isinstance(value, str) else brief(value, 60)
+        if isinstance(value, str):
+            return one_line(value, 60)
+        return brief(value, 60)
 
 
 class TableTab(Struct):
@@ -83,7 +85,9 @@ class Sheet:
         pairs = masked([[starting.get(id), state.get(table, id)] for id in ids], build)
         self.rows = []
         for id, (before, after) in zip(ids, pairs, strict=True):
-            change = row_change((*table, id), before, after) if id in changes else None
+            change = None
+            if id in changes:
+                change = row_change((*table, id), before, after)
             self.rows.append(SheetRow(id, (before or {}) if after is None else after, change))
         # The table's first rows decide, so that the columns stay put from page to page.
         sample = dict(islice(starting.items(), SAMPLE_SIZE)) or {row.id: row.value for row in self.rows}
@@ -114,12 +118,15 @@ def _text(value: object) -> str:
 def _matching(baseline: Baseline, table: Table, changed: Changes, words: list[str]) -> list[str]:
     ids = baseline.ordered_ids(table)
     if words:
-        texts, places = search_texts(baseline, table), list(range(len(ids)))
+        texts = search_texts(baseline, table)
+        places = list(range(len(ids)))
         for word in words:
             places = [place for place in places if word in texts[place]]
         ids = [ids[place] for place in places]
     first = [id for id, row in changed.items() if all(word in _text([id, row]) for word in words)]
-    return [*first, *(id for id in ids if id not in changed)] if changed else ids
+    if not changed:
+        return ids
+    return [*first, *(id for id in ids if id not in changed)]
 
 
 def _columns(rows: Mapping[str, JsonObject], sought: set[str]) -> list[str]:

@@ -87,7 +87,9 @@ def route(path: str, handler: Callable[..., Response], method: str = "GET") -> R
     async def endpoint(request: Request) -> Response:
         fields = [*request.query_params.multi_items(), *parse_qsl((await request.body()).decode(errors="replace"))]
         referrer = urlsplit(request.headers.get("referer", ""))
-        came_from = local_path(f"{referrer.path}?{referrer.query}") if method == "POST" else None
+        came_from = None
+        if method == "POST":
+            came_from = local_path(f"{referrer.path}?{referrer.query}")
         visit = Visit(request.app.state.workspace, request.url.path, QueryParams(fields), came_from)
         return await run_in_threadpool(answer, visit, request.path_params)
 

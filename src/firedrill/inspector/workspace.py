@@ -34,7 +34,10 @@ class LiveWorld:
 class Workspace:
     def __init__(self, root: Path, saved: SavedResults, jobs: Jobs, live: LiveWorld | None, file: str | None) -> None:
         self._file = file
-        self.root, self.saved, self.jobs, self.live = root, saved, jobs, live
+        self.root = root
+        self.saved = saved
+        self.jobs = jobs
+        self.live = live
         self.build: Build | None = None  # the last that compiled
         self.error = self.compiled_at = ""
         self._seen_command = ""

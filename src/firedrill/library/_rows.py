@@ -62,7 +62,9 @@ class Shelf(Generic[T]):
 
     def _entry(self, usual: str) -> tuple[str, T] | None:
         row = self._table.get(self._ctx, usual)
-        return (usual, row) if row and self._usual_id(row) == usual else self._stored.get(usual)
+        if row and self._usual_id(row) == usual:
+            return usual, row
+        return self._stored.get(usual)
 
     def all(self) -> list[T]:
         """Return the rows in the order of their keys."""
@@ -96,14 +98,20 @@ class Shelf(Generic[T]):
 
     def highest(self, number: Callable[[T], int], key: Callable[[int], str], is_new: Callable[[T], bool]) -> int:
         """Find the highest number by galloping search. Unless that row is a new one, which tops all, read them all."""
-        last, reached, stride = None, -1, 1
+        last = None
+        reached = -1
+        stride = 1
         while stride:
             row = self._after(key(reached + stride - 1))
             if row and number(row) > reached:
-                last, reached, stride = row, number(row), stride * 2
+                last = row
+                reached = number(row)
+                stride *= 2
             else:
                 stride //= 2
-        return reached if last and is_new(last) else max(map(number, self.all()), default=0)
+        if last and is_new(last):
+            return reached
+        return max(map(number, self.all()), default=0)
 
     def _after(self, key: str) -> T | None:
         following = self._table.scan(self._ctx, after_row_id=self._prefix + key, limit=1)

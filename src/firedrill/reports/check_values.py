@@ -22,11 +22,15 @@ def message(check: CheckResult) -> str:
     """Return the check's message or, if that had to cut its values short, one that names the first difference."""
     if not ("…" in check.message and (fields := mismatches(check))):
         return check.message
-    subject = row_name(check.location) if "rowId" in check.location else "the arguments"
+    subject = "the arguments"
+    if "rowId" in check.location:
+        subject = row_name(check.location)
     text = f"in {subject}, {mismatch_text(fields[0])}"
     if len(fields) > MAX_FIELDS:
         return f"{text} (and {MAX_FIELDS} or more other fields)"
-    return f"{text} (and {counted(len(fields) - 1, 'other field')})" if len(fields) > 1 else text
+    if len(fields) > 1:
+        return f"{text} (and {counted(len(fields) - 1, 'other field')})"
+    return text
 
 
 def explanation(check: CheckResult) -> list[str]:

@@ -31,7 +31,9 @@ def attempt_text(directory: Path, *, verdict: str | None = None, preface: str = 
 
 
 def shortest(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    if not path.is_relative_to(Path.cwd()):
+        return path
+    return path.relative_to(Path.cwd())
 
 
 def _body_lines(run: Run, directory: Path) -> Iterator[str]:
@@ -49,12 +51,16 @@ def _body_lines(run: Run, directory: Path) -> Iterator[str]:
 
 def _tail(name: str, text: str) -> Iterator[str]:
     lines = text.splitlines()
-    yield f"    {name} (last {TAIL_LINES} of {len(lines):,} lines):" if len(lines) > TAIL_LINES else f"    {name}:"
+    if len(lines) > TAIL_LINES:
+        yield f"    {name} (last {TAIL_LINES} of {len(lines):,} lines):"
+    else:
+        yield f"    {name}:"
     yield from (f"    | {shortened(line, 300)}" for line in lines[-TAIL_LINES:])
 
 
 def _check_lines(run: Run, timeline: StepIndex) -> Iterator[str]:
-    missed, shown = misses(run), set()
+    missed = misses(run)
+    shown = set()
     for miss in missed[:MAX_CHECKS]:
         yield f"  {one_line(miss_text(run, miss), 1000)}"
         if message(miss.check) != miss.check.message:
@@ -67,7 +73,9 @@ def _check_lines(run: Run, timeline: StepIndex) -> Iterator[str]:
     if len(missed) > MAX_CHECKS:
         yield f"  … and {counted(len(missed) - MAX_CHECKS, 'more check')}"
     if not shown and len(timeline):
-        made = counted(len(timeline.calls), "call") if timeline.calls else "no calls"
+        made = "no calls"
+        if timeline.calls:
+            made = counted(len(timeline.calls), "call")
         yield f"  The agent made {made}. The last steps:"
         yield from _step_lines(timeline.steps(range(len(timeline))[-MAX_NEARBY_CALLS:]))
     elif not shown and missed:

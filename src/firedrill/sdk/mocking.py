@@ -62,7 +62,9 @@ class _Relay:
         else:
             result = await AsyncDirectWorld(self.world).invoke(self.operation, values, idempotency_key=key)
         answer = self._answer(result)
-        return await answer if isinstance(answer, Awaitable) else answer
+        if isinstance(answer, Awaitable):
+            return await answer
+        return answer
 
     def _request(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, str | None]:
         values, key = (part(*args, **kwargs) if callable(part) else part for part in (self.arguments, self.key))

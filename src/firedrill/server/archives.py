@@ -63,7 +63,9 @@ def unpack(data: bytes, folder: Path, *, untrusted: bool = False) -> None:
     """Write an archive's regular files beneath `folder`, within limits if it is untrusted. Raises ApiError."""
     if untrusted and data.count(b"PK\x01\x02") > MAX_FILES:  # before the directory is read into memory
         raise ApiError(413, "ARCHIVE_TOO_LARGE", f"The archive has more than {MAX_FILES:,} files.")
-    limit = min(MAX_UNPACKED_BYTES, max(_SMALL_BYTES, len(data) * MAX_EXPANSION)) if untrusted else None
+    limit = None
+    if untrusted:
+        limit = min(MAX_UNPACKED_BYTES, max(_SMALL_BYTES, len(data) * MAX_EXPANSION))
     try:
         with ZipFile(BytesIO(data)) as archive:
             for item in _validated([item for item in archive.infolist() if not item.is_dir()], limit):

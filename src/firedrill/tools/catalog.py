@@ -61,7 +61,9 @@ class NamedSchema(Struct, dict=True):
     @cached_property
     def fill(self) -> Filler | None:
         """The function that adds the defaults that a value lacks, as a typed Tool does when it reads one."""
-        return filler_for(self.compiled.source) if self.is_typed else None
+        if not self.is_typed:
+            return None
+        return filler_for(self.compiled.source)
 
     def require(self, value: Json, at: Place) -> None:
         if self.compiled.accepts(value) or at.document.is_full:
@@ -81,19 +83,25 @@ class Catalog(Registry[LoadedTool]):
 
     def operation(self, ref: OperationRef, at: Place) -> OperationContract | None:
         tool = self.contract(ref.package_id, at)
-        return _member(tool, "operation", ref.operation_id, tool.operations, at / "operationId") if tool else None
+        if not tool:
+            return None
+        return _member(tool, "operation", ref.operation_id, tool.operations, at / "operationId")
 
     def rows(self, package_id: str, namespace: str, at: Place) -> NamedSchema | None:
         if not (tool := self.contract(package_id, at)):
             return None
         schema = _member(tool, "namespace", namespace, tool.rows, at / "namespace")
-        return NamedSchema(f"{package_id}.{namespace}", schema, self.found[tool.id].spec.is_typed) if schema else None
+        if not schema:
+            return None
+        return NamedSchema(f"{package_id}.{namespace}", schema, self.found[tool.id].spec.is_typed)
 
     def payloads(self, ref: EventRef, at: Place) -> NamedSchema | None:
         if not (tool := self.contract(ref.package_id, at)):
             return None
         schema = _member(tool, "event", ref.event_id, tool.payloads, at / "eventId")
-        return NamedSchema(f"the payload of {ref}", schema) if schema else None
+        if not schema:
+            return None
+        return NamedSchema(f"the payload of {ref}", schema)
 
     def require_callback(self, ref: CallbackRef, at: Place) -> None:
         if tool := self.contract(ref.package_id, at):

@@ -11,7 +11,9 @@ Filler = Callable[[Json], Json]
 
 def filler_for(schema: JsonObject, *, nulls: bool = True) -> Filler | None:
     """Return a function that gives a value with the defaults that it lacks, or None if the schema has none."""
-    return _Fillers(schema, nulls).of(inline_refs(schema)) if b'"default"' in encode(schema) else None
+    if b'"default"' not in encode(schema):
+        return None
+    return _Fillers(schema, nulls).of(inline_refs(schema))
 
 
 class _Fillers:
@@ -56,11 +58,15 @@ class _Fillers:
 
     def _of_list(self, items: Json) -> Filler | None:
         fill = self.of(items)
-        return (lambda value: list(map(fill, value)) if type(value) is list else value) if fill else None
+        if not fill:
+            return None
+        return lambda value: list(map(fill, value)) if type(value) is list else value
 
     def _has_default(self, field: JsonObject) -> bool:
         is_masked = field.get("format") == "password"  # Pydantic shows the default of a secret as asterisks
-        return self._nulls if field.get("default", ...) is None else "default" in field and not is_masked
+        if field.get("default", ...) is None:
+            return self._nulls
+        return "default" in field and not is_masked
 
     def _of_object(self, schema: JsonObject) -> Filler | None:
         fields = {name: field for name, field in schema.get("properties", {}).items() if isinstance(field, dict)}

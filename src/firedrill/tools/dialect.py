@@ -54,7 +54,9 @@ def _rewritten(node: Json, formats: dict[str, Format]) -> Json:
     if node.get("nullable") is True and "type" in node:
         types = node["type"] if isinstance(node["type"], list) else [node["type"]]
         result["type"] = types if "null" in types else [*types, "null"]
-    also = _format_rules(node, formats) if isinstance(node.get("format"), str) else []
+    also = []
+    if isinstance(node.get("format"), str):
+        also = _format_rules(node, formats)
     if isinstance(node.get("$ref"), str) and len(node) > 1:  # beside a `$ref`, draft-07 ignores everything
         also.append({"$ref": result.pop("$ref")})
     if also and isinstance(result.setdefault("allOf", []), list):
@@ -116,7 +118,9 @@ def _respelt(pattern: str) -> str:
             return f"[{_range(0, _LAST)}]"
         if token[0] == "[":
             return "[" + _IN_BRACKETS.sub(lambda inner: _escape(inner[0], classes), token[1:])
-        return token if token == r"\b" or (new := _escape(token, classes)) == token else f"[{new}]"
+        if token == r"\b" or (new := _escape(token, classes)) == token:
+            return token
+        return f"[{new}]"
 
     return _TOKEN.sub(outside, pattern)
 
@@ -141,8 +145,12 @@ def _all_but(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 
 def _range(first: int, last: int) -> str:
-    return _character(first) if first == last else f"{_character(first)}-{_character(last)}"
+    if first == last:
+        return _character(first)
+    return f"{_character(first)}-{_character(last)}"
 
 
 def _character(code: int) -> str:
-    return chr(code) if code < 0x80 and chr(code).isalnum() else f"\\u{{{code:x}}}"
+    if code < 0x80 and chr(code).isalnum():
+        return chr(code)
+    return f"\\u{{{code:x}}}"

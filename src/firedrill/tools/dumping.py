@@ -24,7 +24,9 @@ def _mended(dumped: Json, value: Any, reveal: bool) -> Json:
     """Walk a value beside its JSON, to sort what came from sets and to put back secrets."""
     if hasattr(value, "get_secret_value"):
         secret = value.get_secret_value() if reveal and dumped == "**********" else dumped
-        return secret.decode() if isinstance(secret, bytes) else msgspec.to_builtins(secret)
+        if isinstance(secret, bytes):
+            return secret.decode()
+        return msgspec.to_builtins(secret)
     if getattr(value, "__pydantic_root_model__", False):
         return _mended(dumped, value.root, reveal)
     if isinstance(dumped, dict):
@@ -32,14 +34,18 @@ def _mended(dumped: Json, value: Any, reveal: bool) -> Json:
         return {key: _mended(item, members.get(key), reveal) for key, item in dumped.items()}
     if isinstance(dumped, list | tuple) and isinstance(value, Collection) and len(value) == len(dumped):
         items = [_mended(item, member, reveal) for item, member in zip(dumped, value, strict=True)]
-        return sorted(items, key=encode_sorted) if isinstance(value, set | frozenset) else items
+        if isinstance(value, set | frozenset):
+            return sorted(items, key=encode_sorted)
+        return items
     return dumped
 
 
 def _members(value: Any, dumped: JsonObject) -> dict[str, Any]:
     """Return the parts of a mapping or of a class's instance, by their keys in its JSON."""
     if isinstance(value, Mapping):
-        return dict(zip(dumped, value.values(), strict=True)) if len(value) == len(dumped) else dict(value)
+        if len(value) == len(dumped):
+            return dict(zip(dumped, value.values(), strict=True))
+        return dict(value)
     if isinstance(value, msgspec.Struct):
         return dict(zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True))
     names = {field.serialization_alias: name for name, field in getattr(value, "__pydantic_fields__", {}).items()}

@@ -50,13 +50,17 @@ def _duration(text: str) -> str:
 def _decimal(text: str) -> Json:
     """Return a number, which every operator can read, unless a float would lose digits."""
     number = Decimal(text)
-    return float(number) if Decimal(repr(float(number))) == number and number.is_finite() else str(number.normalize())
+    if Decimal(repr(float(number))) == number and number.is_finite():
+        return float(number)
+    return str(number.normalize())
 
 
 def _uri(text: str) -> str:
     url = urlsplit(text)
     user, at, host = url.netloc.rpartition("@")
-    return url._replace(netloc=user + at + host.lower(), path=url.path or "/").geturl() if host else text
+    if not host:
+        return text
+    return url._replace(netloc=user + at + host.lower(), path=url.path or "/").geturl()
 
 
 def _email(text: str) -> str:
@@ -98,6 +102,8 @@ class StringType:
         if self._spell is _decimal and is_number(value):
             value = repr(value)
         try:
-            return self._spell(value) if self._spell and isinstance(value, str) else None
+            if self._spell and isinstance(value, str):
+                return self._spell(value)
+            return None
         except (ValueError, ArithmeticError):
             return None

@@ -36,7 +36,10 @@ class Schema:
     def __init__(self, schema: JsonObject) -> None:
         self.source = schema
         compile_: Any = jsonschema_rs.validator_for if "$schema" in schema else jsonschema_rs.Draft7Validator
-        schema, formats = as_draft7(schema) if "draft-07" in str(schema.get("$schema", "draft-07")) else (schema, {})
+        if "draft-07" in str(schema.get("$schema", "draft-07")):
+            schema, formats = as_draft7(schema)
+        else:
+            formats = {}
         try:
             self.validator = compile_(
                 schema, formats=formats, validate_formats=True, retriever=_refuse_to_fetch, pattern_options=_PATTERNS
@@ -72,7 +75,9 @@ def search(pattern: str, text: str) -> bool | None:
     error = next(_pattern_validator(pattern).iter_errors(text), None)
     if error is None:
         return True
-    return False if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Pattern) else None
+    if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Pattern):
+        return False
+    return None
 
 
 @lru_cache(maxsize=256)
@@ -91,7 +96,9 @@ def _telling(errors: Iterable[Any]) -> Iterator[Any]:
 
 def _short(message: str) -> str:
     # The library quotes the whole value first, and the rule last. Cutting at a space splits no secret.
-    return message if len(message) <= 300 else f"{message[:150]}… {message[-150:].partition(' ')[2]}"
+    if len(message) <= 300:
+        return message
+    return f"{message[:150]}… {message[-150:].partition(' ')[2]}"
 
 
 def issues_text(issues: list[Issue]) -> str:
@@ -120,4 +127,6 @@ def inline_refs(schema: JsonObject) -> JsonObject:
 
     definitions = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
     result: JsonObject = inlined({key: value for key, value in schema.items() if key not in definitions}, ("#",))
-    return result | definitions if b'"$ref"' in encode(result) else result
+    if b'"$ref"' not in encode(result):
+        return result
+    return result | definitions

@@ -84,7 +84,9 @@ class Shape:
         return Shape(others if isinstance(others, dict) and not self.fields else {}, self._root)
 
     def member(self, key: str) -> "Shape | None":
-        return self.fields[key].shape if key in self.fields else self.values
+        if key in self.fields:
+            return self.fields[key].shape
+        return self.values
 
     @property
     def name(self) -> str:
@@ -104,7 +106,9 @@ class Shape:
     def choices(self) -> list[Any]:
         """Every value but null, if there is a list of them."""
         lists = [self.enum(kind) for kind in self.kinds if kind != "null"]
-        return [value for values in lists for value in values] if all(lists) else []
+        if not all(lists):
+            return []
+        return [value for values in lists for value in values]
 
     def enum(self, kind: str) -> list[Any]:
         node = self.kinds[kind]
@@ -125,11 +129,15 @@ class Shape:
 
     def _options(self, node: JsonObject, depth: int) -> list[tuple[str, JsonObject]]:
         shared = {key: value for key, value in node.items() if key not in _CHOICES}
-        branches = [branch for key in _CHOICES for branch in part(node, key, list)] if depth < 4 else []
+        branches = []
+        if depth < 4:
+            branches = [branch for key in _CHOICES for branch in part(node, key, list)]
         options = [
             option for branch in branches for option in self._options(_both(shared, self._flat(branch, ())), depth + 1)
         ] or [(kind, shared) for kind in _kinds_of(shared)]
-        return [*options, ("null", {})] if node.get("nullable") is True else options
+        if node.get("nullable") is not True:
+            return options
+        return [*options, ("null", {})]
 
 
 def _is_of(value: Json, kind: str) -> bool:

@@ -15,7 +15,9 @@ def summary(error: BaseException) -> str:
     """Return an exception's type and message. For a group, such as a TaskGroup raises, return those of its members."""
     if isinstance(error, BaseExceptionGroup):
         members = list(dict.fromkeys(map(summary, _members(error))))
-        more = f"; and {len(members) - MAX_MEMBERS} more" if len(members) > MAX_MEMBERS else ""
+        more = ""
+        if len(members) > MAX_MEMBERS:
+            more = f"; and {len(members) - MAX_MEMBERS} more"
         return f"{'; '.join(members[:MAX_MEMBERS])}{more} (in {type(error).__name__})"
     text = str(error) if isinstance(error, HandlerCrash) else f"{type(error).__name__}: {error}".removesuffix(": ")
     return printable_unicode(text)

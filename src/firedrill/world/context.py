@@ -79,7 +79,9 @@ class _State(_ContextPart):
 def _row_id(row_id: str) -> str:
     if not (isinstance(row_id, str) and 1 <= len(row_id) <= 512):
         raise ValueError(f"a row id must be a string of 1 to 512 characters, not {row_id!r:.80}")
-    return row_id if type(row_id) is str and row_id.isascii() else str(canonical(row_id))
+    if type(row_id) is str and row_id.isascii():
+        return row_id
+    return str(canonical(row_id))
 
 
 class _Clock(_ContextPart):

@@ -49,10 +49,14 @@ class Faults:
 
     def arm(self, active: ActiveFault) -> None:
         if active.operation and active.timing:
-            operation_ids, timing, error = [active.operation.operation_id], active.timing, active.error
+            operation_ids = [active.operation.operation_id]
+            timing = active.timing
+            error = active.error
         else:
             (declared,) = (f for f in self._tools[active.package_id].manifest.faults if f.id == active.fault_id)
-            operation_ids, timing, error = declared.applies_to, declared.timing, declared.error
+            operation_ids = declared.applies_to
+            timing = declared.timing
+            error = declared.error
         limit = active.times or (1 if active.on_call else None)
         error = error or _DEFAULT_ERRORS[timing]
         armed = ArmedFault(active.package_id, active.fault_id, operation_ids, timing, error, active.on_call or 1, limit)

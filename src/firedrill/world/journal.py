@@ -22,7 +22,9 @@ class Journal:
 
     def commit(self, entries: Sequence[Entry], now_us: int) -> None:
         """Append one transaction. Its first entry is the cause of the others, unless they name another."""
-        first, size, correlation_id = len(self.entries) + 1, len(entries), self.next_correlation_id
+        first = len(self.entries) + 1
+        size = len(entries)
+        correlation_id = self.next_correlation_id
         self._transactions += 1
         self.next_correlation_id = f"corr_{self._transactions + 1:06d}"
         transaction_id = "txn" + correlation_id[4:]

@@ -60,7 +60,9 @@ def finish_callback(world: SimulatedWorld, callback: OutgoingCallback, reply: Ca
     delivery = world.deliveries.items.get(callback.number)
     if delivery is None or delivery.status != "in_flight":  # the world was reset meanwhile
         return
-    delays, response, error = delivery.callback.retry.delays_us, reply.response, reply.error
+    delays = delivery.callback.retry.delays_us
+    response = reply.response
+    error = reply.error
     if response and 200 <= response.status <= 299:
         delivery.status, entry = "delivered", _entry(delivery, "delivered")
     elif delivery.attempts <= len(delays):
@@ -71,18 +73,22 @@ def finish_callback(world: SimulatedWorld, callback: OutgoingCallback, reply: Ca
         delivery.status, entry = "failed", _entry(delivery, "failed")
     if response and entry.phase != "delivered":
         error = problem("framework.CALLBACK_HTTP_REJECTED", f"The receiver answered {response.status}.", retryable=True)
-    entry.response, entry.error, entry.duration_ms = response, error, reply.duration_ms
+    entry.response = response
+    entry.error = error
+    entry.duration_ms = reply.duration_ms
     world.record(entry)
 
 
 def _entry(delivery: Delivery, phase: CallbackPhase) -> CallbackEntry:
     entry = callback_entry(delivery)
-    entry.phase, entry.attempt = phase, delivery.attempts
+    entry.phase = phase
+    entry.attempt = delivery.attempts
     return entry
 
 
 def _prepared(world: SimulatedWorld, delivery: Delivery, receivers: Mapping[str, bool]) -> Payload:
-    callback, receiver = delivery.callback, delivery.callback.receiver_id
+    callback = delivery.callback
+    receiver = delivery.callback.receiver_id
     if receiver not in receivers:
         message = f'Nobody receives "{receiver}". Pass --callback-receiver {receiver}=http://127.0.0.1:PORT.'
         raise _Unsendable(RECEIVER_MISSING, message)
@@ -113,7 +119,8 @@ def _prepared(world: SimulatedWorld, delivery: Delivery, receivers: Mapping[str,
 
 
 def _start(world: SimulatedWorld, delivery: Delivery, payload: Payload) -> OutgoingCallback:
-    callback, signature = delivery.callback, delivery.callback.signature
+    callback = delivery.callback
+    signature = delivery.callback.signature
     signed = {"kind": signature.kind} | ({"header": signature.header} if signature.header else {})
     delivery.status, entry = "in_flight", _entry(delivery, "attempt_started")
     body = payload.body

@@ -78,7 +78,9 @@ class CallPipeline:
         return self._fail("tool_error", defect.error, *filter(None, [defect.entry]))
 
     def _admit(self, unreadable: Problem | None) -> OperationContract:
-        world, call, actor_id = self.world, self.call, self.entry.actor_id
+        world = self.world
+        call = self.call
+        actor_id = self.entry.actor_id
         if world.calls > world.max_tool_calls:
             message = f"This is call {world.calls}, and maxToolCalls is {world.max_tool_calls}."
             raise CallRefused("tool_error", problem(BUDGET_EXCEEDED, message))
@@ -102,7 +104,8 @@ class CallPipeline:
         return operation
 
     def _check_key(self, operation: OperationContract) -> None:
-        mode, keyed = operation.declared.idempotency, self.call.idempotency_key is not None
+        mode = operation.declared.idempotency
+        keyed = self.call.idempotency_key is not None
         if mode == "required" and not keyed:
             message = f"{operation.name} needs an idempotency key."
             raise CallRefused("invalid", problem("framework.IDEMPOTENCY_REQUIRED", message))
@@ -122,12 +125,14 @@ class CallPipeline:
         if not equal(receipt.arguments, self.call.arguments):
             message = "This idempotency key was already used with other arguments."
             raise CallRefused("invalid", problem("world.IDEMPOTENCY_CONFLICT", message))
-        self.entry.outcome, self.entry.replayed_from_sequence = receipt.outcome, receipt.sequence
+        self.entry.outcome = receipt.outcome
+        self.entry.replayed_from_sequence = receipt.sequence
         self.entry.idempotency = "replayed"
         return self.world.record(self.entry)
 
     def _perform(self, operation: OperationContract) -> list[Entry]:
-        world, entry = self.world, self.entry
+        world = self.world
+        entry = self.entry
         transaction = Transaction(world, world.actors[entry.actor_id])
         if override := world.overrides.spend(operation.name, entry.actor_id, self.call.arguments):
             rule, entry.tool_override = override
@@ -146,7 +151,8 @@ class CallPipeline:
         return self._commit(transaction, value, fault)
 
     def _handle(self, operation: OperationContract, transaction: Transaction) -> Json:
-        package_id, operation_id = operation.ref.package_id, operation.ref.operation_id
+        package_id = operation.ref.package_id
+        operation_id = operation.ref.operation_id
         source = {"kind": "operation", "operationId": operation_id}
         context = HandlerContext(transaction, self.world.tools[package_id], source)
         arguments = copy(self.call.arguments)

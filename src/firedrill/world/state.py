@@ -51,7 +51,9 @@ class WorldState:
 
     def get(self, table: Table, row_id: str) -> JsonObject | None:
         written = self._written.get(table)
-        return written[row_id] if written and row_id in written else self.baseline.rows(table).get(row_id)
+        if written and row_id in written:
+            return written[row_id]
+        return self.baseline.rows(table).get(row_id)
 
     def count(self, table: Table) -> int:
         return len(self.baseline.rows(table)) + self._growth.get(table, 0)

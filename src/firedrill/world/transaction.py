@@ -34,7 +34,9 @@ class Transaction:
 
     def get(self, table: Table, row_id: str) -> JsonObject | None:
         mine = self._writes.get(table)
-        return mine[row_id] if mine and row_id in mine else self.world.state.get(table, row_id)
+        if mine and row_id in mine:
+            return mine[row_id]
+        return self.world.state.get(table, row_id)
 
     def rows(self, table: Table, after: str | None) -> Iterator[tuple[str, JsonObject]]:
         mine = self._writes.get(table)

@@ -31,7 +31,10 @@ class AssertWriter:
         """Yield the ways to say a check, the plainest first. One may not suit a field's type, which a trial shows."""
         condition = self._only_this_case()
         for text in _spellings(check):
-            yield f"if {condition}:\n{indent(text, self._definition.indent)}" if condition else text
+            if condition:
+                yield f"if {condition}:\n{indent(text, self._definition.indent)}"
+            else:
+                yield text
 
     def check_of(self, id: str, text: str) -> PythonCheck:
         """Return a check that runs these statements as if they stood in the drill's function."""
@@ -103,7 +106,9 @@ def _spellings(check: CheckSpec) -> Iterator[str]:
 
 
 def _field(holder: str, name: Json) -> str:
-    return f"{holder}.{name}" if is_name(name) and name not in METHOD_NAMES else f"{holder}[{literal(name)}]"
+    if is_name(name) and name not in METHOD_NAMES:
+        return f"{holder}.{name}"
+    return f"{holder}[{literal(name)}]"
 
 
 def _test(holder: str, having: Having) -> str:
@@ -116,11 +121,15 @@ def _test(holder: str, having: Having) -> str:
 
 def _filtered(item: str, items: str, holder: str, filters: list[Having]) -> str:
     tests = " and ".join(_test(holder, having) for having in filters)
-    return f"[{item} for {item} in {items} if {tests}]" if tests else items
+    if not tests:
+        return items
+    return f"[{item} for {item} in {items} if {tests}]"
 
 
 def _count(items: str, comparison: Comparison) -> str:
-    return f"assert len({items}) == {comparison.value}" if comparison.operator == "equals" else f"assert {items}"
+    if comparison.operator == "equals":
+        return f"assert len({items}) == {comparison.value}"
+    return f"assert {items}"
 
 
 def _is_step(step: OrderStep) -> str:

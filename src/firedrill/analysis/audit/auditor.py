@@ -50,12 +50,14 @@ _PRETENDS = Mutant("pretends", "Does nothing, and replies as if it had", [], edi
 def audit(session: Session, reports: Sequence[ReportLike], max_attempts: int | None) -> AuditResult:
     """Audit each drill by varying one of `reports`, or else its latest pass. `max_attempts` is for each drill."""
     require_range("max_attempts", max_attempts, 1, 1_000_000)
-    context, analysis = session.context, AnalysisRun("audit", session.signal)
+    context = session.context
+    analysis = AnalysisRun("audit", session.signal)
     named = [Tape.load(report, context.storage.runs) for report in reports]
     if others := {tape.run.identity.drill_id for tape in named} - {drill.id for drill in session.drills}:
         raise UsageError(f'One of the reports is of the drill "{min(others)}", which is not being audited.')
     history = read_history(context.storage.reports)
-    audits, attempts = [], 0
+    audits = []
+    attempts = 0
     for drill in session.drills:
         auditor = _Auditor(analysis, context, drill)
         tapes = [tape for tape in named if tape.run.identity.drill_id == drill.id]
@@ -64,7 +66,8 @@ def audit(session: Session, reports: Sequence[ReportLike], max_attempts: int | N
             break
         audits.append(found)
         attempts += auditor.attempts
-    survivors, caught = sum(len(one.survivors) for one in audits), sum(one.caught for one in audits)
+    survivors = sum(len(one.survivors) for one in audits)
+    caught = sum(one.caught for one in audits)
     unsure = sum(one.verdict == "inconclusive" for one in audits)
     summary = f"the checks catch {caught:,} of {counted(caught + survivors, 'wrong behaviour')}"
     if unsure:
@@ -81,7 +84,9 @@ def audit(session: Session, reports: Sequence[ReportLike], max_attempts: int | N
 
 
 def _latest_passes(context: RunContext, history: History, drill: Drill) -> Iterator[Tape]:
-    test_file = context.build.test_file.path if context.build.test_file else None
+    test_file = None
+    if context.build.test_file:
+        test_file = context.build.test_file.path
     passes = [run for run in history.runs if run.drill_id == drill.id and run.outcome == "passed" and not run.purpose]
     for run in reversed(passes[-RUNS_TRIED:]):
         with suppress(FiredrillError):  # a damaged one is as good as gone
@@ -101,7 +106,9 @@ class _Auditor:
 
     def __init__(self, analysis: AnalysisRun, context: RunContext, drill: Drill) -> None:
         self.attempts = 0
-        self._analysis, self._context, self._drill = analysis, context, drill
+        self._analysis = analysis
+        self._context = context
+        self._drill = drill
         self._definition = DrillDefinition.of(context.build, drill)
         self._tape: Tape | None = None
         self._good: Ending | None = None
@@ -173,7 +180,8 @@ class _Auditor:
     ) -> Ending:
         """Play these moves, under the drill's checks and `extra`. With None, the agent only connects."""
         self.attempts += 1
-        context, drill = self._context, self._drill
+        context = self._context
+        drill = self._drill
         seed = int(self._tape.run.identity.seed if self._tape else context.build.seed)
         job = self._analysis.job(context, drill, (seed + reseed) % 2**64)
         job.drill = replace(drill, assertions=[*drill.assertions, *extra])
@@ -228,7 +236,9 @@ class _Auditor:
         return [one for one in suggestions if all(ending.checks.get(one.tried.id) == "passed" for ending in endings)]
 
     def _suggestions(self, checks: list[CheckSpec]) -> Iterator[_Suggestion]:
-        writer = AssertWriter(self._context.build, self._definition) if self._definition else None
+        writer = None
+        if self._definition:
+            writer = AssertWriter(self._context.build, self._definition)
         for number, check in enumerate(checks):
             if writer is None:
                 yield _Suggestion(check, replace(check, id=f"{check.id}?{number}", gate=False))
@@ -248,7 +258,9 @@ class _Auditor:
         return found._replace(check=replace(found.check, id=self._ids.setdefault(found.tried.id, free)))
 
     def _first_to_fail(self, mutant: Mutant, suggestions: list[_Suggestion]) -> _Suggestion | None:
-        statuses = self._play_mutant(mutant, [one.tried for one in suggestions]).checks if suggestions else {}
+        statuses = {}
+        if suggestions:
+            statuses = self._play_mutant(mutant, [one.tried for one in suggestions]).checks
         return next((one for one in suggestions if statuses.get(one.tried.id) == "failed"), None)
 
     def _survivor(self, mutant: Mutant, ending: Ending, suggested: _Suggestion | None) -> Survivor:
@@ -276,7 +288,8 @@ class _Auditor:
         good = self._good or ending
         for key in sorted(good.rows.keys() | ending.rows.keys()):
             if not equal(good.row(key), ending.row(key)):
-                rows, name = self._redactor.redact([good.row(key), ending.row(key)]), self._redactor.redact(key[2])
+                rows = self._redactor.redact([good.row(key), ending.row(key)])
+                name = self._redactor.redact(key[2])
                 change = row_change((key[0], key[1], name), *rows)
                 fields = [f"{f.path} is {f.after or 'absent'}, not {f.before or 'absent'}" for f in change.fields[:3]]
                 how = {"inserted": "is extra", "deleted": "is missing"}.get(change.change)

@@ -30,7 +30,8 @@ def has_effects(transaction: Sequence[Entry]) -> bool:
 
 class Ending:
     def __init__(self, playback: Playback, sealed: Sealed) -> None:
-        self.run, self.entries = sealed.run, sealed.entries
+        self.run = sealed.run
+        self.entries = sealed.entries
         self.passed = sealed.run.verdict == "passed"
         self.made = playback.transactions(sealed.entries)
         self.rows: dict[RowKey, JsonObject | None] = {
@@ -45,7 +46,9 @@ class Ending:
         return self.baseline.rows(key[:2]).get(key[2])
 
     def row(self, key: RowKey) -> JsonObject | None:
-        return self.rows[key] if key in self.rows else self.at_start(key)
+        if key in self.rows:
+            return self.rows[key]
+        return self.at_start(key)
 
     @cached_property
     def writes(self) -> list[Move]:

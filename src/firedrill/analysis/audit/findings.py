@@ -41,7 +41,9 @@ class ListStyle(Record):
     @classmethod
     def of(cls, root: Path, source_path: str) -> "ListStyle":
         file = Reader(root).value(source_path)
-        extent = file.at.document.extent(("assertions", 0), key=False) if file else None
+        extent = None
+        if file:
+            extent = file.at.document.extent(("assertions", 0), key=False)
         if file is None or extent is None:  # it has changed or gone since the build
             return cls("  ", source_path.lower().endswith(".json"))
         before = file.at.document.text[: extent[0]]
@@ -92,7 +94,10 @@ class DrillAudit(Judged, kw_only=True):
         for one in self.survivors[:MAX_PRINTED]:
             yield f"  Still passes: {one.description}" + (f"  {one.call}" if one.call else "")
             yield from (f"    {effect}" for effect in one.effects)
-            yield f"    The check {one.check['id']}, below, would catch it." if one.check else f"    {one.advice}"
+            if one.check:
+                yield f"    The check {one.check['id']}, below, would catch it."
+            else:
+                yield f"    {one.advice}"
         if len(self.survivors) > MAX_PRINTED:
             yield f"  … and {len(self.survivors) - MAX_PRINTED:,} more in the report"
         yield from (f"  Note: {note}" for note in self.notes)
@@ -112,5 +117,7 @@ class AuditResult(Analysis, kw_only=True):
 
     def lines(self) -> list[str]:
         drills = sorted(self.drills, key=lambda drill: ("passed", "inconclusive", "failed").index(drill.verdict))
-        idle = [f"\nDoing nothing passes {', '.join(self.idle_passes)}"] if self.idle_passes else []
+        idle = []
+        if self.idle_passes:
+            idle = [f"\nDoing nothing passes {', '.join(self.idle_passes)}"]
         return [line for drill in drills for line in drill.lines()] + idle

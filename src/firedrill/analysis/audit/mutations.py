@@ -31,7 +31,9 @@ class Mutations:
     """Yields the mutants of a good run. `play` is for finding out which other rows a write can be aimed at."""
 
     def __init__(self, build: Build, good: Ending, play: Callable[[Sequence[Move]], Ending]) -> None:
-        self._build, self._good, self._play = build, good, play
+        self._build = build
+        self._good = good
+        self._play = play
         self._moves = [move for move, _ in good.made]
         self._places = {move.number: at for at, move in enumerate(self._moves)}
 
@@ -75,7 +77,8 @@ class Mutations:
     def _redirected(self, move: Move) -> Iterator[Mutant]:
         for path, value in islice(leaves(move.arguments), MAX_ALTERATIONS):
             if aimed := self._first_that_writes(move, list(self._redirections(move, path, value))):
-                other, number = f"another {path_text(path)}", move.number
+                other = f"another {path_text(path)}"
+                number = move.number
                 yield Mutant("redirected", f"Aims call #{number} at {other}", self._with(move, aimed), aimed)
                 yield Mutant("stray", f"Also makes call #{number} on {other}", self._with(move, move, aimed), aimed)
 
@@ -86,7 +89,9 @@ class Mutations:
             probes += self._redirections(move, path, value)
         found = self._first_that_writes(move, probes)
         description = f"Changes call #{move.number} so that it writes"
-        return Mutant("altered", description, self._with(move, found), found) if found else None
+        if not found:
+            return None
+        return Mutant("altered", description, self._with(move, found), found)
 
     def _redirections(self, move: Move, path: Path, value: Json) -> Iterator[Move]:
         """Yield the call for other rows than this argument names: bare, and with what it copied from the row."""

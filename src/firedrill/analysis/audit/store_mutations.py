@@ -29,7 +29,9 @@ def store_mutants(good: Ending) -> Iterator[Mutant]:
         if key[0] in good.stores and key[:2] != (DATABASE, SCHEMA_TABLE):
             written[key[:2]].append(key)
     for key in (key for keys in written.values() for key in keys[:ROWS_TRIED]):
-        name, before, after = _name(key), good.at_start(key), good.rows[key]
+        name = _name(key)
+        before = good.at_start(key)
+        after = good.rows[key]
         yield Mutant("dropped", f"Leaves {name} as it was", moves, edits=_with(good, ChangedRow(*key, before)))
         fields = [field for field in changed_fields(before or {}, after or {}) if field not in _DERIVED[key[0]]]
         for field in fields[:FIELDS_TRIED] if after else ():

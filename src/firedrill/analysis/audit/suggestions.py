@@ -62,7 +62,9 @@ def _count(number: int) -> Comparison:
 
 def _like(value: Json) -> Comparison:
     """Compare with a value. A model words its prose anew each time, so of prose ask only for the main word."""
-    words = re.findall(r"[\w#@.$-]*\w", value) if isinstance(value, str) else []
+    words = []
+    if isinstance(value, str):
+        words = re.findall(r"[\w#@.$-]*\w", value)
     if len(words) < PROSE_WORDS and not (len(words) > 1 and value.endswith((".", "!", "?"))):
         return Comparison("equals", value)
     return Comparison("contains", max(words, key=lambda word: (any(map(str.isdigit, word)), len(word))))
@@ -105,7 +107,9 @@ def _on_the_rest(good: Ending) -> Iterator[CheckSpec]:
     sizes = Counter(key[:2] for key in good.rows)
     for key, row in good.rows.items():
         before = good.at_start(key)
-        fields = changed_fields(before, row) if before is not None and row is not None else None
+        fields = None
+        if before is not None and row is not None:
+            fields = changed_fields(before, row)
         named.append(Exemption(*key, fields=fields))
         if before is None or sizes[key[:2]] > MAX_NAMED_ROWS:
             loose[key[:2]] = Exemption(*key[:2])
@@ -121,7 +125,8 @@ def _on_events(good: Ending) -> Iterator[CheckSpec]:
     for entry in good.events:
         groups[str(entry.event), entry.phase].append(entry)
     for (name, phase), entries in groups.items():
-        event, payloads = entries[0].event, [entry.payload for entry in entries]
+        event = entries[0].event
+        payloads = [entry.payload for entry in entries]
         yield EventCount(id=f"{name} count", event=event, phase=phase, comparison=_count(len(entries)))
         for having, number in _filters(payloads, payloads):
             id = f"{name} {having.path[0]}"
@@ -139,7 +144,8 @@ def _on_calls(good: Ending) -> Iterator[CheckSpec]:
         committed = [call.invocation.arguments for call in calls if call.committed and call.invocation.operation == ref]
         yield OperationCount(id=f"{name} count", operation=ref, committed=True, comparison=_count(len(committed)))
         for having, number in _filters((move.arguments for move in moves), committed):
-            id, count = f"{name} {having.path[0]}", _count(number)
+            id = f"{name} {having.path[0]}"
+            count = _count(number)
             yield OperationCount(id=id, operation=ref, committed=True, having=[having], comparison=count)
     for first, second in islice(pairwise(good.writes), MAX_ORDERS):
         told_apart = [name for name, value in first.arguments.items() if second.arguments.get(name) != value]

@@ -105,7 +105,8 @@ def _numbers_for_faults(context: RunContext, job: Job, tape: Tape, cancel: Abort
     probes = {str(op): ActiveFault(op.package_id, f"?{op}", MAX_SAFE_INTEGER, None, op, "before") for op in operations}
     start = replace(start, faults=[*start.faults, *probes.values()])
     playback = Playback(context, replace(job, start=start), tape, cancel)
-    world, first_at = playback.attempt.world, dict[tuple[str, int], int]()
+    world = playback.attempt.world
+    first_at = dict[tuple[str, int], int]()
 
     def note(transaction: Sequence[Entry]) -> None:
         if isinstance(entry := transaction[0], OperationEntry):

@@ -73,7 +73,8 @@ class SweepResult(Analysis, kw_only=True):
 
     @property
     def grid(self) -> list[tuple[Row, list[Cell | None]]]:
-        cells, columns = {(cell.call, cell.failure): cell for cell in self.cells}, self.columns
+        cells = {(cell.call, cell.failure): cell for cell in self.cells}
+        columns = self.columns
         return [(row, [cells.get((row.call, name)) for name in columns]) for row in self.calls]
 
     @property
@@ -87,7 +88,8 @@ class SweepResult(Analysis, kw_only=True):
 
     def _grid_lines(self) -> Iterator[str]:
         heads = [shortened(f"#{row.call}  {row.operation} {fields_text(row.arguments)}", 72) for row in self.calls]
-        left, widths = max(map(len, heads), default=0), [max(len(name), 12) for name in self.columns]
+        left = max(map(len, heads), default=0)
+        widths = [max(len(name), 12) for name in self.columns]
 
         def line(head: str, words: list[str]) -> str:
             return f"  {head:<{left}}   {'  '.join(map(str.ljust, words, widths))}".rstrip()
@@ -95,7 +97,10 @@ class SweepResult(Analysis, kw_only=True):
         yield line("", self.columns)
         for head, (row, cells) in zip(heads, self.grid, strict=True):
             words = ["-" if cell is None else cell.word.replace("failed", "FAILED") for cell in cells]
-            yield f"  {head:<{left}}   not swept: {row.skipped}" if row.skipped else line(head, words)
+            if row.skipped:
+                yield f"  {head:<{left}}   not swept: {row.skipped}"
+            else:
+                yield line(head, words)
 
     def _finding_lines(self) -> Iterator[str]:
         explained: set[str | None] = set()  # each cause is told in full once

@@ -94,4 +94,6 @@ def _analyse(console: Console, work: Callable[[AbortSignal], Analysis]) -> int:
         console.result("completed", **result.to_dict())
     else:
         console.say_verdicts(result.text())
-    return interrupted_status(interrupt) if interrupt else int(result.verdict != "passed")
+    if interrupt:
+        return interrupted_status(interrupt)
+    return int(result.verdict != "passed")

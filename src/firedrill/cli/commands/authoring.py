@@ -52,11 +52,13 @@ def format_command(console: Console, check: bool) -> int:
     changed = reformatted(root)
     files = counted(len(changed), "file")
     if check and changed:
-        status, ending = "changes_required", f"{files} to format; run `firedrill format`"
+        status = "changes_required"
+        ending = f"{files} to format; run `firedrill format`"
     else:
         for name, text in changed.items():
             rewrite(root / name, text)
-        status, ending = "success", f"{files} formatted" if changed else f"{files} to format"
+        status = "success"
+        ending = f"{files} formatted" if changed else f"{files} to format"
     console.result(status, "\n".join([*changed, ending]), changed=list(changed))
     return int(status != "success")
 

@@ -85,10 +85,13 @@ def _remote_origin() -> str | None:
     """Return where this copy was installed from, as PEP 610 records it, unless that is on this machine."""
     text = next((found.read_text("direct_url.json") for found in distributions(name=_NAME)), None)
     origin = decode(text or "{}")
-    url, vcs = origin.get("url", "file:"), origin.get("vcs_info")
+    url = origin.get("url", "file:")
+    vcs = origin.get("vcs_info")
     if url.startswith("file:"):
         return None
-    folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
+    folder = ""
+    if "subdirectory" in origin:
+        folder = f"#subdirectory={origin['subdirectory']}"
     return (f"{vcs['vcs']}+{url}@{vcs['commit_id']}" if vcs else url) + folder
 
 

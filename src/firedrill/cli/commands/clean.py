@@ -29,12 +29,15 @@ def command(console: Console, keep: int | None, older_than: str | None, dry_run:
     if keep is None and older_than is None:
         raise UsageError("Say what to keep: --keep 200, --older-than 30d, or both. --keep 0 removes every run.")
     retention = Retention(keep, None if older_than is None else _ago(older_than))
-    root, options = find_results_root(console.root), RunOptions.of(folders)
+    root = find_results_root(console.root)
+    options = RunOptions.of(folders)
     storage = Storage(root / options.run_directory, root / options.report_directory)
     if not dry_run and storage.recover(root):
         write_index(storage.reports)
     cleaned = clean(root, storage.runs, storage.reports, retention, dry_run=dry_run)
-    worlds = f", {counted(len(cleaned.worlds), 'standalone world')}" if cleaned.worlds else ""
+    worlds = ""
+    if cleaned.worlds:
+        worlds = f", {counted(len(cleaned.worlds), 'standalone world')}"
     removed = f"{counted(len(cleaned.runs), 'run')}{worlds} and {counted(len(cleaned.builds), 'build')}"
     text = f"{'Would remove' if dry_run else 'Removed'} {removed} ({size_text(cleaned.bytes)})"
     text += f", keeping {counted(cleaned.kept_runs, 'run')}."

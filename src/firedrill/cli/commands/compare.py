@@ -39,10 +39,13 @@ def command(console: Console, baseline: Path, candidate: Path, fail_on_change: b
 
 def _compare_runs(console: Console, baseline: Path, candidate: Path, html: Path | None) -> bool:
     compared = ComparedReports(baseline, candidate)
-    page, summary = ComparePage(compared), compared.summary()
+    page = ComparePage(compared)
+    summary = compared.summary()
     if html:
         replace_file(html, offline().render("compare.html", comparison=page))
-    judged = "; the verdict or a check's status differs" if compared.judged_differently else ""
+    judged = ""
+    if compared.judged_differently:
+        judged = "; the verdict or a check's status differs"
     console.result(
         "success", f"{page.text()}\n{summary.outcome.replace('_', ' ').upper()}{judged}", **summary.to_dict()
     )

@@ -106,7 +106,8 @@ def verify_command(console: Console, report: Path, server: str | None, key: Path
             raise
         console.result("failed", code=error.code, message=error.message, details=error.details or None, attested=False)
         return error.exit_code
-    run, manifest = verified.result, verified.manifest
+    run = verified.result
+    manifest = verified.manifest
     identity = run.identity
     note = UNCHECKED if signed else UNSIGNED
     if statement:

@@ -34,7 +34,8 @@ def command(console: Console, once: bool, **flags: Any) -> int:
     outcomes: Counter[str] = Counter()
 
     def report(attempt: AttemptResult) -> None:
-        run, directory = attempt.result, attempt.report.directory
+        run = attempt.result
+        directory = attempt.report.directory
         outcomes[run.outcome] += 1
         fields = {"runId": run.identity.run_id, "drillId": run.identity.drill_id, "verdict": run.outcome}
         text = f"{label(run).upper()}  {run.identity.drill_id}  {attempt.report.files.html}"
@@ -45,6 +46,9 @@ def command(console: Console, once: bool, **flags: Any) -> int:
         console.say(f"Taking runs from {options.server}{'' if once else '; Ctrl-C stops'}", err=True)
         stop = AbortSignal()
         _, interrupt = interruptibly(lambda: work_through_queue(context, stop, report, once=once), stop)
-    total, passed = outcomes.total(), outcomes["passed"]
+    total = outcomes.total()
+    passed = outcomes["passed"]
     console.result("completed", f"{counted(total, 'run')}, {passed:,} passed", compact=True, runs=total, passed=passed)
-    return interrupted_status(interrupt) if interrupt else int(passed < total)
+    if interrupt:
+        return interrupted_status(interrupt)
+    return int(passed < total)

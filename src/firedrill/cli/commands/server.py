@@ -52,7 +52,10 @@ def server_command(
         link = url + keys.link if keys.link else None
         lines = {"Server": url, "Sign in": link, "API token": keys.token}
         text = "".join(f"{name:<11}{value}\n" for name, value in lines.items() if value)
-        text += "These are shown only now. Ctrl-C stops the server." if link else "Ctrl-C stops the server."
+        if link:
+            text += "These are shown only now. Ctrl-C stops the server."
+        else:
+            text += "Ctrl-C stops the server."
         console.result("ready", text, compact=True, url=url, token=keys.token, signInUrl=link, sandboxed=not cause)
 
     public_url = flags.pop("public_url")

@@ -172,7 +172,8 @@ def _run(run: RunResult) -> JsonObject:
 
 
 def _trial(trial: TrialResult) -> JsonObject:
-    run, files = trial.result, trial.report.files
+    run = trial.result
+    files = trial.report.files
     hashes = {key: run[key] for key in ("status", "stateHash", "trajectoryHash") if key in run}
     reports = {"htmlReport": files.html, "jsonReport": files.json, "junitReport": files.junit}
     return {"trial": trial.trial, "seed": trial.seed} | hashes | reports

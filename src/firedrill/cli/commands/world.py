@@ -63,7 +63,11 @@ def ask(path: str, document: JsonObject | None, wanted: str) -> Any:
     url, token = _binding()
     headers = {"authorization": f"Bearer {token}", "content-type": "application/json"}
     try:
-        method, body = ("GET", None) if document is None else ("POST", encode(document))
+        if document is None:
+            method = "GET"
+            body = None
+        else:
+            method, body = "POST", encode(document)
         status, content = exchange(method, url + path, headers, body, limit=MAX_REPLY_BYTES)
         reply = parse(content)
     except OSError as error:

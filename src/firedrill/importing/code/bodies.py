@@ -23,7 +23,9 @@ class Body:
 
     @property
     def returns_row(self) -> bool:
-        verb, result, resource = self._plan.verb, self._plan.result, self._plan.resource
+        verb = self._plan.verb
+        result = self._plan.result
+        resource = self._plan.resource
         if verb == "list" or result is None or not shows_row(result, resource):
             return False
         return verb != "delete" or result.fields.keys() <= resource.row.fields.keys()
@@ -33,7 +35,8 @@ class Body:
         return [*self._preamble(), *verbs.get(self._plan.verb, self._update)()]
 
     def _preamble(self) -> Iterator[Code]:
-        plan, parent = self._plan, self._plan.resource.parent
+        plan = self._plan
+        parent = self._plan.resource.parent
         if plan.holder:
             yield call("args = unwrapped", "args", quoted(plan.holder))
         if plan.unhandled:
@@ -46,7 +49,8 @@ class Body:
             yield call("found", "ctx", self._tables[parent], self._row_id(self._keys[: parent.depth + 1]))
 
     def _stores_null(self, name: str) -> bool:
-        shape, row = self._arguments[name].shape, self._plan.resource.row
+        shape = self._arguments[name].shape
+        row = self._plan.resource.row
         means_left_out = self._plan.verb == "list" or shape.keywords.get("default", ...) is None
         return not means_left_out and row.fields[name].shape.admits(None)
 
@@ -54,7 +58,9 @@ class Body:
         if len(keys) == 1 and not last and list(self._arguments[keys[0]].shape.kinds) == ["string"]:
             return keys[0]
         parts = [*keys, last] if last else keys
-        return f"str({parts[0]})" if len(parts) == 1 else 'f"' + "/".join(f"{{{key}}}" for key in parts) + '"'
+        if len(parts) == 1:
+            return f"str({parts[0]})"
+        return 'f"' + "/".join(f"{{{key}}}" for key in parts) + '"'
 
     def _return(self, row: Code) -> Code:
         return around("return ", wrapped_row(self._plan, row))
@@ -72,7 +78,8 @@ class Body:
         yield self._return(call("found", "ctx", self._table, self._row_id(self._keys)))
 
     def _update(self) -> Iterator[Code]:
-        plan, key = self._plan, self._plan.resource.key
+        plan = self._plan
+        key = self._plan.resource.key
         yield f"row_id = {self._row_id(self._keys)}"
         yield call("row: Any = found", "ctx", self._table, "row_id")
         if fixed := [name for name in plan.fields if name in (key, *plan.endpoint.read_only)]:
@@ -98,19 +105,24 @@ class Body:
     def _list(self) -> Iterator[Code]:
         plan = self._plan
         yield from self._list_defaults()
-        prefix = ['f"' + "".join(f"{{{key}}}/" for key in self._keys) + '"'] if self._keys else []
+        prefix = []
+        if self._keys:
+            prefix = ['f"' + "".join(f"{{{key}}}/" for key in self._keys) + '"']
         rows = call("under", "ctx", self._table, *prefix)
-        rows = call("matching", rows, "args", *map(quoted, plan.fields)) if plan.fields else rows
+        if plan.fields:
+            rows = call("matching", rows, "args", *map(quoted, plan.fields))
         if not (plan.paging or plan.envelope):
             yield around("return ", rows)
             return
         yield around("rows = ", rows)
-        page, more = "rows", "False"
+        page = "rows"
+        more = "False"
         if plan.paging:
             yield from self._page()
             page = "rows[start:]"
         if "size" in plan.paging:
-            page, more = "rows[start : start + size]", "start + size < len(rows)"
+            page = "rows[start : start + size]"
+            more = "start + size < len(rows)"
             if points_to_next_page(plan):
                 yield f"if {more}:"
                 yield f"{INDENT}raise NotImplementedError({quoted(_NEXT_PAGE)})"
@@ -135,12 +147,16 @@ class Body:
             first = first_page(self._plan)
             yield f"start = max(args.get({named['number']}, {first}){' - 1' if first else ''}, 0) * size"
         else:
-            yield f"start = max(args.get({named['offset']}, 0), 0)" if "offset" in named else "start = 0"
+            if "offset" in named:
+                yield f"start = max(args.get({named['offset']}, 0), 0)"
+            else:
+                yield "start = 0"
 
 
 def new_row(plan: Plan) -> dict[str, Code]:
     """Return a value for every field that the description promises, and that the caller need not send."""
-    resource, arguments = plan.resource, plan.arguments
+    resource = plan.resource
+    arguments = plan.arguments
     values: dict[str, Code] = {}
     for name, (shape, required) in resource.row.fields.items():
         sent = arguments[name] if name in plan.fields else None
@@ -169,7 +185,9 @@ def _is_date_time(shape: Shape) -> bool:
 def _new_id(shape: Shape, noun: str) -> str:
     if "string" not in shape.kinds:
         return "new_number(ctx)"
-    return "new_uuid(ctx)" if shape.kinds["string"].get("format") == "uuid" else f'f"{noun}_{{new_number(ctx)}}"'
+    if shape.kinds["string"].get("format") == "uuid":
+        return "new_uuid(ctx)"
+    return f'f"{noun}_{{new_number(ctx)}}"'
 
 
 def starting_value(name: str, shape: Shape) -> Code:
@@ -203,7 +221,9 @@ def _success_fields(fields: dict[str, Field]) -> list[tuple[str, Code]]:
 def _success_value(name: str, shape: Shape) -> Code:
     is_status = shape.kinds and name in ("", "deleted", "success", "ok", "result", "status")
     fitting = [word for word in (True, "success", "ok", "deleted") if is_status and shape.admits(word)]
-    return literal(fitting[0]) if fitting else starting_value(name, shape)
+    if fitting:
+        return literal(fitting[0])
+    return starting_value(name, shape)
 
 
 def wrapped_page(plan: Plan, page: str, more: str) -> dict[str, Code]:
@@ -221,7 +241,8 @@ def _page_fields(plan: Plan, fields: dict[str, Field], more: str, *, is_outer: b
     values: dict[str, Code] = dict(_success_fields(fields))
     roles = {argument: role for role, argument in plan.paging.items()}
     for name, (shape, _) in fields.items():
-        spelling, is_number = "_".join(words(name)), shape.admits(2)
+        spelling = "_".join(words(name))
+        is_number = shape.admits(2)
         if is_number and re.fullmatch("total(_count|_items|_results|_size)?|count", spelling):
             values[name] = "len(rows)"
         elif shape.admits(True) and re.fullmatch("(has_)?more|has_next(_page)?", spelling):
@@ -239,13 +260,18 @@ def _page_fields(plan: Plan, fields: dict[str, Field], more: str, *, is_outer: b
 
 def first_page(plan: Plan) -> int:
     shape = plan.arguments[plan.paging["number"]].shape
-    return 0 if 0 in (shape.default, shape.kinds["integer"].get("minimum")) else 1
+    if 0 in (shape.default, shape.kinds["integer"].get("minimum")):
+        return 0
+    return 1
 
 
 def points_to_next_page(plan: Plan) -> bool:
     names: list[str] = []
     for name, (shape, _) in _envelope_fields(plan).items():
-        names += shape.fields if shape.fields and re.fullmatch(_PAGE_NOTES, name) else [name]
+        if shape.fields and re.fullmatch(_PAGE_NOTES, name):
+            names += shape.fields
+        else:
+            names.append(name)
     return plan.endpoint.links_pages or any(
         re.search(f"^next|cursor|token|links|{_PAGE_NOTES}", name.lower()) for name in names
     )
@@ -253,7 +279,9 @@ def points_to_next_page(plan: Plan) -> bool:
 
 def acknowledgement(plan: Plan) -> Code:
     """Return what a delete answers when that is not the row."""
-    result, key, argument = plan.result, plan.resource.key, plan.endpoint.keys[-1]
+    result = plan.result
+    key = plan.resource.key
+    argument = plan.endpoint.keys[-1]
     assert result
     if not result.fields:
         return _success_value("", result)

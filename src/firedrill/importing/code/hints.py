@@ -31,7 +31,8 @@ class Use(NamedTuple):
         return Use(self.is_input, self.levels - 1)
 
 
-INPUT, OUTPUT = Use(True, 5), Use(False, 2)
+INPUT = Use(True, 5)
+OUTPUT = Use(False, 2)
 
 
 class Hints:
@@ -68,14 +69,18 @@ class Hints:
         hint = self.of(field.shape, name, use.inner)
         if not use.is_input:
             return hint
-        return subscript("Required", described(hint, field.shape)) if field.required else described(hint, field.shape)
+        if field.required:
+            return subscript("Required", described(hint, field.shape))
+        return described(hint, field.shape)
 
     def _of_kind(self, shape: Shape, kind: str, name: str, use: Use) -> Code:
         if kind == "object":
             return self._object(shape, name, use)
         hint: Code = _PLAIN.get(kind) or subscript("list", self.of(shape.items, singular(name), _below(shape, use)))
         bounds = _bounds(shape, kind) if use.is_input else []
-        return subscript("Annotated", hint, call("Meta", *bounds)) if bounds else hint
+        if not bounds:
+            return hint
+        return subscript("Annotated", hint, call("Meta", *bounds))
 
     def _object(self, shape: Shape, name: str, use: Use) -> Code:
         known = (shape.name, use.is_input, *shape.fields)
@@ -112,12 +117,14 @@ def _below(array: Shape, use: Use) -> Use:
 
 
 def _bounds(shape: Shape, kind: str) -> list[str]:
-    node, bounds = shape.kinds[kind], {}
+    node = shape.kinds[kind]
+    bounds = {}
     for key, name in _BOUNDS.get(kind, {}).items():
         value: Json = node.get(key)
         if is_number(value) and abs(value) <= MAX_SAFE_INTEGER and (kind == "number" or value == int(value)):
             exclusive = node.get(f"exclusive{key.title()}") is True  # as OpenAPI 3.0 says it
-            name = name.replace("e", "t") if exclusive else name
+            if exclusive:
+                name = name.replace("e", "t")
             if value >= 0 or name in _NUMERIC.values():
                 bounds[name[:3] if "_" in name else name[0]] = f"{name}={value if kind == 'number' else int(value)}"
     return list(bounds.values())

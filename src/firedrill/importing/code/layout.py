@@ -76,7 +76,9 @@ def literal(value: Json) -> Code:
     pieces = textwrap.wrap(
         str(value), 78, expand_tabs=False, replace_whitespace=False, drop_whitespace=False, break_on_hyphens=False
     )
-    return Group("(", [quoted(piece) for piece in pieces], ")", "") if len(pieces) > 1 else quoted(str(value))
+    if len(pieces) > 1:
+        return Group("(", [quoted(piece) for piece in pieces], ")", "")
+    return quoted(str(value))
 
 
 def quoted(text: str) -> str:

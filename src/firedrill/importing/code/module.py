@@ -64,7 +64,8 @@ class Module:
         return lines(call(f"{name} = tool.table", quoted(name), self._rows[resource]))
 
     def _function(self, endpoint: Endpoint) -> Block:
-        plan, id = self._plans.get(endpoint), self.operation_ids[endpoint]
+        plan = self._plans.get(endpoint)
+        id = self.operation_ids[endpoint]
         body = Body(plan, self.tables) if plan else None
         statements = body.statements() if body else [_unimplemented(endpoint)]
         parameters = list(self._parameters(endpoint, id))
@@ -95,7 +96,9 @@ class Module:
             return subscript("list", self._rows[plan.resource])
         if plan and returns_row:
             return self._rows[plan.resource]
-        hint = self._hints.of(endpoint.result, f"{id} result", OUTPUT) if endpoint.result else "None"
+        hint: Code = "None"
+        if endpoint.result:
+            hint = self._hints.of(endpoint.result, f"{id} result", OUTPUT)
         return hint if len(str(hint)) <= 90 else "Any"
 
 
@@ -126,7 +129,9 @@ def _helpers_for(code: str) -> list[str]:
     used = _names_in(code)
     ours = [one for one in vars(helpers).values() if inspect.isfunction(one) and one.__name__ in used]
     sources = [inspect.getsource(helper).rstrip() for helper in ours]
-    return ['T = TypeVar("T")', *sources] if "T" in _names_in("\n".join(sources)) else sources
+    if "T" not in _names_in("\n".join(sources)):
+        return sources
+    return ['T = TypeVar("T")', *sources]
 
 
 def _names_in(source: str) -> set[str]:

@@ -79,7 +79,8 @@ class Client:
 def service_at(transport: Transport) -> Service:
     with closing(transport):
         client = Client(transport)
-        name, tools = client.greet(), client.tools()
+        name = client.greet()
+        tools = client.tools()
     if not tools:
         raise ServerError("The server lists no tools, so there is nothing to import.")
     groups: dict[str, list[tuple[Verb, Endpoint]]] = defaultdict(list)
@@ -93,7 +94,8 @@ def service_at(transport: Transport) -> Service:
 
 
 def _endpoint(tool: JsonObject) -> Endpoint:
-    name, arguments = tool["name"], Shape(part(tool, "inputSchema", dict))
+    name = tool["name"]
+    arguments = Shape(part(tool, "inputSchema", dict))
     return Endpoint(
         name=name,
         origin=name,
@@ -109,7 +111,9 @@ def _meaning(name: str) -> tuple[Verb, str] | None:
     """Split a name such as `create_note` or `crm_get_contact` into its one verb and its noun."""
     verbs = [word for word in words(name) if word in _VERBS]
     noun = [word for word in words(name) if word not in _VERBS]
-    return (_VERBS[verbs[0]], singular("_".join(noun))) if len(verbs) == 1 and noun else None
+    if len(verbs) == 1 and noun:
+        return _VERBS[verbs[0]], singular("_".join(noun))
+    return None
 
 
 def _family(noun: str, members: list[tuple[Verb, Endpoint]]) -> Family | None:
@@ -128,7 +132,8 @@ def _keys(read: Endpoint, noun: str) -> list[str]:
     """Return the arguments that find a row, with the row's own last."""
     required = [name for name, field in read.arguments.items() if field.required]
     own = [name for name in required if words(name)[:1] in (["id"], noun.split("_")[-1:], noun.split("_")[:1])]
-    own = required if len(required) == 1 else own
+    if len(required) == 1:
+        own = required
     if len(own) != 1 or not all(map(is_spellable, required)):
         return []
     return [*(name for name in required if name not in own), *own]

@@ -42,7 +42,8 @@ def _reply_to(request: JsonObject, texts: Iterator[bytes]) -> JsonObject | None:
 
 
 def _lines(stream: IO[bytes] | HTTPResponse, timeout_s: float) -> Iterator[bytes]:
-    deadline, room = time.monotonic() + timeout_s, MAX_REPLY_BYTES
+    deadline = time.monotonic() + timeout_s
+    room = MAX_REPLY_BYTES
     while line := stream.readline(room + 1):
         if (room := room - len(line)) < 0:
             raise ServerError(f"The server's reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB.")
@@ -82,7 +83,9 @@ class Http:
                 raise ServerError(f"{self._place} answered {response.status}. {_remedy(response)}")
             if session := response.getheader("Mcp-Session-Id"):
                 self._headers["Mcp-Session-Id"] = session
-            return self._reply(message, response) if "id" in message else {}
+            if "id" not in message:
+                return {}
+            return self._reply(message, response)
 
     def close(self) -> None:
         if "Mcp-Session-Id" in self._headers:

@@ -40,7 +40,8 @@ def compare_commands(visit: Visit) -> Response:
 
 
 def run(visit: Visit, run_id: str) -> Response:
-    saved, first = visit.workspace.saved.run(run_id), visit.number("from", 0)
+    saved = visit.workspace.saved.run(run_id)
+    first = visit.number("from", 0)
     page = RunPage(
         saved.run,
         saved.entries,

@@ -23,7 +23,8 @@ def schemas(visit: Visit) -> Response:
 
 
 def data(visit: Visit) -> Response:
-    build, drill_id = visit.workspace.compiled(), visit.query.get("drill") or None
+    build = visit.workspace.compiled()
+    drill_id = visit.query.get("drill") or None
     start = build.start(drill_id=drill_id, scenario_id=visit.query.get("scenario") or None)
     return visit.page("data.html", sheet=sheet(visit, WorldState(build.baseline(start)), build))
 
@@ -43,10 +44,13 @@ def scenarios(visit: Visit) -> Response:
 
 def scenario(visit: Visit, name: str) -> Response:
     """Show a scenario, with the runs that recorded it, whatever the source says now."""
-    build, overview = visit.workspace.compiled(), visit.workspace.saved.overview()
+    build = visit.workspace.compiled()
+    overview = visit.workspace.saved.overview()
     if name not in build.scenarios and not any(run.scenario_id == name for run in overview.runs):
         raise not_found("scenario", name, build.scenarios)
-    start = build.start(scenario_id=name) if name in build.scenarios else None
+    start = None
+    if name in build.scenarios:
+        start = build.start(scenario_id=name)
     return visit.page(
         "scenario.html",
         name=name,

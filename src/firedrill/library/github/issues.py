@@ -35,7 +35,9 @@ def create(
     if not found.row.has_issues:
         ctx.fail("ISSUES_DISABLED", "Issues has been disabled in this repository.")
     issue = GithubIssue(repository=found.name, number=found.issues.last_number() + 1, title=str(title), body=body)
-    issue.user, issue.created_at, issue.updated_at = me(ctx), now(ctx), now(ctx)
+    issue.user = me(ctx)
+    issue.created_at = now(ctx)
+    issue.updated_at = now(ctx)
     issue.labels = labels_named(found, labels or [])
     issue.assignees = _assignees(found, [*filter(None, [assignee]), *(assignees or [])])
     return views.issue(found, found.issues.add(_checked(ctx, issue)), is_new=True)
@@ -64,14 +66,21 @@ def update(
     """Edit, close or reopen an issue. `labels` and `assignees` replace those that it has."""
     found = writable_repo(ctx, owner, repo)
     issue = found.issues.get(issue_number)
-    issue.title = issue.title if title is None else str(title)
-    issue.body = issue.body if body is UNSET else body
-    issue.labels = issue.labels if labels is None else labels_named(found, labels)
-    issue.assignees = issue.assignees if assignees is None else _assignees(found, assignees)
+    if title is not None:
+        issue.title = str(title)
+    if body is not UNSET:
+        issue.body = body
+    if labels is not None:
+        issue.labels = labels_named(found, labels)
+    if assignees is not None:
+        issue.assignees = _assignees(found, assignees)
     if state == "closed" and issue.state == "open":
-        issue.state_reason, issue.closed_at, issue.closed_by = state_reason or "completed", now(ctx), me(ctx)
+        issue.state_reason = state_reason or "completed"
+        issue.closed_at = now(ctx)
+        issue.closed_by = me(ctx)
     elif state == "open" and issue.state == "closed":
-        issue.state_reason, issue.closed_at = "reopened", None
+        issue.state_reason = "reopened"
+        issue.closed_at = None
     issue.state = state or issue.state
     return views.issue(found, found.touch(_checked(ctx, issue)))
 

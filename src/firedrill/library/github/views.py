@@ -59,7 +59,9 @@ def profile(login: str) -> Object:
 
 
 def repository(repo: Repo) -> Object:
-    url, page, (owner, name) = f"/repos/{repo.name}", f"{_SITE}/{repo.name}", repo.name.split("/")
+    url = f"/repos/{repo.name}"
+    page = f"{_SITE}/{repo.name}"
+    owner, name = repo.name.split("/")
     open_issues = sum(issue.state == "open" for issue in repo.issues.all())
     return (
         fields(repo.row, without=["collaborators"])
@@ -88,7 +90,8 @@ def labels_of(repo: Repo, row: GithubIssue) -> list[Object]:
 
 
 def issue(repo: Repo, row: GithubIssue, *, is_new: bool = False) -> Object:
-    url, assignees = f"/repos/{repo.name}/issues/{row.number}", [user(login) for login in row.assignees]
+    url = f"/repos/{repo.name}/issues/{row.number}"
+    assignees = [user(login) for login in row.assignees]
     return (
         fields(row, without=["repository"])
         | {"user": user(row.user), "closed_by": user(row.closed_by) if row.closed_by else None}
@@ -113,4 +116,6 @@ def comment(repo: Repo, row: Comment) -> Object:
 
 
 def _association(repo: Repo, login: str) -> str:
-    return "COLLABORATOR" if login.lower() in repo.assignable else "NONE"
+    if login.lower() in repo.assignable:
+        return "COLLABORATOR"
+    return "NONE"

@@ -48,12 +48,14 @@ def post_message(
     _check_content(ctx, text, markdown_text, blocks, attachments)
     messages = ChannelMessages(ctx, target)
     message = SlackMessage(target.id, messages.next_ts(), me(ctx).id, (markdown_text or text)[:_MAX_POSTED])
-    message.blocks, message.attachments = blocks, attachments
+    message.blocks = blocks
+    message.attachments = attachments
     message.options = present(metadata=metadata, username=username, icon_emoji=icon_emoji, icon_url=icon_url)
     message.options |= present(mrkdwn=mrkdwn, link_names=link_names, parse=parse, as_user=as_user)
     message.options |= present(unfurl_links=unfurl_links, unfurl_media=unfurl_media)
     if thread_ts and (parent := messages.find(thread_ts)):  # given a wrong one, Slack posts to the channel itself
-        message.thread_ts, message.reply_broadcast = parent.thread_ts or parent.ts, reply_broadcast
+        message.thread_ts = parent.thread_ts or parent.ts
+        message.reply_broadcast = reply_broadcast
     return {"channel": target.id, "ts": message.ts, "message": messages.shown(messages.add(message))}
 
 
@@ -119,13 +121,17 @@ def delete(ctx: Context, channel: str, ts: str, as_user: bool | None = None) -> 
 
 def _own_message(ctx: Context, messages: ChannelMessages, ts: str, error: str) -> SlackMessage:
     message = messages.get(ts)
-    return message if message.user == me(ctx).id else ctx.fail(error, f"The message {ts} is someone else's.")
+    if message.user != me(ctx).id:
+        ctx.fail(error, f"The message {ts} is someone else's.")
+    return message
 
 
 @method("chat.getPermalink", *NOT_FOUND)
 def get_permalink(ctx: Context, channel: str, message_ts: str) -> Object:
     """Get the link to a message."""
     message = ChannelMessages(ctx, channel_by_id(ctx, channel)).get(message_ts)
-    thread = f"?thread_ts={message.thread_ts}&cid={channel}" if message.is_reply else ""
+    thread = ""
+    if message.is_reply:
+        thread = f"?thread_ts={message.thread_ts}&cid={channel}"
     link = f"{workspace.URL}archives/{channel}/p{message_ts.replace('.', '')}{thread}"
     return {"channel": channel, "permalink": link}

@@ -100,7 +100,9 @@ def invite(ctx: Context, channel: str, users: str) -> Object:
 
 def _live_channel(ctx: Context, id: str, *kinds: str) -> SlackChannel:
     target = workspace.unarchived(ctx, channel_by_id(ctx, id))
-    return target if target.kind in kinds else ctx.fail(_WRONG_KIND, f"{id} is of the type {target.kind}.")
+    if target.kind not in kinds:
+        ctx.fail(_WRONG_KIND, f"{id} is of the type {target.kind}.")
+    return target
 
 
 @method("conversations.open", "USER_NOT_FOUND", "USER_DISABLED")

@@ -90,7 +90,8 @@ def _ts(moment_us: int) -> str:
 def add_reaction(ctx: Context, channel: str, timestamp: str, name: str) -> Object:
     """React to a message with an emoji's name, such as eyes, without colons."""
     messages = ChannelMessages(ctx, unarchived(ctx, channel_by_id(ctx, channel)))
-    message, user = messages.get(timestamp), me(ctx).id
+    message = messages.get(timestamp)
+    user = me(ctx).id
     if not re.fullmatch(r"[a-z0-9_+'-]+(::skin-tone-[2-6])?", name):
         ctx.fail("INVALID_NAME", f"{name!r} is not an emoji's name.")
     if user in message.reactions.setdefault(name, []):
@@ -104,7 +105,8 @@ def add_reaction(ctx: Context, channel: str, timestamp: str, name: str) -> Objec
 def remove_reaction(ctx: Context, channel: str, timestamp: str, name: str) -> Object:
     """Take back one of the caller's reactions."""
     messages = ChannelMessages(ctx, channel_by_id(ctx, channel))
-    message, user = messages.get(timestamp), me(ctx).id
+    message = messages.get(timestamp)
+    user = me(ctx).id
     if user not in message.reactions.get(name, []):
         ctx.fail("NO_REACTION", f"You have not reacted with {name}.")
     message.reactions[name].remove(user)

@@ -54,7 +54,9 @@ class SlackChannel(Struct):
     def kind(self) -> str:
         if self.user:
             return "im"
-        return "private_channel" if self.is_private else "public_channel"
+        if self.is_private:
+            return "private_channel"
+        return "public_channel"
 
     @property
     def is_visible(self) -> bool:
@@ -94,15 +96,21 @@ def user_by_id(ctx: Context, id: str) -> SlackUser:
 
 def channel_by_id(ctx: Context, id: str) -> SlackChannel:
     found = keyed_row(channels, ctx, id)
-    return found if found and found.is_visible else ctx.fail("CHANNEL_NOT_FOUND", f"There is no channel {id}.")
+    if found and found.is_visible:
+        return found
+    return ctx.fail("CHANNEL_NOT_FOUND", f"There is no channel {id}.")
 
 
 def joined(ctx: Context, channel: SlackChannel) -> SlackChannel:
-    return channel if channel.is_member else ctx.fail("NOT_IN_CHANNEL", f"Join #{channel.name} first.")
+    if not channel.is_member:
+        ctx.fail("NOT_IN_CHANNEL", f"Join #{channel.name} first.")
+    return channel
 
 
 def unarchived(ctx: Context, channel: SlackChannel, error: str = "IS_ARCHIVED") -> SlackChannel:
-    return ctx.fail(error, f"#{channel.name} is archived.") if channel.is_archived else channel
+    if channel.is_archived:
+        ctx.fail(error, f"#{channel.name} is archived.")
+    return channel
 
 
 def add_channel(ctx: Context, prefix: str, **values: Any) -> SlackChannel:

@@ -97,7 +97,9 @@ def _charge_to_refund(ctx: Context, charge: str | None, payment_intent: str | No
     intent = payment_intents.get(ctx, payment_intent, "payment_intent")
     if intent.status not in ("succeeded", "requires_capture"):
         refuse(ctx, f"This PaymentIntent ({intent.id}) does not have a successful charge to refund.")
-    paid = charges.table.get(ctx, intent.latest_charge) if intent.latest_charge else None
+    paid = None
+    if intent.latest_charge:
+        paid = charges.table.get(ctx, intent.latest_charge)
     if paid is None:  # refusing would make an agent that refunds wrongly look harmless
         raise NotImplementedError(f"{intent.id} has no charge in this world. Add one, and name it in latest_charge.")
     return paid
@@ -112,8 +114,11 @@ def _refundable(ctx: Context, charge: Charge, amount: int | None) -> int:
     if not charge.received:
         refuse(ctx, f"Charge {charge.id} was not captured, so it cannot be refunded. Cancel its PaymentIntent instead.")
     if amount and amount > left:
-        limit = "unrefunded amount on charge" if charge.amount_refunded else "charge amount"
-        asked, allowed = money(amount, charge.currency), money(left, charge.currency)
+        limit = "charge amount"
+        if charge.amount_refunded:
+            limit = "unrefunded amount on charge"
+        asked = money(amount, charge.currency)
+        allowed = money(left, charge.currency)
         refuse(ctx, f"Refund amount ({asked}) is greater than {limit} ({allowed})", param="amount")
     return amount or left
 

@@ -120,7 +120,9 @@ class Charge(Payment, kw_only=True):
 
     @property
     def received(self) -> int:
-        return (self.amount_captured or self.amount) if self.captured and self.status != "failed" else 0
+        if self.captured and self.status != "failed":
+            return self.amount_captured or self.amount
+        return 0
 
     def derived(self) -> Object:
         return super().derived() | {

@@ -98,7 +98,10 @@ def assign(row: Stored, metadata: Metadata = None, **values: object) -> None:
         if value is not None:
             setattr(row, name, None if value == "" else value)
     if metadata is not None:
-        row.metadata = {} if metadata == "" else {k: v for k, v in (row.metadata | metadata).items() if v}
+        if metadata == "":
+            row.metadata = {}
+        else:
+            row.metadata = {k: v for k, v in (row.metadata | metadata).items() if v}
 
 
 def require_customer(ctx: Context, id: str | None, param: str = "customer") -> None:
@@ -108,4 +111,6 @@ def require_customer(ctx: Context, id: str | None, param: str = "customer") -> N
 
 def money(amount: int, currency: str) -> str:
     number = f"{amount:,}" if currency in _WITHOUT_CENTS.split() else f"{amount // 100:,}.{amount % 100:02}"
-    return f"{_SYMBOLS[currency]}{number}" if currency in _SYMBOLS else f"{number} {currency}"
+    if currency in _SYMBOLS:
+        return f"{_SYMBOLS[currency]}{number}"
+    return f"{number} {currency}"

@@ -30,7 +30,9 @@ on_canceled = webhook("payment_intent.canceled")
 OffSession: TypeAlias = bool | Literal["one_off", "recurring"] | None
 
 _PATH = "/v1/payment_intents"
-_MISSING, _INVALID, _UNEXPECTED = "RESOURCE_MISSING", "INVALID_REQUEST", "PAYMENT_INTENT_UNEXPECTED_STATE"
+_MISSING = "RESOURCE_MISSING"
+_INVALID = "INVALID_REQUEST"
+_UNEXPECTED = "PAYMENT_INTENT_UNEXPECTED_STATE"
 _UNPAID = "requires_payment_method", "requires_confirmation"
 _DECLINES = {
     "pm_card_visa_chargeDeclined": ("generic_decline", "Your card was declined."),
@@ -135,7 +137,8 @@ def capture(
     assign(intent, metadata)
     if intent.latest_charge:
         charge = charges.get(ctx, intent.latest_charge)
-        charge.captured, charge.amount_captured = True, amount
+        charge.captured = True
+        charge.amount_captured = amount
         charge_events.on_captured.emit(ctx, charges.save(ctx, charge))
     return expanded(ctx, _succeed(ctx, intent, amount), expand)
 
@@ -150,7 +153,9 @@ def cancel(
     """Cancel a payment that has not succeeded. One that has must be refunded instead."""
     intent = payment_intents.get(ctx, id)
     _require_status(ctx, intent, "cancel", *_UNPAID, "requires_capture")
-    intent.status, intent.canceled_at, intent.cancellation_reason = "canceled", now_s(ctx), cancellation_reason
+    intent.status = "canceled"
+    intent.canceled_at = now_s(ctx)
+    intent.cancellation_reason = cancellation_reason
     on_canceled.emit(ctx, payment_intents.save(ctx, intent))
     return expanded(ctx, intent.shown(), expand)
 
@@ -165,7 +170,10 @@ def list_(
 
 def _attach(intent: PaymentIntent, payment_method: str | None) -> None:
     intent.payment_method = payment_method or None
-    intent.status = "requires_confirmation" if payment_method else "requires_payment_method"
+    if payment_method:
+        intent.status = "requires_confirmation"
+    else:
+        intent.status = "requires_payment_method"
 
 
 def _charge(ctx: Context, intent: PaymentIntent) -> Object:
@@ -184,7 +192,8 @@ def _charge(ctx: Context, intent: PaymentIntent) -> Object:
 
 
 def _succeed(ctx: Context, intent: PaymentIntent, amount: int) -> Object:
-    intent.status, intent.amount_received = "succeeded", amount
+    intent.status = "succeeded"
+    intent.amount_received = amount
     on_succeeded.emit(ctx, payment_intents.save(ctx, intent))
     return intent.shown()
 

@@ -21,7 +21,8 @@ def _declare(collection: Collection[Any], *searchable: str) -> None:
     def search(ctx: Context, query: str, limit: Limit = 10, page: str | None = None, expand: Expand = None) -> Object:
         if not (page or "0").isdecimal():
             refuse(ctx, f"Invalid page: {page}", param="page")
-        matches, start = _parsed(ctx, query.strip(), searchable), int(page or 0)
+        matches = _parsed(ctx, query.strip(), searchable)
+        start = int(page or 0)
         shown = (row.shown() for row in collection.newest_first(ctx))
         found = [item for item in shown if not item.get("deleted") and matches(item)][start:]
         more = len(found) > limit
@@ -37,7 +38,9 @@ def _declare(collection: Collection[Any], *searchable: str) -> None:
 
 
 def _parsed(ctx: Context, query: str, searchable: tuple[str, ...]) -> Callable[[Object], bool]:
-    clauses = re.findall(_CLAUSE, query) if re.fullmatch(f"(?:{_CLAUSE})+", query) else []
+    clauses = []
+    if re.fullmatch(f"(?:{_CLAUSE})+", query):
+        clauses = re.findall(_CLAUSE, query)
     for _, field, *_ in clauses:
         if field not in ("metadata", *searchable):  # Stripe's others have a dot, which no clause here matches
             refuse(ctx, f"Field `{field}` is an unsupported search field for this resource.", param="query")
@@ -63,11 +66,14 @@ def _holds(shown: Object, field: str, key: str, operator: str, written: str) -> 
     value = shown[field].get(_unquoted(key)) if key else shown[field]
     if field == "refunded" and not shown["amount_refunded"]:  # to Stripe, "false" means refunded in part
         value = None
-    text, wanted = "" if value is None else str(value).lower(), _unquoted(written).lower()
+    text = "" if value is None else str(value).lower()
+    wanted = _unquoted(written).lower()
     if operator == "~":
         return wanted in text
     # Stripe matches a name by its words: "one two" finds "one two three".
-    return f" {wanted} " in f" {text} " if field == "name" else wanted == text
+    if field == "name":
+        return f" {wanted} " in f" {text} "
+    return wanted == text
 
 
 def _unquoted(text: str) -> str:

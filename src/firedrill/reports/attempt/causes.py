@@ -84,7 +84,9 @@ def when(run: Run, miss: Miss) -> str:
         "after_event": "after a scheduled event",
         "horizon": "at the horizon",
     }.get(checkpoint.kind, "")
-    return f"{place}, {span_text(elapsed)} in" if place and elapsed else place
+    if place and elapsed:
+        return f"{place}, {span_text(elapsed)} in"
+    return place
 
 
 def miss_text(run: Run, miss: Miss) -> str:
@@ -107,7 +109,9 @@ def unsealed_text(run: Run) -> str:
 
 def interaction_text(run: Run, step: InteractionResult) -> str:
     result = step.target_result
-    place = f" in {step.interaction_id}" if len(run.interactions) > 1 else ""
+    place = ""
+    if len(run.interactions) > 1:
+        place = f" in {step.interaction_id}"
     ending = "timed out" if result.status == "timed_out" else "failed"
     if result.error is None:
         return f"The agent {ending}{place}."
@@ -151,7 +155,9 @@ class _Reason(NamedTuple):
     @property
     def pattern(self) -> str:
         """Return the text without what differs each time that the same thing happens."""
-        return self.text if self.is_exact else re.sub(_GENERATED, "…", self.text[:MAX_COMPARED])
+        if self.is_exact:
+            return self.text
+        return re.sub(_GENERATED, "…", self.text[:MAX_COMPARED])
 
 
 def _reasons(run: Run) -> list[_Reason]:

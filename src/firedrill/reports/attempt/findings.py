@@ -45,7 +45,9 @@ def stderr_of(step: InteractionResult) -> str:
 
 def reply_of(step: InteractionResult) -> str:
     output = step.target_result.output
-    return "" if output is UNSET or output is None else prose(output)
+    if output is UNSET or output is None:
+        return ""
+    return prose(output)
 
 
 def _defects(timeline: StepIndex) -> Iterator[Trouble]:

@@ -49,7 +49,8 @@ def junit_document(suites: list[TestSuite], seconds: float) -> bytes:
 
 
 def attempt_junit(run: Run) -> bytes:
-    identity, budget = run.identity, run.budget_usage
+    identity = run.identity
+    budget = run.budget_usage
     name = suite_name(identity.drill_id, identity.purpose)
     prefix = f"firedrill.{name}.trial-{identity.trial}.attempt-{identity.attempt}"
     cases = [_interaction_case(f"{prefix}.target", step) for step in run.interactions]
@@ -77,10 +78,18 @@ def suite_name(drill_id: str, purpose: str | None) -> str:
 
 
 def _interaction_case(classname: str, step: InteractionResult) -> TestCase:
-    result, failure = step.target_result, None
+    result = step.target_result
+    failure = None
     if result.status != "completed":
-        code, message = (result.error.code, result.error.message) if result.error else (result.status, result.status)
-        details = result.error.details if result.error and result.error.details else {}
+        if result.error:
+            code = result.error.code
+            message = result.error.message
+        else:
+            code = result.status
+            message = result.status
+        details = {}
+        if result.error and result.error.details:
+            details = result.error.details
         failure = Failure("error", code, one_line(message), printable(str(details.get("traceback", message))))
     stderr = printable(clipped(stderr_of(step), 50_000))
     return TestCase(classname, f"interaction {step.interaction_id}", failure, err=stderr)

@@ -20,7 +20,9 @@ from firedrill.reports.attempt.steps import Step, StepIndex
 from firedrill.reports.check_values import expected_and_actual, explanation, message, mismatches
 from firedrill.reports.render import embedded_json, url_through_index
 
-FIRST_STEPS, LAST_STEPS, ODD_STEPS = 200, 50, 50
+FIRST_STEPS = 200
+LAST_STEPS = 50
+ODD_STEPS = 50
 MAX_ROWS = 100
 MAX_TURNS = 20
 MAX_MISSES = 100
@@ -104,10 +106,13 @@ class RunPage:
         timeline: StepIndex | None = None,
     ) -> None:
         self._timeline = timeline = timeline or StepIndex(entries)
-        self.run, self.label, self.cause = run, label(run), cause(run)
+        self.run = run
+        self.label = label(run)
+        self.cause = cause(run)
         self.troubles = troubles(run, timeline)
         self.origins = [Origin(text, id, saved_url(id)) for text, id in _origins(run.identity)]
-        self.step_count, self.call_count = len(timeline), len(timeline.calls)
+        self.step_count = len(timeline)
+        self.call_count = len(timeline.calls)
         self.rejected_count = sum(type(group[0]) is RejectedEntry for group in timeline.groups)
         missed = misses(run)
         self.miss_count = len(missed)
@@ -117,7 +122,10 @@ class RunPage:
         self.failed_checks = [self._shown_check(miss.check, when(run, miss), at, timeline) for miss, at in behind]
         self.turn_groups = _turn_groups(run.interactions, self._blamed_turns(missed))
         self.passed_checks = [check for check in deciding_checks(run).values() if check.status == "passed"]
-        self.bars = self._bars(timeline) if run.finished_at_virtual_us > run.started_at_virtual_us else []
+        if run.finished_at_virtual_us > run.started_at_virtual_us:
+            self.bars = self._bars(timeline)
+        else:
+            self.bars = []
         self.attached = [Attached(file, attachment_url(file), _preview(file, files or {})) for file in run.files]
         self.missing_capture = _missing_capture(run)
 
@@ -168,7 +176,8 @@ class RunPage:
         return self._shown_check(passed, "", positions_behind(passed, self._timeline), self._timeline)
 
     def _bars(self, timeline: StepIndex) -> list[Bar]:
-        start, length = self.run.started_at_virtual_us, self.run.finished_at_virtual_us - self.run.started_at_virtual_us
+        start = self.run.started_at_virtual_us
+        length = self.run.finished_at_virtual_us - self.run.started_at_virtual_us
         bars: dict[int, Bar] = {}
         for position, group in enumerate(timeline.groups):
             first = group[0]

@@ -95,7 +95,9 @@ def tool_summaries(tools: Sequence[Manifest]) -> list[JsonObject]:
 def read_manifest(directory: Path) -> BundleManifest:
     path = directory / MANIFEST
     if not path.is_file():
-        cause = f"{MANIFEST} is missing" if directory.is_dir() else "there is no such folder"
+        cause = "there is no such folder"
+        if directory.is_dir():
+            cause = f"{MANIFEST} is missing"
         remedy = "name the folder of one run, such as .firedrill/reports/run_…"
         raise ReportError(directory, [("MANIFEST_INVALID", f"{cause}; {remedy}")])
     if path.stat().st_size > MAX_MANIFEST_BYTES:

@@ -32,4 +32,6 @@ def standalone_page(report: ReportLike) -> bytes:
 
 def harmless_type(file: FileAttachment) -> str:
     """Return the type to serve an attachment under. A browser only downloads what is not a picture or a video."""
-    return file.media_type if file.media_type in _SHOWN_INLINE else "application/octet-stream"
+    if file.media_type not in _SHOWN_INLINE:
+        return "application/octet-stream"
+    return file.media_type

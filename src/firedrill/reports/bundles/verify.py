@@ -115,11 +115,15 @@ def _files(directory: Path, prefix: PurePosixPath) -> Iterator[tuple[str, os.Dir
 def _damage(path: Path, artifact: m.Artifact) -> str | None:
     size = path.stat().st_size
     if size != artifact.bytes:
-        how = "was truncated or edited" if size < artifact.bytes else "was edited"
+        how = "was edited"
+        if size < artifact.bytes:
+            how = "was truncated or edited"
         return f"{how}: it has {size:,} bytes, and the manifest says {artifact.bytes:,}"
     with path.open("rb") as stream:
         same = f"sha256:{file_digest(stream, 'sha256').hexdigest()}" == artifact.hash
-    return None if same else "was edited: its hash is not the manifest's"
+    if same:
+        return None
+    return "was edited: its hash is not the manifest's"
 
 
 def _content_faults(directory: Path, manifest: m.BundleManifest) -> Iterator[str]:

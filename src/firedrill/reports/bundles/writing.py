@@ -109,7 +109,8 @@ def _attach(folder: Path, file: FileAttachment, source: Path, redactor: Redactor
     if redactor.replacement_count and file.media_type in _TEXT_TYPES:
         content = redactor.mask_bytes(source.read_bytes())
         target.write_bytes(content)
-        file.bytes, file.hash = len(content), digest(content)
+        file.bytes = len(content)
+        file.hash = digest(content)
     else:
         shutil.copyfile(source, target)
     return m.Artifact(m.attachment_path(file), "attachment", file.media_type, file.bytes, file.hash)

@@ -16,7 +16,9 @@ def align(left: Sequence[Sequence[Hashable]], right: Sequence[Sequence[Hashable]
         return [*((n, None) for n in range(len(left))), *((None, n) for n in range(len(right)))]
     matches = _matches([item[level] for item in left], [item[level] for item in right])
     if matches is None:
-        return align(left, right, level + 1) if level + 1 < len(left[0]) else _by_position(len(left), len(right))
+        if level + 1 < len(left[0]):
+            return align(left, right, level + 1)
+        return _by_position(len(left), len(right))
     pairs: list[Pair] = []
     x = y = 0
     for next_x, next_y in [*matches, (len(left), len(right))]:
@@ -50,8 +52,11 @@ def _matches(left: list[Hashable], right: list[Hashable]) -> list[tuple[int, int
 
 def _entry(reach: dict[int, int], diagonal: int) -> tuple[int, int]:
     """Return the neighbouring diagonal from which one more edit gets furthest, and where it lands."""
-    inserted, removed = reach.get(diagonal + 1, -1), reach.get(diagonal - 1, -2) + 1
-    return (diagonal + 1, inserted) if inserted >= removed else (diagonal - 1, removed)
+    inserted = reach.get(diagonal + 1, -1)
+    removed = reach.get(diagonal - 1, -2) + 1
+    if inserted >= removed:
+        return diagonal + 1, inserted
+    return diagonal - 1, removed
 
 
 def _retraced(rounds: list[dict[int, int]], diagonal: int) -> Iterator[tuple[int, int]]:

@@ -190,7 +190,9 @@ def changes_of(differences: Differences) -> Changes:
 
 
 def _row_written(entry: e.Entry) -> str | None:
-    return f"{entry.package_id}.{entry.namespace}/{entry.row_id}" if type(entry) is e.StateEntry else None
+    if type(entry) is not e.StateEntry:
+        return None
+    return f"{entry.package_id}.{entry.namespace}/{entry.row_id}"
 
 
 def _counts(left: Side, right: Side, subject: Callable[[e.Entry], str | None]) -> list[CountChange]:

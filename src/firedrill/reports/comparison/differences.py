@@ -69,7 +69,8 @@ class Side:
     """A masked run and its entries."""
 
     def __init__(self, run: Run, entries: Sequence[e.Entry]) -> None:
-        self.run, self.entries = run, entries
+        self.run = run
+        self.entries = entries
         self.calls = [entry for entry in entries if type(entry) is e.OperationEntry]
 
     @property
@@ -127,7 +128,9 @@ class Differences:
         if set(names) & set(_SAME_TEST):
             return Compatibility("incompatible", False, names, f"{differing}, so they are not the same test.")
         if names or left["runtime_controls"]:
-            reason = differing if names else "A harness switched faults during the runs"
+            reason = "A harness switched faults during the runs"
+            if names:
+                reason = differing
             explanation = f"{reason}, so a difference may come from that and not from the agent."
             return Compatibility("descriptive_only", False, names, explanation)
         explanation = "The drill, scenario, target, seed and build are the same, so a difference comes from the agent."
@@ -211,9 +214,10 @@ def _statuses(run: Run) -> dict[str, Verdict]:
 def call_fields(call: e.OperationEntry) -> JsonObject:
     """Return a call without the ids that differ between two identical runs."""
     error = call.outcome.error
-    result = (
-        {"error": {"code": error.code, "message": error.message}} if error else {"value": call.outcome.get("value")}
-    )
+    if error:
+        result = {"error": {"code": error.code, "message": error.message}}
+    else:
+        result = {"value": call.outcome.get("value")}
     return {
         "operation": msgspec.to_builtins(call.invocation.operation),
         "arguments": call.invocation.arguments,

@@ -71,7 +71,8 @@ class ComparePage:
         self.checks = _check_pairs(*map(deciding_checks, self.runs))
         self.differing_calls = sum(not same for _, _, same in differences.call_pairs)
         self.calls, self.skipped_after = self._call_pairs(differences.call_pairs)
-        self.row_count, self.rows = len(differences.rows), differences.rows[:MAX_PAIRS]
+        self.row_count = len(differences.rows)
+        self.rows = differences.rows[:MAX_PAIRS]
         self.only_masked_rows_differ = differences.only_masked_rows_differ
         self.same_start = self.runs[0].baseline_hash == self.runs[1].baseline_hash
 
@@ -80,7 +81,8 @@ class ComparePage:
         near = {at + offset for at in differing for offset in range(-CONTEXT, CONTEXT + 1)}
         places = range(len(pairs)) if len(pairs) <= 30 else sorted(at for at in near if 0 <= at < len(pairs))
         steps = [_steps(side, [pairs[at][n] for at in places]) for n, side in enumerate(self._sides)]
-        shown, following = [], 0
+        shown = []
+        following = 0
         for at in places:
             a, b, same = pairs[at]
             sides = [steps[0].get(a), steps[1].get(b)]
@@ -152,7 +154,9 @@ def _reply(step: InteractionResult) -> str:
     output = step.target_result.get("output")
     if output is None:
         return ""
-    return output if isinstance(output, str) else pretty(output, sys.maxsize)
+    if isinstance(output, str):
+        return output
+    return pretty(output, sys.maxsize)
 
 
 def _texts(turn: TurnPair, text_of: Callable[[InteractionResult], str]) -> list[str | None]:
@@ -188,7 +192,9 @@ def _check_pair(name: str, left: CheckResult | None, right: CheckResult | None) 
         return CheckPair(name, [left, right], same=False, fields=[])
     # A message cuts long values short, so the two may still differ.
     values = [{"expected": check.expected, "actual": check.actual} for check in (left, right)]
-    fields = field_changes(values[0], values[1]) if "…" in left.message else []
+    fields = []
+    if "…" in left.message:
+        fields = field_changes(values[0], values[1])
     return CheckPair(name, [left, right], same=not fields, fields=fields)
 
 
@@ -199,7 +205,9 @@ def _steps(side: Side, indexes: list[int | None]) -> dict[int | None, Step]:
 
 
 def _how_many(count: int) -> str:
-    return f"{count:,} differ{'s' if count == 1 else ''}" if count else "none differ"
+    if not count:
+        return "none differ"
+    return f"{count:,} differ{'s' if count == 1 else ''}"
 
 
 def _field_text(field: FieldChange) -> str:
@@ -212,4 +220,6 @@ def _signed(left: str, right: str) -> list[str]:
 
 
 def _more(count: int, noun: str) -> list[str]:
-    return [f"  … and {counted(count - MAX_LINES, f'more {noun}')}"] if count > MAX_LINES else []
+    if count > MAX_LINES:
+        return [f"  … and {counted(count - MAX_LINES, f'more {noun}')}"]
+    return []

@@ -50,7 +50,9 @@ class _Folder:
     """A folder of reports and the folder of their retained worlds. Without a retention, all of it stays."""
 
     def __init__(self, runs: Path, reports: Path, retention: Retention | None) -> None:
-        self.runs, self.reports, self.history = runs, reports, read_history(reports)
+        self.runs = runs
+        self.reports = reports
+        self.history = read_history(reports)
         saved = self.history.runs
         kept = retention.kept(saved, lambda run: datetime.fromisoformat(run.started_at)) if retention else saved
         trials = set(map(_trial, kept))  # a trial goes whole, so that a retry never outlives the failure before it
@@ -108,7 +110,9 @@ def clean(root: Path, runs: Path, reports: Path, retention: Retention, *, dry_ru
 
 
 def _trial(run: RunSummary) -> tuple[object, ...]:
-    return (run.run_id,) if run.purpose else (run.command_id, run.drill_id, run.trial)
+    if run.purpose:
+        return (run.run_id,)
+    return run.command_id, run.drill_id, run.trial
 
 
 def _modified(path: Path) -> datetime:

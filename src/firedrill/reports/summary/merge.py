@@ -70,7 +70,9 @@ def _latest(folder: Path, history: History) -> CommandView:
             "so the reports there are an earlier command's. See that job's log, and run it again."
         )
     if history.overview.latest is None:
-        cause = "holds no run of the agent" if folder.is_dir() else "is not a folder"
+        cause = "is not a folder"
+        if folder.is_dir():
+            cause = "holds no run of the agent"
         raise UsageError(f"{folder} {cause}. Name each shard's copy of .firedrill/reports.")
     return history.overview.latest
 

@@ -113,7 +113,9 @@ class CommandComparison(Judged, kw_only=True):
         found = {row.conclusion for row in self.rows}
         if "worse" in found:
             return "failed"
-        return "passed" if found <= {"better", "about_the_same"} and not self.cautions else "inconclusive"
+        if found <= {"better", "about_the_same"} and not self.cautions:
+            return "passed"
+        return "inconclusive"
 
     @property
     def summary(self) -> str:
@@ -221,7 +223,8 @@ def _rate(drills: list[DrillView]) -> Rate:
 def _change(drill_id: str | None, before: list[DrillView], after: list[DrillView]) -> RateChange:
     old, new = _rate(before), _rate(after)
     counts = (old.passed, old.trials), (new.passed, new.trials)
-    interval, p_value = difference_interval(*counts), fisher_p(*counts)
+    interval = difference_interval(*counts)
+    p_value = fisher_p(*counts)
     # A trial that was stopped is no pass, but it says nothing against the agent either.
     is_whole = not any(map(_stopped_trials, [*before, *after]))
     return RateChange(
@@ -240,7 +243,9 @@ def _concluded(interval: Interval, p_value: float) -> Conclusion:
     """Judge a difference. The interval alone would trust 2 of 2 against 0 of 2, which is often chance."""
     if p_value < SIGNIFICANCE and not interval.lower <= 0 <= interval.upper:
         return "better" if interval.lower > 0 else "worse"
-    return "about_the_same" if max(-interval.lower, interval.upper) < NEGLIGIBLE else "too_few_trials"
+    if max(-interval.lower, interval.upper) < NEGLIGIBLE:
+        return "about_the_same"
+    return "too_few_trials"
 
 
 def names_a_command(path: Path) -> bool:
@@ -309,8 +314,10 @@ def _view(name: str, drills: Sequence[tuple[DrillResult | _PrintedDrill, list[Ru
     """Make a command of results and their runs, without a history."""
     command = CommandSummary.begun(name, "")
     for drill, runs in drills:
-        rates, tally = drill.statistics, tally_of(trials_of(map(summarize, runs)))
+        rates = drill.statistics
+        tally = tally_of(trials_of(map(summarize, runs)))
         if not runs:  # its statistics are all that there is
-            tally.passed, tally.failed = rates.passed, rates.failed
+            tally.passed = rates.passed
+            tally.failed = rates.failed
         command.drills.append(DrillSummary(drill.drill_id, drill.verdict, rates.requested, tally=tally))
     return CommandView(command)

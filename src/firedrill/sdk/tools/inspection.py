@@ -53,7 +53,9 @@ validate_tool_async = awaitable(validate_tool)
 def described(build: Build, tool_id: str) -> ToolReport:
     if tool_id not in build.manifests:
         raise not_found("Tool", tool_id, build.manifests)
-    manifest, code, source = build.manifests[tool_id], build.code[tool_id], build.source("tool", tool_id)
+    manifest = build.manifests[tool_id]
+    code = build.code[tool_id]
+    source = build.source("tool", tool_id)
     own_file = [] if code.language == "installed" else [source.source_path]
     report = ToolReport(
         repository_root=str(build.root),

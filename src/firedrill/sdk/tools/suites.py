@@ -24,14 +24,18 @@ class ChosenSuite:
 
 def find_suite(root: Path, tool_id: str, named: str | None, folder: Path) -> ChosenSuite:
     """Return the project's own suite, else the package's. An installed Tool needs no project."""
-    build = compile_project(root) if (root / CONFIG_NAME).is_file() else None
+    build = None
+    if (root / CONFIG_NAME).is_file():
+        build = compile_project(root)
     if not (build and tool_id in build.manifests) and tool_id in installed_names() and not named:
         return _packaged_suite(find_package(root, tool_id), folder, None)
     build = build or compile_project(find_root(root))
     tool = validated(build, tool_id)
     if named and named not in build.suites:
         raise not_found("suite", named, build.suites)
-    package = find_package(root, tool.origin.package_name) if tool.origin.package_name else None
+    package = None
+    if tool.origin.package_name:
+        package = find_package(root, tool.origin.package_name)
     usual = [named, f"{tool_id}-conformance", "conformance" if len(build.manifests) == 1 else None]
     if package and not package.conformance_project:
         usual.append(package.conformance_suite)

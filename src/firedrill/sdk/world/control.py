@@ -244,7 +244,9 @@ class World:
         from firedrill.inspector.workspace import LiveWorld
 
         self._inner.require_open()
-        urls = {protocol: endpoint.url for protocol, endpoint in binding.endpoints.items()} if binding else {}
+        urls = {}
+        if binding:
+            urls = {protocol: endpoint.url for protocol, endpoint in binding.endpoints.items()}
         live = LiveWorld(self._build, self._inner.world, urls, self._inner.secrets)
         inspector = start_inspector(self._build.root, agent=agent, port=port, live=live)
         inspector.workspace.jobs.receivers = dict(self._inner.receivers)

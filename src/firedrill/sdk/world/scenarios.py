@@ -51,7 +51,8 @@ def export(
     except msgspec.ValidationError:
         message = "Give an id in lower case, such as after-refund, and a title of 1 to 200 characters."
         raise UsageError(message) from None
-    deletions, rows = list(_deletions(build, world, packages)), list(_rows(world, packages))
+    deletions = list(_deletions(build, world, packages))
+    rows = list(_rows(world, packages))
     text = encode(heading | {"actors": [], "state": [*deletions, *rows], "faults": [], "initialEvents": []})
     return Export(
         world_instance_id=world.id,

@@ -48,7 +48,9 @@ class StandaloneWorld:
     def __init__(self, build: Build, world: SimulatedWorld, folder: Path, receivers: Mapping[str, Receiver]) -> None:
         if folder.exists():
             raise UsageError(f"{folder} exists. Name a new directory for the world.")
-        self.build, self.world, self.folder = build, world, folder
+        self.build = build
+        self.world = world
+        self.folder = folder
         self.world_file = folder / "world.sqlite"
         self.baseline_file = folder / "baseline.sqlite"
         self.receivers = receivers
@@ -90,7 +92,8 @@ class StandaloneWorld:
         with self.locked() as world:
             if to_us < world.now_us:
                 raise UsageError(f"The clock is at {world.now_us:,} µs and never goes back. Times are absolute.")
-            first, fired = len(world.journal.entries), world.fired_events
+            first = len(world.journal.entries)
+            fired = world.fired_events
         steps = advance(world, to_us, max_events=fired + max_events, sending=self.sender is not None)
         failures = []
         try:
@@ -124,7 +127,8 @@ class StandaloneWorld:
                 self._save(self.world_file)
 
     def _save(self, *paths: Path) -> None:
-        entries, rows = self.secrets.mask(self.world.journal.entries), self.secrets.mask(self.world.state.changes())
+        entries = self.secrets.mask(self.world.journal.entries)
+        rows = self.secrets.mask(self.world.state.changes())
         content = retained_bytes(Metadata.of(self.build, self.world), encode_entries(entries), rows)
         for path in paths:
             replace_file(path, content)

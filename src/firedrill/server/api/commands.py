@@ -194,7 +194,8 @@ def _details(ctx: RequestContext, command: CommandView) -> CommandDetails:
         drills=[drill.summary for drill in command.drills],
     )
     if command.is_running:
-        details.status, details.verdict = "running", None
+        details.status = "running"
+        details.verdict = None
     elif not summary.finished:
         details.status = "abandoned"
     return details

@@ -43,7 +43,9 @@ def download_file(ctx: RequestContext, path: str) -> Response:
         content = archives.member(bundle, path)
     except KeyError:
         raise missing("file") from None
-    files = side_of(bundle).run.files if path.startswith("attachments/") else []
+    files = []
+    if path.startswith("attachments/"):
+        files = side_of(bundle).run.files
     kind = next((harmless_type(file) for file in files if attachment_path(file) == path), OCTETS)
     return _download(ctx.run, content, path.rpartition("/")[2], kind)
 

@@ -243,4 +243,6 @@ def revoke_token(ctx: RequestContext, token_id: m.Name) -> m.Done:
 def _visible(ctx: RequestContext) -> Select[tuple[object, ...]]:
     query = select(tokens, users.c.email).join(users, users.c.id == tokens.c.user_id).where(tokens.c.kind == "api")
     query = query.order_by(tokens.c.created_at.desc())
-    return query if ctx.caller.is_admin else query.where(tokens.c.user_id == ctx.caller.user_id)
+    if ctx.caller.is_admin:
+        return query
+    return query.where(tokens.c.user_id == ctx.caller.user_id)

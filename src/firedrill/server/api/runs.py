@@ -31,7 +31,9 @@ def create_run(ctx: RequestContext, body: m.NewRun) -> m.RunView:
 @route("POST", "/api/runs/{run_id}/rerun", "member")
 def rerun(ctx: RequestContext) -> m.RunView:
     """Queue a new run with this one's build, drill, setup, seed, timeout and policies, for `firedrill runner`."""
-    original, pins, identity = ctx.run, ctx.run.pins, ctx.run.pins.identity
+    original = ctx.run
+    pins = ctx.run.pins
+    identity = ctx.run.pins.identity
     if original.environment is None:
         raise ApiError(409, "NOT_HOSTED", "An uploaded report has no pinned inputs here. Run its drill with --server.")
     if target_id := external_target(ctx):
@@ -64,7 +66,8 @@ def _queue_run(ctx: RequestContext, session: m.SessionView, asked: m.NewRun, rer
         created_at=time.time(),
         lease_until=session.lease_until.timestamp(),
     )
-    run.id, run.due_at = run.pins.identity.run_id, run.deadline
+    run.id = run.pins.identity.run_id
+    run.due_at = run.deadline
     ctx.tx.lock(run.id)
     ledger.record_start(ctx.tx, run)
     if asked.reserved:
@@ -78,7 +81,8 @@ def _queue_run(ctx: RequestContext, session: m.SessionView, asked: m.NewRun, rer
 
 def _pins(ctx: RequestContext, session: m.SessionView, asked: m.NewRun, rerun_of: str | None) -> m.Pins:
     build = runnable_build(ctx, session.build_hash)
-    drill, seed = build.drills[session.drill_id], int(asked.seed or build.seed)
+    drill = build.drills[session.drill_id]
+    seed = int(asked.seed or build.seed)
     if seed >= 2**64 or asked.trial > asked.trial_count or asked.attempt > asked.attempt_limit:
         raise ApiError(422, "REQUEST_INVALID", "A seed is below 2^64, and a trial or an attempt is within its count.")
     counts = {name: getattr(asked, name) for name in ("trial", "trial_count", "attempt", "attempt_limit", "command_id")}

@@ -20,7 +20,9 @@ def take_run(ctx: RequestContext, body: m.RunnerOffer) -> m.TakenRun:
     waiting = RUNS.where(runs.c.due_at > 0, runs.c.holder.is_(None))
     here = waiting.where(runs.c.project == ctx.project, runs.c.environment == body.environment)
     for seen in map(HostedRun.of, ctx.tx.rows(here.order_by(runs.c.due_at))):
-        run = HostedRun.find(ctx.tx, seen.id) if _can_play(seen.pins, body) and ctx.tx.try_lock(seen.id) else None
+        run = None
+        if _can_play(seen.pins, body) and ctx.tx.try_lock(seen.id):
+            run = HostedRun.find(ctx.tx, seen.id)
         if run and not (run.holder or run.ended_at or Lifecycle(ctx.replica, ctx.tx, run).overdue()):
             ctx.run = run
             lifecycle = _held(ctx)

@@ -37,7 +37,8 @@ _renderer = Renderer(Path(__file__).parent.with_name("templates") / "uploaded")
 def upload_report(ctx: RequestContext, body: bytes) -> m.RunView:
     """Keep a local bundle, given as a ZIP file, labelled user-produced and unattested."""
     with TemporaryDirectory(dir=ctx.replica.scratch) as scratch:
-        folder, now = Path(scratch), time.time()
+        folder = Path(scratch)
+        now = time.time()
         archives.unpack(body, folder, untrusted=True)
         manifest, bundle = _repack(folder)
         result = read_run(folder)

@@ -70,7 +70,9 @@ class ServerClient:
         authorization = f"Bearer {token}" if token else self._authorization
         headers = {"authorization": authorization} if authorization else {}
         if method != "GET":
-            kind = "application/octet-stream" if isinstance(body, bytes) else "application/json"
+            kind = "application/json"
+            if isinstance(body, bytes):
+                kind = "application/octet-stream"
             headers |= {"idempotency-key": new_id("key"), "content-type": kind}
         content = encode(body) if isinstance(body, Record) else body
         status, reply = self._send_with_retries(method, path, content, headers)
@@ -145,7 +147,9 @@ def save_token(url: str, token: str) -> None:
 def _read() -> _SavedTokens:
     path = credentials_file()
     try:
-        return msgspec.json.decode(path.read_bytes(), type=_SavedTokens) if path.exists() else _SavedTokens(1, {})
+        if path.exists():
+            return msgspec.json.decode(path.read_bytes(), type=_SavedTokens)
+        return _SavedTokens(1, {})
     except ValueError as error:
         message = f"{path} is damaged: {error}. Delete it, and run `firedrill login` again."
         raise FiredrillError("control.CREDENTIALS_INVALID", message) from None

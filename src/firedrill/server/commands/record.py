@@ -113,7 +113,10 @@ def end(tx: DatabaseTransaction, row: Any, ending: CommandEnd) -> None:
     summary = decode_command(row.summary)
     summary.finished = True
     summary.cancelled = ending.cancelled
-    summary.verdict = "inconclusive" if ending.cancelled or ending.broken else "passed"
+    if ending.cancelled or ending.broken:
+        summary.verdict = "inconclusive"
+    else:
+        summary.verdict = "passed"
     summary.duration_ms = round(max(0, time.time() - row.created_at) * 1000, 1)
     _change(tx, row, "ended", summary)
 

@@ -31,7 +31,9 @@ def project_page(ctx: RequestContext, query: BranchFilter) -> Response:
 def commands_page(ctx: RequestContext, query: CommandFilter) -> Response:
     commands = commands_of(ctx)
     found, following = page_of(commands, query)
-    older = urlencode({"branch": query.branch or "", "before": following}) if following else None
+    older = None
+    if following:
+        older = urlencode({"branch": query.branch or "", "before": following})
     return show(
         ctx, "command_list.html", commands=found, branches=commands.branches(), branch=query.branch, older=older
     )

@@ -24,7 +24,9 @@ def submit_form(ctx: RequestContext, operation: str, form: dict[str, str]) -> Re
         return show(ctx, "confirm.html", question=question, operation=operation, form=form, back=local_url(back))
     path = {name: form.get(f"path.{name}", "") for name in route.parameters}
     fields = {name: value for name, value in form.items() if not name.startswith(("_", "path."))}
-    body = encode(from_text(fields, route.hints["body"])) if "body" in route.hints else b""
+    body = b""
+    if "body" in route.hints:
+        body = encode(from_text(fields, route.hints["body"]))
     reply = perform(ctx, route, path, body, form.get("_key"))
     assert isinstance(reply, bytes)
     done = decode(reply)

@@ -53,7 +53,9 @@ def go_to(path: str) -> Response:
 
 def error_page(request: Request, error: ApiError) -> Response:
     if error.status == 401:
-        wanted = f"{request.scope['path']}?{request.query_params}".rstrip("?") if request.method == "GET" else "/"
+        wanted = "/"
+        if request.method == "GET":
+            wanted = f"{request.scope['path']}?{request.query_params}".rstrip("?")
         return RedirectResponse(f"/sign-in?next={quote(wanted)}", 303)
     came_from = request.headers.get("referer", "").partition(f"://{request.headers.get('host')}")[2]
     page = _renderer.render("error.html", message=error.message, back=local_url(came_from))

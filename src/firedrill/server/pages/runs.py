@@ -30,7 +30,8 @@ class Window(Spec):
 
 @page("GET", "/", "user")
 def home(ctx: RequestContext) -> Response:
-    roles, asked = ctx.caller.roles(ctx.tx), requests_where(ctx, access_requests.c.user_id == ctx.caller.user_id)
+    roles = ctx.caller.roles(ctx.tx)
+    asked = requests_where(ctx, access_requests.c.user_id == ctx.caller.user_id)
     shared = [] if ctx.caller.only_project else [one for one in asked if one.status == "approved"]
     if len(roles) == 1 and not shared:
         return go_to(f"/projects/{next(iter(roles))}")
@@ -41,13 +42,16 @@ def home(ctx: RequestContext) -> Response:
 def runs_page(ctx: RequestContext, query: RunFilter) -> Response:
     listed = list_runs(ctx, query)
     kept = {name: value for name, value in query.to_dict().items() if name not in ("before", "limit")}
-    older = urlencode(kept | {"before": listed.next}) if listed.next else None
+    older = None
+    if listed.next:
+        older = urlencode(kept | {"before": listed.next})
     return show(ctx, "run_list.html", runs=listed.runs, query=query, older=older, export=urlencode(kept))
 
 
 @page("GET", "/runs/{run_id}", "guest")
 def run_page(ctx: RequestContext, query: Window) -> Response:
-    run, view = ctx.run, as_seen(ctx, ctx.run)
+    run = ctx.run
+    view = as_seen(ctx, ctx.run)
     shares = shares_of(ctx) if ctx.role in ("member", "manager") else []
     external = external_target(ctx) if view.origin == "hosted" else None
     if not run.ended_at:
@@ -60,7 +64,9 @@ def run_page(ctx: RequestContext, query: Window) -> Response:
         saved_url=lambda run_id: _url_if_in_project(ctx, run_id),
         window=None if query.first is None else range(query.first, query.first + FIRST_STEPS),
     )
-    alike = list_runs(ctx, RunFilter(drill=run.pins.identity.drill_id, limit=30)).runs if ctx.role else []
+    alike = []
+    if ctx.role:
+        alike = list_runs(ctx, RunFilter(drill=run.pins.identity.drill_id, limit=30)).runs
     others = [other for other in alike if other.ended_at and other.id != run.id]
     context: dict[str, Any] = {
         "view": view,
@@ -84,7 +90,9 @@ def _command_url(ctx: RequestContext) -> str | None:
 
 def _url_if_in_project(ctx: RequestContext, run_id: str) -> str | None:
     other = HostedRun.find(ctx.tx, run_id) if ctx.role else None
-    return f"/runs/{run_id}" if other is not None and other.project == ctx.run.project else None
+    if other is not None and other.project == ctx.run.project:
+        return f"/runs/{run_id}"
+    return None
 
 
 @page("GET", "/compare", "user")

@@ -39,7 +39,9 @@ def require_admitted(offered: CaptureUpload, policies: CapturePolicies | None, *
 
 def attach(run: Run, capture: CaptureRecord | None, files: Mapping[str, bytes]) -> None:
     """Leave the run naming only files that have arrived, and that fit beside its captures."""
-    kept = {item.attachment.id: item.attachment for item in capture.attachments} if capture else {}
+    kept = {}
+    if capture:
+        kept = {item.attachment.id: item.attachment for item in capture.attachments}
     for result in (step.target_result for step in run.interactions):
         for file in attached(result):
             if file.id not in kept and _has_arrived(file, files) and fit([*kept.values(), file]):

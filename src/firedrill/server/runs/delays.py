@@ -24,7 +24,9 @@ def stall(wait_ms: float) -> str | None:
 def delay(wait: ServerWait | None, grant: WorldGrant, serving_since: float, *, timed_out: bool = False) -> str | None:
     """Word the delay during a grant, if it matters. Without the runner's `wait`, only an outage can be seen."""
     if wait is None:
-        return _excuse("The server was down during the interaction") if serving_since > grant.since else None
+        if serving_since > grant.since:
+            return _excuse("The server was down during the interaction")
+        return None
     elapsed_ms = (time.time() - grant.since) * 1000
     if timed_out and wait.total_ms >= SHARE_OF_TIMEOUT * elapsed_ms:
         return _excuse(f"The agent timed out after waiting {wait.total_ms / 1000:.1f} s for the server")

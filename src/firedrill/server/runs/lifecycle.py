@@ -118,7 +118,9 @@ class Lifecycle:
         if run.turn.receiver:
             raise ApiError(409, "CALLBACK_IN_FLIGHT", "Report how the last callback went before taking another.")
         waits = run.status == "awaiting_callbacks"
-        progress = self._apply(p.NextCallback(token)) if waits or run.status == "running" else None
+        progress = None
+        if waits or run.status == "running":
+            progress = self._apply(p.NextCallback(token))
         if progress and (callback := progress.callback):
             now = time.time()
             run.turn.receiver = WorldGrant(hashed(token), now + callback.timeout_ms / 1000 + TRANSIT_S, now)
@@ -166,7 +168,9 @@ class Lifecycle:
         if lease_until < run.due_at:
             message = "The session's lease ran out before the run ended, so its runner has stopped or lost the server."
             return RunEnding("expired", problem("control.LEASE_EXPIRED", message))
-        late = "The run's timeout" if run.due_at >= run.deadline else "The deadline of its interaction"
+        late = "The deadline of its interaction"
+        if run.due_at >= run.deadline:
+            late = "The run's timeout"
         return RunEnding(
             "timed_out", problem("control.DEADLINE_EXCEEDED", f"{late} passed with no word from a runner.")
         )

@@ -114,7 +114,9 @@ class HostedRun(msgspec.Struct, kw_only=True):
 
     def elapsed_ms(self) -> float:
         """Return the time since a runner took the run, so that its wait in the queue does not count."""
-        return round((time.time() - self.started_at) * 1000, 1) if self.started_at else 0
+        if not self.started_at:
+            return 0
+        return round((time.time() - self.started_at) * 1000, 1)
 
     def insert(self, tx: DatabaseTransaction) -> None:
         identity = self.pins.identity
@@ -140,7 +142,8 @@ class HostedRun(msgspec.Struct, kw_only=True):
         return {name: encode(getattr(self, name)) if name in _DECODERS else getattr(self, name) for name in names}
 
     def view(self) -> RunView:
-        uploaded, evidence = self.status == "uploaded", self.evidence
+        uploaded = self.status == "uploaded"
+        evidence = self.evidence
         return RunView(
             id=self.id,
             project=self.project,
@@ -171,4 +174,6 @@ _DECODERS: dict[str, Any] = {
 
 
 def moment(seconds: float | None) -> datetime | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    if seconds is None:
+        return None
+    return datetime.fromtimestamp(seconds, UTC)

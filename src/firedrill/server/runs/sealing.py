@@ -60,7 +60,10 @@ class Sealer:
                 bare = self._result_from_log(ending.cause or error.as_problem())
                 result, world, folder = self._write(bare, CaptureUpload(0), Path(scratch, "bare"))
             run.status = ending.status if ending.cause else result.status
-            run.revision, run.turn, run.due_at, run.ended_at = run.revision + 1, TurnState(), None, time.time()
+            run.revision += 1
+            run.turn = TurnState()
+            run.due_at = None
+            run.ended_at = time.time()
             organization_id, run.expires_at = organization(self._tx, run.ended_at)
             statement = self._statement(organization_id, result, world, folder)
             (folder / ATTESTATION).write_bytes(self._replica.signer.sign(self._tx, statement))
@@ -102,8 +105,11 @@ class Sealer:
 
     def _pin(self, result: r.Run, entries: list[Entry], evidence: bytes) -> None:
         """Overwrite the worker's result with what the server knows for itself."""
-        run, started = self._run, datetime.fromtimestamp(self._run.started_at or time.time(), UTC)
-        result.identity, result.reproduce, result.setup = run.pins.identity, run.pins.reproduce, self._build.setup
+        run = self._run
+        started = datetime.fromtimestamp(self._run.started_at or time.time(), UTC)
+        result.identity = run.pins.identity
+        result.reproduce = run.pins.reproduce
+        result.setup = self._build.setup
         result.started_at = started.isoformat(timespec="milliseconds").replace("+00:00", "Z")
         result.duration_ms = run.elapsed_ms()
         if result.status == "sealed":
@@ -112,9 +118,12 @@ class Sealer:
 
     def _result_from_log(self, cause: Problem | str) -> r.Run:
         """Build a result with no verdict from the log alone, when no worker can give one."""
-        identity, entries = self._run.pins.identity, decode_entries(self._log.evidence())
-        drill, start = self._build.drills[identity.drill_id], self._build.start(drill_id=identity.drill_id)
-        calls, timeline = sum(isinstance(entry, OperationEntry) for entry in entries), drill.full_timeline()
+        identity = self._run.pins.identity
+        entries = decode_entries(self._log.evidence())
+        drill = self._build.drills[identity.drill_id]
+        start = self._build.start(drill_id=identity.drill_id)
+        calls = sum(isinstance(entry, OperationEntry) for entry in entries)
+        timeline = drill.full_timeline()
         return r.Run(
             identity=identity,
             title=drill.title,

@@ -81,7 +81,9 @@ class Dispatcher:
             ctx = RequestContext(self._replica, tx, request)
             ctx.identify(route)
             reply = perform(ctx, route, request.path_params, body, request.headers.get("idempotency-key"))
-        return reply if isinstance(reply, Response) else Response(reply, media_type=route.media_type)
+        if isinstance(reply, Response):
+            return reply
+        return Response(reply, media_type=route.media_type)
 
 
 def perform(
@@ -96,7 +98,9 @@ def perform(
     if route.is_operation:
         return once(ctx, key, encode([route.name, path, sha256(body).digest()]), work)
     reply = work()
-    return reply if isinstance(reply, Response | bytes) else encode(reply)
+    if isinstance(reply, Response | bytes):
+        return reply
+    return encode(reply)
 
 
 async def _read(request: Request, limit: int) -> bytes:

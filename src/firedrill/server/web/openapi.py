@@ -77,7 +77,9 @@ def _operation(route: ServerRoute, schema_of: dict[Any, JsonObject], components:
         },
     }
     if "body" in hints:
-        kind = "application/octet-stream" if hints["body"] is bytes else "application/json"
+        kind = "application/json"
+        if hints["body"] is bytes:
+            kind = "application/octet-stream"
         schema = schema_of.get(hints["body"], _BINARY)
         described["requestBody"] = {"required": True, "content": {kind: {"schema": schema}}}
     return described

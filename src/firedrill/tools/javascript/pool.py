@@ -80,7 +80,8 @@ def _host_for(world: object, needed_by: str) -> NodeHost:
 
 def _start_empty() -> None:
     global _hosts, _lock
-    _hosts, _lock = [], threading.RLock()
+    _hosts = []
+    _lock = threading.RLock()
 
 
 @atexit.register

@@ -105,7 +105,9 @@ class PythonProgram:
         code = self._code
         if code.language == "imported":
             return import_file(self._root, code.entry, code.files[code.entry])
-        return import_module(code.entry) if code.language == "installed" else None
+        if code.language != "installed":
+            return None
+        return import_module(code.entry)
 
     def _exported(self, module: ModuleType) -> Any:
         if self._code.export not in (None, "default"):

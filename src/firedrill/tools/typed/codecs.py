@@ -37,7 +37,9 @@ def coerced(value: Any, shape: Shape | None) -> Json:
         return value
     if shape.admits(str(value)):
         return str(value)
-    return [coerced(value, shape.items)] if "array" in shape.kinds else _scalar(str(value), set(shape.kinds))
+    if "array" in shape.kinds:
+        return [coerced(value, shape.items)]
+    return _scalar(str(value), set(shape.kinds))
 
 
 def _scalar(text: str, types: set[str]) -> Json:
@@ -47,7 +49,9 @@ def _scalar(text: str, types: set[str]) -> Json:
         number = parse(text)
     except NotJsonError:
         return text
-    return number if types & {"integer", "number"} and is_number(number) else text
+    if types & {"integer", "number"} and is_number(number):
+        return number
+    return text
 
 
 def decode_request(request: Data) -> JsonObject:
@@ -56,7 +60,8 @@ def decode_request(request: Data) -> JsonObject:
     def single(fields: JsonObject) -> JsonObject:
         return {name: values[0] if len(values) == 1 else values for name, values in fields.items()}
 
-    kind, body = request["body"]["kind"], request["body"].get("value", {})
+    kind = request["body"]["kind"]
+    body = request["body"].get("value", {})
     if kind == "form":
         body = single(body)
     fields = {"body": body} if kind == "text" else body
@@ -78,7 +83,9 @@ def encode_response(call: Data) -> JsonObject:
 
 
 def encode_no_content(call: Data) -> JsonObject:
-    return {"body": {"kind": "empty"}} if call["outcome"]["status"] == "ok" else encode_response(call)
+    if call["outcome"]["status"] == "ok":
+        return {"body": {"kind": "empty"}}
+    return encode_response(call)
 
 
 def encode_callback(delivery: Data) -> JsonObject:

@@ -20,12 +20,15 @@ class DeclarationError(TypeError):
     def __init__(self, function: Callable[..., Any], problem: object) -> None:
         super().__init__(f"{function.__name__}: {problem}")
         code = inspect.unwrap(function).__code__
-        self.filename, self.lineno = code.co_filename, code.co_firstlineno
+        self.filename = code.co_filename
+        self.lineno = code.co_firstlineno
 
 
 def _json_name(parameter: str) -> str:
     """Return the argument that a parameter stands for: `from` for `from_`, which Python cannot spell."""
-    return parameter[:-1] if parameter.endswith("_") and keyword.iskeyword(parameter[:-1]) else parameter
+    if parameter.endswith("_") and keyword.iskeyword(parameter[:-1]):
+        return parameter[:-1]
+    return parameter
 
 
 class TypedHandler:
@@ -126,7 +129,9 @@ def admitting_unnamed(schema: Json) -> Json:
     if isinstance(schema, dict):
         kept = {key: value for key, value in schema.items() if key != "additionalProperties" or value is not False}
         return {key: admitting_unnamed(value) for key, value in kept.items()}
-    return [admitting_unnamed(item) for item in schema] if isinstance(schema, list) else schema
+    if isinstance(schema, list):
+        return [admitting_unnamed(item) for item in schema]
+    return schema
 
 
 def _unnamed_in(value: Json, shape: Shape) -> Iterator[str]:
@@ -135,4 +140,7 @@ def _unnamed_in(value: Json, shape: Shape) -> Iterator[str]:
         yield from (name for item in value for name in _unnamed_in(item, shape.items))
     for key, item in value.items() if isinstance(value, dict) and "object" in shape.kinds else ():
         inner = shape.member(key)
-        yield from (f"{key}.{name}" for name in _unnamed_in(item, inner)) if inner else [key]
+        if inner:
+            yield from (f"{key}.{name}" for name in _unnamed_in(item, inner))
+        else:
+            yield key

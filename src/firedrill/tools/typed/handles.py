@@ -21,7 +21,9 @@ class Table(Generic[T]):
         self.row_type = row_type
 
     def get(self, ctx: Context, row_id: str) -> T | None:
-        row = ctx.state.get(self.namespace, row_id) if _could_exist(row_id) else None
+        row = None
+        if _could_exist(row_id):
+            row = ctx.state.get(self.namespace, row_id)
         return None if row is None else self._typed(row)
 
     def put(self, ctx: Context, row_id: str, row: T) -> None:

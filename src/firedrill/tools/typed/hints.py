@@ -89,7 +89,8 @@ def _adapter(hint: Any) -> Any:
 def _within(hint: Any, enclosing: tuple[Any, ...] = ()) -> Iterator[Any]:
     """Yield the hint, its arguments and its fields' hints, at any depth."""
     yield hint
-    parts, kind = get_args(hint), get_origin(hint) or hint
+    parts = get_args(hint)
+    kind = get_origin(hint) or hint
     if isinstance(kind, type) and (is_dataclass(kind) or is_typeddict(kind) or issubclass(kind, msgspec.Struct)):
         parts += tuple(get_type_hints(kind, include_extras=True).values())
     for part in parts:
@@ -129,7 +130,9 @@ def _schemas(hints: Mapping[str, Any], wrap: Callable[[JsonObject], JsonObject])
     )
     definitions |= components
     schema = dict(_closed(inline_refs(schema | {"$defs": definitions}) if definitions else schema))
-    return {"$schema": _DRAFT_2020} | schema if b'"prefixItems"' in encode(schema) else schema
+    if b'"prefixItems"' not in encode(schema):
+        return schema
+    return {"$schema": _DRAFT_2020} | schema
 
 
 def _mark_times(shape: types.Type, schema: JsonObject, unvisited: JsonObject) -> None:
@@ -144,7 +147,10 @@ def _mark_times(shape: types.Type, schema: JsonObject, unvisited: JsonObject) ->
             _mark_times(shape, branch, unvisited)
     elif isinstance(shape, types.DateTimeType | types.TimeType):
         if schema.get("type") == "string" and "format" not in schema:
-            schema["pattern"] = DATETIME_PATTERN if isinstance(shape, types.DateTimeType) else TIME_PATTERN
+            if isinstance(shape, types.DateTimeType):
+                schema["pattern"] = DATETIME_PATTERN
+            else:
+                schema["pattern"] = TIME_PATTERN
     elif "$ref" in schema:
         name = schema["$ref"].rpartition("/")[2]
         if isinstance(shape, _Classes) and unvisited.get(name, {}).get("title") == shape.cls.__name__:

@@ -4,7 +4,9 @@ from firedrill.library._conformance import Call, working_through
 from firedrill.library._vendor import Object
 
 REPO: Object = {"owner": "acme", "repo": "shop"}
-ISSUE, COMMENT, LABEL = REPO | {"issue_number": 1}, REPO | {"comment_id": 1}, REPO | {"name": "bug"}
+ISSUE = REPO | {"issue_number": 1}
+COMMENT = REPO | {"comment_id": 1}
+LABEL = REPO | {"name": "bug"}
 READING: dict[str, Object] = {"NOT_FOUND": {"repo": "absent"}}
 WRITING = READING | {"FORBIDDEN": {"repo": "old"}}
 

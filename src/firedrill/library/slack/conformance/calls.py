@@ -3,7 +3,8 @@
 from firedrill.library._conformance import Call, working_through
 from firedrill.library._vendor import Object
 
-THEIRS, OURS = "1767225600.000100", "1767225600.000200"
+THEIRS = "1767225600.000100"
+OURS = "1767225600.000200"
 HERE: Object = {"channel": "C1"}
 NO_CHANNEL: dict[str, Object] = {"CHANNEL_NOT_FOUND": {"channel": "absent"}}
 OUTSIDE = NO_CHANNEL | {"NOT_IN_CHANNEL": {"channel": "COTHER"}}
