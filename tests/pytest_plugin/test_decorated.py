@@ -6,7 +6,7 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from python_drills import AGENT, write_test_file
+from python_drills import AGENT, PROJECT_FILE, write_project_file, write_test_file
 from support import cli, write
 
 from firedrill.reports.summary.history import read_history
@@ -114,6 +114,9 @@ def test_a_mistake_is_an_error_of_collection_and_leaves_no_old_pass(tmp_path):
     output = run_pytest(with_drills(tmp_path, text.replace("trials", "trails_")))
     assert "test_it.py:9:19: error FD1102: @drill has no argument trails_" in output
     assert not (tmp_path / ".firedrill/reports/junit.xml").exists()
+    assert "1 passed" in run_pytest(with_drills(tmp_path, text))
+    assert "nowhere" in run_pytest(with_drills(tmp_path, f"import nowhere\n{text}"), "-n", "1")
+    assert not (tmp_path / ".firedrill/reports/junit.xml").exists()
 
 
 def test_a_file_in_a_package_imports_its_neighbours_under_both_runners(tmp_path):
@@ -130,3 +133,9 @@ def test_two_files_with_one_name_for_a_drill_are_warned_of_and_one_failure_is_en
     write(with_drills(tmp_path, text), {"test_later.py": HEAD + text.replace("2", "1")})
     assert "has a drill test_it too" in run_pytest(tmp_path)
     assert junit(tmp_path) == (2, 1)
+
+
+@pytest.mark.parametrize("words", [["--firedrill"], [PROJECT_FILE]])
+def test_a_projects_python_drills(tmp_path, words):
+    write_project_file(tmp_path)
+    assert "1 failed, 1 passed" in run_pytest(tmp_path, *words, CARELESS="1")

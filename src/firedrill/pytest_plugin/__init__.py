@@ -29,7 +29,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", marker)
     command, outer = PytestCommand(config), enclosing.command
     config.pluginmanager.register(command, "firedrill-command")
-    config.pluginmanager.register(DecoratedPlugin(command), "firedrill-decorated")
+    config.pluginmanager.register(DecoratedPlugin(config, command), "firedrill-decorated")
     enclosing.command = command
     config.add_cleanup(lambda: setattr(enclosing, "command", outer))
     if config.getoption("firedrill"):

@@ -16,7 +16,8 @@ _DRILL: "pytest.StashKey[DrillTest]" = pytest.StashKey()
 class DecoratedPlugin:
     """Collects such a function whatever its name, and runs its drill in place of calling it."""
 
-    def __init__(self, command: PytestCommand) -> None:
+    def __init__(self, config: pytest.Config, command: PytestCommand) -> None:
+        self._config = config
         self._command = command
         self._files: dict[str, FileOfDrills] = {}
         self._first_files: dict[str, str] = {}  # by the name of a drill
@@ -37,6 +38,15 @@ class DecoratedPlugin:
         for test in tests:
             test.item.stash[_DRILL] = test
         return [test.item for test in tests]
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        """Withdraw the last results if a file of drills cannot be collected, even for an import or in a worker."""
+        path = self._config.rootpath / report.fspath
+        if report.failed and path.suffix == ".py" and path.is_file() and b"drill(" in path.read_bytes():
+            from firedrill.runner.options import RunOptions
+
+            options = RunOptions(file=str(path))
+            self._command.begin(options.locate(self._config.invocation_params.dir) / options.report_directory)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
