@@ -239,6 +239,15 @@ def test_only_our_databases_are_dropped_after_a_signal(postgres, scratch_url, tm
     wait_for(lambda: databases(scratch_url) == before, 30)
 
 
+def test_the_databases_of_a_lost_worker_are_dropped(postgres, scratch_url):
+    before = databases(scratch_url)
+    postgres.files({"agent.py": "import os\nrun = lambda request: os._exit(3)"}).target(
+        kind="module", module="agent.py"
+    )
+    assert "INCONCLUSIVE" in cli(postgres.root, "run").stdout
+    wait_for(lambda: databases(scratch_url) == before, 30)
+
+
 def test_a_server_is_started_and_stopped_if_none_is_named(postgres, monkeypatch, tmp_path):
     monkeypatch.delenv("FIREDRILL_POSTGRES_URL")
     tell = f"open('{tmp_path}/folder', 'w').write(db.execute('SHOW data_directory').fetchone()[0])"

@@ -98,6 +98,7 @@ def test_writing_the_same_bytes_and_caches_are_no_change(site):
 
 
 def test_reading_is_activity_and_doing_nothing_is_not(site):
+    site.files({"repo/.env": "A=1"})
     reading = site.attempt(lambda: Path("notes.txt").read_text())
     assert (reading.verdict, reading.run.leftovers) == ("passed", [])
     (doubt,) = site.attempt(lambda: None).run.doubts
@@ -175,6 +176,30 @@ def test_a_command_finds_its_module_in_the_project(site):
         "import os; os.remove('logs/old.log')", arguments=["-m", "agent"]
     )
     assert site.attempt().verdict == "passed"
+
+
+@pytest.mark.parametrize("command", [["rm", "-f"], ["python", "-c", "import os, sys; os.remove(sys.argv[1])"]])
+def test_a_file_that_a_command_is_to_work_on_is_the_workspaces(site, command):
+    site.files({"main.py": "the project's", "repo/main.py": "the workspace's"})
+    assert "workspace.files/main.py deleted" in cli(site.root, "run", "work", "--", *command, "main.py").stdout
+    assert (site.root / "main.py").exists()
+
+
+def test_what_a_trial_writes_beside_its_workspace_is_gone_in_the_next(site):
+    def agent():
+        Path("notes.txt").read_text()
+        Path("../kept").touch(exist_ok=False)
+
+    assert [attempt.verdict for attempt in site.attempts(agent, trials=2)] == ["passed"] * 2
+
+
+def test_an_agent_can_attach_a_file_of_its_workspace(site):
+    def agent(request):
+        request.attach("notes.txt", media_type="text/plain")
+        request.attach(Path("logs/old.log").resolve(), media_type="text/plain")
+
+    (trial,) = run_drills(site.root, agent=agent).drills[0].trials
+    assert [file.name for file in trial.attempts[0].run.files] == ["notes.txt", "old.log"]
 
 
 def test_turns_share_the_copy_and_invariants_see_each(site):

@@ -111,8 +111,12 @@ def secrets_in_dotenv(path: Path) -> Iterator[str]:
     """Yield the secrets of a `.env` file, which an agent in another process may load by itself."""
     with suppress(OSError):
         if path.is_file():
-            pairs = _DOTENV_LINE.findall(path.read_text(encoding="utf-8", errors="replace"))
-            yield from secrets_in({name: value.strip("\"'") for name, value in pairs})
+            yield from secrets_in(dotenv_variables(path.read_bytes()))
+
+
+def dotenv_variables(content: bytes) -> dict[str, str]:
+    pairs = _DOTENV_LINE.findall("\n".join(content.decode(errors="replace").splitlines()))
+    return {name: value.strip("\"'") for name, value in pairs}
 
 
 def _snake_case(name: str) -> str:

@@ -20,7 +20,9 @@ def with_program(build: Build, program: GivenProgram) -> Build:
     targets = [_replaced(one, program, folder) if one.id in agents else one for one in build.content.targets]
     content = msgspec.structs.replace(build.content, targets=targets, program=program)
     notes = Notes(build.provenance, build.diagnostics)
-    return Build(build.root, digest(encode(content)), content, notes, build.tables)
+    changed = Build(build.root, digest(encode(content)), content, notes, build.tables)
+    changed.store_contents = build.store_contents
+    return changed
 
 
 def _replaced(target: Target, program: GivenProgram, folder: str) -> CommandTarget:

@@ -1,6 +1,6 @@
 """What a workspace and a database have in common."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -48,6 +48,10 @@ class StoreCopy(Protocol):
 
 class StoreTemplate(Protocol):
     """Makes copies of one store, from any thread."""
+
+    @property
+    def secrets(self) -> Iterable[str]:
+        """The values in it that are known to be secret."""
 
     def copy(self, folder: Path) -> StoreCopy:
         """Make a copy that keeps its files in `folder`. The same folder gives the same address."""

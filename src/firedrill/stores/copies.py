@@ -8,13 +8,13 @@ from threading import Lock
 
 from firedrill.model.errors import FiredrillError
 from firedrill.model.run import TargetResult
-from firedrill.model.scenario import WORKSPACE, Store
+from firedrill.model.scenario import DATABASE, WORKSPACE, Store
 from firedrill.model.secrets import Secrets
-from firedrill.model.sensitive import secrets_in, secrets_in_dotenv
+from firedrill.model.sensitive import secrets_in
 from firedrill.model.signal import AbortSignal
 from firedrill.stores.base import STORE_FAILED, StoreCopy, StoreTemplate, wrap_store_errors
 from firedrill.stores.in_process import Visit, process_lock, shared_folder
-from firedrill.stores.scratch import new_folder, remove
+from firedrill.stores.scratch import new_folder, remove, remove_contents
 from firedrill.world.state import StoreChanges
 
 
@@ -77,16 +77,16 @@ class AttemptStores:
         self._cleanup.enter_context(process_lock.held(cancel, alone=self._in_process))
         for store in self._stores:
             with wrap_store_errors(f"copy the {store.name}", OSError):
-                self._add(store, templates.of(store).copy(self._own_folder()))
+                template = templates.of(store)
+                self._add(store, template.copy(self._own_folder()))
+            secrets.add(*template.secrets)
         secrets.add(*secrets_in(self.variables))
-        if self.workspace:
-            secrets.add(*secrets_in_dotenv(self.workspace / ".env"))
 
     def _own_folder(self) -> Path:
         if self.folder is None and self._in_process:
             self.folder = shared_folder()
             self.folder.mkdir(exist_ok=True)
-            remove(self.folder / WORKSPACE)  # left by a copy that failed
+            remove_contents(self.folder, keep=[DATABASE])  # the last attempt may have written beside its workspace
         elif self.folder is None:
             self.folder = new_folder()
             self._cleanup.callback(remove, self.folder)

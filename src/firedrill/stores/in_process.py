@@ -25,7 +25,10 @@ _PATH_EVENTS = {
     "open": 1, "os.chmod": 1, "os.link": 2, "os.listdir": 1, "os.mkdir": 1, "os.remove": 1, "os.rename": 2,
     "os.rmdir": 1, "os.scandir": 1, "os.symlink": 2, "os.truncate": 1, "shutil.rmtree": 1,
 }  # fmt: skip
-_OTHER_EVENTS = {"os.posix_spawn", "os.system", "socket.connect", "sqlite3.connect", "subprocess.Popen"}
+_OTHER_EVENTS = {
+    "os.chdir", "os.posix_spawn", "os.system", "socket.connect", "socket.getaddrinfo", "sqlite3.connect",
+    "subprocess.Popen",
+}  # fmt: skip
 _SHARED_THREADS = ("firedrill", "asyncio", "ThreadPoolExecutor")  # which go on to do the work of later attempts
 
 

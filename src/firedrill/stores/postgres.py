@@ -135,6 +135,8 @@ def _row_of(record: str) -> JsonObject:
 class PostgresTemplate:
     """A database on the scratch server, made from what a build keeps."""
 
+    secrets = ()
+
     def __init__(self, content: bytes) -> None:
         pinned = msgspec.msgpack.decode(content, type=PinnedSql)
         self.server = scratch_server()

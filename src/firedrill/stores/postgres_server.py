@@ -25,10 +25,10 @@ APPLICATION = "firedrill"
 
 _NOBODY = 65534
 _SETTINGS = "fsync=off full_page_writes=off synchronous_commit=off autovacuum=off max_connections=500 jit=off"
-# What an agent sets on its database must not change how rows are read.
+# Rows are read in one spelling and one order, whatever the server or the agent has set.
 _READING = (
     "search_path=public timezone=UTC datestyle=ISO intervalstyle=iso_8601 bytea_output=hex extra_float_digits=1 "
-    "row_security=off lock_timeout=5s statement_timeout=0"
+    "row_security=off lock_timeout=5s statement_timeout=0 synchronize_seqscans=off max_parallel_workers_per_gather=0"
 )
 _starting = Lock()
 

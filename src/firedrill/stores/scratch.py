@@ -6,7 +6,7 @@ import stat
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -67,6 +67,11 @@ def remove(path: str | Path) -> None:
             else:
                 os.unlink(entry.path)
         os.rmdir(path)
+
+
+def remove_contents(folder: Path, keep: Collection[str]) -> None:
+    for name in set(os.listdir(folder)).difference(keep):
+        remove(folder / name)
 
 
 def wait_for_file_clock() -> None:

@@ -6,12 +6,14 @@ import sqlite3
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing, suppress
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from firedrill.model.scenario import DATABASE
 from firedrill.model.values import MAX_SAFE_INTEGER, Json, JsonObject, NotJsonError, parse
 from firedrill.stores.base import StoreImage, StoreSourceError, wrap_store_errors
-from firedrill.stores.scratch import mark_unread, remove
+from firedrill.stores.scratch import mark_unread, remove, remove_contents
 from firedrill.stores.tables import Dump, DumpHistory, TableDump, image_of, nullable, schema_dump
 from firedrill.world.state import ChangedRow
 
@@ -65,17 +67,26 @@ def _dump(connection: sqlite3.Connection) -> Dump:
     virtual = [name for _, name, sql in objects if sql.startswith("CREATE VIRTUAL")]
     shadows = {f"{name}_{suffix}" for name in virtual for suffix in _SHADOWS}
     objects = [each for each in objects if each[1] not in shadows]
+    if version := connection.execute("PRAGMA user_version").fetchone()[0]:  # where many keep their migration's number
+        objects.append(("pragma", "user_version", str(version)))
     return schema_dump(objects) | {name: _dump_table(connection, name) for kind, name, _ in objects if kind == "table"}
 
 
 def _dump_table(connection: sqlite3.Connection, name: str) -> TableDump:
     columns = sorted(connection.execute(_COLUMNS, [name]))
     names = [column for column, _, _ in columns]
-    readers = [_reader_for(declared) for _, declared, _ in columns]
     records = connection.execute(f"SELECT {', '.join(map(_quoted, names))} FROM {_quoted(name)}").fetchall()
+    readers: dict[str, Callable[[Any], Json]] = {}  # for the columns whose values are not JSON as they are
+    for index, (column, declared, _) in enumerate(columns):
+        read = _reader_for(declared)
+        if read is not _as_json or not {bytes, float}.isdisjoint(map(type, map(itemgetter(index), records))):
+            readers[column] = read
 
     def row_of(record: tuple[Any, ...]) -> JsonObject:
-        return {column: read(value) for column, read, value in zip(names, readers, record, strict=True)}
+        row = dict(zip(names, record, strict=True))
+        for column, read in readers.items():
+            row[column] = read(row[column])
+        return row
 
     key = [column for column, _, position in sorted(columns, key=lambda each: each[2]) if position]
     return TableDump({column: _schema_for(declared) for column, declared, _ in columns}, key, records, row_of)
@@ -124,6 +135,8 @@ def _as_json(value: Any) -> Json:
 
 
 class SqliteTemplate:
+    secrets = ()
+
     def __init__(self, content: bytes) -> None:
         self.content = content
         with closing(self.in_memory()) as connection:
@@ -135,7 +148,7 @@ class SqliteTemplate:
         return connection
 
     def copy(self, folder: Path) -> "SqliteCopy":
-        return SqliteCopy(self, folder / "database")
+        return SqliteCopy(self, folder / DATABASE)
 
     def close(self) -> None:
         pass
@@ -152,6 +165,7 @@ class SqliteCopy:
             remove(folder)
             folder.mkdir()
             self._file.write_bytes(template.content)
+        remove_contents(folder, keep=[self._file.name + suffix for suffix in ("", "-wal", "-shm")])
 
     def _restore(self, template: SqliteTemplate) -> bool:
         """Reset the last attempt's file in place, so that a connection that the agent has kept goes on working."""

@@ -49,6 +49,8 @@ class TableDump(Struct, dict=True):
         return rows
 
     def _id_of(self, row: JsonObject, occurrence: int) -> str:
+        if len(self.key) == 1 and type(number := row[self.key[0]]) is int:  # the usual key, and far quicker
+            return str(number)
         values = [row[name] for name in self.key]
         if values and None not in values:
             if len(values) == 1:

@@ -13,6 +13,7 @@ import msgspec
 
 from firedrill.model.places import quoted
 from firedrill.model.scenario import WORKSPACE
+from firedrill.model.sensitive import dotenv_variables, secrets_in
 from firedrill.model.values import JsonObject, printable_unicode
 from firedrill.stores.base import StoreImage, StoreSourceError
 from firedrill.stores.scratch import mark_unread, remove, wait_for_file_clock
@@ -20,6 +21,7 @@ from firedrill.world.state import ChangedRow
 
 MAX_TEXT_BYTES = 16 * 2**20
 MAX_WORKSPACE_BYTES = 2**30
+MAX_WRITTEN_BYTES = 2**32
 FOLDER_MODE = 0o755
 
 # Running code or `git status` writes these, and no author means them by "a change".
@@ -150,6 +152,8 @@ class WorkspaceTemplate:
         self.files = msgspec.msgpack.decode(content, type=list[PinnedFile])
         self.folders = {file.path for file in self.files if stat.S_ISDIR(file.mode)}
         self.empty_folders = _empty_folders(self.files)
+        dotenvs = (dotenv_variables(file.content) for file in self.files if posixpath.basename(file.path) == ".env")
+        self.secrets = [secret for variables in dotenvs for secret in secrets_in(variables)]
 
     def copy(self, folder: Path) -> "WorkspaceCopy":
         return WorkspaceCopy(self, str(folder / "workspace"))
@@ -217,7 +221,10 @@ class WorkspaceCopy:
         self._signatures = now
         for path in sorted(before.keys() - now.keys()):
             yield ChangedRow(WORKSPACE, "files", printable_unicode(path), None)
-        for path in sorted(path for path, signature in now.items() if signature != before.get(path)):
+        written = sorted(path for path, signature in now.items() if signature != before.get(path))
+        if sum(found[path].st_size for path in written) > MAX_WRITTEN_BYTES:
+            raise OSError("it wrote more than 4 GiB of files in one turn.")
+        for path in written:
             if not (path in before and f"/{path}".endswith(f"/{_GIT_INDEX}")):
                 yield ChangedRow(WORKSPACE, "files", printable_unicode(path), self._read(path, found[path]))
 

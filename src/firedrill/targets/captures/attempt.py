@@ -38,7 +38,8 @@ class Captures:
         self.policies = policies or CapturePolicies()
         self.secrets = secrets
         self._requested = policies is not None
-        self._settings = root, run_id, self.policies, secrets, resolve
+        self.roots = [root]  # the folders that files may come from; the last that has a file is taken
+        self._settings = self.roots, run_id, self.policies, secrets, resolve
         self._store: CaptureStore | None = None
         self._lock = threading.Lock()
         self._over = False

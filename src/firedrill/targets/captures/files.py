@@ -92,8 +92,10 @@ def _redaction(given: object) -> FileRedaction:
     raise NotKeptError("REDACTION_INVALID", f"redaction needs {rule}.")
 
 
-def read(root: Path, path: Path, *, hard_links: bool) -> bytes:
-    """Return the bytes of a regular file that lies inside the project and is reached through no link."""
+def read(roots: list[Path], path: Path, *, hard_links: bool) -> bytes:
+    """Return the bytes of a regular file that lies inside one of the roots and is reached through no link."""
+    holders = (root for root in reversed(roots) if (root / path).is_relative_to(root) and os.path.lexists(root / path))
+    root = next(holders, roots[0])
     try:
         place = _place(root, path)
         before = place.stat()

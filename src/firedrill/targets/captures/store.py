@@ -42,7 +42,7 @@ class CaptureStore:
 
     def __init__(
         self,
-        root: Path,
+        roots: list[Path],
         run_id: str,
         policies: CapturePolicies,
         secrets: Secrets,
@@ -50,7 +50,7 @@ class CaptureStore:
         *,
         open_: bool,
     ) -> None:
-        self._root = root
+        self._roots = roots
         self._run_id = run_id
         self._policies = policies
         self._secrets = secrets
@@ -71,7 +71,7 @@ class CaptureStore:
     def attach(self, file: Any, **fields: Any) -> FileAttachment:
         try:
             offered = offer(file, **fields)
-            data = read(self._root, offered.path, hard_links=True)
+            data = read(self._roots, offered.path, hard_links=True)
             with self._lock:
                 self._attached.append(self._stage("attachment", offered, data, self._attached))
                 self._evict_captures()
@@ -82,7 +82,7 @@ class CaptureStore:
     def capture(self, kind: CaptureKind, interaction_id: str | None, file: Any, **fields: Any) -> None:
         with self._recording_errors(kind, interaction_id):
             offered = offer(file, family=_FAMILY_OF_KIND[kind], **fields)
-            self._keep(kind, interaction_id, offered, read(self._root, offered.path, hard_links=False))
+            self._keep(kind, interaction_id, offered, read(self._roots, offered.path, hard_links=False))
 
     def log(self, interaction_id: str | None, message: object) -> None:
         with self._recording_errors("log", interaction_id), self._lock:
