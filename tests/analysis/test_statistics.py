@@ -8,7 +8,17 @@ import pytest
 from support import cli, require
 
 from firedrill import UsageError, compare_commands, compare_commands_async, run_drills
-from firedrill.model.statistics import difference_interval, fisher_p, pass_at_k, pass_hat_k, wilson
+from firedrill.model.pooling import Counts, compare_variants
+from firedrill.model.statistics import (
+    clustered_interval,
+    difference_interval,
+    fisher_p,
+    holm,
+    pass_at_k,
+    pass_hat_k,
+    sign_test_p,
+    wilson,
+)
 
 PAY = ("pay", {"account": "ann", "amount": 10})
 
@@ -32,6 +42,39 @@ def test_the_formulas_agree_with_scipy_and_statsmodels():
         ours, theirs = difference_interval((a, n), (b, m)), confint_proportions_2indep(b, m, a, n, method="newcomb")
         assert (ours.lower, ours.upper) == pytest.approx(theirs, abs=1e-12)
         assert fisher_p((a, n), (b, m)) == pytest.approx(fisher_exact([[a, n - a], [b, m - b]]).pvalue, abs=1e-8)
+
+
+def test_pooled_rates_and_paired_tests_agree_with_scipy_and_statsmodels():
+    require(importlib.util.find_spec("statsmodels"), "statsmodels")
+    from scipy.stats import binomtest
+    from statsmodels.api import OLS
+    from statsmodels.stats.contingency_tables import mcnemar
+    from statsmodels.stats.multitest import multipletests
+    from statsmodels.stats.proportion import proportion_confint
+
+    for (better, pairs), (passes, cases) in zip(samples(3), samples(4), strict=True):
+        ours = sign_test_p(better, pairs - better)
+        assert ours == pytest.approx(binomtest(better, pairs).pvalue, abs=1e-8)
+        assert ours == pytest.approx(mcnemar([[0, better], [pairs - better, 0]], exact=True).pvalue, abs=1e-8)
+        ours = clustered_interval([(1, 1)] * passes + [(0, 1)] * (cases - passes))
+        assert (ours.lower, ours.upper) == pytest.approx(proportion_confint(passes, cases, method="wilson"), abs=1e-9)
+    p_values = [0.04, 0.001, 0.5, 0.03, 0.6]
+    assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
+    passes = [5, 0, 4, 5, 1, 3, 5]
+    outcomes = [float(trial < passed) for passed in passes for trial in range(5)]
+    clusters = {"groups": [index // 5 for index in range(35)], "use_correction": False}
+    fit = OLS(outcomes, [1.0] * 35).fit(cov_type="cluster", cov_kwds=clusters)
+    effective = fit.params[0] * (1 - fit.params[0]) / fit.bse[0] ** 2
+    ours = clustered_interval([(passed, 5) for passed in passes])
+    theirs = proportion_confint(fit.params[0] * effective, effective, method="wilson")
+    assert (ours.lower, ours.upper) == pytest.approx(theirs)
+
+
+def test_an_outage_under_one_variant_is_no_evidence_against_it():
+    first = [Counts(f"work.{case}@a", "passed", 1, 0, 1) for case in range(20)]
+    second = [Counts(f"work.{case}@b", "inconclusive", 0, 0, 1) for case in range(20)]
+    _, other = compare_variants(first + second)
+    assert (other.inconclusive, other.comparison.text) == (20, "no case to compare")
 
 
 def trials(bank, endings, drill="work", **options):

@@ -136,10 +136,13 @@ class _Contexts:
 
 def _replayed(analysis: AnalysisRun, context: RunContext, tape: Tape, directory: Path) -> Replayed:
     recorded, drills = tape.run.identity, context.build.drills
-    if recorded.drill_id not in drills:
-        raise not_found("drill", recorded.drill_id, drills)
-    require_runnable(context.build, [drills[recorded.drill_id]], context.options)
-    job = analysis.job(context, drills[recorded.drill_id], int(recorded.seed))
+    drill_id = recorded.drill_id
+    while drill_id not in drills and "@" in drill_id:  # no agent runs, so what was varied makes no difference
+        drill_id = drill_id.rpartition("@")[0]
+    if drill_id not in drills:
+        raise not_found("drill", drill_id, drills)
+    require_runnable(context.build, [drills[drill_id]], context.options)
+    job = analysis.job(context, drills[drill_id], int(recorded.seed))
     job.identity.origin_run_id = recorded.run_id
     job.reproduce = f"firedrill replay {shlex.quote(str(shortest(directory)))}"
     job.doubts = [doubt for doubt in tape.run.doubts if doubt.code in _NOT_IN_THE_JOURNAL]

@@ -48,6 +48,17 @@ def _shard(context: click.Context, parameter: click.Parameter, text: str | None)
     return {"index": int(match[1]) - 1, "total": int(match[2])}
 
 
+def varied_values(context: click.Context, parameter: click.Parameter, texts: Sequence[str]) -> dict[str, list[str]]:
+    """Read each `NAME=a,b`, in which a backslash keeps a comma inside a value."""
+    values: dict[str, list[str]] = {}
+    for text in texts:
+        name, equals, listed = text.partition("=")
+        if not equals or name in values:
+            raise UsageError(f"--vary takes NAME=a,b, once for each variable; not {text!r}.")
+        values[name] = [value.strip().replace("\\,", ",") for value in re.split(r"(?<!\\),", listed)]
+    return values
+
+
 # Flags start at the working directory, but the SDK's options at the root.
 _FOLDER = click.Path(path_type=Path, file_okay=False, resolve_path=True)
 

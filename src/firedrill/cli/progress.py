@@ -2,19 +2,23 @@
 
 import os
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from threading import Event, RLock, Thread
 from typing import Self
 
 from firedrill.cli.console import Console
+from firedrill.model.names import DrillName
 from firedrill.model.text import counted
 from firedrill.model.wording import percent
+from firedrill.reports.pooled import group_text, variants_text
 from firedrill.reports.results import DrillResult, RunResult, TrialResult
 from firedrill.runner.session import Progress
 from firedrill.source.drill import Drill
 
 MAX_NOTES = 5
+MAX_EXPLAINED_CASES = 5
+MAX_NAMED_CASES = 20
 QUIET_S = 30  # the longest that a log goes without a line while trials end
 
 
@@ -26,6 +30,7 @@ class ConsoleProgress(Progress):
         self._trial_count = trial_count
         self._verdicts: Counter[str] = Counter()
         self._reported: set[str] = set()
+        self._unpassed_cases: dict[str, list[str]] = defaultdict(list)  # by their group
         self._started = self._last_line = time.monotonic()
         self._lock = RLock()
         self._over = Event()
@@ -49,14 +54,41 @@ class ConsoleProgress(Progress):
 
     def drill_ended(self, drill: DrillResult) -> None:
         self._reported.add(drill.drill_id)
-        if not self._console.json:
+        if not self._console.json and self._is_worth_showing(drill):
             self._say(_drill_text(drill))
+
+    def _is_worth_showing(self, drill: DrillResult) -> bool:
+        """Say whether a drill gets lines of its own. Of cases, only the first few that did not pass do."""
+        name = DrillName.of(drill.drill_id)
+        if not name.case:
+            return True
+        if drill.verdict == "passed":
+            return False
+        with self._lock:
+            self._unpassed_cases[name.group].append(name.case)
+            return len(self._unpassed_cases[name.group]) <= MAX_EXPLAINED_CASES
+
+    def _say_pooled(self, result: RunResult) -> None:
+        notes: dict[str, dict[str, None]] = defaultdict(dict)
+        for drill in result.drills:
+            if drill.verdict == "passed":
+                notes[DrillName.of(drill.drill_id).group] |= _notes(drill)
+        lines = []
+        for group in result.groups:
+            lines.append(group_text(group))
+            if unpassed := self._unpassed_cases[group.name]:
+                more = f", and {len(unpassed) - MAX_NAMED_CASES:,} more" if unpassed[MAX_NAMED_CASES:] else ""
+                lines.append(f"  Not passed: {', '.join(unpassed[:MAX_NAMED_CASES])}{more}")
+            lines += _note_lines(notes[group.name])
+        for text in filter(None, ["\n".join(lines), variants_text(result.variants)]):
+            self._say(f"\n{text}")
 
     def summarise(self, result: RunResult) -> None:
         """Print the drills that were cut short, and a last line that agrees with the exit code."""
         for drill in result.drills:
             if drill.trials and drill.drill_id not in self._reported:
                 self.drill_ended(drill)
+        self._say_pooled(result)
         if not result.drills:
             self._say("This shard has none of the selected drills.")
         counts = Counter(drill.verdict for drill in result.drills)
@@ -95,6 +127,14 @@ class ConsoleProgress(Progress):
             self._console.stdout.flush()
 
 
+def _notes(drill: DrillResult) -> dict[str, None]:
+    return dict.fromkeys(note.message for trial in drill.trials for note in trial.attempts[-1].run.leftovers)
+
+
+def _note_lines(notes: dict[str, None]) -> list[str]:
+    return [f"  Note: {note}" for note in list(notes)[:MAX_NOTES]]
+
+
 def _drill_text(drill: DrillResult) -> str:
     rates, lines = drill.statistics, []
     if drill.passed < rates.requested:
@@ -102,8 +142,7 @@ def _drill_text(drill: DrillResult) -> str:
 
         lines.append(drill_text(drill))
     if drill.verdict == "passed":
-        notes = dict.fromkeys(note.message for trial in drill.trials for note in trial.attempts[-1].run.leftovers)
-        lines += [f"PASSED  {drill.drill_id}", *(f"  Note: {note}" for note in list(notes)[:MAX_NOTES])]
+        lines += [f"PASSED  {drill.drill_id}", *_note_lines(_notes(drill))]
     if rates.requested > 1:
         interval = f"95% interval {percent(rates.interval95.lower)} to {percent(rates.interval95.upper)}"
         lines.append(f"  {drill.passed} of {rates.requested} trials passed ({interval})")

@@ -50,7 +50,8 @@ def result_fields(result: RunResult) -> JsonObject:
     """Return what `--json` prints. Runs come from their bundles, so that sensitive fields stay out of CI logs."""
     names = ("verdict", "diagnostics", "buildHash", "selection", "reportIndex", "commandId")
     link = {"commandUrl": result.command_url} if result.command_url else {}
-    return {name: result[name] for name in names} | link | {"drills": list(map(_drill, result.drills))}
+    rates = {name: result[name] for name in ("groups", "variants") if result[name]}
+    return {name: result[name] for name in names} | link | rates | {"drills": list(map(_drill, result.drills))}
 
 
 def _drill(drill: DrillResult) -> JsonObject:

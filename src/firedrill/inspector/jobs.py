@@ -45,7 +45,9 @@ class RunRequest:
 
     @property
     def drills(self) -> list[str]:
-        return [self.drill] if self.drill else list(self.build.drills)
+        if self.drill:
+            return [drill.id for drill in self.build.named(self.drill)]
+        return list(self.build.drills)
 
     @property
     def external_targets(self) -> list[str]:

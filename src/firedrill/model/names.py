@@ -1,7 +1,8 @@
 """The scalar types of the source format, and references to what a Tool declares."""
 
 import re
-from typing import Annotated, Literal, TypeAlias
+from collections.abc import Iterable
+from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from msgspec import Meta
 
@@ -13,6 +14,14 @@ _DOTTED_ID = re.compile(rf"{_ID}(\.{_ID})*")
 
 Id: TypeAlias = Annotated[
     str, Meta(pattern=rf"^{_ID}$(?!\n)", max_length=96, description="an id in lower case, such as refund-once")
+]
+DrillId: TypeAlias = Annotated[
+    str,
+    Meta(
+        pattern=rf"^{_ID}(\.[a-z0-9_-]+)?(@[A-Za-z0-9_.:-]+)*$(?!\n)",
+        max_length=400,
+        description="a drill's id, such as refund-once, or a case's, such as refund-once.3",
+    ),
 ]
 DottedId: TypeAlias = Annotated[
     str, Meta(pattern=rf"^{_ID}(\.{_ID})*$(?!\n)", max_length=160, description="ids joined by dots, such as orders.get")
@@ -44,6 +53,53 @@ Table: TypeAlias = tuple[str, str]
 
 def is_dotted_id(text: str) -> bool:
     return _DOTTED_ID.fullmatch(text) is not None
+
+
+class DrillName(NamedTuple):
+    """The parts of a drill's id, which is NAME, then .CASE if it is one of several, then @VARIANT if it is varied."""
+
+    name: str
+    case: str
+    variant: str
+
+    @classmethod
+    def of(cls, drill_id: str) -> "DrillName":
+        unvaried, _, variant = drill_id.partition("@")
+        name, _, case = unvaried.partition(".")
+        return cls(name, case, variant)
+
+    def __str__(self) -> str:
+        return f"{self.unvaried}@{self.variant}" if self.variant else self.unvaried
+
+    @property
+    def unvaried(self) -> str:
+        return f"{self.name}.{self.case}" if self.case else self.name
+
+    @property
+    def group(self) -> str:
+        """The name that selects it with the other cases of its variant."""
+        return f"{self.name}@{self.variant}" if self.variant else self.name
+
+    @property
+    def position(self) -> tuple[str, str, str]:
+        """A key that sorts by name, with case 2 before case 10."""
+        return self.name, self.variant, re.sub(r"\d+", lambda digits: digits[0].zfill(20), self.case)
+
+    @property
+    def selectors(self) -> set[str]:
+        """Every name that selects it."""
+        return {self.name, self.unvaried, self.group, str(self)}
+
+
+def variant_names(labels: Iterable[str]) -> list[str]:
+    """Give each value or agent a name of its own, which needs no quoting in a shell or a URL."""
+    names: list[str] = []
+    for number, label in enumerate(labels, 1):
+        name = re.sub(r"[^A-Za-z0-9_.:-]+", "-", label)[:48].rstrip("-") or "variant"
+        while name in names:
+            name += f"-{number}"
+        names.append(name)
+    return names
 
 
 class OperationRef(Spec):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from math import comb, exp, hypot, lgamma, sqrt
+from math import comb, exp, hypot, lgamma, log, sqrt
 
 from firedrill.model.names import Classification
 from firedrill.model.record import Record
@@ -40,11 +40,48 @@ class Statistics(Record, kw_only=True):
     min_pass_rate: float | None = None
 
 
-def wilson(passes: int, trials: int) -> Interval:
+def wilson(passes: float, trials: float) -> Interval:
     rate, spread = passes / trials, Z_95**2 / trials
     centre = (rate + spread / 2) / (1 + spread)
     half = Z_95 * sqrt(rate * (1 - rate) / trials + spread / (4 * trials)) / (1 + spread)
     return Interval(0.0 if passes == 0 else centre - half, 1.0 if passes == trials else centre + half)
+
+
+def clustered_interval(cases: Sequence[tuple[int, int]]) -> Interval:
+    """Return the 95% interval of a rate that is pooled over cases, each given as passes and trials.
+
+    Trials of one case tend to end alike, so this is Wilson's interval for as many independent trials as would vary as
+    much. That number is at least the number of cases, and at most the number of trials.
+    """
+    passes = sum(passed for passed, _ in cases)
+    trials = sum(requested for _, requested in cases)
+    if not trials:
+        return Interval(0.0, 1.0)
+    if len(cases) == 1:
+        return wilson(passes, trials)
+    rate = passes / trials
+    variance = sum((passed - rate * requested) ** 2 for passed, requested in cases) / trials**2
+    effective: float = len(cases)
+    if 0 < passes < trials:
+        effective = min(max(rate * (1 - rate) / max(variance, 1e-12), len(cases)), trials)
+    return wilson(rate * effective, effective)
+
+
+def sign_test_p(better: int, worse: int) -> float:
+    """Return the chance of so uneven a split if each pair is as likely to go either way: the exact test, two-sided."""
+    pairs = better + worse
+    tail = sum(exp(_log_comb(pairs, k) - pairs * log(2)) for k in range(min(better, worse) + 1))
+    return min(1.0, 2 * tail)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjust p-values by Holm's method, so that more comparisons do not bring more false findings."""
+    adjusted = list(p_values)
+    highest = 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, p_values[index] * (len(p_values) - rank))
+        adjusted[index] = min(1.0, highest)
+    return adjusted
 
 
 def difference_interval(before: tuple[int, int], after: tuple[int, int]) -> Interval:

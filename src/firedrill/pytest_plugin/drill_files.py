@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from firedrill.model.errors import FiredrillError, diagnostic_text, require_known
+from firedrill.model.names import DrillName
 from firedrill.model.text import printable
 from firedrill.pytest_plugin.command import PytestCommand
 from firedrill.pytest_plugin.drills import DrillPart
@@ -16,7 +17,6 @@ from firedrill.reports.results import drill_text
 from firedrill.runner.local import LocalExecutor
 from firedrill.runner.options import RunOptions
 from firedrill.runner.session import build_for
-from firedrill.source.build import function_of
 from firedrill.source.python.translation import fixture_names
 from firedrill.tools.python.imports import adopt
 
@@ -68,7 +68,7 @@ class FileOfDrills:
             collector.warn(pytest.PytestCollectionWarning(printable(diagnostic_text(warning))))
         self._drill_ids = defaultdict(list)
         for drill_id in self._build.drills:
-            self._drill_ids[function_of(drill_id)].append(drill_id)
+            self._drill_ids[DrillName.of(drill_id).name].append(drill_id)
 
     def tests_of(self, function: Callable[..., Any], collector: pytest.Module, name: str) -> list[DrillTest]:
         """Return a test for each of the function's drills, and for each of its sets of parameters."""

@@ -8,6 +8,7 @@ from msgspec import field
 
 from firedrill.model.errors import Diagnostic, DrillAssertionError, UsageError
 from firedrill.model.evidence import Entry
+from firedrill.model.pooling import Counts, PooledRate, case_groups, compare_variants
 from firedrill.model.record import Judged, Record, exposed, shown
 from firedrill.model.run import Run, Verdict
 from firedrill.model.statistics import Statistics
@@ -17,6 +18,7 @@ from firedrill.model.wording import percent
 from firedrill.reports.attempt.causes import cause_key, group_by_cause, label
 from firedrill.reports.bundles.reading import Report
 from firedrill.reports.bundles.retained import RetainedWorld
+from firedrill.reports.pooled import group_text, variants_text
 from firedrill.reports.text import attempt_text, shortest
 
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from firedrill.source.build import Build
 
 MAX_CAUSES = 5
+MAX_EXPLAINED = 50
 
 
 class _Result(Judged):
@@ -149,6 +152,8 @@ class Selection(Record, kw_only=True):
 class RunResult(_Result, kw_only=True):
     """Everything that one command ran."""
 
+    derived_keys = ("groups", "variants")
+
     schema_version: int = shown(1)
     command_id: str
     started_at: str
@@ -168,6 +173,21 @@ class RunResult(_Result, kw_only=True):
     @property
     def world(self) -> "WorldView":
         return _only_world(self.drills, "drill")
+
+    @property
+    def groups(self) -> list[PooledRate]:
+        """Return the pooled rate of each drill that has cases."""
+        return case_groups(self._counts())
+
+    @property
+    def variants(self) -> list[PooledRate]:
+        """Return the rate of each variant, compared with the first."""
+        return compare_variants(self._counts())
+
+    def _counts(self) -> list[Counts]:
+        return [
+            Counts(one.drill_id, one.verdict, one.passed, one.failed, one.statistics.requested) for one in self.drills
+        ]
 
     def assert_passed(self) -> "RunResult":
         """Return this result, or raise DrillAssertionError saying why each trial did not pass."""
@@ -218,5 +238,9 @@ def failures_text(result: RunResult) -> str:
     passed = sum(drill.verdict == "passed" for drill in result.drills)
     total = counted(max(len(result.selection.drill_ids), len(result.drills)), "drill")
     heading = f"{passed} of {total} passed: {result.verdict}{', after a cancel' if result.cancelled else ''}"
-    blocks = [drill_text(drill) for drill in result.drills if drill.verdict != "passed"]
+    unpassed = [drill for drill in result.drills if drill.verdict != "passed"]
+    blocks = [drill_text(drill) for drill in unpassed[:MAX_EXPLAINED]]
+    if len(unpassed) > MAX_EXPLAINED:
+        blocks.append(f"{counted(len(unpassed) - MAX_EXPLAINED, 'more drill')} did not pass.")
+    blocks += filter(None, ["\n".join(map(group_text, result.groups)), variants_text(result.variants)])
     return "\n\n".join([heading, *blocks, f"All results  {shortest(Path(result.report_index))}"])

@@ -13,6 +13,7 @@ from firedrill.bindings.direct import DirectWorld, Port
 from firedrill.bindings.receivers import receivers_of
 from firedrill.episode.script import Prompt
 from firedrill.model.attachments import CapturePolicies, CaptureRecord
+from firedrill.model.names import DrillName
 from firedrill.model.run import Identity, TargetResult
 from firedrill.model.secrets import Secrets
 from firedrill.model.sensitive import secrets_in_dotenv, secrets_in_flags
@@ -22,7 +23,7 @@ from firedrill.runner.hooks import Hooks, attempt_fields
 from firedrill.runner.options import RunOptions
 from firedrill.runner.storage import Storage
 from firedrill.source.build import Build
-from firedrill.source.target import ExternalTarget, Invocation, ModuleTarget, Target
+from firedrill.source.target import CommandTarget, ExternalTarget, Invocation, ModuleTarget, Target
 from firedrill.targets.agent import Agent, TargetHost, Turn
 from firedrill.targets.agent_thread import AgentThread, AgentThreads
 from firedrill.targets.captures.attempt import Captures
@@ -163,11 +164,12 @@ class AttemptAgents:
             binding_environment=environment | {"FIREDRILL_TOOL_APPS": "[]"},
         )
         world = DirectWorld(port) if port and target.is_direct else None
-        turn = Turn(invocation, self._identity.drill_id, target.id, signal, world, self.captures)
+        name = DrillName.of(self._identity.drill_id)
+        turn = Turn(invocation, name.unvaried, target.id, signal, world, self.captures)
         if target.id not in self._agents:
             if isinstance(target, ModuleTarget | ExternalTarget):
                 context.share_process()
-            self._agents[target.id] = agent_for(target, context.host, context.options.agent)
+            self._agents[target.id] = self._agent_for(target, name)
         agent = self._agents[target.id]
         run = partial(perform, agent, turn, self._free_thread(), target.timeout_ms, self._cancel, revoke)
         if not stores:
@@ -178,6 +180,16 @@ class AttemptAgents:
         result, changes = stores.watch(run)
         self.on_store_changes(changes)
         return result
+
+    def _agent_for(self, target: Target, name: DrillName) -> Agent:
+        """Make a target's agent. A variant's variables go over the host's and over the target's own."""
+        context, host = self._context, self._context.host
+        variant = context.build.variant_of(str(name))
+        if variant and variant.variables:
+            host = replace(host, environment={**host.environment, **variant.variables})
+            if isinstance(target, CommandTarget | ModuleTarget):
+                target = replace(target, variables=target.variables | variant.variables)
+        return agent_for(target, host, context.options.agent_of(variant.name if variant else ""))
 
     def finish(self, *, passed: bool) -> CaptureRecord | None:
         return self.secrets.mask(self.captures.finish(passed))

@@ -9,6 +9,8 @@ from typing import Any
 import msgspec
 
 from firedrill.model.errors import UsageError, require_known
+from firedrill.model.names import variant_names
+from firedrill.model.sensitive import is_sensitive_name
 from firedrill.model.spellings import respell
 from firedrill.model.values import JsonObject
 from firedrill.reports.results import Shard
@@ -24,7 +26,7 @@ _TYPES: dict[tuple[str, tuple[type, ...]], list[str]] = {
     ("a list of strings", (Collection,)): ["tags"],
     ("a list of words", (list, tuple)): ["command"],
     ("a path", (str, PathLike)): ["run_directory", "report_directory"],
-    ("a dict", (Mapping,)): ["setup", "hooks", "host_environment", "callback_receivers"],
+    ("a dict", (Mapping,)): ["setup", "hooks", "host_environment", "callback_receivers", "vary"],
 }
 
 
@@ -45,7 +47,8 @@ class RunOptions(msgspec.Struct, kw_only=True):
     setup: JsonObject | None = None
     run_directory: str | PathLike[str] = ".firedrill/runs"
     report_directory: str | PathLike[str] = ".firedrill/reports"
-    agent: AgentFunction | None = None
+    agent: AgentFunction | Mapping[str, AgentFunction] | None = None  # several are compared, by their names
+    vary: Mapping[str, Sequence[str]] | None = None  # each variable's values
     command: Sequence[str] | None = None  # a program to run in the place of each drill's agent
     isolate: bool = False  # of that program
     hooks: Mapping[str, Hook | None] | None = None
@@ -67,6 +70,7 @@ class RunOptions(msgspec.Struct, kw_only=True):
         options._check_types()
         options._normalise()
         options._check()
+        options._check_variants()
         return options
 
     def locate(self, root: str | PathLike[str] | None) -> Path:
@@ -76,8 +80,13 @@ class RunOptions(msgspec.Struct, kw_only=True):
 
     def selection_flags(self) -> str:
         """Write the options that choose drills as flags, without the shard. Equal selections give equal text."""
+        varied = [(f"--vary {name}=", ",".join(values)) for name, values in (self.vary or {}).items()]
+        if isinstance(self.agent, Mapping):
+            varied.append(("agents ", ",".join(map(str, self.agent))))
         tags = [("--tag ", tag) for tag in sorted(set(self.tags))]
-        return _flags([("", self.file), ("", self.drill), ("--suite ", self.suite), *tags, ("--filter ", self.filter)])
+        return _flags(
+            [("", self.file), ("", self.drill), ("--suite ", self.suite), *tags, ("--filter ", self.filter), *varied]
+        )
 
     def trial_flags(self) -> str:
         return _flags([("--trials ", self.trials), ("--retries ", self.retries), ("--seed ", self.seed)])
@@ -101,6 +110,21 @@ class RunOptions(msgspec.Struct, kw_only=True):
         if self.filter is not None:
             self.filter = self.filter.strip()
 
+    def _check_variants(self) -> None:
+        agents = list(self.agent.values()) if isinstance(self.agent, Mapping) else [self.agent]
+        if self.agent is not None and not (agents and all(map(callable, agents))):
+            raise UsageError("agent must be a function that takes the request, or a dict of such functions by name.")
+        if self.vary and isinstance(self.agent, Mapping):
+            raise UsageError("Compare named agents, or the values of a variable; not both.")
+        for name, values in (self.vary or {}).items():
+            _check_varied(name, values)
+
+    def agent_of(self, variant: str) -> AgentFunction | None:
+        """Return the agent that was passed in, or the one of several that a variant is named for."""
+        if not isinstance(self.agent, Mapping):
+            return self.agent
+        return dict(zip(variant_names(map(str, self.agent)), self.agent.values(), strict=True)).get(variant)
+
     def _check(self) -> None:
         require_range("trials", self.trials, 1, MAX_TRIALS)
         require_range("retries", self.retries, 0, MAX_RETRIES)
@@ -119,7 +143,6 @@ class RunOptions(msgspec.Struct, kw_only=True):
             "Name a drill, or select by suite, tag, filter or shard; not both.": self.drill is not None and narrowed,
             "setup needs one drill: pass drill= too.": has_setup and self.drill is None,
             "setup makes a build of its own, so it cannot go with build_hash.": has_setup and self.build_hash,
-            "agent must be a function that takes the request.": not (self.agent is None or callable(self.agent)),
             "Name the program to run after --.": self.command is not None and not (self.command and self.command[0]),
             "Give an agent or a command; not both.": self.agent and self.command,
             "--isolate is for a program after --. A target takes `isolate: true`.": self.isolate and not self.command,
@@ -130,6 +153,17 @@ class RunOptions(msgspec.Struct, kw_only=True):
         for message, applies in problems.items():
             if applies:
                 raise UsageError(message)
+
+
+def _check_varied(name: str, values: Sequence[str]) -> None:
+    if not re.fullmatch(r"(?!FIREDRILL_)[A-Za-z_][A-Za-z0-9_]*", str(name)):
+        raise UsageError(f"{name!r} cannot be varied. Name one of the agent's own variables, such as MODEL.")
+    if is_sensitive_name(name):
+        raise UsageError(f"{name} looks like a secret, and reports show the values of what is varied.")
+    if not (isinstance(values, list | tuple) and all(isinstance(each, str) and "\0" not in each for each in values)):
+        raise UsageError(f"The values of {name} must be a list of strings, not {values!r}.")
+    if len(values) < 2 or len(set(values)) < len(values):
+        raise UsageError(f"{name} needs two or more values, each once, as in --vary {name}=a,b.")
 
 
 def _flags(values: list[tuple[str, object]]) -> str:

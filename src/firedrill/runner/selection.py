@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from hashlib import sha256
 
 from firedrill.model.errors import FiredrillError, UsageError, not_found
+from firedrill.model.names import DrillName
 from firedrill.runner.options import RunOptions
 from firedrill.source.build import Build
 from firedrill.source.drill import Drill
@@ -13,9 +14,7 @@ from firedrill.source.target import ExternalTarget
 def select(build: Build, options: RunOptions) -> list[Drill]:
     """Return the drills that the options select, in id order. There are none only when the shard took them all."""
     if options.drill is not None:
-        if options.drill not in build.drills:
-            raise not_found("drill", options.drill, build.drills)
-        return [build.drills[options.drill]]
+        return build.named(options.drill)
     if options.suite is not None and options.suite not in build.suites:
         raise not_found("suite", options.suite, build.suites)
     if not build.drills:
@@ -49,6 +48,16 @@ def require_runnable(build: Build, drills: Iterable[Drill], options: RunOptions)
             )
 
 
+def require_variable(build: Build, drills: list[Drill], options: RunOptions) -> None:
+    """Refuse to vary what no selected agent can read, which would compare nothing."""
+    if options.vary and drills and not any(build.variant_of(drill.id) for drill in drills):
+        raise UsageError(
+            f"No selected drill has an agent that can read {' and '.join(options.vary)}. A command or a module can, "
+            "and so can an http target that lists it in headersFromEnvironment. To compare functions, pass a dict "
+            "of them as agent."
+        )
+
+
 def external_targets(build: Build, drills: Iterable[Drill]) -> list[str]:
     """Return the external targets that the drills use, for the agent or for the user of a conversation."""
     used = set()
@@ -65,9 +74,11 @@ def _is_wanted(drill: Drill, build: Build, options: RunOptions) -> bool:
         (options.suite is None or build.suites[options.suite].selects(drill))
         and (options.file is None or build.source("drill", drill.id).source_path == options.file)
         and (not options.tags or not set(options.tags).isdisjoint(drill.tags))
-        and (text in drill.id or text in (drill.title or "").casefold())
+        and (text in drill.id.casefold() or text in (drill.title or "").casefold())
     )
 
 
 def shard_number(drill_id: str) -> int:
-    return int.from_bytes(sha256(b"firedrill.drill-shard.v1\0" + drill_id.encode()).digest()[:4])
+    """Return the number that places a drill. Its variants share it, so that each shard can compare them."""
+    name = DrillName.of(drill_id).unvaried
+    return int.from_bytes(sha256(b"firedrill.drill-shard.v1\0" + name.encode()).digest()[:4])

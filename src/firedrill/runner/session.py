@@ -1,7 +1,7 @@
 """One command: its drills, their trials and retries, and the index at the end."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
@@ -25,11 +25,12 @@ from firedrill.runner.job import Executor, new_id, new_job, with_surroundings
 from firedrill.runner.local import LocalExecutor
 from firedrill.runner.losses import run_job
 from firedrill.runner.options import RunOptions
-from firedrill.runner.selection import external_targets, require_runnable, select
+from firedrill.runner.selection import external_targets, require_runnable, require_variable, select
 from firedrill.runner.verdicts import drill_result, trial_result
 from firedrill.source.build import Build, GivenProgram
 from firedrill.source.drill import Drill, Suite, Trials
 from firedrill.source.store import build_folder, open_build, save_build
+from firedrill.source.variants import with_agents, with_values
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -45,7 +46,7 @@ def build_for(root: Path, options: RunOptions, fetch: Callable[[Path, str], None
     if wanted is None:
         return _compile(root, options)
     if build_folder(root, wanted).is_dir():
-        return _with_program(open_build(root, wanted), options)
+        return _derived(open_build(root, wanted), options)
     try:
         build = _compile(root, options)
         if build.hash == wanted:
@@ -55,7 +56,7 @@ def build_for(root: Path, options: RunOptions, fetch: Callable[[Path, str], None
         cause = "the source does not build"
     if fetch:
         fetch(root, wanted)
-        return _with_program(open_build(root, wanted), options)
+        return _derived(open_build(root, wanted), options)
     remedy = "Check out the commit that the run was made from, pass --server to fetch it, or leave out --build-hash."
     raise FiredrillError("framework.BUILD_INVALID", f"There is no saved build {wanted}, and {cause}. {remedy}")
 
@@ -66,7 +67,17 @@ def _compile(root: Path, options: RunOptions) -> Build:
     drill_id = options.drill if options.setup is not None else None
     needs_agent = options.command is None
     build = compile_project(root, file=options.file, drill_id=drill_id, setup=options.setup, needs_agent=needs_agent)
-    return _with_program(build, options)
+    return _derived(build, options)
+
+
+def _derived(build: Build, options: RunOptions) -> Build:
+    """Put the program that the options name in the place of the agents, and add the variants that they ask for."""
+    build = _with_program(build, options)
+    if options.vary:
+        return with_values(build, options.vary)
+    if isinstance(options.agent, Mapping):
+        return with_agents(build, list(map(str, options.agent)))
+    return build
 
 
 def _with_program(build: Build, options: RunOptions) -> Build:
@@ -130,6 +141,7 @@ class Session:
         self.recorded: CommandSummary | None = None  # how it ended, even if `run` raised
         self._earlier: dict[tuple[str, int], list[AttemptResult]] = {}  # by drill and trial
         self.drills = select(build, options)
+        require_variable(build, self.drills, options)
         require_runnable(build, self.drills, options)
         if options.agent and self.drills and not external_targets(build, self.drills):
             message = (

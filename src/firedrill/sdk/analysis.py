@@ -20,7 +20,7 @@ from firedrill.reports.results import RunResult
 from firedrill.reports.summary.rates import compare_commands
 from firedrill.runner.options import RunOptions
 from firedrill.runner.session import Session, build_for
-from firedrill.sdk.running import Root, executor_for
+from firedrill.sdk.running import Root, callers_executor_for
 from firedrill.source.project import find_results_root
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def sweep(root: Root = ".", *, drill: str, signal: AbortSignal | None = None, **
     It takes `faults`, `cells`, `max_attempts` and `save`, and the options of `run_drills` that apply to one attempt.
     """
     given = options | {"drill": drill}
-    return run_cancellable(lambda own, loop: open_sweep(root, given, own, loop).run(executor_for), signal)
+    return run_cancellable(lambda own, loop: open_sweep(root, given, own, loop).run(callers_executor_for), signal)
 
 
 def audit(

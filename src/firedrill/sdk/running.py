@@ -7,9 +7,11 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from firedrill.episode.attempt import Job
+from firedrill.model.errors import UsageError
 from firedrill.model.signal import AbortSignal
 from firedrill.model.threads import awaitable, run_cancellable
-from firedrill.reports.results import RunResult
+from firedrill.reports.results import AttemptResult, RunResult
 from firedrill.reports.summary.history import note_start
 from firedrill.runner.context import RunContext
 from firedrill.runner.hooks import Hook
@@ -30,7 +32,7 @@ def run_drills(
     root: Root = ".",
     *,
     drill: str | None = None,
-    agent: AgentFunction | None = None,
+    agent: AgentFunction | Mapping[str, AgentFunction] | None = None,
     hooks: Mapping[str, Hook | None] | None = None,
     signal: AbortSignal | None = None,
     **options: Any,
@@ -41,8 +43,8 @@ def run_drills(
     def work(own: AbortSignal, loop: "AbstractEventLoop | None") -> RunResult:
         opening = partial(open_session, root, given, own, loop)
         if enclosing.command is None:
-            return opening().run(executor_for)
-        return enclosing.command.run_part(str(drill), opening, lambda session: session.run(executor_for))
+            return opening().run(callers_executor_for)
+        return enclosing.command.run_part(str(drill), opening, lambda session: session.run(callers_executor_for))
 
     return run_cancellable(work, signal)
 
@@ -92,6 +94,37 @@ def executor_for(context: RunContext) -> Executor:
 
         return RayExecutor(context)
     return LocalExecutor(context)
+
+
+def callers_executor_for(context: RunContext) -> Executor:
+    """Return the executor for a caller in Python, whose process runs the agents that need no variables set."""
+    build = context.build
+    if context.options.engine == "ray" or not any(map(build.process_variables, build.drills)):
+        return executor_for(context)
+    return _SplitExecutor(context)
+
+
+class _SplitExecutor:
+    """Runs a Python module that needs variables in a worker, since it may read them as it is imported."""
+
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self._here = executor_for(context)
+        self._workers = supervised_executor_for(context)
+
+    def execute(self, job: Job, cancel: AbortSignal) -> AttemptResult:
+        if not self._context.build.process_variables(job.identity.drill_id):
+            return self._here.execute(job, cancel)
+        if "attempt_started" in self._context.hooks:
+            raise UsageError(
+                "The hook attempt_started must run beside its attempt, and an agent with variables of its own runs "
+                "in another process. Do that work in the agent, or use before_trial."
+            )
+        return self._workers.execute(job, cancel)
+
+    def close(self) -> None:
+        self._here.close()
+        self._workers.close()
 
 
 def supervised_executor_for(context: RunContext) -> Executor:

@@ -12,7 +12,7 @@ from firedrill.model.errors import FiredrillError, Problem
 from firedrill.model.evidence import Entry, FaultEntry
 from firedrill.model.git import Checkout
 from firedrill.model.manifest import Manifest
-from firedrill.model.names import Id, OperationRef, Text
+from firedrill.model.names import DrillId, Id, OperationRef, Text
 from firedrill.model.record import Record, Spec, shown
 from firedrill.model.run import Identity, TargetResult, Verdict
 from firedrill.model.values import JsonObject
@@ -90,7 +90,7 @@ class CommandEnd(Spec):
 
 class NewSession(Spec):
     build_hash: Hash
-    drill_id: Id
+    drill_id: DrillId
     environment: Id = "default"
     lease_s: Annotated[int, Meta(ge=1, le=7 * DAY_S)] = 3600
 

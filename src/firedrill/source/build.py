@@ -1,6 +1,5 @@
 """A build: everything that a run needs, validated, normalised and named by its hash."""
 
-import re
 import shlex
 from collections.abc import Mapping
 from functools import cached_property
@@ -10,12 +9,13 @@ from typing import Literal, TypeAlias
 from firedrill.checks.python.functions import CheckFunctions
 from firedrill.model.baseline import Baseline
 from firedrill.model.errors import Diagnostic, UsageError, not_found
+from firedrill.model.names import DrillName
 from firedrill.model.record import Record
 from firedrill.model.scenario import Start
 from firedrill.model.values import JsonObject, value_hash
 from firedrill.source.drill import Drill, Suite
 from firedrill.source.rows import Page, TableIndex, Tables
-from firedrill.source.target import Target
+from firedrill.source.target import ModuleTarget, Target
 from firedrill.tools.behavior import ToolCode
 from firedrill.tools.catalog import Origin, PinnedTool
 from firedrill.tools.contract import Contract
@@ -47,15 +47,18 @@ class DrillFile(Record):
     fixtures: dict[str, list[str]]  # by function, for those that only pytest can call
 
     def fixtures_of(self, drill_id: str) -> list[str]:
-        return self.fixtures.get(function_of(drill_id), [])
+        return self.fixtures.get(DrillName.of(drill_id).name, [])
 
     def test_of(self, drill_id: str) -> str:
         """Return the argument by which pytest selects a drill's function."""
-        return shlex.quote(f"{self.path}::{function_of(drill_id)}")
+        return shlex.quote(f"{self.path}::{DrillName.of(drill_id).name}")
 
 
-def function_of(drill_id: str) -> str:
-    return re.split("[.@]", drill_id)[0]
+class Variant(Record):
+    """One of the ways in which a command runs its drills: with some variables set, or with a named agent."""
+
+    name: str
+    variables: dict[str, str] = {}
 
 
 class GivenProgram(Record):
@@ -84,6 +87,7 @@ class Content(Record, kw_only=True):
     check_code: dict[str, ToolCode] = {}  # by the file that holds a Python check's function
     test_file: DrillFile | None = None
     program: GivenProgram | None = None
+    variants: list[Variant] = []
 
 
 class Notes(Record):
@@ -140,8 +144,52 @@ class Build:
     def arguments_for(self, drill_id: str) -> str:
         """Return the arguments by which a command runs this very drill again."""
         if self.test_file:  # no build holds what such a file imports
-            return shlex.quote(f"{self.test_file.path}::{drill_id}")
-        return f"{drill_id} --build-hash {self.hash}"
+            return shlex.join([f"{self.test_file.path}::{drill_id}", *self._vary_flags])
+        return shlex.join([drill_id, "--build-hash", self.hash, *self._vary_flags])
+
+    @cached_property
+    def _vary_flags(self) -> list[str]:
+        """The flags that derive this build's variants from the source."""
+        values: dict[str, dict[str, None]] = {}
+        for variant in self.content.variants:
+            for name, value in variant.variables.items():
+                values.setdefault(name, {})[value.replace(",", "\\,")] = None
+        return [word for name, options in values.items() for word in ("--vary", f"{name}={','.join(options)}")]
+
+    def variant_of(self, drill_id: str) -> Variant | None:
+        return next((variant for variant in self.content.variants if drill_id.endswith(f"@{variant.name}")), None)
+
+    def process_variables(self, drill_id: str) -> dict[str, str]:
+        """Return the variables that a drill's Python modules need their process to have from its start."""
+        drill = self.drills[drill_id]
+        variant = self.variant_of(drill_id)
+        variables: dict[str, str] = {}
+        for target_id in (drill.target_id, drill.user and drill.user.target_id):
+            target = self.targets.get(target_id or "")
+            if isinstance(target, ModuleTarget) and target.is_python:
+                variables |= target.variables
+                variables |= variant.variables if variant else {}
+        return variables
+
+    @cached_property
+    def groups(self) -> dict[str, list[Drill]]:
+        """The drills by name, which the cases of one share."""
+        groups: dict[str, list[Drill]] = {}
+        for drill in self.drills.values():
+            groups.setdefault(DrillName.of(drill.id).group, []).append(drill)
+        return groups
+
+    def named(self, name: str) -> list[Drill]:
+        """Return the drill with this id, or all the cases and variants that go by this name."""
+        if name in self.drills:
+            return [self.drills[name]]
+        stem = DrillName.of(name).name
+        drills = [drill for id, drill in self.drills.items() if id.startswith(stem)]
+        drills = [drill for drill in drills if name in DrillName.of(drill.id).selectors]
+        if not drills:
+            names = map(DrillName.of, self.drills)
+            raise not_found("drill", name, {str(each) if each.name == stem else each.name for each in names})
+        return drills
 
     @property
     def program_arguments(self) -> str:

@@ -10,6 +10,7 @@ from firedrill.checks.check import Declarations
 from firedrill.checks.kinds import CheckSpec
 from firedrill.checks.python.functions import CheckFunctions
 from firedrill.model.errors import UsageError, not_found
+from firedrill.model.names import DrillName
 from firedrill.model.places import Declared, Place, Registry
 from firedrill.model.scenario import Layer, Scope
 from firedrill.model.values import MAX_SAFE_INTEGER, JsonObject, digest, encode, printable_unicode
@@ -121,7 +122,7 @@ class _Compilation:
         )
         if layer != Layer():
             start = self._resolver.lay(start, layer, Scope("drill", drill_id=drill.id), at)
-        if self._setup and self._setup.drill_id == drill.id:
+        if self._setup and self._setup.drill_id in DrillName.of(drill.id).selectors:
             start = self._setup.change_start(self._resolver, start)
         return start
 
@@ -194,7 +195,8 @@ class _Compilation:
         return _without_rows(drill)
 
     def _change_target(self, setup: RunSetup) -> None:
-        drill = self._files.drills.found.get(setup.drill_id)
+        named = (each for each in self._files.drills if setup.drill_id in DrillName.of(each.spec.id).selectors)
+        drill = next(named, None)
         if not drill and self._files.drills.is_whole:
             raise not_found("drill", setup.drill_id, self._files.drills.found)
         if drill and (target := self._files.targets.found.get(drill.spec.target_id)):

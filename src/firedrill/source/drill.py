@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from firedrill.checks.comparisons import Comparison
 from firedrill.checks.kinds import CheckSpec
-from firedrill.model.names import Classification, Id, Instruction, Positive, RelativePath, Title, Us
+from firedrill.model.names import Classification, DrillId, DrillName, Id, Instruction, Positive, RelativePath, Title, Us
 from firedrill.model.record import Spec
 from firedrill.model.scenario import ActiveFault, DatabaseSpec, Layer, Overrides, Task
 
@@ -85,7 +85,7 @@ class User(Spec):
 
 class Drill(Spec, kw_only=True):
     schema_version: Literal[1]
-    id: Id
+    id: DrillId
     title: Title | None = None
     tags: list[Id] = []
     target_id: Id
@@ -137,11 +137,12 @@ class Suite(Spec, kw_only=True):
     schema_version: Literal[1]
     id: Id
     title: Title | None = None
-    drills: list[Id] = []
+    drills: list[DrillId] = []
     tags: list[Id] = []
     trials: TrialCount | None = None
     concurrency: Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY)] = 1
     retries: Annotated[int, Meta(ge=0, le=MAX_RETRIES)] = 0
 
     def selects(self, drill: Drill) -> bool:
-        return drill.id in self.drills or bool(set(self.tags) & set(drill.tags)) or not (self.drills or self.tags)
+        is_named = not DrillName.of(drill.id).selectors.isdisjoint(self.drills)
+        return is_named or bool(set(self.tags) & set(drill.tags)) or not (self.drills or self.tags)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
-from msgspec import UNSET, Meta
+from msgspec import UNSET, Meta, field
 
 from firedrill.bindings.kinds import BINDINGS, LISTENING, VARIABLES, DirectBinding
 from firedrill.model.names import EnvName, HeaderName, Id, RelativePath
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 else:
     BindingName = Literal[*BINDINGS]
     BindingVariable = Literal[*VARIABLES]
+
+Variables: TypeAlias = dict[EnvName, Annotated[str, Meta(pattern=r"^[^\x00]*$", description="text without NUL")]]
 
 
 class BaseTarget(Spec, tag_field="kind", kw_only=True):
@@ -71,6 +73,7 @@ class CommandTarget(BaseTarget, tag="command", kw_only=True):
     executable: Annotated[str, Meta(min_length=1, max_length=1024)]
     arguments: list[Annotated[str, Meta(max_length=4096)]] = []
     working_directory: RelativePath = "."
+    variables: Variables = field(name="environment", default_factory=dict)
     environment_from_host: dict[EnvName, EnvName] = {}
     inherit_environment: bool = False
     input: Literal["json", "text"] = "json"
@@ -95,6 +98,11 @@ class HttpTarget(BaseTarget, tag="http", kw_only=True):
 class ModuleTarget(BaseTarget, tag="module", kw_only=True):
     module: RelativePath
     export: Annotated[str, Meta(min_length=1, max_length=128)] | None = None  # `run` in Python, else `default`
+    variables: Variables = field(name="environment", default_factory=dict)
+
+    @property
+    def is_python(self) -> bool:
+        return self.module.lower().endswith(".py")
 
 
 class ExternalTarget(BaseTarget, tag="external", kw_only=True):

@@ -96,8 +96,9 @@ class CommandAgent:
             environment |= {name: value for name, value in host.environment.items() if _is_inheritable(name)}
             environment["PWD"] = str(folder)
         environment |= {name: host.variable(source, name) for name, source in target.environment_from_host.items()}
-        environment |= turn.invocation.binding_environment
         environment |= {name: host.environment[name] for name in _INHERITED if name in host.environment}
+        environment |= target.variables
+        environment |= turn.invocation.binding_environment
         return environment | no_proxy_variables(environment)
 
     def _not_started(self, error: OSError | ValueError) -> TargetError:

@@ -17,7 +17,7 @@ def agent_for(target: Target, host: TargetHost, callback: AgentFunction | None) 
         return HttpAgent(target, host)
     if not isinstance(target, ModuleTarget):
         return CallbackAgent(callback, host)
-    if target.module.lower().endswith(".py"):
+    if target.is_python:
         return ModuleAgent(target, host)
     from firedrill.targets.javascript import JavaScriptAgent
 

@@ -1,5 +1,6 @@
 """Agents that are Python functions: the SDK's `agent` callback, and `module` targets."""
 
+import os
 import re
 import sys
 import threading
@@ -158,6 +159,9 @@ class ModuleAgent:
 
     def _load(self) -> AgentFunction:
         path, module, export = self._host.path(self._target.module), self._module, self._target.export or "run"
+        if unset := [name for name, value in self._target.variables.items() if os.environ.get(name) != value]:
+            message = f"The agent needs {unset[0]} set as its process starts, as `firedrill run` does."
+            raise TargetError("MISSING_ENVIRONMENT", message, hostName=unset[0], targetName=unset[0])
         if "." in export:  # the function that a test file gave to `@drill`
             return attribute_at(import_file(self._host.root, self._target.module), export)  # type: ignore[no-any-return]
         module.__file__, module.__package__ = str(path), make_importable(self._host.root, path)

@@ -12,11 +12,13 @@ from firedrill.analysis.python_source import DrillDefinition, literal
 from firedrill.analysis.sweep.grid import Cell
 from firedrill.analysis.writing import short_form, yaml_text
 from firedrill.model.errors import UsageError
+from firedrill.model.names import DrillName
 from firedrill.model.text import shortened
 from firedrill.model.values import JsonObject
 from firedrill.reports.files import replace_file
 from firedrill.source.build import Build
 from firedrill.source.drill import Drill
+from firedrill.source.reading.cases import documents_by_case
 from firedrill.source.reading.reader import Reader
 
 
@@ -55,6 +57,8 @@ class YamlSaver(DrillSaver):
         reader = Reader(build.root)
         if (file := reader.value(self._source_path)) is None:
             raise reader.log.failure()
+        if "cases" in file.spec:
+            file = documents_by_case(reader, file).get(DrillName.of(drill.id).case, file)
         self._inline: JsonObject = {key: file.spec[key] for key in ("inlineScenario",) if key in file.spec}
         inherited = len(drill.invariants) - len(file.spec.get("invariants", ()))
         self._drill = replace(drill, invariants=drill.invariants[inherited:])

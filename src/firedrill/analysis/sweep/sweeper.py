@@ -50,7 +50,9 @@ class Sweeper:
 
     def __init__(self, session: Session, scope: SweepScope) -> None:
         self.context = context = session.context
-        (self._drill,) = session.drills
+        self._drill, *others = session.drills
+        if others:
+            raise UsageError(f"A sweep takes one drill, so name one case or variant, such as {self._drill.id}.")
         self._scope = scope
         self._analysis = AnalysisRun("sweep", session.signal)
         self._clean_run_id: str | None = None

@@ -1,5 +1,6 @@
 """`validate`, `plan` and `build` compile a project and describe its build."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterator
 
@@ -8,6 +9,7 @@ import click
 from firedrill.cli.console import Console, with_console
 from firedrill.model.errors import diagnostic_text
 from firedrill.model.manifest import Manifest
+from firedrill.model.names import DrillName
 from firedrill.model.record import Record
 from firedrill.model.scenario import ActiveFault, Actor, Start
 from firedrill.model.text import counted
@@ -61,8 +63,14 @@ def _lines(build: Build) -> Iterator[str]:
         yield f"  Tool       {manifest.id} {manifest.version}, {counted(len(manifest.operations), 'operation')}"
     for suite in build.suites.values():
         yield f"  Suite      {suite.id}, {counted(sum(map(suite.selects, build.drills.values())), 'drill')}"
-    for drill in build.drills.values():
-        yield f"\n{drill.id}  {drill.title or ''}".rstrip()
+    for name, drills in build.groups.items():
+        drill = drills[0]
+        yield f"\n{name}  {drill.title or ''}".rstrip()
+        if drill.id != name:
+            cases = ", ".join(DrillName.of(each.id).case for each in drills)
+            yield from textwrap.wrap(
+                cases, 120, initial_indent="  Cases      ", subsequent_indent=" " * 13, break_on_hyphens=False
+            )
         yield from (f"  {label:9}  {text}" for label, text in _facts(build, drill))
 
 

@@ -11,6 +11,7 @@ from firedrill.cli.flags import (
     engine_flags,
     isolate_flag,
     selection_flags,
+    varied_values,
     with_receivers,
 )
 
@@ -22,6 +23,13 @@ from firedrill.cli.flags import (
 @click.option("--retries", type=int, metavar="N", help="Further attempts at a trial that did not pass.")
 @click.option("--concurrency", type=int, metavar="N", help="How many trials to run at once.")
 @click.option("--seed", metavar="N", help="The first trial's seed. Default: the world's.")
+@click.option(
+    "--vary",
+    metavar="NAME=A,B",
+    multiple=True,
+    callback=varied_values,
+    help="Run once with each value of the agent's variable, and compare.",
+)
 @click.option("--build-hash", metavar="HASH", help="Run a saved build instead of the source.")
 @isolate_flag
 @directory_flags

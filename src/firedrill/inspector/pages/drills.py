@@ -9,6 +9,7 @@ from firedrill.inspector.jobs import RunRequest, receiver_ids
 from firedrill.inspector.masking import masked, recent_activity
 from firedrill.inspector.web import Visit, route, see_other
 from firedrill.model.errors import FiredrillError
+from firedrill.model.pooling import case_groups
 from firedrill.reports.summary.index import runs_json
 from firedrill.source.build import Build
 from firedrill.source.drill import MAX_TRIALS
@@ -24,9 +25,12 @@ def drills(visit: Visit) -> Response:
     outdated = visit.workspace.outdated_drills()
     build = visit.workspace.compiled()
     external = {name for name in build.drills if _obstacle(visit, build, name)}
+    past = visit.workspace.saved.overview().past
+    current = (past[name][0].counts for name in build.drills if name in past and name not in outdated)
     return visit.page(
         "drill_list.html",
-        past=visit.workspace.saved.overview().past,
+        past=past,
+        rates={rate.name: rate for rate in case_groups(current)},
         external=external,
         outdated=outdated,
         receivers=_receivers(visit),
@@ -69,7 +73,8 @@ def start(visit: Visit) -> Response:
     if workspace.error:
         raise FiredrillError("framework.SOURCE_INVALID", "Nothing was run.")
     build = workspace.compiled()
-    build.start(drill_id=name)  # refuses a drill that is not there
+    if name:
+        build.named(name)  # refuses a drill that is not there
     trials = visit.number("trials", 0, least=1, most=MAX_TRIALS) or None
     return _started(visit, RunRequest(build, name, trials, visit.query.get("seed") or None))
 

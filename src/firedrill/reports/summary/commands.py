@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from firedrill.model.git import Checkout
-from firedrill.model.names import Classification
+from firedrill.model.names import Classification, DrillName
 from firedrill.model.record import Record
 from firedrill.model.run import Verdict, worst
 from firedrill.reports.attempt.causes import Label
@@ -126,7 +126,7 @@ def joined(command_id: str, parts: Sequence[CommandSummary]) -> CommandSummary:
         started_at=min(part.started_at for part in parts),
         duration_ms=max(part.duration_ms for part in parts),
         runs=sum(part.runs for part in parts),
-        drills=[_pooled(drills) for _, drills in sorted(by_id.items())],
+        drills=[_pooled(drills) for _, drills in sorted(by_id.items(), key=lambda item: DrillName.of(item[0]).name)],
         checkout=next((part.checkout for part in parts if part.checkout), None),
         build_hash=builds.pop() if len(builds) == 1 else None,
         saved_build=all(part.saved_build for part in parts),

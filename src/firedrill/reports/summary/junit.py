@@ -1,7 +1,9 @@
 """Write the JUnit file of a whole command, which is green only if the command passed."""
 
 from collections.abc import Callable
+from itertools import groupby
 
+from firedrill.model.names import DrillName
 from firedrill.model.text import counted
 from firedrill.model.wording import percent
 from firedrill.reports.attempt.causes import RunSummary
@@ -14,7 +16,7 @@ MAX_DETAILED_TRIALS = 20  # for each drill; the others give their cause and thei
 
 def command_junit(command: CommandView, describe: Callable[[RunSummary], str]) -> bytes:
     """Render a suite for each drill and a case for each trial. `describe` explains a run that did not pass."""
-    suites = [_drill_suite(drill, describe) for drill in sorted(command.drills, key=lambda drill: drill.drill_id)]
+    suites = _suites(command, describe)
     gaps = " ".join(command.summary.gaps)
     if gaps or (command.verdict != "passed" and not any(case.failure for suite in suites for case in suite.cases)):
         failure = Failure("error", command.verdict, gaps or "The command did not run everything that was selected.")
@@ -24,10 +26,32 @@ def command_junit(command: CommandView, describe: Callable[[RunSummary], str]) -
     return junit_document(suites, command.summary.duration_ms / 1000)
 
 
-def _drill_suite(drill: DrillView, describe: Callable[[RunSummary], str]) -> TestSuite:
+def _suites(command: CommandView, describe: Callable[[RunSummary], str]) -> list[TestSuite]:
+    """Return a suite for each drill. The cases of one share a suite, in which each is a class."""
+    rates = {rate.name: rate for rate in command.groups}
+    drills = sorted(command.drills, key=lambda drill: DrillName.of(drill.drill_id).position)
+    suites = []
+    for group, members in groupby(drills, key=lambda drill: DrillName.of(drill.drill_id).group):
+        parts = []
+        detailed = MAX_DETAILED_TRIALS
+        for drill in members:
+            parts.append(_drill_suite(drill, describe, detailed))
+            detailed = max(0, detailed - drill.tally.trials + drill.tally.passed)
+        if group in rates:
+            cases = [case for part in parts for case in part.cases]
+            seconds = sum(case.seconds for case in cases)
+            properties = {"verdict": rates[group].verdict, "passRate": rates[group].pass_rate}
+            parts = [
+                TestSuite(suite_name(group, command.purpose), cases, seconds, command.summary.started_at, properties)
+            ]
+        suites += parts
+    return suites
+
+
+def _drill_suite(drill: DrillView, describe: Callable[[RunSummary], str], detailed: int) -> TestSuite:
     name = suite_name(drill.drill_id, drill.command.purpose)
     unpassed = [trial for trial in drill.trials if trial.verdict != "passed"]
-    texts = {trial.number: describe(trial.deciding) for trial in unpassed[:MAX_DETAILED_TRIALS]}
+    texts = {trial.number: describe(trial.deciding) for trial in unpassed[:detailed]}
     cases = [_trial_case(name, trial, texts.get(trial.number), drill.verdict) for trial in drill.trials]
     if drill.not_run and drill.verdict != "passed":
         failure = Failure("error", "not_run", f"{drill.not_run} of {drill.requested} trials did not run.")

@@ -6,12 +6,15 @@ Whatever a user or an agent wrote goes in a code span, where GitHub makes no lin
 import re
 from collections.abc import Iterator
 
+from firedrill.model.pooling import PooledRate
 from firedrill.model.text import counted, printable
 from firedrill.model.wording import one_line, percent
+from firedrill.reports.pooled import rate_text, variant_rows
 from firedrill.reports.summary.overview import CommandView, DrillView, Overview, Standing
 
 MAX_CHARACTERS = 60_000  # GitHub takes 65,536 in a comment
 MAX_NAMED = 20
+MAX_GROUPS = 100
 MAX_CAUSES = 3
 TREND_LENGTH = 10
 
@@ -31,11 +34,18 @@ def overview_markdown(overview: Overview, url: str | None = None) -> str:
         if len(standings) > MAX_NAMED:
             names.append(f"and {len(standings) - MAX_NAMED:,} more")
         blocks.append(f"**{change.capitalize()}:** {', '.join(names)}")
-    shown = _that_fit(overview.drills, MAX_CHARACTERS - sum(map(len, blocks)))
+    if overview.variants:
+        blocks.append(_variants_table(overview.variants))
+    if groups := overview.groups[:MAX_GROUPS]:
+        rates = [group.rate for group in groups]
+        blocks.append("\n".join(f"- {_SIGNS[rate.verdict]} {_code(rate.name)}: {rate_text(rate)}" for rate in rates))
+    pooled = {case for group in groups for case in group.cases if case.current.verdict == "passed"}
+    listed = [standing for standing in overview.drills if standing not in pooled]
+    shown = _that_fit(listed, MAX_CHARACTERS - sum(map(len, blocks)))
     if shown:
         heading = ["| Result | Drill | Passed | Trend, oldest first |", "|---|---|--:|---|"]
         blocks.append("\n".join([*heading, *map(_row, shown)]))
-    if left_out := len(overview.drills) - len(shown):
+    if left_out := len(listed) - len(shown):
         blocks.append(f"The reports have {counted(left_out, 'more drill')}.")
     if causes := [line for standing in shown for line in _cause_lines(standing)]:
         blocks += ["### Why trials did not pass", "\n".join(causes)]
@@ -58,6 +68,13 @@ def _facts(command: CommandView, url: str | None) -> Iterator[str]:
     yield counted(command.run_count, "run")
     if url:
         yield f"[Open the results](<{url}>)"
+
+
+def _variants_table(variants: list[PooledRate]) -> str:
+    heading, *rows = variant_rows(variants)
+    heading[-1] = f"Against {_code(variants[0].name)}"
+    body = [[_code(name).replace("|", "\\|"), *cells] for name, *cells in rows]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---", "--:", "--:", "--:", "---"], *body])
 
 
 def _that_fit(standings: list[Standing], room: int) -> list[Standing]:

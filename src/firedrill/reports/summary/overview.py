@@ -5,12 +5,15 @@ The index, the inspector, the server and the Markdown summary all show these vie
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
 
 from msgspec.structs import replace
 
 from firedrill.model.git import Checkout
+from firedrill.model.names import DrillName
+from firedrill.model.pooling import Counts, PooledRate, case_groups, compare_variants
 from firedrill.model.run import Verdict, worst
 from firedrill.model.statistics import Statistics, statistics
 from firedrill.model.wording import moment_text
@@ -108,6 +111,10 @@ class DrillView:
         tally = self.tally
         return self.verdict == "inconclusive" and not (tally.failed or tally.inconclusive or tally.unknown)
 
+    @property
+    def counts(self) -> Counts:
+        return Counts(self.drill_id, self.verdict, self.tally.passed, self.tally.failed, self.requested)
+
     def counted(self) -> DrillSummary:
         """Return its summary with a tally, which can stand without its runs."""
         return replace(self.summary, tally=linked(self.tally, []))
@@ -166,7 +173,7 @@ class CommandView:
             DrillView(self, known.get(name) or DrillSummary(name, "inconclusive", runs[0].trial_count), runs)
             for name, runs in self._runs_by_drill.items()
         ]
-        return sorted(drills, key=lambda drill: (_ORDER[drill.verdict], drill.drill_id))
+        return sorted(drills, key=lambda drill: (_ORDER[drill.verdict], DrillName.of(drill.drill_id).position))
 
     @property
     def verdict(self) -> Verdict:
@@ -213,9 +220,24 @@ class CommandView:
     def count(self, verdict: Verdict) -> int:
         return sum(drill.verdict == verdict for drill in self.drills)
 
+    @cached_property
+    def _drills_as_run(self) -> list[DrillView]:
+        positions = {name: position for position, name in enumerate(self._runs_by_drill)}
+        return sorted(self.drills, key=lambda drill: positions[drill.drill_id])
+
+    @cached_property
+    def groups(self) -> list[PooledRate]:
+        """Return the pooled rate of each drill that has cases."""
+        return case_groups(drill.counts for drill in self._drills_as_run)
+
+    @cached_property
+    def variants(self) -> list[PooledRate]:
+        """Return the rate of each variant, compared with the first."""
+        return compare_variants(drill.counts for drill in self._drills_as_run)
+
     def counted(self) -> CommandSummary:
         """Return its summary with every drill's tally, which can stand without its runs."""
-        drills = [drill.counted() for drill in self.drills]
+        drills = [drill.counted() for drill in self._drills_as_run]
         return replace(self.summary, verdict=self.verdict, runs=self.run_count, drills=drills)
 
 
@@ -253,6 +275,14 @@ class Standing:
             if result.verdict == "failed":
                 first = result
         return first
+
+
+@dataclass
+class CaseGroup:
+    """How the cases of one drill stand."""
+
+    rate: PooledRate
+    cases: list[Standing]
 
 
 class Overview:
@@ -308,7 +338,10 @@ class Overview:
             for results in self.past.values()
             if not self.focus or results[0].command is self.latest
         ]
-        return sorted(standings, key=lambda one: (_ORDER[one.current.verdict], not one.change, one.current.drill_id))
+        return sorted(
+            standings,
+            key=lambda one: (_ORDER[one.current.verdict], not one.change, DrillName.of(one.current.drill_id).position),
+        )
 
     @cached_property
     def retired(self) -> list[Standing]:
@@ -331,6 +364,28 @@ class Overview:
         """Return how each drill stands, with those that need a look first."""
         retired = set(self.retired)
         return [standing for standing in self._standings if standing not in retired]
+
+    @cached_property
+    def single_drills(self) -> list[Standing]:
+        """Return those of its drills that are not cases."""
+        return [standing for standing in self.drills if not DrillName.of(standing.current.drill_id).case]
+
+    @cached_property
+    def groups(self) -> list[CaseGroup]:
+        """Return the others, by the drill of which they are cases."""
+        members = defaultdict(list)
+        for standing in self.drills:
+            members[DrillName.of(standing.current.drill_id).group].append(standing)
+        rates = case_groups(standing.current.counts for standing in self.drills)
+        return [
+            CaseGroup(rate, [one for one in members[rate.name] if one.current.drill_id != rate.name]) for rate in rates
+        ]
+
+    @property
+    def variants(self) -> list[PooledRate]:
+        """Return the latest comparison of variants, among the commands whose results still stand."""
+        standing = {one.current.command for one in self.drills}
+        return next((command.variants for command in self._counting if command in standing and command.variants), [])
 
     @cached_property
     def changes(self) -> dict[Change, list[Standing]]:

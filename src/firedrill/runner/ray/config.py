@@ -4,6 +4,7 @@ import inspect
 import os
 import sys
 import sysconfig
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.machinery import PathFinder
@@ -91,14 +92,16 @@ def _mapped_names(context: RunContext) -> set[str]:
     return names
 
 
-def _pickled(agent: AgentFunction | None, import_paths: list[str]) -> bytes:
+def _pickled(agent: AgentFunction | Mapping[str, AgentFunction] | None, import_paths: list[str]) -> bytes:
     """Pickle the agent: by name if workers can import its module, and else with its code, as for a test file's."""
-    module = inspect.getmodule(getattr(agent, "func", agent))  # `func` is a partial's
+    functions = agent.values() if isinstance(agent, Mapping) else [agent]
+    modules = {inspect.getmodule(getattr(each, "func", each)) for each in functions}  # `func` is a partial's
     installed = [sysconfig.get_path(name) for name in ("stdlib", "purelib")]
     with ExitStack() as cleanup:
-        if module and not PathFinder.find_spec(module.__name__.partition(".")[0], import_paths + installed):
-            cloudpickle.register_pickle_by_value(module)  # type: ignore[no-untyped-call]
-            cleanup.callback(cloudpickle.unregister_pickle_by_value, module)
+        for module in filter(None, modules):
+            if not PathFinder.find_spec(module.__name__.partition(".")[0], import_paths + installed):
+                cloudpickle.register_pickle_by_value(module)  # type: ignore[no-untyped-call]
+                cleanup.callback(cloudpickle.unregister_pickle_by_value, module)
         try:
             return bytes(cloudpickle.dumps(agent))  # type: ignore[no-untyped-call]
         except Exception as error:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
+from functools import partial
 from math import ceil
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -58,7 +59,9 @@ class RayExecutor:
             self.capacity = context.options.concurrency or min(cpus, MAX_CONCURRENCY)
             jobs_each = ceil(self.capacity / cpus)
             config = ray.put(config_for(context, same_machine=self._same_machine))
-            self._pool = WorkerPool(lambda: RayWorker(context.storage, config, jobs_each), cpus, jobs_each)
+            self._pool = WorkerPool(
+                context.build, partial(RayWorker, context.storage, config, jobs_each), cpus, jobs_each
+            )
             cleanup.callback(self._pool.close)
             self._cleanup = cleanup.pop_all()
 
@@ -83,13 +86,13 @@ class RayExecutor:
 class RayWorker:
     """The pool's handle on one actor."""
 
-    def __init__(self, storage: Storage, config: object, jobs_each: int) -> None:
+    def __init__(self, storage: Storage, config: object, jobs_each: int, variables: dict[str, str]) -> None:
         self.is_lost = False
         self._storage = storage
         # One thread more than it has jobs, for `cancel`.
         actor: Any = ray.remote(WorkerActor).options(num_cpus=1, max_concurrency=jobs_each + 1).remote()
         self._actor = actor
-        self.started = self._when_done(self._actor.prepare.remote(config), lambda _: None)
+        self.started = self._when_done(self._actor.prepare.remote(config, variables), lambda _: None)
 
     def submit(self, job: Job) -> Future[AttemptResult]:
         return self._when_done(self._actor.execute.remote(job), self._save)

@@ -46,7 +46,8 @@ class WorkerActor:
         self._folder = Path(mkdtemp(prefix="firedrill-worker-", dir=os.environ.get("FIREDRILL_RAY_SCRATCH"))).resolve()
         self._cancels: dict[str, AbortSignal] = {}
 
-    def prepare(self, config: WorkerConfig) -> None:
+    def prepare(self, config: WorkerConfig, variables: Mapping[str, str]) -> None:
+        config.variables.update(variables)
         secrets, self._output = Secrets.of_environment(os.environ), _HeldOutput()
         StrayOutput(self._output, secrets).take_over()  # else Ray would write it to its logs, with any secret
         try:

@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -62,6 +62,7 @@ class Assignment(NamedTuple):
     executor_of: Callable[[RunContext], Executor]
     reports_activity: bool
     has_python_agent: bool
+    variables: Mapping[str, str] = {}  # set before any of the project's code is imported
     mark: str = ""  # an inherited variable, by which the supervisor finds what such an agent leaves running
 
 
@@ -105,7 +106,7 @@ class _Service:
     """Runs the jobs that arrive, each on a thread."""
 
     def __init__(self, channel: Channel, assignment: Assignment) -> None:
-        os.environ["FIREDRILL_COMMAND"] = assignment.mark
+        os.environ.update(assignment.variables, FIREDRILL_COMMAND=assignment.mark)
         self._channel = channel
         self._assignment = assignment
         self._cancels: dict[str, AbortSignal] = {}

@@ -1,12 +1,13 @@
 """A command's workers, on this machine or on a cluster: starting them, placing jobs, and replacing them."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from functools import partial
 from threading import Condition
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from firedrill.episode.attempt import Job
 from firedrill.model.errors import FiredrillError
@@ -15,12 +16,15 @@ from firedrill.model.signal import AbortSignal, wait_for
 from firedrill.model.threads import start_thread
 from firedrill.reports.results import AttemptResult
 from firedrill.runner.losses import WorkerLost
+from firedrill.source.build import Build
 from firedrill.source.drill import MAX_CONCURRENCY
 
 START_S = 300  # for a first worker; an autoscaler may have to start a machine
 CANCEL_S = 5
 FAILED_STARTS = 3  # in a row, beyond the loss of every worker
 MAX_EXTRA_WORKERS = 8  # for jobs that each run alone
+
+_Variables: TypeAlias = frozenset[tuple[str, str]]
 
 
 class Worker(Protocol):
@@ -44,30 +48,38 @@ class Worker(Protocol):
 class _Slot:
     """A worker, and what the pool has given it."""
 
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Worker, variables: _Variables) -> None:
         self.worker = worker
+        self.variables = variables
         self.is_ready = False
         self.is_reserved = False
         self.jobs = 0
 
 
 class WorkerPool:
-    """An executor over at most `size` workers, each with at most `jobs_each` attempts. They start as work arrives."""
+    """An executor over at most `size` workers, each with at most `jobs_each` attempts. They start as work arrives.
 
-    def __init__(self, start: Callable[[], Worker], size: int, jobs_each: int = MAX_CONCURRENCY) -> None:
+    A worker is started with the variables that its first job's Python modules need, and takes only jobs that agree.
+    """
+
+    def __init__(
+        self, build: Build, start: Callable[[dict[str, str]], Worker], size: int, jobs_each: int = MAX_CONCURRENCY
+    ) -> None:
+        self._build = build
         self._start = start
         self._size = size
         self._jobs_each = jobs_each
         self._slots: list[_Slot] = []  # those that take new jobs
         self._closing: list[Future[None]] = []
-        self._demand = 0
+        self._demand: Counter[_Variables] = Counter()
         self._demand_alone = 0
         self._failed_starts = 0
         self._error: BaseException | None = None
         self._changed = Condition()
 
     def execute(self, job: Job, cancel: AbortSignal) -> AttemptResult:
-        with self._placed(cancel, alone=job.losses > 0 or job.needs_process) as slot:
+        variables = frozenset(self._build.process_variables(job.identity.drill_id).items())
+        with self._placed(variables, cancel, alone=job.losses > 0 or job.needs_process) as slot:
             result = _result_of(slot.worker, job, cancel)
             if _may_have_left_stuck_code(result.run):
                 self._retire(slot)
@@ -79,19 +91,19 @@ class WorkerPool:
         wait(self._closing)
 
     @contextmanager
-    def _placed(self, cancel: AbortSignal, *, alone: bool) -> Iterator[_Slot]:
+    def _placed(self, variables: _Variables, cancel: AbortSignal, *, alone: bool) -> Iterator[_Slot]:
         slot = None
         try:
             with self._changed:
-                self._demand += 1
+                self._demand[variables] += 1
                 self._demand_alone += alone
-                slot = self._wait_for_room(cancel, alone)
+                slot = self._wait_for_room(variables, cancel, alone)
                 slot.jobs += 1
                 slot.is_reserved = alone
             yield slot
         finally:
             with self._changed:
-                self._demand -= 1
+                self._demand[variables] -= 1
                 self._demand_alone -= alone
                 if slot:
                     slot.jobs -= 1
@@ -99,15 +111,16 @@ class WorkerPool:
                     self._close_if_done(slot)
                 self._changed.notify()
 
-    def _wait_for_room(self, cancel: AbortSignal, alone: bool) -> _Slot:
+    def _wait_for_room(self, variables: _Variables, cancel: AbortSignal, alone: bool) -> _Slot:
         deadline = time.monotonic() + START_S
         while not cancel.aborted:
             if self._error:
                 raise self._error
-            self._replenish()
+            self._replenish(variables)
             ready = [slot for slot in self._slots if slot.is_ready]
             room = 1 if alone else self._jobs_each
-            if free := [slot for slot in ready if slot.jobs < room and not slot.is_reserved]:
+            fitting = [slot for slot in ready if slot.variables == variables]
+            if free := [slot for slot in fitting if slot.jobs < room and not slot.is_reserved]:
                 return min(free, key=lambda slot: slot.jobs)
             if ready:
                 deadline = time.monotonic() + START_S
@@ -117,12 +130,16 @@ class WorkerPool:
             self._changed.wait(0.2)
         raise WorkerLost("It was cancelled before a worker was free.")
 
-    def _replenish(self) -> None:
+    def _replenish(self, variables: _Variables) -> None:
         for slot in [slot for slot in self._slots if slot.worker.is_lost]:
             self._retire(slot)
-        wanted = min(self._demand, self._size + min(self._demand_alone, MAX_EXTRA_WORKERS))
-        for _ in range(wanted - len(self._slots)):
-            slot = _Slot(self._start())
+        wanted = min(self._demand[variables], self._size + min(self._demand_alone, MAX_EXTRA_WORKERS))
+        missing = wanted - sum(slot.variables == variables for slot in self._slots)
+        for slot in [slot for slot in self._slots if not self._demand[slot.variables]]:
+            if len(self._slots) + missing > self._size:  # it has other variables, and makes way
+                self._retire(slot)
+        for _ in range(missing):
+            slot = _Slot(self._start(dict(variables)), variables)
             self._slots.append(slot)
             slot.worker.started.add_done_callback(partial(self._admit, slot))
 

@@ -64,7 +64,11 @@ def process_pool(
     assignment = child.Assignment(
         build.root, build.hash, options, executor_of, on_activity is not None, has_python_agent
     )
-    return WorkerPool(lambda: ProcessWorker(context, assignment, on_activity), cores())
+
+    def start(variables: dict[str, str]) -> ProcessWorker:
+        return ProcessWorker(context, assignment._replace(variables=variables), on_activity)
+
+    return WorkerPool(build, start, cores())
 
 
 class _Process:

@@ -12,10 +12,11 @@ import msgspec
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from firedrill.model.places import Declared
 from firedrill.model.values import Json, brief, decode, encode, equal
 from firedrill.source.project import CONFIG_NAME
 from firedrill.source.reading.files import SHAPES
-from firedrill.source.reading.reader import Reader
+from firedrill.source.reading.reader import Reader, typed
 from firedrill.source.reading.resources import Outline
 from firedrill.source.syntax import yaml_text
 from firedrill.source.syntax.errors import ParseError
@@ -26,11 +27,19 @@ def reformatted(root: Path) -> dict[str, str]:
     reader = Reader(root)
     outline = Outline(reader)
     files = outline.listing.files | {"firedrill": [CONFIG_NAME], "world": [outline.world] if outline.world else []}
-    loaded = [reader.load(name, shape) for kind, shape in SHAPES.items() for name in files.get(kind, ())]
+    loaded = [_load(reader, name, shape) for kind, shape in SHAPES.items() for name in files.get(kind, ())]
     if reader.log.errors:
         raise reader.log.failure()
     texts = {file.at.document.name: file.at.document.text for file in loaded if file}
     return {name: new for name in sorted(texts) if (new := _formatted(name, texts[name])) != texts[name]}
+
+
+def _load(reader: Reader, name: str, shape: type) -> Declared[Any] | None:
+    """Read a file and check its shape. A drill with cases has a shape only once they are filled in."""
+    document = reader.value(name)
+    if document is None or (isinstance(document.spec, dict) and "cases" in document.spec):
+        return document
+    return typed(document, shape)
 
 
 def extended(name: str, text: str, key: str, addition: Json) -> str | None:

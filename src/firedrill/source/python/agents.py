@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.inspect import type_info
 
 from firedrill.bindings.kinds import BINDINGS
+from firedrill.model.names import variant_names
 from firedrill.model.places import Declared, Place, Registry, nearest, quoted
 from firedrill.model.values import JsonObject
 from firedrill.source.drill import Drill
@@ -18,7 +19,7 @@ from firedrill.source.python.values import as_written
 from firedrill.source.reading.files import TargetFile
 from firedrill.source.reading.shapes import convert
 from firedrill.source.rules.targets import MAX_TIMEOUT_MS
-from firedrill.source.target import BaseTarget, CommandTarget, ordinary_program
+from firedrill.source.target import CommandTarget, ModuleTarget, ordinary_program
 from firedrill.tools.python.pinning import module_file
 
 DEFAULT_TIMEOUT = timedelta(minutes=5)
@@ -28,6 +29,7 @@ _FROM_THE_AGENT = ("timeout_ms", "executable", "arguments", "input", "output", "
 TARGET_KEYWORDS = [
     name for name in CommandTarget.__struct_fields__ if name not in (*_FROM_THE_AGENT, *Drill.__struct_fields__)
 ]
+TARGET_KEYWORDS[TARGET_KEYWORDS.index("variables")] = "environment"
 
 _MILLISECOND = timedelta(milliseconds=1)
 _FORMS = 'a function, "module:function", a command as a list, or the id of a target'
@@ -42,19 +44,33 @@ class AgentTargets:
         self._needs_agent = needs_agent
         self._of_project = dict(targets.found)
 
-    def target_id(self, found: DrillFunction, arguments: Mapping[str, Any]) -> str | None:
-        """Return the id of the drill's target, adding one unless it is the project's. After a mistake, return None."""
+    def by_variant(self, found: DrillFunction) -> dict[str, str | None]:
+        """Return the id of the target of each named agent, or of the only one, whose name is empty."""
+        arguments = found.declaration.arguments
         agent = arguments["agent"] if "agent" in arguments else self._only_target(found.at)
-        fields = None if agent is None else self._fields(found, agent, found.at / "agent")
-        changes = _changes(arguments, found.at)
+        if not isinstance(agent, Mapping):
+            return {"": self._target_id(found, agent, None)}
+        if not agent:
+            (found.at / "agent").error("a dict of agents must not be empty")
+        named = enumerate(zip(variant_names(map(str, agent)), agent.values(), strict=True))
+        return {name: self._target_id(found, each, position) for position, (name, each) in named}
+
+    def _target_id(self, found: DrillFunction, agent: Any, position: int | None) -> str | None:
+        """Return the id of an agent's target, adding one unless it is the project's. After a mistake, return None."""
+        if agent is None and position is None:
+            return None
+        fields = self._fields(found, agent, position, found.at / "agent")
+        changes = _changes(found.declaration.arguments, found.at)
         if fields is None:
             return None
         if "id" in fields and not changes:
             return str(fields["id"])
         target_id = f"{found.name[:90].rstrip('_')}-agent"
+        if position is not None:
+            target_id = f"{found.name[:86].rstrip('_')}-agent-{position + 1}"
         value = {"timeoutMs": DEFAULT_TIMEOUT // _MILLISECOND} | fields | changes | {"id": target_id}
         for name in changes if fields["kind"] != "command" else ():
-            if name not in BaseTarget.__struct_encode_fields__:
+            if name not in ModuleTarget.__struct_encode_fields__:
                 (found.at / name).error("this applies only to an agent that is a command", key=True)
                 return None
         file = convert({"schemaVersion": 1, "target": value}, TargetFile, found.at)
@@ -74,9 +90,9 @@ class AgentTargets:
             at.error("the drill needs an agent", f"Give agent= {_FORMS}.{others}")
         return None
 
-    def _fields(self, found: DrillFunction, agent: Any, at: Place) -> JsonObject | None:
+    def _fields(self, found: DrillFunction, agent: Any, position: int | None, at: Place) -> JsonObject | None:
         if callable(agent):
-            return _function_target(found, at)
+            return _function_target(found, position, at)
         if isinstance(agent, list | tuple):
             return _command_target(agent, at)
         if not isinstance(agent, str):
@@ -106,12 +122,13 @@ class AgentTargets:
         return None
 
 
-def _function_target(found: DrillFunction, at: Place) -> JsonObject | None:
+def _function_target(found: DrillFunction, position: int | None, at: Place) -> JsonObject | None:
     if not found.is_in_test_file:
         remedy = 'Write agent="module:function", so that a server can load this file without the agent\'s code.'
         at.error("a project's drill names its agent, and does not import it", remedy)
         return None
-    return {"kind": "module", "bindings": list(BINDINGS), "module": found.file, "export": found.path_to("agent")}
+    export = found.path_to("agent") if position is None else found.path_to("agent", f"#{position}")
+    return {"kind": "module", "bindings": list(BINDINGS), "module": found.file, "export": export}
 
 
 def _command_target(words: list[Any] | tuple[Any, ...], at: Place) -> JsonObject | None:

@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
@@ -12,25 +13,27 @@ from msgspec import inspect as types
 
 from firedrill.checks.python.functions import CheckFunctions
 from firedrill.model.errors import did_you_mean
-from firedrill.model.names import is_dotted_id
-from firedrill.model.places import Declared, Place, Registry
+from firedrill.model.names import DrillName, is_dotted_id
+from firedrill.model.places import Declared, Place
 from firedrill.model.text import shortened
 from firedrill.model.values import JsonObject
 from firedrill.source.build import DrillFile
 from firedrill.source.drill import Drill
 from firedrill.source.python.agents import TARGET_KEYWORDS, AgentTargets
+from firedrill.source.python.cases import arguments_by_case
 from firedrill.source.python.loading import RENAMED, DrillFunction, load_project_file, load_test_file
 from firedrill.source.python.starts import DrillStarts
 from firedrill.source.python.values import as_written
+from firedrill.source.reading.cases import with_case
 from firedrill.source.reading.reader import Reader, typed
 from firedrill.source.reading.resources import Outline, Resources
 from firedrill.source.resolving.starts import ResolvedStart, StartResolver
 from firedrill.source.resolving.tool_loader import ToolLoader
 
 # The fields of a drill that are no keywords of `@drill`. Every other field is one, with no code here.
-_NOT_KEYWORDS = {"schema_version", "id", "title", "target_id", "scenario_id", "actor_id", "case"}
+_NOT_KEYWORDS = {"schema_version", "id", "title", "target_id", "scenario_id", "actor_id"}
 # The keywords that are no fields of a drill.
-_OWN_KEYWORDS = ("agent", "timeout", "tools", "rows", "input", *TARGET_KEYWORDS)
+_OWN_KEYWORDS = ("agent", "timeout", "tools", "rows", "input", "cases", *TARGET_KEYWORDS)
 _MAX_ID = 96
 _MAX_TITLE = 200
 
@@ -78,27 +81,31 @@ class PythonDrills:
         for found, tool_ids in zip(self._functions, self._tool_ids, strict=True):
             functions.code[found.file] = found.code
             if _check_function(found) & _check_keywords(found):
-                self._add(found, found.declaration.arguments, tool_ids, targets, files.drills)
+                files.drills.add_all(found.name, self._drills_of(found, tool_ids, targets), found.at)
             else:
                 files.drills.add_unreadable(found.name)
 
-    def _add(
-        self,
-        found: DrillFunction,
-        arguments: Mapping[str, Any],
-        tool_ids: tuple[str, ...],
-        targets: AgentTargets,
-        drills: Registry[Drill],
-    ) -> None:
+    def _drills_of(
+        self, found: DrillFunction, tool_ids: tuple[str, ...], targets: AgentTargets
+    ) -> list[Declared[Drill]]:
+        """Return a drill for each case and named agent of a function. After a mistake there are none."""
         errors = self._reader.log.errors
-        target_id = targets.target_id(found, arguments)
-        document = drill_document(found, arguments) | {"targetId": target_id}
-        declared = typed(Declared(document, found.at), Drill) if self._reader.log.errors == errors else None
-        if declared is None:
-            drills.add_unreadable(found.name)
-            return
-        drills.add(declared.spec.id, declared, found.at)
-        self._starts[declared.spec.id] = _Start(tool_ids, arguments.get("rows"))
+        target_ids = targets.by_variant(found)
+        drills = []
+        for case, arguments, at in arguments_by_case(self._reader, found):
+            document = drill_document(replace(found, at=at), arguments)
+            if case:
+                with_case(document, case.fields)
+            for variant, target_id in target_ids.items():
+                if self._reader.log.errors > errors:
+                    return []
+                declared = typed(Declared(document | {"targetId": target_id}, at), Drill)
+                if declared is None:
+                    return []
+                declared.spec.id = str(DrillName(found.name, case.id if case else "", variant))
+                self._starts[declared.spec.id] = _Start(tool_ids, arguments.get("rows"))
+                drills.append(declared)
+        return drills
 
     def lay(self, resolver: StartResolver, below: ResolvedStart, drill: Drill, at: Place) -> ResolvedStart:
         """Lay what a Python drill adds over the start of its scenario. Any other drill's start stays as it is."""

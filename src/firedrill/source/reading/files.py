@@ -9,6 +9,7 @@ from firedrill.model.manifest import Manifest
 from firedrill.model.names import EnvName, Id, RelativePath, Title
 from firedrill.model.record import Spec
 from firedrill.model.scenario import Layer
+from firedrill.model.values import JsonObject
 from firedrill.source.drill import Drill, Suite
 from firedrill.source.target import BindingVariable, Target
 
@@ -44,6 +45,24 @@ class ScenarioFile(Layer, kw_only=True):
 
 class WorldFile(ScenarioFile, kw_only=True):
     seed: Seed = "1"
+
+
+class CaseFile(Spec):
+    """A file of cases, with the types of those columns of a CSV that are not text."""
+
+    file: RelativePath
+    columns: dict[str, Literal["text", "integer", "number", "boolean", "date", "datetime", "json"]] = {}
+
+
+class CaseSource(Spec):
+    cases: RelativePath | CaseFile | list[JsonObject]
+
+
+class DrillSource(Drill, kw_only=True):
+    """A drill as it is written. Its cases, and the ids that they get, are left to the compiler."""
+
+    id: Id
+    cases: RelativePath | CaseFile | list[JsonObject] | None = None
 
 
 class Ui(Spec):
@@ -91,6 +110,6 @@ SHAPES: dict[str, type[Spec]] = {
     "tool": ToolFile,
     "scenario": ScenarioFile,
     "target": TargetFile,
-    "drill": Drill,
+    "drill": DrillSource,
     "suite": Suite,
 }

@@ -82,7 +82,9 @@ class Reader:
         """Return a file's canonical value. A data file may be larger, and its keys are left for its pages to sort."""
         syntax, max_bytes = _syntax(name, is_data), MAX_DATA_BYTES if is_data else MAX_FILE_BYTES
         if not syntax:
-            self.file(name).error("its name must end in .json, .yaml or .yml (or, for data, .jsonl)", code="FD1004")
+            self.file(name).error(
+                "its name must end in .json, .yaml or .yml (or, for data and cases, .jsonl or .csv)", code="FD1004"
+            )
         if not syntax or (text := self.text(name, max_bytes)) is None:
             return None
         parse, outline = syntax
@@ -104,6 +106,10 @@ def typed(document: Declared[Json], kind: type[T]) -> Declared[T] | None:
         document.spec.pop("$schema", None)  # for editors
     spec = convert(document.spec, kind, document.at)
     return None if spec is None else Declared(spec, document.at)
+
+
+def is_csv(name: str) -> bool:
+    return name.lower().endswith((".csv", ".tsv"))
 
 
 def is_plain_path(path: str, at: Place, *, may_climb: bool = False) -> bool:

@@ -1,13 +1,15 @@
 """Reads a project's files, and sorts them by kind and id."""
 
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from firedrill.model.places import Declared, Registry, require_unique
+from firedrill.model.names import DrillName
+from firedrill.model.places import Declared, Place, Registry, require_unique
 from firedrill.model.values import Json
 from firedrill.source.drill import Drill, Suite
 from firedrill.source.project import CONFIG_NAME
 from firedrill.source.reading.discovery import Listing
-from firedrill.source.reading.files import ConfigFile, ScenarioFile, TargetFile, WorldFile
+from firedrill.source.reading.files import ConfigFile, DrillSource, ScenarioFile, TargetFile, WorldFile
 from firedrill.source.reading.reader import Reader, typed
 
 T = TypeVar("T")
@@ -51,6 +53,31 @@ class Outline:
             self.world = reader.find(folder, config.spec.world, config.at / "world")
 
 
+class DrillRegistry(Registry[Drill]):
+    """Every drill by its id. Cases and variants stay in the order of their source, and their name stands for all."""
+
+    def __init__(self) -> None:
+        super().__init__("drill")
+        self._names = Registry[Drill]("drill")
+
+    def __iter__(self) -> Iterator[Declared[Drill]]:
+        return iter(sorted(self.found.values(), key=lambda drill: DrillName.of(drill.spec.id).name))
+
+    def add_all(self, name: str, drills: list[Declared[Drill]], id_at: Place) -> None:
+        """Add the drills of one file or function. If there are none, it had a mistake."""
+        if not drills:
+            self.add_unreadable(name)
+            return
+        self._names.add(name, drills[0], id_at)
+        if self._names.found[name] is drills[0]:
+            self.found |= {drill.spec.id: drill for drill in drills}
+
+    def get(self, id: str, at: Place) -> Drill | None:
+        if id in self._names.found:
+            return self._names.found[id].spec
+        return super().get(id, at)
+
+
 class Resources:
     """Every file but the Tools', parsed into its type."""
 
@@ -62,8 +89,33 @@ class Resources:
             self.world = Declared(WorldFile(schema_version=1, id="world"), outline.config.at)
         self.scenarios = self._read("scenario", ScenarioFile, "id")
         self.targets = self._read("target", TargetFile, "target", "id")
-        self.drills = self._read("drill", Drill, "id")
+        self.drills = DrillRegistry()
+        for name in self._files["drill"]:
+            self._read_drill(name)
         self.suites = self._read("suite", Suite, "id")
+
+    def _read_drill(self, name: str) -> None:
+        document = self._reader.value(name)
+        id = text_at(document, "id")
+        drills = list(self._drills_of(document)) if document else []
+        if document and id:
+            self.drills.add_all(id, drills, document.at / "id")
+        else:
+            self.drills.add_unreadable()
+
+    def _drills_of(self, document: Declared[Json]) -> Iterator[Declared[Drill]]:
+        by_case = {"": document}
+        if isinstance(document.spec, dict) and "cases" in document.spec:
+            from firedrill.source.reading.cases import documents_by_case
+
+            by_case = documents_by_case(self._reader, document)
+        for case, filled in by_case.items():
+            declared = typed(filled, DrillSource)
+            if declared is None:
+                self.drills.add_unreadable(text_at(document, "id"))
+                return
+            declared.spec.id = str(DrillName(declared.spec.id, case, ""))
+            yield Declared(declared.spec, declared.at)
 
     def _read(self, kind: str, shape: type[T], *id_path: str) -> Registry[T]:
         registry = Registry[T](kind)

@@ -7,9 +7,10 @@ from firedrill.model.names import Table
 from firedrill.model.places import Declared, Place, quoted
 from firedrill.model.scenario import DataFile, Delete, Layer, Upsert
 from firedrill.model.values import Json, JsonObject, brief, step_into, steps_of
-from firedrill.source.reading.reader import Reader
+from firedrill.source.reading.reader import Reader, is_csv
 from firedrill.source.rows import Changes, Tables
 from firedrill.tools.catalog import Catalog, NamedSchema
+from firedrill.tools.shapes import Shape
 
 MAX_ROW_ID = 512
 
@@ -58,10 +59,24 @@ class RowLoader:
             return tables
         key = (tables.hash, name, data.pointer, data.id_field, *table)
         if key not in self._loaded:
-            found = self._read(name, data.pointer or "", at / "pointer")
-            rows = _rows(found, data.id_field, schema, at) if found and schema else {}
+            rows = self._rows_of(name, data, schema, at) if schema else {}
             self._loaded[key] = tables.changed({table: _filled(rows, schema)})
         return self._loaded[key]
+
+    def _rows_of(self, name: str, data: DataFile, schema: NamedSchema, at: Place) -> dict[str, JsonObject]:
+        if not is_csv(name):
+            found = self._read(name, data.pointer or "", at / "pointer")
+            return _rows(found, data.id_field, schema, at) if found else {}
+        from firedrill.source.reading.cells import read_csv
+
+        if data.pointer or data.id_field is None:
+            at.error("a CSV file needs idField, and takes no pointer", "idField names the column with each row's id.")
+            return {}
+        shape = Shape(schema.compiled.source)
+        found = read_csv(self._reader, name, shape, [data.id_field])
+        if found is None:
+            return {}
+        return _rows(found, data.id_field, schema, at, keeps_id=shape.member(data.id_field) is not None)
 
     def _read(self, name: str, pointer: str, at: Place) -> Declared[Json] | None:
         if name not in self._files:
@@ -86,13 +101,18 @@ def _filled(rows: Changes, schema: NamedSchema | None) -> Changes:
     return {row_id: fill(row) for row_id, row in rows.items()} if fill else rows
 
 
-def _rows(found: Declared[Json], id_field: str | None, schema: NamedSchema, at: Place) -> dict[str, JsonObject]:
+def _rows(
+    found: Declared[Json], id_field: str | None, schema: NamedSchema, at: Place, *, keeps_id: bool = True
+) -> dict[str, JsonObject]:
     """Return a data file's rows by id. With any mistake there are none, as nothing will be built."""
     errors = at.document.log.errors
     if isinstance(found.spec, dict) and id_field is None:
         rows = found.spec
     elif isinstance(found.spec, list) and id_field is not None:
         rows = _keyed(found.spec, id_field, found.at)
+        if not keeps_id:  # a CSV has no other place for an id that is not a field of its row
+            for row in found.spec:
+                row.pop(id_field, None)
     else:
         remedy = "Rows are a mapping by row id, without idField, or a list, with it. A pointer selects part of a file."
         kind = "a list" if isinstance(found.spec, list) else brief(found.spec, 40)

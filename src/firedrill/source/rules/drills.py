@@ -9,6 +9,7 @@ from firedrill.model.values import MAX_SAFE_INTEGER
 from firedrill.source.drill import MAX_INTERACTIONS, Drill, Suite, Timeline, User, Workload, turn_id
 from firedrill.source.reading.files import TargetFile
 from firedrill.source.resolving.starts import ResolvedStart
+from firedrill.source.target import ModuleTarget
 from firedrill.tools.catalog import Catalog
 
 MAX_WORKLOAD_ID = 80  # leaves room for the numbers of its interactions
@@ -31,6 +32,7 @@ def check_drill(
         (at / "trials" / "minPassRate").error("only a quality drill is judged by its pass rate", remedy)
     if drill.user:
         _check_user(drill.user, targets, at / "user")
+        _check_shared_process([drill.target_id, drill.user.target_id], targets, at / "user" / "targetId")
     check_form = _check_long_form if drill.timeline else _check_short_form
     settling_us = drill.settle.max_virtual_advance_us if drill.settle else 0
     horizon_us = drill.timeline.horizon_us if drill.timeline else settling_us
@@ -74,6 +76,17 @@ def _check_user(user: User, targets: Registry[TargetFile], at: Place) -> None:
         targets.get(user.target_id, at / "targetId")
     for index, reply in enumerate(user.replies):
         reply.when.validate_for_reply(at / "replies" / index / "when")
+
+
+def _check_shared_process(target_ids: list[str | None], targets: Registry[TargetFile], at: Place) -> None:
+    """Report a variable to which a Python agent and a Python user give different values."""
+    values: dict[str, str] = {}
+    for target in (targets.found[id].spec.target for id in target_ids if id in targets.found):
+        if isinstance(target, ModuleTarget) and target.is_python:
+            for name, value in target.variables.items():
+                if values.setdefault(name, value) != value:
+                    remedy = "Python modules share a process. Rename one variable, or make one target a command."
+                    at.error(f"the agent and the user set {name} to different values", remedy)
 
 
 def _check_long_form(drill: Drill, resolved: ResolvedStart, at: Place) -> set[str] | None:

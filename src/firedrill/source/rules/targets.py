@@ -21,6 +21,8 @@ def check_target(target: Target, catalog: Catalog, at: Place) -> None:
     if isinstance(target, CommandTarget):
         is_plain_path(target.working_directory, at / "workingDirectory")
         _check_mcp_config(target, catalog, at)
+    if isinstance(target, CommandTarget | ModuleTarget):
+        _check_variables(target, at / "environment")
     if isinstance(target, ModuleTarget):
         is_plain_path(target.module, at / "module")
 
@@ -38,6 +40,17 @@ def _check_mcp_config(target: CommandTarget, catalog: Catalog, at: Place) -> Non
     for server, tools in config.tools_by_server.items():
         for index, tool in enumerate(tools):
             catalog.get(tool, at / "swap" / server / index)
+
+
+def _check_variables(target: CommandTarget | ModuleTarget, at: Place) -> None:
+    taken = dict.fromkeys(target.binding_environment, "bindingEnvironment")
+    if isinstance(target, CommandTarget):
+        taken |= dict.fromkeys(target.environment_from_host, "environmentFromHost")
+    for name in target.variables:
+        if name.startswith("FIREDRILL_"):
+            (at / name).error("variables that start with FIREDRILL_ are set by Firedrill", key=True)
+        elif name in taken:
+            (at / name).error(f"{name} is also set by {taken[name]}", "Keep one of the two.", key=True)
 
 
 def check_aliases(aliases: Mapping[str, str], target: Target, at: Place) -> None:

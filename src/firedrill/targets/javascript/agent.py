@@ -48,7 +48,7 @@ class JavaScriptAgent:
         path = self._host.path(self._target.module)
         if self._session is None or self._session.ended:
             self.close()
-            self._session = NodeSession(self._target.module, turn, self._answer)
+            self._session = NodeSession(self._target, turn, self._answer)
         self._turns.append(turn)
         module = {"root": str(self._host.root.resolve()), "path": str(path), "name": self._target.export or "default"}
         access = {"direct": turn.world is not None, "policies": turn.captures.policies}

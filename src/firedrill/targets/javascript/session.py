@@ -19,6 +19,7 @@ from typing import Any
 from firedrill.model.errors import FiredrillError
 from firedrill.model.secrets import Secrets
 from firedrill.model.text import printable
+from firedrill.source.target import ModuleTarget
 from firedrill.targets.agent import Turn
 from firedrill.tools.javascript.node import Node, NodeEnded, line_of
 from firedrill.tools.process import GRACE_S
@@ -29,14 +30,14 @@ _SCRIPT = Path(__file__).with_name("main.mjs")
 class NodeSession:
     """Starts the process, sends it requests, and answers its questions with `answer`."""
 
-    def __init__(self, module: str, turn: Turn, answer: Callable[..., Any]) -> None:
+    def __init__(self, target: ModuleTarget, turn: Turn, answer: Callable[..., Any]) -> None:
         secrets = turn.captures.secrets
         self._requests, theirs = socket.socketpair()
         with theirs:
             output: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-            output |= {"cwd": turn.workspace, "env": os.environ | turn.store_variables}
+            output |= {"cwd": turn.workspace, "env": os.environ | target.variables | turn.store_variables}
             self._node = Node(
-                _SCRIPT, needed_by=module, flags=["--enable-source-maps"], share=[theirs.fileno()], **output
+                _SCRIPT, needed_by=target.module, flags=["--enable-source-maps"], share=[theirs.fileno()], **output
             )
         self._answer = answer
         self._ids = count()

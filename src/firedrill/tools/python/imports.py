@@ -84,7 +84,9 @@ def import_file(root: Path, name: str, text: str | None = None) -> ModuleType:
 def attribute_at(value: Any, path: str) -> Any:
     """Follow a dotted path through attributes, the keys of dicts and the numbers of list items."""
     for step in path.split("."):
-        if isinstance(value, Mapping):
+        if step.startswith("#"):  # an entry of a dict by its position, since a key may have dots
+            value = list(value.values())[int(step[1:])]
+        elif isinstance(value, Mapping):
             value = value[step]
         elif step.isdigit():
             value = value[int(step)]
