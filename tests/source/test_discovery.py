@@ -45,6 +45,7 @@ def test_a_name_that_saving_or_copying_changed_is_an_error(project, name):
     ("name", "text", "suffix"),
     [
         ("refund.yaml", "id: a\ntargetId: agent\nassertions:\n  - [", ".drill.yaml"),
+        ("refund_drill.py.txt", "from firedrill import drill\n@drill()\ndef a(world): ...", "_drill.py"),
         ("refund.json", '\ufeff{"targetId": "agent", "assertions": []}', ".drill.json"),
     ],
 )

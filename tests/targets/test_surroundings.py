@@ -120,3 +120,18 @@ def test_a_proxy_never_gets_a_call_to_the_world(tmp_path, monkeypatch):
         assert cli(in_process).returncode == 0
         assert trial(command_project(tmp_path / "command", OVER_HTTP, target=mapping), None).verdict == "passed"
     assert not urllib.request.proxy_bypass_environment("127.0.0.1")  # the caller's variables are as they were
+
+
+def test_a_key_is_masked_when_streamed_or_logged_in_a_traceback(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("MODEL_API_KEY", KEY)
+    logger = logging.getLogger("agent.of.its.own")
+    monkeypatch.setattr(logger, "handlers", [logging.StreamHandler(sys.stderr)])
+
+    def agent(request):
+        logger.error("failed", exc_info=ValueError(KEY))
+        for piece in f"It is {KEY}, not {KEY[:3]}":
+            print(piece, end="", flush=True)
+        call(request, "orders.refund", REFUND)
+
+    assert trial(project(tmp_path), agent).verdict == "passed"
+    assert tuple(capsys.readouterr()) == (f"It is [REDACTED], not {KEY[:3]}", "failed\nValueError: [REDACTED]\n")

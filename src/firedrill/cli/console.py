@@ -86,7 +86,10 @@ class Console:
         """Print the error, and return its exit code."""
         if self.json:
             details, diagnostics = error.details or None, error.diagnostics or None
-            self.result("failed", code=error.code, message=error.message, details=details, diagnostics=diagnostics)
+            try:
+                self.result("failed", code=error.code, message=error.message, details=details, diagnostics=diagnostics)
+            except OSError:  # stdout is on a full disk
+                self.say(f"error: {error.message}", err=True)
         elif isinstance(error, SourceError):
             count = sum(diagnostic.severity == "error" for diagnostic in error.diagnostics)
             self.say(error.message, err=True)

@@ -106,6 +106,19 @@ class Secrets:
             text = text.replace(phrase, self._replacements[phrase])
         return self._mask_cut_secrets(text) if "…" in text else text
 
+    def unfinished_at(self, text: str) -> int:
+        """Return where a secret may begin that runs past the end of `text`, or else the text's length."""
+        start = len(text)
+        if text.endswith("\n"):  # each line of a secret is masked by itself
+            return start
+        for phrase in list(self._replacements):
+            at = text.find(phrase[0], max(0, len(text) - len(phrase) + 1))
+            while at >= 0 and not phrase.startswith(text[at:]):
+                at = text.find(phrase[0], at + 1)
+            if at >= 0:
+                start = min(start, at)
+        return start
+
     def _mask_cut_secrets(self, text: str) -> str:
         """Mask what is left of a secret in a message that was cut short."""
         for phrase in list(self._replacements):

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from threading import Lock
+from threading import Lock, RLock
 from typing import Any
 
 from firedrill.model.secrets import Secrets
@@ -52,7 +52,7 @@ class ProcessGuards:
             self._undo.enter_context(_masking_descriptor(descriptor, self._secrets))
         for name in ("stdout", "stderr"):
             self._undo.enter_context(_masking_stream(name, self._secrets))
-        for handler in logging.root.handlers:  # such as pytest's, which write to neither
+        for handler in _log_handlers():  # such as pytest's, which write to neither, or one that took stderr earlier
             handler.addFilter(self._mask_record)
             self._undo.callback(handler.removeFilter, self._mask_record)
 
@@ -61,10 +61,19 @@ class ProcessGuards:
             message = record.getMessage()
             if (masked := self._secrets.mask_text(message)) != message:
                 record.msg, record.args = masked, None
+        if record.exc_info:
+            trace = record.exc_text or logging.Formatter().formatException(record.exc_info)
+            if (masked := self._secrets.mask_text(trace)) != trace:
+                record.exc_info, record.exc_text = None, masked
         return True
 
 
 guards = ProcessGuards()
+
+
+def _log_handlers() -> set[logging.Handler]:
+    loggers = [logging.root, *logging.root.manager.loggerDict.values()]
+    return {handler for logger in loggers if isinstance(logger, logging.Logger) for handler in logger.handlers}
 
 
 @contextmanager
@@ -84,16 +93,29 @@ class _MaskedStream:
     def __init__(self, stream: Any, secrets: Secrets) -> None:
         self._stream = stream
         self._secrets = secrets
+        self._held = ""  # what may be the start of a secret, which a model's reply streams in pieces
+        self._lock = RLock()
 
     @property
     def buffer(self) -> "_MaskedStream":
         return _MaskedStream(self._stream.buffer, self._secrets)
 
     def write(self, data: Any) -> int:
-        self._stream.write(
-            self._secrets.mask_text(data) if isinstance(data, str) else self._secrets.mask_bytes(bytes(data))
-        )
+        if not isinstance(data, str):
+            self._stream.write(self._secrets.mask_bytes(bytes(data)))
+            return len(data)
+        with self._lock:
+            text = self._secrets.mask_text(self._held + data)
+            end = self._secrets.unfinished_at(text)
+            self._held = text[end:]
+            self._stream.write(text[:end])
         return len(data)
+
+    def write_held(self) -> None:
+        with self._lock, suppress(OSError, ValueError):  # the stream has been closed
+            if self._held:
+                self._stream.write(self._held)
+            self._held = ""
 
     def writelines(self, lines: Iterable[Any]) -> None:
         for line in lines:
@@ -113,6 +135,7 @@ def _masking_stream(name: str, secrets: Secrets) -> Iterator[None]:
     if stream is not None:
         setattr(sys, name, masked)
     yield
+    masked.write_held()
     if getattr(sys, name) is masked:  # else someone has replaced it since
         setattr(sys, name, stream)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-WORLD_HOST = "127.0.0.1"
+WORLD_HOSTS = ("127.0.0.1", "localhost")
 
 
 def no_proxy_variables(environment: Mapping[str, str]) -> dict[str, str]:
@@ -10,6 +10,7 @@ def no_proxy_variables(environment: Mapping[str, str]) -> dict[str, str]:
     if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in environment):
         return {}
     exempt = environment.get("no_proxy") or environment.get("NO_PROXY") or ""
-    if exempt != "*" and WORLD_HOST not in exempt.split(","):
-        exempt = f"{exempt},{WORLD_HOST}".lstrip(",")
+    for host in WORLD_HOSTS:
+        if exempt != "*" and host not in exempt.split(","):
+            exempt = f"{exempt},{host}".lstrip(",")
     return {"no_proxy": exempt, "NO_PROXY": exempt}

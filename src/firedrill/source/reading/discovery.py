@@ -62,7 +62,7 @@ class Listing:
 
     def _suffix_by_content(self, name: str) -> str | None:
         """Return the suffix of a drill if the file reads like one, whatever it is called."""
-        if name.endswith(".py"):
+        if name.endswith((".py", ".py.txt")):
             return "_drill.py" if _has_source(self._reader.root / name, _HAS_DRILLS) else None
         if Path(name).suffix.lower() not in (".yaml", ".yml", ".json", ".txt"):
             return None
