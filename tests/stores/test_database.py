@@ -115,13 +115,14 @@ def test_a_table_without_a_key_is_a_multiset(sqlite, lines):
 
 def test_a_mass_delete_and_a_dropped_table_fail_readably(shop):
     shop.files({"firedrill/shop.sql": SHOP + MANY})
-    shop.program(CONNECT + "db.execute('DELETE FROM events'); db.execute('DROP TABLE empty'); db.commit()")
+    shop.program(CONNECT + "db.execute('DELETE FROM events'); db.execute('DROP TABLE stock'); db.commit()")
     done = cli(shop.root, "run")
     assert done.returncode == 1
-    assert "dropped table empty, deleted 20,000 rows of events" in done.stdout
+    assert "dropped table stock, deleted 20,000 rows of events" in done.stdout
     assert len(done.stdout) < 2000
     (page,) = shop.root.glob(".firedrill/reports/run_*/index.html")
     assert page.stat().st_size < 300_000
+    assert "database.stock/<b>" in page.read_text()
 
 
 @pytest.mark.parametrize(

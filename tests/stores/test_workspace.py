@@ -84,6 +84,13 @@ def test_a_large_file_is_known_by_its_hash(site):
     assert (row["size"], row["sha256"], row.text) == (17 * 2**20, sha256(bytes(17 * 2**20)).hexdigest(), None)
 
 
+@pytest.mark.parametrize(("size", "verdict"), [(0, "passed"), (6, "failed"), (17 * 2**20, "inconclusive")])
+def test_a_search_of_text_cannot_pass_over_a_file_that_is_too_large(site, size, verdict):
+    secret = {"path": ["text"], "comparison": {"operator": "contains", "value": "secret"}}
+    site.uses(GONE | {"where": {}, "having": [secret]}, workspace="../repo")
+    assert site.attempt(lambda: Path("out").write_text("secret" * (size // 6))).verdict == verdict
+
+
 def test_removing_the_whole_workspace_deletes_every_row(site):
     assert list(site.changes(lambda: shutil.rmtree(Path.cwd())).values()) == [None] * 3
 
@@ -257,6 +264,7 @@ def test_the_report_has_a_diff_and_no_secret(site, monkeypatch):
     text = "one\n<b>2</b>\nthree\nsk-from-the-environment sk-from-the-workspace\n"
     attempt = site.attempt(lambda: Path("notes.txt").write_text(text))
     page = Path(attempt.report.files.html).read_text()
+    assert "made no" not in page
     assert "<del>-two</del><ins>+&lt;b&gt;2&lt;" in page
     saved = [*Path(attempt.report.directory).rglob("*.*"), Path(attempt.world_file_path)]
     assert not [path for path in saved if b"sk-from-the" in path.read_bytes()]

@@ -22,6 +22,10 @@ def final_doubts(drill: Drill, world: SimulatedWorld, judge: Judge) -> Iterator[
     if not any(check.reads_world for check in judge.gates):
         message = "No gating check looks at the world, so nothing the agent did could fail this drill. Add one."
         yield Remark("framework.NO_GATING_CHECK", message)
+    if world.start.stores:
+        from firedrill.stores.evidence import unread_texts
+
+        yield from unread_texts(world, judge.gates)
     if not drill.states_horizon and any(check.limits_changes for check in judge.gates):
         for event in world.events.items.values():
             if _may_still_act(event, world) and _was_caused_by_a_call(event, world):

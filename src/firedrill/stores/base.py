@@ -10,6 +10,7 @@ from firedrill.model.values import JsonObject
 from firedrill.world.state import ChangedRow
 
 STORE_FAILED = "framework.STORE_FAILED"
+MAX_TEXT_BYTES = 16 * 2**20  # of a file
 
 
 class StoreImage(NamedTuple):

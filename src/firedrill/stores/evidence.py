@@ -1,12 +1,16 @@
 """Records in a world what an agent's turn did to its stores."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from firedrill.checks.check import Check
+from firedrill.checks.state import StateCount
 from firedrill.model.evidence import StateEntry, StoreEntry
-from firedrill.model.scenario import DATABASE, SCHEMA_TABLE
+from firedrill.model.run import Remark
+from firedrill.model.scenario import DATABASE, SCHEMA_TABLE, WORKSPACE
 from firedrill.model.text import counted
 from firedrill.model.values import equal
+from firedrill.stores.base import MAX_TEXT_BYTES
 from firedrill.world.state import StoreChanges, state_change
 from firedrill.world.world import SimulatedWorld
 
@@ -23,6 +27,17 @@ def record_changes(world: SimulatedWorld, changes: Iterable[StoreChanges]) -> No
         if each.store in sources:  # a recording may be of a drill that had another
             entries = _apply(world, each)
             world.record(StoreEntry(each.store, sources[each.store], _summary(entries), world.interaction_id), *entries)
+
+
+def unread_texts(world: SimulatedWorld, gates: Iterable[Check]) -> Iterator[Remark]:
+    """Yield a doubt if a check searches the text of files, and the agent wrote one that is too large to have any."""
+    counts = (check for check in gates if isinstance(check, StateCount) and check.package_id == WORKSPACE)
+    if not any(having.path[0] == "text" for check in counts for having in check.having):
+        return
+    for row in world.state.changes():
+        if row.package_id == WORKSPACE and row.value and row.value.get("size", 0) > MAX_TEXT_BYTES:
+            message = f"A check searches the text of files, and {row.row_id} is over 16 MiB, so its text was not read."
+            yield Remark("framework.FILE_TOO_LARGE", f"{message} Have the drill give the agent less to write.")
 
 
 def _apply(world: SimulatedWorld, changes: StoreChanges) -> list[StateEntry]:

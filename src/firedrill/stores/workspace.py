@@ -15,11 +15,10 @@ from firedrill.model.places import quoted
 from firedrill.model.scenario import WORKSPACE
 from firedrill.model.sensitive import dotenv_variables, secrets_in
 from firedrill.model.values import JsonObject, printable_unicode
-from firedrill.stores.base import StoreImage, StoreSourceError
+from firedrill.stores.base import MAX_TEXT_BYTES, StoreImage, StoreSourceError
 from firedrill.stores.scratch import mark_unread, remove, wait_for_file_clock
 from firedrill.world.state import ChangedRow
 
-MAX_TEXT_BYTES = 16 * 2**20
 MAX_WORKSPACE_BYTES = 2**30
 MAX_WRITTEN_BYTES = 2**32
 FOLDER_MODE = 0o755

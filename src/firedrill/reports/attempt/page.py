@@ -1,7 +1,8 @@
 """Work out what the page of one attempt shows."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import groupby, islice
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, groupby, islice, zip_longest
 from pathlib import Path
 from urllib.parse import quote
 
@@ -10,7 +11,7 @@ from msgspec import UNSET, Raw, Struct
 from firedrill.checks.kinds import kind_of
 from firedrill.model.attachments import FileAttachment
 from firedrill.model.changes import FieldChange, RowChange, RowKey, row_change
-from firedrill.model.evidence import Entry, RejectedEntry, touched_rows
+from firedrill.model.evidence import Entry, RejectedEntry, StoreEntry, touched_rows
 from firedrill.model.run import CheckResult, Identity, InteractionResult, Run
 from firedrill.model.text import printable
 from firedrill.model.wording import MAX_BLOCK, clipped, pretty
@@ -113,6 +114,7 @@ class RunPage:
         self.origins = [Origin(text, id, saved_url(id)) for text, id in _origins(run.identity)]
         self.step_count = len(timeline)
         self.call_count = len(timeline.calls)
+        self.used_stores = any(type(group[0]) is StoreEntry for group in timeline.groups)
         self.rejected_count = sum(type(group[0]) is RejectedEntry for group in timeline.groups)
         missed = misses(run)
         self.miss_count = len(missed)
@@ -155,7 +157,7 @@ class RunPage:
 
     def _show_rows(self, entries: Sequence[Entry], blamed: list[RowKey]) -> None:
         touched = touched_rows(entries)
-        keys = dict.fromkeys([*(key for key in blamed if key in touched), *islice(touched, MAX_ROWS)])
+        keys = dict.fromkeys([*(key for key in blamed if key in touched), *_some_of_each_table(touched)])
         self.row_count = len(touched)
         self.rows = [row_change(key, *touched[key]) for key in keys]
         self._row_at = {key: place for place, key in enumerate(keys)}
@@ -191,6 +193,15 @@ class RunPage:
         for bar in bars.values():
             bar.height = 15 + 85 * bar.count // tallest
         return list(bars.values())
+
+
+def _some_of_each_table(keys: Collection[RowKey]) -> list[RowKey]:
+    """Choose the rows to show, in their order, so that a mass change to one table does not hide the others."""
+    tables: dict[tuple[str, str], list[RowKey]] = defaultdict(list)
+    for key in keys:
+        tables[key[:2]].append(key)
+    in_turns = filter(None, chain.from_iterable(zip_longest(*tables.values())))
+    return list(filter(set(islice(in_turns, MAX_ROWS)).__contains__, keys))
 
 
 def _origins(identity: Identity) -> Iterator[tuple[str, str]]:
