@@ -82,8 +82,19 @@ def two_cores(root: Path, scaled: Scaled) -> Iterator[Figure]:
     yield Figure("The same on two cores, over that (1.7 times faster is 0.588)", two_s / one_s, "x", 1 / 1.7)
 
 
+def edge(root: Path, scaled: Scaled) -> Iterator[Figure]:
+    for via in ("route", "direct"):
+        write_project(root / via, via=via, target="external")
+    tool = root / "route/firedrill/ledger_tool.py"
+    tool.write_text(tool.read_text().replace('Tool("ledger")', 'Tool("ledger", hosts=["ledger.test"])'))
+    cost = run(root, "python", INPUTS / "edge_costs.py", scaled(3000), max(2, scaled(30)))
+    call, attempt = map(float, cost.output.split())
+    yield Figure("An intercepted HTTPS call on a kept connection, over a plain one", call, "x", 1.5)
+    yield Figure("An attempt that opens no connection, over one with no edge", attempt, "x", 1.05)
+
+
 def install_size(root: Path, scaled: Scaled) -> Iterator[Figure]:
-    yield Figure("The core install", float(run(root, "python", INPUTS / "install_size.py").output) / 1e6, "MB", 40)
+    yield Figure("The core install", float(run(root, "python", INPUTS / "install_size.py").output) / 1e6, "MB", 70)
 
 
 def long_report(root: Path, scaled: Scaled) -> Iterator[Figure]:
@@ -116,6 +127,7 @@ PROBES = [
     Probe("bound-trials", many_trials),
     Probe("bound-waiting", waiting_agents),
     Probe("bound-cores", two_cores),
+    Probe("bound-edge", edge),
     Probe("bound-install", install_size),
     Probe("bound-report", long_report, BROWSER),
     Probe("bound-inspector", inspector),

@@ -5,6 +5,7 @@ from firedrill.analysis.sweep.grid import SweepResult as SweepResult
 from firedrill.bindings.direct import CallResult as CallResult
 from firedrill.checks.python.view import Change as Change
 from firedrill.checks.python.view import EmittedEvent as EmittedEvent
+from firedrill.checks.python.view import StoppedRequest as StoppedRequest
 from firedrill.checks.python.view import ToolCall as ToolCall
 from firedrill.checks.python.view import WorldView as WorldView
 from firedrill.inspector.launch import Inspector as Inspector

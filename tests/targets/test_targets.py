@@ -13,6 +13,7 @@ from projects import REFUND, call, calls, command_project, entries, module_proje
 from support import FIREDRILL, cli, is_running, wait_for
 
 from firedrill import run_drills, run_drills_async
+from firedrill.edge.hooks.link import Link
 
 
 def ending(ended):
@@ -32,6 +33,8 @@ def test_a_command_gets_the_task_and_only_the_variables_it_was_given(tmp_path):
         [1],
         {"instruction": "Go.", "input": [1]},
     )
+    edges = Link("", [], []).environment({}, "python")
+    names = [name for name in names if name not in edges]
     assert names == ["FIREDRILL_HTTP_TOKEN", "FIREDRILL_HTTP_URL", "FIREDRILL_TOOL_APPS", "MODEL", "PATH", "SHOP"]
     assert invocation["bindingEnvironment"]["FIREDRILL_HTTP_TOKEN"] == "[REDACTED]"
 

@@ -32,10 +32,10 @@ class Move(Record):
 
 
 class Aside(NamedTuple):
-    """A listing or a rejected request, which is recorded again as it was."""
+    """A listing, or a request that never became a call, which is recorded again as it was."""
 
     calls_before: int
-    entry: e.ListingEntry | e.RejectedEntry
+    entry: e.ListingEntry | e.RejectedEntry | e.RequestEntry
 
 
 class Tape:
@@ -83,7 +83,7 @@ class Tape:
             if entry.unreadable:  # the journal has no arguments that would give the same refusal
                 move.unreadable = entry.outcome.error
             self.moves.append(move)
-        elif isinstance(entry, e.ListingEntry | e.RejectedEntry):
+        elif isinstance(entry, e.ListingEntry | e.RejectedEntry | e.RequestEntry):
             self.asides.append(Aside(len(self.calls), entry))
         elif isinstance(entry, e.CallbackEntry) and entry.attempt:
             self._read_delivery(entry, delivery_occasion(entry.delivery_id, entry.attempt))

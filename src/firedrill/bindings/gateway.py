@@ -8,7 +8,15 @@ from hmac import compare_digest
 from threading import Event
 
 from firedrill.model.errors import FiredrillError, Problem
-from firedrill.model.evidence import Entry, FaultEntry, ListingEntry, OperationEntry, RejectedEntry
+from firedrill.model.evidence import (
+    Entry,
+    FaultEntry,
+    ListingEntry,
+    OperationEntry,
+    OutboundRequest,
+    RejectedEntry,
+    RequestEntry,
+)
 from firedrill.model.manifest import SILENT_TIMINGS
 from firedrill.model.names import OperationRef
 from firedrill.model.secrets import Secrets
@@ -156,14 +164,26 @@ class Gateway(AccessList):
         with self.world.lock:
             self._reject(protocol, request, code, reason, harmless)
 
+    def record_request(self, request: OutboundRequest) -> None:
+        """Record what became of something that the agent sent elsewhere than to the world."""
+        with self.world.lock:
+            if self._has_room(request.outcome, False):
+                self._record(RequestEntry(request, self.world.interaction_id), request)
+
     def _reject(self, protocol: str, request: str, code: str, reason: str, harmless: bool = False) -> None:
+        if self._has_room(code, harmless):
+            request = shortened(request, 300)
+            entry = RejectedEntry(protocol, request, code, shortened(reason, 1000), harmless, self.world.interaction_id)
+            self._record(entry, request)
+
+    def _has_room(self, kind: str, harmless: bool) -> bool:
         # Counted by kind, so that a flood of one never hides the first of another, which may be a doubt.
-        self._rejections[code, harmless] += 1
-        if self._rejections[code, harmless] > MAX_REJECTIONS or self.world.journal.closed:
-            return
-        request, reason = shortened(request, 300), shortened(reason, 1000)
+        self._rejections[kind, harmless] += 1
+        return self._rejections[kind, harmless] <= MAX_REJECTIONS and not self.world.journal.closed
+
+    def _record(self, entry: Entry, request: object) -> None:
         try:
-            self.world.record(RejectedEntry(protocol, request, code, reason, harmless, self.world.interaction_id))
+            self.world.record(entry)
         except Exception as error:
             self._report_error(request, error)
 

@@ -207,14 +207,14 @@ class Comparison(Spec):
         else:
             self.validate(at)
 
-    def validate_for_reply(self, at: Place) -> None:
+    def validate_for_text(self, at: Place, subject: str) -> None:
         if self.operator not in _FOR_TEXT:
             remedy = f"Use one of: {', '.join(_FOR_TEXT)}."
-            (at / "operator").error(f"a reply cannot be compared with {self.operator}", remedy)
+            (at / "operator").error(f"{subject} cannot be compared with {self.operator}", remedy)
         elif self.validate(at):
             for item in self.value if self.operator == "one_of" else [self.value]:
                 if not isinstance(item, str):
-                    message = f"a reply is text, so it is never compared with {brief(item)}"
+                    message = f"{subject} is text, so it is never compared with {brief(item)}"
                     (at / "value").error(message, "Put it in quotes.")
 
 

@@ -56,6 +56,10 @@ class Judge:
         """An invariant that never returned, and so kept the agent's call waiting."""
         return next((invariant.check for invariant in self._invariants.each if invariant.held_up_a_call), None)
 
+    def looks_at(self, subject: Hashable) -> bool:
+        """Return whether some check has a subject, or has asked for it."""
+        return subject in self._watchers or self.scene.journal.was_asked_about(subject)
+
     def accepts(self, subject: Hashable) -> bool:
         """Return whether some check is about this subject, and holds."""
         return any(check.result().status == "passed" for check in self._watchers.get(subject, ()))

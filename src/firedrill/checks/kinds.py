@@ -7,6 +7,7 @@ from firedrill.checks.check import Check
 from firedrill.checks.effects import CallbackCount, EventCount, FaultCount
 from firedrill.checks.python.check import PythonCheck
 from firedrill.checks.reply import ReplyText
+from firedrill.checks.requests import RequestCount
 from firedrill.checks.state import StateCount, StateUnchanged, StateValue
 from firedrill.model.run import CheckResult
 
@@ -21,6 +22,7 @@ CheckSpec: TypeAlias = (
     | EventCount
     | CallbackCount
     | FaultCount
+    | RequestCount
     | ReplyText
     | PythonCheck
 )

@@ -45,7 +45,7 @@ class ReplyText(Check, tag="reply.text", kw_only=True):
 
     def validate(self, declared: Declarations, at: Place) -> None:
         declared.require_interaction(self.interaction_id, at / "interactionId")
-        self.comparison.validate_for_reply(at / "comparison")
+        self.comparison.validate_for_text(at / "comparison", "a reply")
 
     def doubt(self) -> str | None:
         return None if self._text else "the agent returned no text"

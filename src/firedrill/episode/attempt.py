@@ -11,7 +11,7 @@ from firedrill.episode.doubts import DoubtLedger
 from firedrill.episode.script import Prompt, Script, Step
 from firedrill.model import run as r
 from firedrill.model.errors import ACCESS_LEFT_RUNNING, FiredrillError, Problem
-from firedrill.model.evidence import Entry, encode_entries, trajectory_hash
+from firedrill.model.evidence import Entry, RequestEntry, encode_entries, trajectory_hash
 from firedrill.model.record import Record
 from firedrill.model.scenario import Start
 from firedrill.model.secrets import Secrets
@@ -104,6 +104,7 @@ class Attempt:
         )
         scene.journal.entries = self.world.journal.entries
         listens = build.targets[drill.target_id].listens
+        self._protection = build.targets[drill.target_id].protection
         self.script = Script(drill, self.world, self._judge, "route_verified" if listens else "issued")
         self._steps = self.script.play()
         self.waiting: Prompt | None = None
@@ -210,6 +211,7 @@ class Attempt:
             ),
             evidence_range=r.EvidenceRange(1, len(self.transcript.entries)),
             baseline_hash=world.baseline.hash,
+            protection=self._protection,
             setup=self._setup,
             reproduce=self.job.reproduce,
         )
@@ -221,10 +223,14 @@ class Attempt:
             run.reason = self._ending or "Interrupted: the runner stopped before the attempt ended."
         else:
             run.status = "sealed"
-            run.verdict, run.doubts = self.doubts.weigh(script.verdict())
+            is_a_check_failed = any(checkpoint.verdict == "failed" for checkpoint in script.checkpoints)
+            run.verdict, run.doubts = self.doubts.weigh(script.verdict(), is_a_check_failed=is_a_check_failed)
             run.assertion_results = script.checkpoints[-1].assertion_results
             left_running = (remark for step in run.interactions for remark in step.target_result.left_running)
-            run.leftovers = [*self.notes, *review.notes(world, self._receivers)]
+            run.leftovers = [*review.request_notes(world, run.doubts), *self.notes]
+            run.leftovers += review.notes(world, self._receivers)
+            if self._protection == "none":
+                run.leftovers.append(review.UNGUARDED)
             run.leftovers += [remark for remark in left_running if remark.code != ACCESS_LEFT_RUNNING][:1]
         return run
 
@@ -232,6 +238,9 @@ class Attempt:
         doubts = list(review.final_doubts(self.drill, self.world, self._judge))
         if self.job.identity.purpose != "sweep":  # a cell's fault may rightly keep the agent from the drill's own
             doubts += review.unfired_faults(self.drill, self.world, self._judge)
+        if self._protection == "none" and self._judge.looks_at(RequestEntry):
+            message = "A check reads the stopped requests, but an http target's requests are never seen. Remove it."
+            doubts.append(r.Remark("framework.REQUESTS_UNSEEN", message))
         if check := self._judge.hung_invariant:
             self.doubts.excuse(
                 "framework.INVARIANT_HUNG", f"The invariant {check.id} never returned, and held the agent up."

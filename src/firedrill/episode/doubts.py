@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from firedrill.checks.judge import Judge
 from firedrill.model.errors import NOT_IMPLEMENTED, RUNNER_FAILED
-from firedrill.model.evidence import CallbackEntry, Entry, OperationEntry, RejectedEntry
+from firedrill.model.evidence import CallbackEntry, Entry, OperationEntry, OutboundRequest, RejectedEntry, RequestEntry
 from firedrill.model.run import Remark, Verdict
 from firedrill.world.pipeline import BUDGET_EXCEEDED
 
@@ -21,8 +21,12 @@ _CAUSES = {
     "framework.CALLBACK_REQUEST_INVALID": _BROKEN_TOOL,
     "framework.CALLBACK_REQUEST_TOO_LARGE": _BROKEN_TOOL,
 }
+REQUEST_STOPPED = "framework.REQUEST_STOPPED"
+_UNATTRIBUTED = "framework.REQUEST_UNATTRIBUTED"
+_DISTRUSTED = "framework.CERTIFICATE_REFUSED"
+_REQUEST_CODES = {"stopped": REQUEST_STOPPED, "unattributed": _UNATTRIBUTED, "distrusted": _DISTRUSTED}
 # After these the agent could not do its work, so even a failure may not be its doing.
-_EXCUSES = {NOT_IMPLEMENTED, RUNNER_FAILED, UNFINISHED_RECORDING}
+_EXCUSES = {NOT_IMPLEMENTED, RUNNER_FAILED, UNFINISHED_RECORDING, _UNATTRIBUTED, _DISTRUSTED}
 
 
 class DoubtLedger:
@@ -43,6 +47,10 @@ class DoubtLedger:
     def see(self, transaction: Sequence[Entry]) -> None:
         """Add the doubt that a transaction of the journal raises, if any."""
         entry = transaction[0]
+        if isinstance(entry, RequestEntry):
+            if entry.request.got_no_answer:
+                self.add(_REQUEST_CODES[entry.request.outcome], why_unanswered(entry.request), entry.sequence)
+            return
         if isinstance(entry, RejectedEntry):
             if entry.code in _CAUSES:
                 self.add_untested(entry.code, entry.reason, entry.sequence)
@@ -63,10 +71,13 @@ class DoubtLedger:
         message = f"{_CAUSES.get(code, _BROKEN_TOOL)}, so the agent was not tested. {reason}"
         self.add(code, message, sequence)
 
-    def weigh(self, judged: Verdict) -> tuple[Verdict, list[Remark]]:
+    def weigh(self, judged: Verdict, *, is_a_check_failed: bool) -> tuple[Verdict, list[Remark]]:
         """Return the verdict that stands, given that of the checks, and the doubts that bear on it."""
         doubts = list(self._doubts.values())
-        if judged == "failed" and not any(doubt.code in _EXCUSES for doubt in doubts):
+        excuses = _EXCUSES
+        if not is_a_check_failed:  # then the agent only broke off, as it may when a request is stopped
+            excuses = _EXCUSES | {REQUEST_STOPPED}
+        if judged == "failed" and not any(doubt.code in excuses for doubt in doubts):
             if self._excuse:  # the other doubts may only be its effects
                 return "inconclusive", [self._excuse]
             return "failed", []
@@ -76,3 +87,24 @@ class DoubtLedger:
 
     def _is_expected(self, transaction: Sequence[Entry]) -> bool:
         return any(check.expects(transaction) for check in self._judge.gates)
+
+
+def why_unanswered(request: OutboundRequest) -> str:
+    """Say why a request got no further than the edge, and what to do about it."""
+    if request.outcome == "unattributed":
+        return (
+            f"{request} was stopped, since it came from a thread or process that no one attempt is known to own. "
+            "Start such a worker for each attempt, or run one attempt at a time."
+        )
+    if request.outcome == "distrusted":
+        return (
+            f"A client of {request.host} did not accept Firedrill's certificate, so the Tool got nothing. "
+            "Have it read SSL_CERT_FILE, or point it at FIREDRILL_HTTP_URL."
+        )
+    host = request.host
+    if ":" in host:
+        host = f"[{host}]"
+    return (
+        f"{request} was stopped, since no Tool stands for that host. "
+        f'To let it through, give the target allowHosts: ["{host}"] (allow_hosts in @drill).'
+    )

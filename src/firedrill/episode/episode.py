@@ -13,6 +13,7 @@ from firedrill.episode.callbacks import CallbackQueue
 from firedrill.episode.script import Deliver, Step
 from firedrill.episode.watchdog import Watchdog
 from firedrill.model.errors import RUNNER_FAILED, Problem
+from firedrill.model.evidence import OutboundRequest
 from firedrill.model.run import TargetResult
 from firedrill.model.secrets import Secrets
 from firedrill.model.signal import AbortSignal
@@ -102,6 +103,9 @@ class Episode:
     def report_loss(self, request: str, reason: str) -> None:
         """Record a request that the harness could not carry to the world, which is a doubt."""
         self.gateway.reject("direct", request, RUNNER_FAILED, reason)
+
+    def record_request(self, request: OutboundRequest) -> None:
+        self.gateway.record_request(request)
 
     def fail(self, error: Problem) -> None:
         self.attempt.fail(error)

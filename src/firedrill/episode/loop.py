@@ -7,6 +7,7 @@ from firedrill.episode.callbacks import CallbackSender, CallbackSource
 from firedrill.episode.episode import WorldAccess
 from firedrill.episode.script import Prompt, Step
 from firedrill.model.errors import RUNNER_FAILED, FiredrillError, Problem, problem
+from firedrill.model.evidence import OutboundRequest
 from firedrill.model.run import TargetResult
 from firedrill.model.signal import AbortSignal
 from firedrill.tools.tracebacks import summary
@@ -27,6 +28,8 @@ class Playable(Protocol):
     def complete(self, result: TargetResult) -> None: ...
 
     def report_loss(self, request: str, reason: str) -> None: ...
+
+    def record_request(self, request: OutboundRequest) -> None: ...
 
     def fail(self, error: Problem) -> None: ...
 

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 
 from firedrill.checks.judge import Judge
-from firedrill.model.evidence import FaultEntry, OperationEntry, RejectedEntry, StoreEntry
+from firedrill.episode.doubts import why_unanswered
+from firedrill.model.evidence import FaultEntry, OperationEntry, RejectedEntry, RequestEntry, StoreEntry
 from firedrill.model.run import Remark
 from firedrill.model.text import counted
 from firedrill.source.drill import Drill
@@ -13,6 +14,7 @@ from firedrill.world.faults import ArmedFault
 from firedrill.world.world import SimulatedWorld
 
 MAX_REJECTION_NOTES = 5
+UNGUARDED = Remark("framework.NETWORK_UNGUARDED", "An http target has no edge, so it can reach real services unseen.")
 
 
 def final_doubts(drill: Drill, world: SimulatedWorld, judge: Judge) -> Iterator[Remark]:
@@ -48,6 +50,23 @@ def unfired_faults(drill: Drill, world: SimulatedWorld, judge: Judge) -> Iterato
                 "so the agent was not tested against it. Lower its onCall, or expect this with a fault.count of 0."
             )
             yield Remark("framework.FAULT_NEVER_FIRED", message)
+
+
+def request_notes(world: SimulatedWorld, doubts: Collection[Remark]) -> Iterator[Remark]:
+    """Yield a note for each host that the agent did not reach, unless a doubt already names it."""
+    entries = [entry for entry in world.journal.entries if type(entry) is RequestEntry]
+    first_stopped: dict[str, RequestEntry] = {}
+    for entry in entries:
+        if entry.request.outcome == "stopped":
+            first_stopped.setdefault(entry.request.host, entry)
+    doubted = {doubt.sequence for doubt in doubts}
+    for entry in list(first_stopped.values())[:MAX_REJECTION_NOTES]:
+        if entry.sequence not in doubted:
+            yield Remark("framework.REQUESTS_STOPPED", why_unanswered(entry.request), entry.sequence)
+    if dropped := sorted({entry.request.host for entry in entries if entry.request.outcome == "dropped"}):
+        yield Remark(
+            "framework.TELEMETRY_DROPPED", f"Telemetry or version checks for {', '.join(dropped)} were dropped."
+        )
 
 
 def notes(world: SimulatedWorld, receivers: Collection[str]) -> Iterator[Remark]:

@@ -19,7 +19,17 @@ from firedrill.model.wording import fields_text, one_line, pretty, span_text
 
 Tone: TypeAlias = Literal["", "good", "warn", "bad"]
 TrajectoryPart: TypeAlias = tuple[Any, ...]
+RequestOutcome: TypeAlias = Literal["model", "loopback", "allowed", "dropped", "stopped", "unattributed", "distrusted"]
 
+_REQUEST_OUTCOMES = {
+    "model": "passed on, as a model's host",
+    "loopback": "passed on, as this machine",
+    "allowed": "passed on, as one of allowHosts",
+    "dropped": "dropped, as telemetry or a version check",
+    "stopped": "stopped, as outside the world",
+    "unattributed": "stopped, as no attempt is known to have sent it",
+    "distrusted": "not sent, as the client did not accept Firedrill's certificate",
+}
 
 _FAULT_TIMINGS = {
     "before": "refused the call before it ran",
@@ -474,6 +484,53 @@ class RejectedEntry(BaseEntry, tag="rejected"):
         return Description("rejected", one_line(self.request), f"{self.reason} ({self.protocol}, {self.code})", "bad")
 
 
+class OutboundRequest(Record):
+    """Something that the agent sent elsewhere than to its world. Only stopped HTTP has a method, a URL and a body."""
+
+    text_fields: ClassVar[tuple[str, ...]] = ("host", "url", "body")
+
+    outcome: RequestOutcome
+    host: str
+    port: int
+    method: str = ""
+    url: str = ""
+    body: str = ""
+
+    @property
+    def got_no_answer(self) -> bool:
+        return self.outcome in ("stopped", "unattributed", "distrusted")
+
+    def __str__(self) -> str:
+        where = self.url.partition("?")[0] or f"{self.host}:{self.port}"
+        return one_line(f"{self.method} {where}".lstrip(), 200)
+
+
+class RequestEntry(BaseEntry, tag="request"):
+    """The agent sent something to the edge of its world. A host that it did reach is listed once."""
+
+    request: OutboundRequest
+    interaction_id: str | None = None
+
+    def trajectory_part(self) -> TrajectoryPart | None:
+        if self.request.outcome != "stopped":
+            return None
+        return "request", self.request.method, self.request.host
+
+    def trajectory_stream(self) -> str:
+        return f"requests to {self.request.host}"
+
+    def is_trouble(self) -> bool:
+        return self.request.got_no_answer
+
+    def describe(self) -> Description:
+        tone: Tone = "bad" if self.is_trouble() else ""
+        return Description("request", str(self.request), _REQUEST_OUTCOMES[self.request.outcome], tone)
+
+    def panes(self) -> dict[str, str]:
+        texts = {"URL": self.request.url, "Body": self.request.body}
+        return {heading: text for heading, text in texts.items() if text}
+
+
 Entry: TypeAlias = (
     OperationEntry
     | StateEntry
@@ -488,6 +545,7 @@ Entry: TypeAlias = (
     | VerificationEntry
     | ListingEntry
     | RejectedEntry
+    | RequestEntry
 )
 
 encode_entries = msgspec.json.Encoder().encode_lines

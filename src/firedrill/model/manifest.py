@@ -4,7 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta
 
-from firedrill.model.names import Code, DottedId, EnvName, EventRef, HeaderName, Id, Text, Title, Us
+from firedrill.model.names import Code, DottedId, EnvName, EventRef, HeaderName, Host, Id, Text, Title, Us
 from firedrill.model.record import Spec, shown
 from firedrill.model.values import JsonObject
 
@@ -166,3 +166,4 @@ class Manifest(Spec):
     connections: Annotated[list[Connection], Meta(max_length=32)] = shown([])
     # A regular expression for every path of the API that `http` imitates part of. Its routes word all refusals there.
     api_paths: Annotated[str, Meta(min_length=1, max_length=2000)] | None = None
+    hosts: list[Host] = []  # of the real service; what an agent sends there reaches `http` instead

@@ -33,6 +33,13 @@ EnvName: TypeAlias = Annotated[
 HeaderName: TypeAlias = Annotated[
     str, Meta(pattern=r"^[!#$%&'*+.^_`|~0-9A-Za-z-]{1,128}$(?!\n)", description="a name such as X-Api-Key")
 ]
+Host: TypeAlias = Annotated[
+    str,
+    Meta(
+        pattern=r"^(\*|(\*\.)?[\w-]+(\.[\w-]+)*|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?$(?!\n)",
+        description="a host with no scheme or path, such as api.example.com, *.example.com or db.example.com:5432",
+    ),
+]
 Us: TypeAlias = Annotated[int, Meta(ge=0, le=MAX_SAFE_INTEGER, description="microseconds of virtual time")]
 Positive: TypeAlias = Annotated[int, Meta(ge=1, le=MAX_SAFE_INTEGER)]
 RelativePath: TypeAlias = Annotated[str, Meta(min_length=1, max_length=1024)]

@@ -13,6 +13,7 @@ from firedrill.model.values import Json, JsonObject
 
 Verdict: TypeAlias = Literal["passed", "failed", "inconclusive"]
 CheckpointKind: TypeAlias = Literal["after_interaction", "after_event", "horizon", "final"]
+Protection: TypeAlias = Literal["none", "hooks", "isolated"]  # what kept the agent from reaching real services
 BindingEvidence: TypeAlias = Literal["not_checked", "issued", "route_verified", "observed"]
 
 
@@ -152,6 +153,7 @@ class Run(Judged, kw_only=True):
     state_hash: str | None = None
     evidence_hash: str | None = None  # of the bytes of evidence.jsonl, before masking by field name
     trajectory_hash: str | None = None
+    protection: Protection | None = None  # older runs do not say
     setup: JsonObject | None = None
     capture: CaptureRecord | None = None
     reproduce: str = ""  # the command, or for an external target the Python call

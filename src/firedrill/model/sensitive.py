@@ -107,11 +107,12 @@ def secrets_in_flags(words: Sequence[str]) -> Iterator[str]:
         yield from secrets_in({before if is_value else "": word})
 
 
-def secrets_in_dotenv(path: Path) -> Iterator[str]:
-    """Yield the secrets of a `.env` file, which an agent in another process may load by itself."""
+def read_dotenv(path: Path) -> dict[str, str]:
+    """Return the variables of a `.env` file, which an agent in another process may load by itself."""
     with suppress(OSError):
         if path.is_file():
-            yield from secrets_in(dotenv_variables(path.read_bytes()))
+            return dotenv_variables(path.read_bytes())
+    return {}
 
 
 def dotenv_variables(content: bytes) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The agent's side of an attempt, which is the same whether its world is here or on a server."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -11,12 +12,13 @@ from msgspec.structs import replace
 
 from firedrill.bindings.direct import DirectWorld, Port
 from firedrill.bindings.receivers import receivers_of
+from firedrill.edge.attempt import Edge, shared_proxy
 from firedrill.episode.script import Prompt
 from firedrill.model.attachments import CapturePolicies, CaptureRecord
 from firedrill.model.names import DrillName
 from firedrill.model.run import Identity, TargetResult
 from firedrill.model.secrets import Secrets
-from firedrill.model.sensitive import secrets_in_dotenv, secrets_in_flags
+from firedrill.model.sensitive import read_dotenv, secrets_in, secrets_in_flags
 from firedrill.model.signal import AbortSignal
 from firedrill.runner.guards import guards
 from firedrill.runner.hooks import Hooks, attempt_fields
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
 
     from firedrill.stores.copies import AttemptStores, Templates
 
+_URL_HOST = re.compile(r"://(?:[^/]*@)?([\w.-]+(?::\d+)?)/")
+
 
 class RunContext:
     """What all attempts of a command share. `hook_fields` are given to every hook."""
@@ -56,7 +60,8 @@ class RunContext:
             options.hooks, self.host, repository_root=str(build.root), build_hash=build.hash, **hook_fields
         )
         self.secrets = Secrets.of_environment(self.host.environment)
-        self.secrets.add(*secrets_in_dotenv(build.root / ".env"), *secrets_in_flags(options.command or ()))
+        self.dotenv = read_dotenv(build.root / ".env")
+        self.secrets.add(*secrets_in(self.dotenv), *secrets_in_flags(options.command or ()))
         self.secrets.add(*(receiver.secret for receiver in self.receivers.values() if receiver.secret))
         self.secrets.add(*(value for target in build.targets.values() for value in secrets_of(target, self.host)))
         self._shares_process = False
@@ -81,6 +86,7 @@ class RunContext:
 
     def close(self) -> None:
         guards.leave(self)
+        shared_proxy.close_if_unused()
         self.threads.close()
         self.host.strays.end()
         if self.templates:
@@ -126,6 +132,12 @@ class AttemptAgents:
             if self._stores.workspace:
                 self.captures.roots.append(self._stores.workspace)
 
+    @property
+    def store_hosts(self) -> list[str]:
+        """The host of the attempt's database, which is part of its world wherever the scratch server is."""
+        urls = self._stores.variables.values() if self._stores else ()
+        return [host for url in urls for host in _URL_HOST.findall(url)]
+
     def announce(self) -> None:
         """Call the `attempt_started` hook, on the agent's thread: a Playwright page that it opens works only there."""
         context, identity = self._context, self._identity
@@ -144,6 +156,7 @@ class AttemptAgents:
         base_url: str = "",
         token: str = "",
         port: Port | None = None,
+        edge: Edge | None = None,
         revoke: Callable[[], None] = lambda: None,
     ) -> TargetResult:
         """Run the prompt's target. `signal` is the turn's own; without a token the target gets no world."""
@@ -165,7 +178,7 @@ class AttemptAgents:
         )
         world = DirectWorld(port) if port and target.is_direct else None
         name = DrillName.of(self._identity.drill_id)
-        turn = Turn(invocation, name.unvaried, target.id, signal, world, self.captures)
+        turn = Turn(invocation, name.unvaried, target.id, signal, world, self.captures, edge)
         if target.id not in self._agents:
             if isinstance(target, ModuleTarget | ExternalTarget):
                 context.share_process()

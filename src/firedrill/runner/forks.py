@@ -4,6 +4,7 @@ import mmap
 import os
 
 from firedrill.bindings.direct import Port
+from firedrill.edge.hooks.link import links
 from firedrill.model.errors import FiredrillError, Problem
 from firedrill.model.evidence import Entry
 from firedrill.model.manifest import Manifest
@@ -17,7 +18,10 @@ FORKED_CALL = (
 
 
 class ForkGuard:
-    """A port that works only in the process that made it. That process learns of a try from any of its forks."""
+    """A port that works only in the process that made it. That process learns of a try from any of its forks.
+
+    What runs behind it is Tools' code or a server's client, so it is not taken for the agent's at the edge.
+    """
 
     def __init__(self, port: Port) -> None:
         self.actor_id = port.actor_id
@@ -33,11 +37,13 @@ class ForkGuard:
         self, operation: OperationRef, arguments: JsonObject, key: str | None, unreadable: Problem | None
     ) -> list[Entry]:
         self._require_own_process()
-        return self._port.call(operation, arguments, key, unreadable)
+        entries: list[Entry] = links.call_as(None, self._port.call, operation, arguments, key, unreadable)
+        return entries
 
     def list_tools(self) -> list[Manifest]:
         self._require_own_process()
-        return self._port.list_tools()
+        tools: list[Manifest] = links.call_as(None, self._port.list_tools)
+        return tools
 
     def _require_own_process(self) -> None:
         if os.getpid() != self._pid:

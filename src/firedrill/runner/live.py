@@ -1,16 +1,18 @@
 """Playing an episode with the real agent and the real callback receivers, wherever its world is."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
 from firedrill.bindings.receivers import send_callback
+from firedrill.edge.attempt import Edge
 from firedrill.episode.callbacks import CallbackSender
 from firedrill.episode.episode import WorldAccess
 from firedrill.episode.loop import Playable, play
 from firedrill.episode.script import Prompt
 from firedrill.model.errors import FiredrillError
-from firedrill.model.run import TargetResult
+from firedrill.model.run import Identity, TargetResult
 from firedrill.model.signal import AbortSignal
 from firedrill.runner.context import AttemptAgents, RunContext
 from firedrill.runner.forks import FORKED_CALL, ForkGuard
@@ -21,41 +23,61 @@ if TYPE_CHECKING:
 
 def play_live(
     episode: Playable,
-    site: "Answering | None",
+    site: "Callable[[], Answering]",
     context: RunContext,
     agents: AttemptAgents,
-    run_id: str,
+    identity: Identity,
     cancel: AbortSignal,
 ) -> FiredrillError | None:
-    """Play an episode until only sealing is left, with `site` on a loopback port if the target needs one.
+    """Play an episode until only sealing is left, inside an edge. `site` gives what answers the world's HTTP.
 
     Returns the error of the `attempt_started` hook, for the caller to raise once the attempt is saved.
     """
+    target = context.build.targets[identity.target_id]
     listener = None
     try:
         agents.open_stores()
         agents.announce()
-        if site:
+        if target.listens:
             from firedrill.bindings.http.listener import Listener
 
-            listener = Listener(site)
+            listener = Listener(site())
     except FiredrillError as error:
         episode.fail(error.as_problem())
         return error if "hook" in error.details else None
-    sender = CallbackSender(episode.callbacks, partial(send_callback, context.receivers, run_id, cancel), cancel)
+    sender = CallbackSender(
+        episode.callbacks, partial(send_callback, context.receivers, identity.run_id, cancel), cancel
+    )
+    edge = Edge(
+        allowed=[*target.allow_hosts, *agents.store_hosts],
+        tools=context.tools,
+        site=site,
+        record=episode.record_request,
+        secrets=agents.secrets,
+        environments=[context.host.environment, context.dotenv],
+        world_port=listener.port if listener else 0,
+    )
 
     def perform(prompt: Prompt, access: WorldAccess | None) -> TargetResult:
         if access is None:
             return agents.perform(prompt, AbortSignal())
         port = ForkGuard(access.port)
+        edge.world_token = access.token
         with ExitStack() as interaction:
             if context.receivers:
                 interaction.enter_context(sender.in_background())
+            interaction.callback(edge.settle)
             if listener:
                 interaction.callback(listener.settle)
             base_url = listener.url if listener else ""
             result = agents.perform(
-                prompt, access.signal, base_url=base_url, token=access.token, port=port, revoke=access.release
+                prompt,
+                access.signal,
+                base_url=base_url,
+                token=access.token,
+                port=port,
+                edge=edge,
+                revoke=access.release,
             )
         if port.was_tried:
             episode.report_loss("A direct call", FORKED_CALL)
@@ -64,6 +86,7 @@ def play_live(
     try:
         play(episode, perform, sender, cancel)
     finally:
+        edge.close()
         if listener:
             listener.close()
     return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import cache, partial
 from threading import Lock
 from typing import TYPE_CHECKING
 
@@ -37,7 +38,7 @@ class LocalExecutor:
             episode.world.journal.listeners.append(lambda entries: watcher(job, agents.secrets.mask(list(entries))))
         with closing(agents), context.storage.journal(agents.secrets.mask(episode.attempt.snapshot())) as append:
             episode.attempt.transcript.follow(append)
-            hook_error = play_live(episode, _site_of(episode), context, agents, job.identity.run_id, cancel)
+            hook_error = play_live(episode, cache(partial(_site_of, episode)), context, agents, job.identity, cancel)
             sealed = episode.seal()
             sealed.run.capture = agents.finish(passed=sealed.run.verdict == "passed")
             with self._save_lock:
@@ -50,9 +51,7 @@ class LocalExecutor:
         pass
 
 
-def _site_of(episode: Episode) -> "Site | None":
-    if not episode.target.listens:
-        return None
+def _site_of(episode: Episode) -> "Site":
     from firedrill.bindings.http.site import Site
 
     return Site(episode.gateway, episode.target.bindings)

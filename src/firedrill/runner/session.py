@@ -12,7 +12,7 @@ from firedrill.model.git import checkout_of
 from firedrill.model.record import exposed
 from firedrill.model.run import worst
 from firedrill.model.secrets import Secrets
-from firedrill.model.sensitive import secrets_in_dotenv, secrets_in_flags
+from firedrill.model.sensitive import read_dotenv, secrets_in, secrets_in_flags
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import timestamp
 from firedrill.reports.results import AttemptResult, DrillResult, RunResult, Selection, TrialResult
@@ -86,7 +86,7 @@ def _with_program(build: Build, options: RunOptions) -> Build:
     from firedrill.source.program import with_program
 
     secrets = Secrets.of_environment(options.host_environment or {})
-    secrets.add(*secrets_in_flags(options.command), *secrets_in_dotenv(build.root / ".env"))
+    secrets.add(*secrets_in_flags(options.command), *secrets_in(read_dotenv(build.root / ".env")))
     return with_program(build, GivenProgram(secrets.mask(list(options.command)), options.isolate))
 
 

@@ -1,18 +1,15 @@
 """Replace a function by a mock for all the work that one `with` block starts, however long that work goes on.
 
-A call belongs to the blocks in its context variables, which tasks inherit. Threads and pools do not, so from the first
-mock on, `Thread.start` and `ThreadPoolExecutor.submit` hand the caller's blocks on.
+A call belongs to the blocks that own the running code. Tasks, threads and the jobs of pools inherit them.
 """
 
 import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache, wraps
+from functools import wraps
 from inspect import getattr_static, iscoroutinefunction
 from pkgutil import resolve_name
 from queue import Queue
@@ -21,6 +18,7 @@ from traceback import walk_stack
 from typing import Any
 from unittest.mock import patch
 
+from firedrill.edge.hooks.ownership import Ownership, is_ours
 from firedrill.model.errors import FiredrillError
 
 Function = Callable[..., Any]
@@ -36,8 +34,7 @@ class Block:
 
 _lock = threading.RLock()  # a block's finalizer may run on a thread that holds it
 _patched: dict[tuple[int, str], "PatchedName"] = {}  # each keeps its owner alive, so no id is used twice
-_context_blocks: ContextVar[tuple[Block, ...]] = ContextVar("mock_blocks")
-_thread_blocks: weakref.WeakKeyDictionary[Thread, tuple[Block, ...]] = weakref.WeakKeyDictionary()
+_blocks = Ownership("mock_blocks")  # each owner is a tuple of blocks, the innermost last
 
 
 class PatchedName:
@@ -64,7 +61,7 @@ class PatchedName:
                 self._install(is_async)
             self._open.append(mock)
             _free_idle_threads()
-        token = _context_blocks.set((*_current_blocks(), block))
+        token = _blocks.in_context.set((*_current_blocks(), block))
         try:
             yield
         except BaseException:
@@ -72,7 +69,7 @@ class PatchedName:
             raise
         finally:
             with suppress(ValueError):  # an async fixture ends in another context than it began in
-                _context_blocks.reset(token)
+                _blocks.in_context.reset(token)
             with _lock:
                 _forget_ended_threads()
                 self._open.remove(mock)
@@ -128,40 +125,12 @@ def patched_name(target: str) -> PatchedName:
         raise TypeError(f'Name the function with its module, such as "my_agent.tools.refund", and not {target!r}.')
     owner = resolve_name(path)
     with _lock:
-        _hand_blocks_on()
+        _blocks.follow_threads()
         return _patched.setdefault((id(owner), name), PatchedName(owner, name))
 
 
 def _current_blocks() -> tuple[Block, ...]:
-    return _context_blocks.get(_thread_blocks.get(threading.current_thread(), ()))
-
-
-@cache
-def _hand_blocks_on() -> None:
-    """Make a new thread, and a job for a pool, belong to the blocks of whoever started it."""
-    start, submit = Thread.start, ThreadPoolExecutor.submit
-
-    def start_in_blocks(thread: Thread) -> None:
-        if (blocks := _current_blocks()) and not _is_ours(thread):
-            with _lock:
-                _thread_blocks[thread] = blocks
-        start(thread)
-
-    def submit_in_blocks(pool: ThreadPoolExecutor, function: Function, /, *args: Any, **kwargs: Any) -> Future[Any]:
-        # The worker that this may start serves everyone, so it gets no blocks of its own.
-        future: Future[Any] = _call_in((), submit, pool, _call_in, _current_blocks(), function, *args, **kwargs)
-        return future
-
-    Thread.start = start_in_blocks  # type: ignore[method-assign, assignment]
-    ThreadPoolExecutor.submit = submit_in_blocks  # type: ignore[method-assign, assignment]
-
-
-def _call_in(blocks: tuple[Block, ...], function: Function, /, *args: Any, **kwargs: Any) -> Any:
-    token = _context_blocks.set(blocks)
-    try:
-        return function(*args, **kwargs)
-    finally:
-        _context_blocks.reset(token)
+    return _blocks.current() or ()
 
 
 def _claim_busy_threads(block: Block) -> None:
@@ -169,28 +138,23 @@ def _claim_busy_threads(block: Block) -> None:
     spared = (threading.main_thread(), threading.current_thread())
     with _lock:
         for thread in threading.enumerate():
-            if not (thread in spared or _is_ours(thread) or _waits_for_work(thread)):
-                _thread_blocks.setdefault(thread, (block,))
+            if not (thread in spared or is_ours(thread) or _waits_for_work(thread)):
+                _blocks.of_threads.setdefault(thread, (block,))
 
 
 def _free_idle_threads() -> None:
     """Let a thread that has finished its block's work, and waits on a queue, serve the next block."""
-    for thread in list(_thread_blocks):
+    for thread in list(_blocks.of_threads):
         if _waits_for_work(thread):
-            del _thread_blocks[thread]
+            del _blocks.of_threads[thread]
 
 
 def _forget_ended_threads() -> None:
-    for thread in list(_thread_blocks):
+    for thread in list(_blocks.of_threads):
         if thread.ident and not thread.is_alive():
-            del _thread_blocks[thread]
+            del _blocks.of_threads[thread]
 
 
 def _waits_for_work(thread: Thread) -> bool:
     frame = sys._current_frames().get(thread.ident or 0)
     return frame is not None and any(caller.f_code is Queue.get.__code__ for caller, _ in walk_stack(frame))
-
-
-def _is_ours(thread: Thread) -> bool:
-    """Tell whether a thread is Firedrill's. Those run each job in the context of whoever asked for it."""
-    return thread.name.startswith("firedrill")

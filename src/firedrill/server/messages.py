@@ -9,7 +9,7 @@ from firedrill.bindings.http.messages import Request, Response
 from firedrill.episode.script import Prompt
 from firedrill.model.attachments import CapturePolicies, CaptureRecord
 from firedrill.model.errors import FiredrillError, Problem
-from firedrill.model.evidence import Entry, FaultEntry
+from firedrill.model.evidence import Entry, FaultEntry, OutboundRequest
 from firedrill.model.git import Checkout
 from firedrill.model.manifest import Manifest
 from firedrill.model.names import DrillId, Id, OperationRef, Text
@@ -257,7 +257,13 @@ class RejectedRequest(BaseCall, tag="foreign_host"):
     harmless: bool = False  # it cannot have been a write
 
 
-WorldCall: TypeAlias = HttpCall | DirectCall | ListTools | RejectedRequest
+class EdgeReport(BaseCall, tag="edge"):
+    """Reports what the runner's edge did with something that the agent sent elsewhere than to the world."""
+
+    request: OutboundRequest
+
+
+WorldCall: TypeAlias = HttpCall | DirectCall | ListTools | RejectedRequest | EdgeReport
 
 
 class Answer(Record):

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 from msgspec import UNSET, Meta, field
 
 from firedrill.bindings.kinds import BINDINGS, LISTENING, VARIABLES, DirectBinding
-from firedrill.model.names import EnvName, HeaderName, Id, RelativePath
+from firedrill.model.names import EnvName, HeaderName, Host, Id, RelativePath
 from firedrill.model.record import Record, Spec, shown
+from firedrill.model.run import Protection
 from firedrill.model.scenario import Task
 from firedrill.model.values import Json, JsonObject
 
@@ -26,10 +27,15 @@ class BaseTarget(Spec, tag_field="kind", kw_only=True):
     bindings: Annotated[list[BindingName], Meta(min_length=1)]
     timeout_ms: Annotated[int, Meta(ge=1, le=86_400_000)]
     binding_environment: dict[EnvName, BindingVariable] = {}
+    allow_hosts: list[Host] = []
 
     @property
     def kind(self) -> str:
         return str(self.__struct_config__.tag)
+
+    @property
+    def protection(self) -> Protection:
+        return "hooks"
 
     @property
     def listens(self) -> bool:
@@ -93,6 +99,10 @@ class HttpTarget(BaseTarget, tag="http", kw_only=True):
     url: Annotated[str, Meta(pattern=r"^[Hh][Tt][Tt][Pp][Ss]?://[^\s/]\S*$", description="an http or https URL")]
     method: Literal["POST", "PUT"]
     headers_from_environment: dict[HeaderName, EnvName] = {}
+
+    @property
+    def protection(self) -> Protection:
+        return "none"
 
 
 class ModuleTarget(BaseTarget, tag="module", kw_only=True):

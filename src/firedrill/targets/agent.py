@@ -1,6 +1,7 @@
 """The one interface to an agent, whatever kind of target it is."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -8,6 +9,7 @@ from msgspec import Struct, field
 
 from firedrill.bindings.direct import DirectWorld
 from firedrill.bindings.kinds import TOKEN_VARIABLES
+from firedrill.edge.attempt import Edge
 from firedrill.model.attachments import FileAttachment, Stderr
 from firedrill.model.run import Remark
 from firedrill.model.signal import AbortSignal
@@ -70,6 +72,7 @@ class Turn(Struct):
     signal: AbortSignal  # fires at the deadline, on cancel, and when the call budget runs out
     world: DirectWorld | None  # with the `direct` binding
     captures: Captures
+    edge: Edge | None = None  # a simulated user has none
     attachments: list[Stderr | FileAttachment] = []  # kept however the turn ends
     loop_call: "LoopCall | None" = None  # once a Python agent has returned an awaitable
     has_replied: bool = False  # then it is no longer held to its deadline
@@ -81,6 +84,10 @@ class Turn(Struct):
     @property
     def tokens(self) -> set[str]:
         return {value for name, value in self.invocation.binding_environment.items() if name in TOKEN_VARIABLES}
+
+    def inside_edge(self) -> AbstractContextManager[None]:
+        """Make the Python code in a block, and the work and programs that it starts, the agent's."""
+        return self.edge.around() if self.edge else nullcontext()
 
     def wait_out(self, find: Callable[[], list[RunningWork]]) -> None:
         """Give the work that `find` finds its grace, now that the agent has replied."""

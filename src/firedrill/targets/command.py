@@ -12,7 +12,6 @@ from firedrill.targets.agent import TargetHost, Turn
 from firedrill.targets.errors import TargetError
 from firedrill.targets.messages import MAX_MESSAGE_BYTES, input_of, output_of
 from firedrill.targets.process import Launch, ProcessResult, run_process
-from firedrill.targets.proxies import no_proxy_variables
 from firedrill.tools.process import ScratchFolder
 
 _INHERITED = ("PATH", "PATHEXT", "SystemRoot", "ComSpec")
@@ -70,6 +69,8 @@ class CommandAgent:
             program, *words = anchored([program, *words], folder, turn.workspace)
             environment |= module_path(words, folder, environment)
             folder = turn.workspace
+        if turn.edge:
+            environment = turn.edge.environment(environment, program)
         values: dict[str, str] = {}
         if target.input == "text":
             values["task"] = turn.invocation.instruction
@@ -98,8 +99,7 @@ class CommandAgent:
         environment |= {name: host.variable(source, name) for name, source in target.environment_from_host.items()}
         environment |= {name: host.environment[name] for name in _INHERITED if name in host.environment}
         environment |= target.variables
-        environment |= turn.invocation.binding_environment
-        return environment | no_proxy_variables(environment)
+        return environment | turn.invocation.binding_environment
 
     def _not_started(self, error: OSError | ValueError) -> TargetError:
         executable = self._target.executable

@@ -99,6 +99,8 @@ class LoopCall:
         return future.result()
 
     async def _run(self) -> Any:
+        if task := asyncio.current_task():
+            task.set_name("firedrill-agent")  # by which the edge knows that it serves no other attempt
         try:
             return await self._value
         except SystemExit as error:  # it would stop the loop

@@ -133,7 +133,8 @@ class CallbackAgent:
                 f'run_drills(drill="{turn.drill_id}", agent=...). To run it from the command line, make it a '
                 "module, command or http target.",
             )
-        return _call(self._function, turn, self._host)
+        with turn.inside_edge():
+            return _call(self._function, turn, self._host)
 
     def close(self) -> None:
         pass
@@ -151,8 +152,9 @@ class ModuleAgent:
         self._function: AgentFunction | None = None
 
     def act(self, turn: Turn) -> Json:
-        self._function = self._function or self._load()  # Python 3.11's cached_property has one lock for all instances
-        return _call(self._function, turn, self._host)
+        with turn.inside_edge():
+            self._function = self._function or self._load()  # Python 3.11's cached_property has one lock for all
+            return _call(self._function, turn, self._host)
 
     def close(self) -> None:
         sys.modules.pop(self._module.__name__, None)

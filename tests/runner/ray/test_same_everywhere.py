@@ -38,6 +38,11 @@ def run(request):
         send(request, "POST", "/orders/o1/refunds", token="a-key-of-its-own")
     elif case == "uncovered":
         send(request, "POST", "/orders/o1/cancel")
+    elif case in ("intercepted", "stopped"):
+        link = http.client.HTTPSConnection("shop.test" if case == "intercepted" else "paste.test")
+        headers = {"authorization": "Bearer a-live-key-of-its-own", "content-type": "application/json"}
+        link.request("POST", "/orders/o1/refunds", json.dumps({"amount": 10}), headers)
+        link.getresponse().read()
     elif case == "over-budget":
         with contextlib.suppress(Exception):
             while True:
@@ -53,6 +58,8 @@ EXPECTED = {
     "malformed": ("inconclusive", ["REQUEST_REJECTED"], ["HTTP_MALFORMED"]),
     "wrong-token": ("inconclusive", ["NOT_IMPLEMENTED"], []),
     "uncovered": ("inconclusive", ["NOT_IMPLEMENTED"], ["NOT_IMPLEMENTED"]),
+    "intercepted": ("failed", [], []),
+    "stopped": ("inconclusive", ["REQUEST_STOPPED"], []),
     "over-budget": ("failed", [], ["BINDING_CLOSED"]),
 }
 
@@ -63,7 +70,9 @@ def runs(tmp_path_factory, cluster):
     shapes = {"late": {"timeline": {"interactions": TWO_ACTORS}}}
     shapes["over-budget"] = {"settle": {"maxVirtualAdvanceUs": 0, "maxToolCalls": 3}}
     files = {f"firedrill/{case}.drill.json": drill(calls(0), id=case, **shapes.get(case, {})) for case in EXPECTED}
-    files["firedrill/shop_tool.py"] = SHOP.replace('Tool("shop")', 'Tool("shop", api_paths="/orders/.*")')
+    files["firedrill/shop_tool.py"] = SHOP.replace(
+        'Tool("shop")', 'Tool("shop", hosts=["shop.test"], api_paths="/orders/.*")'
+    )
     root = module_project(tmp_path_factory.mktemp("shop"), AGENT, calls(0), files=files)
 
     def bundles(result):
@@ -81,13 +90,14 @@ def runs(tmp_path_factory, cluster):
 def ending(bundle):
     run = read_run(bundle)
     rejected = [(entry.code, entry.request, entry.reason) for entry in read_entries(bundle) if entry.kind == "rejected"]
-    return run.verdict, [(doubt.code, doubt.message) for doubt in run.doubts], rejected
+    stopped = [entry.request for entry in read_entries(bundle) if entry.kind == "request"]
+    return run.verdict, [(doubt.code, doubt.message) for doubt in run.doubts], rejected, run.protection, stopped
 
 
 @pytest.mark.parametrize("way", ["local", "hosted", "ray", "replayed"])
 @pytest.mark.parametrize("case", EXPECTED)
 def test_an_awkward_call_ends_alike(runs, case, way):
-    verdict, doubts, rejected = ended = ending(runs[way][case])
+    verdict, doubts, rejected, *_ = ended = ending(runs[way][case])
     codes = [[item[0].partition(".")[2] for item in items] for items in (doubts, rejected)]
     assert (verdict, *codes) == EXPECTED[case]
     assert ended == ending(runs["local"][case])

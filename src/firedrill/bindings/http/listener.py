@@ -8,7 +8,7 @@ import re
 import select
 import socket
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from http import HTTPStatus
 from threading import Lock, Thread
@@ -18,7 +18,7 @@ import httptools
 
 from firedrill.bindings.gateway import NoReply
 from firedrill.bindings.http.messages import Request, Response, error_response
-from firedrill.bindings.http.reader import RequestReader
+from firedrill.bindings.http.reader import ByteStream, RequestReader
 from firedrill.bindings.http.rejections import is_harmless
 from firedrill.bindings.kinds import binding_at
 from firedrill.model.errors import RUNNER_FAILED, FiredrillError
@@ -42,7 +42,7 @@ class Answering(Protocol):
     def reject(self, protocol: str, request: str, code: str, reason: str, *, harmless: bool = False) -> None: ...
 
 
-class _AgentConnection(socket.socket):
+class AgentConnection(socket.socket):
     """A socket that hangs up when it is idle, and knows whether its thread has bytes that it has not dealt with.
 
     Node does not exit while a reply that it left unread is on an open connection, as after stripe-node's retries.
@@ -55,12 +55,24 @@ class _AgentConnection(socket.socket):
     def recv(self, size: int, flags: int = 0) -> bytes:
         self.is_busy = False
         # Only wait here, so that the bytes are still in the socket until it is marked busy.
-        while not _any_readable([self], IDLE_S * 1000):
+        while not any_readable([self], IDLE_S * 1000):
             if self.is_between_requests:
                 self.hang_up()
         self.is_busy = True
         self.is_between_requests = False
         return super().recv(size, flags)
+
+    def respond(self, response: Response, method: str, keep_alive: bool, through: ByteStream | None = None) -> None:
+        """Send a response, `through` TLS if the connection has that."""
+        is_retried = response.status in (409, 429) or response.status >= 500  # often without being read
+        headers = list(response.headers.items())
+        if response.status not in (204, 304):
+            headers.append(("content-length", str(len(response.body))))
+        head = response_head(response.status, headers, keep_alive and not is_retried)
+        (through or self).sendall(head if method == "HEAD" else head + response.body)
+        if is_retried:
+            self.hang_up()
+        self.is_between_requests = True
 
     def hang_up(self) -> None:
         """Stop answering. Reading goes on, so that a request which is sent all the same is recorded."""
@@ -69,27 +81,27 @@ class _AgentConnection(socket.socket):
             self.shutdown(socket.SHUT_WR)
 
 
-class Listener:
-    """Serves a site until it is closed. A connection that it fails to serve is recorded, and becomes a doubt."""
+class Acceptor:
+    """Accepts connections on a loopback port until it is closed, and has a subclass serve each on a thread."""
 
-    def __init__(self, site: Answering, port: int = 0) -> None:
+    def __init__(self, port: int = 0) -> None:
         try:
             self._socket = socket.create_server(("127.0.0.1", port), backlog=MAX_CONNECTIONS)
         except OSError as error:
             code = "framework.PORT_IN_USE" if port else "framework.LISTEN_FAILED"
             raise FiredrillError(code, f"Cannot listen on port {port}: {error.strerror}. Choose another.") from None
         self._socket.setblocking(False)
-        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
-        self._site = site
-        self._connections: set[_AgentConnection] = set()
+        self.port: int = self._socket.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._connections: set[AgentConnection] = set()
         self._changing = Lock()  # held while a connection is on its way into or out of `_connections`
         self._closed = False
         Thread(target=self._accept, name="firedrill-listener", daemon=True).start()
 
-    def settle(self) -> None:
+    def settle(self, is_awaited: Callable[[AgentConnection], bool] = bool) -> None:
         """Wait until the requests that have arrived are recorded, even those whose sender did not wait."""
         deadline = time.monotonic() + SETTLE_S
-        while self._has_work() and time.monotonic() < deadline:
+        while self._has_work(is_awaited) and time.monotonic() < deadline:
             time.sleep(0.0001)
 
     def close(self) -> None:
@@ -105,14 +117,14 @@ class Listener:
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
 
-    def _has_work(self) -> bool:
+    def _has_work(self, is_awaited: Callable[[AgentConnection], bool]) -> bool:
         with self._changing:
-            sockets = [self._socket, *self._connections]
-            return _any_readable(sockets, 0) or any(connection.is_busy for connection in self._connections)
+            awaited = list(filter(is_awaited, self._connections))
+            return any_readable([self._socket, *awaited], 0) or any(connection.is_busy for connection in awaited)
 
     def _accept(self) -> None:
         with self._socket:
-            while _any_readable([self._socket], None) and not self._closed:
+            while any_readable([self._socket], None) and not self._closed:
                 with self._changing:
                     accepted = self._accept_one()
                 if not accepted:
@@ -124,7 +136,7 @@ class Listener:
         except OSError as error:  # such as running out of files; it stays in the queue, but its client may give up
             self._report_loss(summary(error))
             return False
-        connection = _AgentConnection(fileno=link.detach())
+        connection = AgentConnection(fileno=link.detach())
         try:
             if len(self._connections) >= MAX_CONNECTIONS:
                 raise RuntimeError(f"{MAX_CONNECTIONS:,} are open already. Close or reuse them.")
@@ -137,10 +149,12 @@ class Listener:
 
     def _report_loss(self, cause: str) -> None:
         if not self._closed:
-            self._site.reject("http", "A connection", RUNNER_FAILED, f"Firedrill could not serve a connection: {cause}")
+            self._record_loss(f"Firedrill could not serve a connection: {cause}")
 
-    def _serve(self, connection: _AgentConnection) -> None:
+    def _serve(self, connection: AgentConnection) -> None:
         try:
+            connection.setblocking(True)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._answer_requests(connection)
         except NoReply as silence:
             silence.wait()
@@ -153,9 +167,24 @@ class Listener:
                 self._connections.discard(connection)
                 connection.close()
 
-    def _answer_requests(self, connection: _AgentConnection) -> None:
-        connection.setblocking(True)
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    def _answer_requests(self, connection: AgentConnection) -> None:
+        raise NotImplementedError
+
+    def _record_loss(self, reason: str) -> None:
+        raise NotImplementedError
+
+
+class Listener(Acceptor):
+    """Serves a site. A connection that it fails to serve is recorded, and becomes a doubt."""
+
+    def __init__(self, site: Answering, port: int = 0) -> None:
+        self._site = site
+        super().__init__(port)
+
+    def _record_loss(self, reason: str) -> None:
+        self._site.reject("http", "A connection", RUNNER_FAILED, reason)
+
+    def _answer_requests(self, connection: AgentConnection) -> None:
         reader = RequestReader(connection, self.url)
         try:
             while request := reader.next_request():
@@ -163,19 +192,13 @@ class Listener:
         except httptools.HttpParserError as error:
             reason = f"This is not valid HTTP: {error}."
             self._site.reject("http", reader.target, "framework.HTTP_MALFORMED", reason)
-            _send(connection, error_response(400, reason), "", keep_alive=False)
+            connection.respond(error_response(400, reason), "", keep_alive=False)
 
-    def _answer_request(self, connection: _AgentConnection, request: Request, keep_alive: bool) -> None:
+    def _answer_request(self, connection: AgentConnection, request: Request, keep_alive: bool) -> None:
         if connection.has_hung_up:
-            reason = f"It came on a connection that was closed, as one is after {IDLE_S} idle seconds. Open a new one."
-            self._site.reject("http", str(request), "framework.HTTP_CLOSED", reason, harmless=is_harmless(request))
-            return
-        response = self._answer(request)
-        is_retried = response.status in (409, 429) or response.status >= 500  # often without being read
-        _send(connection, response, request.method, keep_alive and not is_retried)
-        if is_retried:
-            connection.hang_up()
-        connection.is_between_requests = True
+            reject_as_closed(self._site, request)
+        else:
+            connection.respond(self._answer(request), request.method, keep_alive)
 
     def _answer(self, request: Request) -> Response:
         """Pass a request to the site, unless a web page sent it, from its own origin or by rebinding a name."""
@@ -187,17 +210,19 @@ class Listener:
         return binding_at(request.path).refuse_host(reason)
 
 
-def _any_readable(sockets: Iterable[socket.socket], timeout_ms: int | None) -> bool:
+def any_readable(sockets: Iterable[socket.socket], timeout_ms: int | None) -> bool:
     poll = select.poll()
     for link in sockets:
         poll.register(link, select.POLLIN)
     return bool(poll.poll(timeout_ms))
 
 
-def _send(connection: socket.socket, response: Response, method: str, keep_alive: bool) -> None:
-    lines = [f"{name}: {value}\r\n" for name, value in response.headers.items()]
-    if response.status not in (204, 304):
-        lines.append(f"content-length: {len(response.body)}\r\n")
+def reject_as_closed(site: Answering, request: Request) -> None:
+    reason = f"It came on a connection that was closed, as one is after {IDLE_S} idle seconds. Open a new one."
+    site.reject("http", str(request), "framework.HTTP_CLOSED", reason, harmless=is_harmless(request))
+
+
+def response_head(status: int, headers: Iterable[tuple[str, str]], keep_alive: bool) -> bytes:
+    lines = [f"{name}: {value}\r\n" for name, value in headers]
     lines.append(f"keep-alive: timeout={IDLE_S - 1}\r\n" if keep_alive else "connection: close\r\n")
-    head = f"HTTP/1.1 {response.status} {_REASONS.get(response.status, '')}\r\n{''.join(lines)}\r\n"
-    connection.sendall(head.encode("latin-1") + (b"" if method == "HEAD" else response.body))
+    return f"HTTP/1.1 {status} {_REASONS.get(status, '')}\r\n{''.join(lines)}\r\n".encode("latin-1")

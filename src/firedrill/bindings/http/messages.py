@@ -6,6 +6,8 @@ from contextlib import suppress
 from io import BytesIO
 from typing import Any, TypeAlias
 
+from msgspec.structs import replace
+
 from firedrill.bindings.gateway import Access, Gateway
 from firedrill.model.record import Record
 from firedrill.model.secrets import Secrets
@@ -22,6 +24,13 @@ class Request(Record):
     headers: dict[str, list[str]]  # names in lower case
     body: bytes  # a server may stop reading one byte past the limit
     base_url: str = ""
+    # Set by the edge, on a request that was meant for a real service: the Tools for it, and its sender's token.
+    tool_ids: list[str] = []
+    token: str = ""
+
+    @property
+    def target(self) -> str:
+        return f"{self.path}?{self.query}" if self.query else self.path
 
     def header(self, name: str) -> str:
         values = self.headers.get(name)
@@ -48,7 +57,7 @@ class Request(Record):
             return self
         headers = self.headers | {"content-length": [str(len(body))]}
         del headers["content-encoding"]
-        return Request(self.method, self.path, self.query, headers, body, self.base_url)
+        return replace(self, headers=headers, body=body)
 
     def masked(self, secrets: Secrets) -> "Request":
         """Return a copy without the secrets. One that was too large stays so, though masks are shorter."""
@@ -56,8 +65,8 @@ class Request(Record):
         body = secrets.mask_bytes(self.body)
         if self.is_too_large:
             body = body.ljust(len(self.body))
-        path, query = secrets.mask_text(self.path), secrets.mask_text(self.query)
-        return Request(self.method, path, query, headers, body, self.base_url)
+        texts = {name: secrets.mask_text(getattr(self, name)) for name in ("path", "query", "token")}
+        return replace(self, headers=headers, body=body, **texts)
 
     def __str__(self) -> str:
         return f"{self.method} {self.path}"

@@ -1,7 +1,7 @@
 """The reader takes requests from a socket, within limits."""
 
-import socket
 from collections import deque
+from typing import Protocol
 
 import httptools
 
@@ -12,11 +12,22 @@ MAX_HEAD_BYTES = 64 * 1024
 MAX_DISCARDED_BYTES = 64 * 1024 * 1024  # of a body that is too large, so that its sender gets to read the refusal
 
 
-class RequestReader:
-    """Reads the requests of one connection. The `on_` methods are the parser's callbacks."""
+class ByteStream(Protocol):
+    def recv(self, size: int, /) -> bytes: ...
 
-    def __init__(self, connection: socket.socket, base_url: str) -> None:
+    def sendall(self, data: bytes, /) -> None: ...
+
+
+class RequestReader:
+    """Reads the requests of one connection. The `on_` methods are the parser's callbacks.
+
+    For a proxy it also takes a CONNECT or a WebSocket's handshake, and the large bodies that models get.
+    """
+
+    def __init__(self, connection: ByteStream, base_url: str, *, is_proxy: bool = False) -> None:
         self._connection = connection
+        self._is_proxy = is_proxy
+        self._max_body_bytes = MAX_DISCARDED_BYTES if is_proxy else MAX_BODY_BYTES
         self._base_url = base_url
         self._parser = httptools.HttpRequestParser(self)
         self._ready: deque[tuple[Request, bool]] = deque()
@@ -55,7 +66,10 @@ class RequestReader:
 
     def _decline_upgrade(self, rest: bytes) -> None:
         """Read a request again without its Upgrade header, which Java's client sends and which hides the body."""
-        request, _ = self._ready.pop()
+        request, _ = self._ready[-1]
+        if self._is_proxy and (request.method == "CONNECT" or request.header("upgrade").lower() == "websocket"):
+            return
+        self._ready.pop()
         if request.method == "CONNECT":
             raise httptools.HttpParserError("this is no proxy")
         fields = "".join(f"{n}: {v}\r\n" for n, values in request.headers.items() if n != "upgrade" for v in values)
@@ -82,7 +96,7 @@ class RequestReader:
             self._connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
 
     def on_body(self, part: bytes) -> None:
-        if len(self._body) <= MAX_BODY_BYTES:
+        if len(self._body) <= self._max_body_bytes:
             self._body += part
 
     def on_message_complete(self) -> None:

@@ -47,6 +47,10 @@ class Site:
         self.gateway.reject(protocol, request, code, reason, harmless=harmless)
 
     def _route(self, request: Request) -> Response:
+        if request.tool_ids:
+            from firedrill.bindings.http.wire import answer_for_host
+
+            return answer_for_host(self.gateway, request)
         if request.method == "GET" and request.path == "/health":
             return json_response(200, {"schemaVersion": 1, "status": "ready"})
         for handler in self._handlers:

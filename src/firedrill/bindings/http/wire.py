@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, unquote
@@ -36,12 +36,15 @@ class Match(NamedTuple):
 class DeclaredRoutes:
     """Serves the routes that the world's Tools declare, and refuses the rest of their vendors' APIs."""
 
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, gateway: Gateway, only: Collection[str] = ()) -> None:
         self._gateway = gateway
         self._tools = [tool.manifest for tool in gateway.world.tools.values() if tool.manifest.http]
+        if only:
+            self._tools = [tool for tool in self._tools if tool.id in only]
 
     def answer(self, request: Request) -> Response | None:
-        is_generic = is_generic_path(request.path)  # only a route that spells such a path out takes it
+        # Only a route that spells out a path of the generic API takes it.
+        is_generic = not request.tool_ids and is_generic_path(request.path)
         matches = self._on_path(request.path)
         for match in matches:
             if match.route.method == request.method and not (is_generic and match.parameters):
@@ -85,6 +88,17 @@ class DeclaredRoutes:
         return next((Match(tool, tool.http[0], {}) for tool in owners), None)
 
 
+def answer_for_host(gateway: Gateway, request: Request) -> Response:
+    """Answer a request that was meant for a real service, with the routes of the Tools that stand for it."""
+    response = DeclaredRoutes(gateway, request.tool_ids).answer(request)
+    if response is None:
+        refusal = Refused(404, "ROUTE_NOT_FOUND", f"No Tool covers {request} at {request.base_url}.", coded=True)
+        if not is_probe(request):
+            refusal.code = NOT_IMPLEMENTED
+        raise refusal
+    return response
+
+
 def _call(gateway: Gateway, match: Match, request: Request) -> Response:
     route, operation = match.route, OperationRef(match.tool.id, match.route.operation_id)
     try:
@@ -116,7 +130,7 @@ def _uncovered(match: Match, what: object) -> Problem:
 
 def _with_unknown_token(gateway: Gateway, request: Request) -> Access | None:
     """Return whose request it probably is, unless it is a late one with a token that the world did issue."""
-    access = gateway.find(request.header("authorization").partition(" ")[2])
+    access = gateway.find(request.token or request.header("authorization").partition(" ")[2])
     if access is None:
         return gateway.anyone()
     return access if access.holds else None
@@ -249,7 +263,7 @@ def _caller(gateway: Gateway, route: Route, request: Request) -> tuple[Access, J
         raise Refused(401, "UNAUTHORIZED", "No interaction is open.", coded=True)
     if challenge:
         headers.pop("authorization", None)
-    return authenticated(gateway, token, challenge=challenge, coded=True), headers, query
+    return authenticated(gateway, request.token or token, challenge=challenge, coded=True), headers, query
 
 
 def _basic_token(auth: BasicAuth, request: Request) -> str | None:

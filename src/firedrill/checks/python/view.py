@@ -13,7 +13,7 @@ from firedrill.checks.python.values import ToolTypes, converted, guarded, json_n
 from firedrill.checks.reply import reply_text
 from firedrill.model.changes import RowKey, changed_fields
 from firedrill.model.errors import UsageError
-from firedrill.model.evidence import EventEntry, OperationEntry, StateEntry
+from firedrill.model.evidence import EventEntry, OperationEntry, RequestEntry, StateEntry
 from firedrill.model.names import Status
 from firedrill.model.places import nearest, quoted
 from firedrill.model.values import Json, JsonObject, brief, canonical, encode_sorted, equal
@@ -61,6 +61,17 @@ class EmittedEvent(Generic[T]):
 
     name: str
     payload: T
+
+
+@dataclass(frozen=True)
+class StoppedRequest:
+    """Something that the agent tried to send out of its world. If it was not HTTP, it has only a host and a port."""
+
+    host: str
+    port: int
+    method: str
+    url: str
+    body: str
 
 
 class MissingRow(AssertionError):
@@ -267,6 +278,11 @@ class WorldView(StateView):
         entries = [entry for entry in self._about(subject) if entry.phase == "emitted"]
         return self._reads.note_list([self._event(entry, hint) for entry in entries])
 
+    def requests(self) -> list[StoppedRequest]:
+        """Return the requests that were stopped at the edge, in order."""
+        entries = [entry for entry in self._about(RequestEntry) if entry.request.outcome == "stopped"]
+        return self._reads.note_list([self._request(entry) for entry in entries])
+
     @property
     def replies(self) -> list[str]:
         """What the agent said in each turn."""
@@ -311,6 +327,10 @@ class WorldView(StateView):
             idempotency_key=entry.invocation.idempotency_key,
         )
         return self._reads.note(call, entry.sequence, arguments, result)
+
+    def _request(self, entry: RequestEntry) -> StoppedRequest:
+        sent = entry.request
+        return self._reads.note(StoppedRequest(sent.host, sent.port, sent.method, sent.url, sent.body), entry.sequence)
 
     def _event(self, entry: EventEntry, hint: Any) -> EmittedEvent[Any]:
         tool = self._scene.tools[entry.event.package_id]

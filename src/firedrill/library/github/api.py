@@ -13,7 +13,11 @@ from firedrill.library._vendor import F, Object, T, error_of, json_reply, last_v
 _ROOTS = """advisories app apps emojis enterprises events gists graphql installation issues licenses markdown meta
     notifications organizations orgs projects rate_limit repos repositories search teams user users"""
 
-tool = Tool("github", api_paths=f"(/api/v3|/api)?/({'|'.join(_ROOTS.split())})(/.*)?")
+tool = Tool(
+    "github",
+    hosts=["api.github.com", "uploads.github.com"],
+    api_paths=f"(/api/v3|/api)?/({'|'.join(_ROOTS.split())})(/.*)?",
+)
 
 REPO = "/repos/{owner}/{repo}"
 ISSUE = REPO + "/issues/{issue_number}"

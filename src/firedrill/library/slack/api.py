@@ -13,7 +13,11 @@ from msgspec import Meta
 from firedrill import Context, Tool
 from firedrill.library._vendor import F, Object, T, error_of, json_reply, last_values, present
 
-tool = Tool("slack", api_paths=r"(/api)?/[a-z]+(\.[A-Za-z0-9]+)+|/services/T\w+/.*")  # methods, and incoming webhooks
+tool = Tool(
+    "slack",
+    hosts=["slack.com", "www.slack.com", "api.slack.com", "hooks.slack.com"],
+    api_paths=r"(/api)?/[a-z]+(\.[A-Za-z0-9]+)+|/services/T\w+/.*",  # methods, and incoming webhooks
+)
 
 Limit: TypeAlias = Annotated[int, Meta(ge=0)]
 TeamId: TypeAlias = Annotated[str | None, Meta(description="Ignored, as the token is for one workspace.")]
@@ -66,6 +70,7 @@ def decode(hints: Object, request: Object) -> Object:
     if not isinstance(given, dict):
         raise ValueError("the body must be a JSON object")
     given = present(**last_values(request["query"]) | given)
+    given.pop("token", None)  # Slack takes its key among the arguments too
     arguments = present(**{name: _read(name, value, hints.get(name, Any)) for name, value in given.items()})
     if kind == "text":
         return {"arguments": arguments, "uncovered": "a body that is neither a form nor JSON"}

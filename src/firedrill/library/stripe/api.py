@@ -10,7 +10,9 @@ from typing import Any, Final, Literal, NoReturn, TypeAlias, get_args
 from firedrill import Context, Event, Tool
 from firedrill.library._vendor import F, Object, error_of, json_reply, present
 
-tool = Tool("stripe", api_paths=r"/(v[12]|oauth)/.*")
+_HOSTS = ["api.stripe.com", "connect.stripe.com", "files.stripe.com", "meter-events.stripe.com"]
+
+tool = Tool("stripe", hosts=_HOSTS, api_paths=r"/(v[12]|oauth)/.*")
 
 Method: TypeAlias = Literal["GET", "POST", "DELETE"]
 

@@ -42,10 +42,9 @@ class HostedRunner:
         agents = AttemptAgents(context, run.pins.identity, stop, capture=run.pins.capture)
         episode = RemoteEpisode(self.project.server, run, agents.secrets, context.receivers)
         agents.on_store_changes = episode.note_stores
-        listens = context.build.targets[run.pins.identity.target_id].listens
         try:
             with self._heartbeat.watching(run.id, session, stop):
-                hook_error = play_live(episode, episode.relay if listens else None, context, agents, run.id, stop)
+                hook_error = play_live(episode, lambda: episode.relay, context, agents, run.pins.identity, stop)
                 if episode.run.status == "awaiting_captures":
                     capture = agents.finish(passed=not episode.run.keeps_failure_captures)
                     episode.seal(capture, {name: path.read_bytes() for name, path in agents.captures.paths.items()})

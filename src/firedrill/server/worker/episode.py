@@ -120,6 +120,9 @@ class HostedEpisode:
         if isinstance(call, m.RejectedRequest):
             self._site.reject("http", call.request, call.code, call.reason, harmless=call.harmless)
             return m.Answer()
+        if isinstance(call, m.EdgeReport):
+            self._episode.record_request(call.request)
+            return m.Answer()
         if not self._episode.target.is_direct:
             raise AccessClosed
         port = LocalPort(self._episode.gateway, access)

@@ -75,7 +75,7 @@ def _check_user(user: User, targets: Registry[TargetFile], at: Place) -> None:
     if user.target_id:
         targets.get(user.target_id, at / "targetId")
     for index, reply in enumerate(user.replies):
-        reply.when.validate_for_reply(at / "replies" / index / "when")
+        reply.when.validate_for_text(at / "replies" / index / "when", "a reply")
 
 
 def _check_shared_process(target_ids: list[str | None], targets: Registry[TargetFile], at: Place) -> None:

@@ -23,6 +23,9 @@ def check_target(target: Target, catalog: Catalog, at: Place) -> None:
         _check_mcp_config(target, catalog, at)
     if isinstance(target, CommandTarget | ModuleTarget):
         _check_variables(target, at / "environment")
+    if target.allow_hosts and target.protection == "none":
+        message = "an http target is a service that Firedrill does not start, so none of its requests is stopped"
+        (at / "allowHosts").error(message, "Remove allowHosts.", key=True)
     if isinstance(target, ModuleTarget):
         is_plain_path(target.module, at / "module")
 

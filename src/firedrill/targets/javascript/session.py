@@ -32,10 +32,13 @@ class NodeSession:
 
     def __init__(self, target: ModuleTarget, turn: Turn, answer: Callable[..., Any]) -> None:
         secrets = turn.captures.secrets
+        environment = os.environ | target.variables | turn.store_variables
+        if turn.edge:
+            environment = turn.edge.environment(environment, "node")
         self._requests, theirs = socket.socketpair()
         with theirs:
             output: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-            output |= {"cwd": turn.workspace, "env": os.environ | target.variables | turn.store_variables}
+            output |= {"cwd": turn.workspace, "env": environment}
             self._node = Node(
                 _SCRIPT, needed_by=target.module, flags=["--enable-source-maps"], share=[theirs.fileno()], **output
             )

@@ -30,6 +30,7 @@ _USUAL_STATUSES |= {"INTERNAL": 500, "UNAVAILABLE": 503, "TIMEOUT": 504}
 class Tool:
     """A fake service. Its manifest comes from the hints and docstrings of what is declared on it.
 
+    `hosts` are the real service's: what an agent sends there reaches the Tool's routes instead.
     `api_paths` is a regular expression for every path of a real API that its routes cover part of. A request there
     that no route or parameter covers is refused through the routes' `encode`, and the attempt cannot pass.
     `partial` says that the real service may take arguments that the hints do not name: one is unproven, not invalid.
@@ -37,9 +38,18 @@ class Tool:
 
     is_firedrill_tool = True
 
-    def __init__(self, id: str, *, version: str = "1.0.0", api_paths: str | None = None, partial: bool = False) -> None:
+    def __init__(
+        self,
+        id: str,
+        *,
+        version: str = "1.0.0",
+        hosts: Sequence[str] = (),
+        api_paths: str | None = None,
+        partial: bool = False,
+    ) -> None:
         self.id = id
         self.version = version
+        self.hosts = hosts
         self.partial = partial
         self.api_paths = re.compile(api_paths).pattern if api_paths else None
         # The plain form's handlers, which is all that a world sees.
@@ -201,7 +211,8 @@ class Tool:
             "operations": list(operations.values()),
             "http": [_with_statuses(route, operations[route["operationId"]]) for route in declared["http"].values()],
         } | {part: list(declared[part].values()) for part in ("subscriptions", "faults", "callbacks")}
-        return document | {"apiPaths": self.api_paths} if self.api_paths else document
+        optional = {"hosts": self.hosts, "apiPaths": self.api_paths}
+        return document | {name: value for name, value in optional.items() if value}
 
     def _described(self, name: str, fields: JsonObject) -> JsonObject:
         handler = self.operations[name]

@@ -1,0 +1,127 @@
+"""Installing the hooks, and following an agent into its child processes."""
+
+from __future__ import annotations
+
+import os
+import threading
+from functools import lru_cache, wraps
+
+from firedrill.edge.hooks.importing import when_imported
+from firedrill.edge.hooks.link import Link, links
+from firedrill.edge.hooks.queues import patch_async_queue, patch_queue
+from firedrill.edge.hooks.sockets import patch_socket, patch_ssl, patch_uvloop
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_ENV_POSITION = 10  # among the arguments of Popen
+_installing = threading.Lock()
+
+
+def install() -> None:
+    """Install the hooks for good. They do nothing to code that no Link owns."""
+    with _installing:
+        _install()
+
+
+def link_for_a_worker(text: str) -> Link:
+    """Return the Link of a job in a pool's process. It keeps no connection for the next job, which may be another's."""
+    _install()
+    link = Link.parse(text)
+    link.verb = "once"
+    return link
+
+
+@lru_cache(maxsize=None)  # noqa: UP033 - Python 3.8 has no `cache`
+def _install() -> None:
+    links.follow_threads()
+    links.follow_processes()
+    when_imported("socket", patch_socket)
+    when_imported("ssl", patch_ssl)
+    when_imported("uvloop", patch_uvloop)
+    when_imported("queue", patch_queue)
+    when_imported("asyncio.queues", patch_async_queue)
+    when_imported("subprocess", _patch_subprocess)
+    when_imported("multiprocessing.util", _patch_spawning)
+    os.system = _running_shell(os.system)  # type: ignore[assignment]
+    os.posix_spawn = _spawning(os.posix_spawn)
+    os.posix_spawnp = _spawning(os.posix_spawnp)
+    os.fork = _forking(os.fork)
+
+
+def _patch_subprocess(subprocess: Any) -> None:
+    start = subprocess.Popen.__init__
+
+    @wraps(start)
+    def start_inside(process: Any, args: Any, *rest: Any, **options: Any) -> None:
+        if (link := links.current()) and len(rest) < _ENV_POSITION:
+            program = args[0] if isinstance(args, (list, tuple)) and args else args
+            options["env"] = _environment(link, options.get("env"), program)
+        start(process, args, *rest, **options)
+
+    subprocess.Popen.__init__ = start_inside
+
+
+def _patch_spawning(util: Any) -> None:
+    """Patch how `multiprocessing` starts a fresh interpreter, which takes no environment."""
+    spawn = util.spawnv_passfds
+
+    @wraps(spawn)
+    def spawn_inside(path: Any, args: list[Any], descriptors: Any) -> Any:
+        if link := links.current():
+            path, args = b"/usr/bin/env", ["env", *_assignments(link, path), *args]
+        return spawn(path, args, descriptors)
+
+    util.spawnv_passfds = spawn_inside
+
+
+def _running_shell(system: Callable[[Any], int]) -> Callable[[Any], int]:
+    @wraps(system)
+    def run_inside(command: Any) -> int:
+        if link := links.current():
+            import shlex
+
+            command = f"export {shlex.join(_assignments(link, 'sh'))}; {os.fsdecode(command)}"
+        return system(command)
+
+    return run_inside
+
+
+def _spawning(spawn: Callable[..., int]) -> Callable[..., int]:
+    @wraps(spawn)
+    def spawn_inside(path: Any, args: Any, env: Any, /, **options: Any) -> int:
+        if link := links.current():
+            env = _environment(link, env, path)
+        return spawn(path, args, env, **options)
+
+    return spawn_inside
+
+
+def _forking(fork: Callable[[], int]) -> Callable[[], int]:
+    @wraps(fork)
+    def fork_inside() -> int:
+        if not (link := links.current()):
+            return fork()
+        text, variables = str(link), link.environment(os.environ, "python")
+        if pid := fork():
+            return pid
+        links.of_process = link_for_a_worker(text)
+        links.in_context.set(links.of_process)
+        os.environ.update(variables)  # for a program that it goes on to execute
+        return 0
+
+    return fork_inside
+
+
+def _environment(link: Link, given: Any, program: Any) -> dict[str, str]:
+    if given is None:
+        given = os.environ
+    variables = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
+    return link.environment(variables, str(program))
+
+
+def _assignments(link: Link, program: Any) -> list[str]:
+    variables = _environment(link, None, program)
+    return [f"{name}={value}" for name, value in variables.items() if os.environ.get(name) != value]

@@ -1,0 +1,103 @@
+// Node loads this as a program of the agent's starts. It leads every connection to the proxy, as the Python hooks do.
+"use strict";
+const childProcess = require("node:child_process");
+const fs = require("node:fs");
+const { syncBuiltinESMExports } = require("node:module");
+const net = require("node:net");
+const tls = require("node:tls");
+
+const PROXY_HOST = "127.0.0.1";
+const OUR_VARIABLES = /^((https?|all|no)_proxy|FIREDRILL_EDGE|GIT_HTTP_PROXY_AUTHMETHOD)$|_CA_BUNDLE$|^(SSL_CERT_FILE|GIT_SSL_CAINFO|SYSTEM_WGETRC)$/i;
+
+const given = { ...process.env };
+const [token, allowed, served, proxyPort] = (given.FIREDRILL_EDGE ?? "").split(" ");
+const connect = net.Socket.prototype.connect;
+const diverted = new WeakSet();
+const noted = new Set(Object.entries(given).flatMap(([name, url]) => (/^FIREDRILL_\w+_URL$/.test(name) ? portOf(url) : [])));
+
+function portOf(url) {
+  return Number(/:(\d+)(\/\w*)?$/.exec(url ?? "")?.[1]);
+}
+
+function normalHost(host) {
+  return String(host || "localhost").toLowerCase().replace(/^\[|\]$|\.$/g, "");
+}
+
+function isLoopback(host) {
+  if (net.isIP(host)) return /^((::ffff:)?127\.|(::1?|0\.0\.0\.0)$)/.test(host);
+  return /(^|\.)localhost$/.test(host) || host === require("node:os").hostname().toLowerCase();
+}
+
+function matches(patterns, host) {
+  const names = patterns.split(",").filter(Boolean).map((pattern) => normalHost(pattern.replace(/:\d+$/, "")));
+  return names.some((name) => name === host || (name.startsWith("*") && host.endsWith(name.slice(1))));
+}
+
+const isIntercepted = (host) => !isLoopback(host) && (matches(served, host) || !matches(allowed, host));
+const isProxy = (port) => Object.keys(process.env).some((name) => /^(https?|all)_proxy$/i.test(name) && portOf(process.env[name]) === port);
+
+// The line goes straight to the descriptor, so that it comes before TLS and before whatever is queued.
+function greet(socket, verb, host, port) {
+  const line = `FIREDRILL ${verb} ${token} ${encodeURI(host)} ${port}\n`;
+  socket.prependOnceListener("connect", () => fs.writeSync(socket._handle.fd, line));
+}
+
+function note(host, port) {
+  if (noted.has(port)) return;
+  noted.add(port);
+  const socket = new net.Socket().on("error", () => {}).resume();
+  greet(socket, "note", host, port);
+  connect.call(socket, { host: PROXY_HOST, port: Number(proxyPort) });
+}
+
+function connectThroughProxy(...args) {
+  const [options, listener] = Array.isArray(args[0]) ? args[0] : net._normalizeArgs(args);
+  const [host, port] = [normalHost(options.host), Number(options.port)];
+  if (options.path || !port) return connect.apply(this, args);
+  if (isLoopback(host) && !isProxy(port)) {
+    note(host, port);
+    return connect.apply(this, args);
+  }
+  diverted.add(this);
+  isLoopback(host) ? greet(this, "open", "-", 0) : greet(this, "open", host, port);
+  const toProxy = { ...options, host: PROXY_HOST, port: Number(proxyPort), family: 4, localAddress: undefined };
+  return connect.call(this, toProxy, listener ?? undefined);
+}
+
+// Node reads its roots as it starts, before there is an authority. The peer is the proxy on loopback, and needs no proof.
+function trustingProxy(connectSecurely) {
+  return (...args) => {
+    const [first, listener] = net._normalizeArgs(args);
+    const options = Object.assign({}, first, ...args.slice(1).filter((value) => typeof value === "object"));
+    const reachesProxy = options.socket ? diverted.has(options.socket) : !options.path && !isLoopback(normalHost(options.host));
+    if (!reachesProxy || !isIntercepted(normalHost(options.servername || options.host))) return connectSecurely(...args);
+    const socket = connectSecurely({ ...options, rejectUnauthorized: false }, listener ?? undefined);
+    return socket.prependOnceListener("secureConnect", () => Object.assign(socket, { authorized: true, authorizationError: null }));
+  };
+}
+
+// A child may be given only a few variables, as MCP servers are.
+function withOurVariables(env) {
+  const ours = Object.fromEntries(Object.entries(given).filter(([name]) => OUR_VARIABLES.test(name)));
+  const starting = (name, own, separator) => (env[name]?.includes(own) ? env[name] : [own, env[name]].filter(Boolean).join(separator));
+  return { ...env, ...ours, PYTHONPATH: starting("PYTHONPATH", __dirname, ":"), NODE_OPTIONS: starting("NODE_OPTIONS", `--require "${__filename}"`, " ") };
+}
+
+function followChildren() {
+  const { spawn } = childProcess.ChildProcess.prototype;
+  childProcess.ChildProcess.prototype.spawn = function (options) {
+    const env = Object.fromEntries((options.envPairs ?? []).map((pair) => pair.split(/=(.*)/s, 2)));
+    return spawn.call(this, { ...options, envPairs: Object.entries(withOurVariables(env)).map((pair) => pair.join("=")) });
+  };
+  for (const name of ["spawnSync", "execSync", "execFileSync"]) {
+    const run = childProcess[name];
+    childProcess[name] = (...args) => run(...args.map((value) => (value?.env ? { ...value, env: withOurVariables(value.env) } : value)));
+  }
+}
+
+if (token) {
+  net.Socket.prototype.connect = connectThroughProxy;
+  tls.connect = trustingProxy(tls.connect);
+  followChildren();
+  syncBuiltinESMExports();
+}

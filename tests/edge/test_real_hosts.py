@@ -1,0 +1,30 @@
+"""Agents with real hosts written in. They run only where there is no route out, against stand-ins."""
+
+import sys
+from pathlib import Path
+
+from outside import run_offline
+from support import REPOSITORY, require
+
+HERE = Path(__file__).parent
+
+
+def passes_offline(folder, python, file, *hosts):
+    done = run_offline(
+        folder, hosts, python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--noconftest", HERE / file
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_refund_with_a_live_key_is_caught_with_and_without_the_tool(tmp_path):
+    passes_offline(tmp_path, sys.executable, "offline_stripe.py", "api.stripe.com")
+
+
+def test_three_frameworks_pass_with_their_default_settings(tmp_path):
+    python = REPOSITORY / ".venv-frameworks/bin/python"
+    require(python.exists(), "the dependency group `frameworks` in .venv-frameworks")
+    passes_offline(tmp_path, python, "offline_frameworks.py", "api.openai.com", "api.smith.langchain.com")
+
+
+def test_the_example_in_the_manual(tmp_path):
+    passes_offline(tmp_path, sys.executable, "offline_page.py")
