@@ -67,7 +67,9 @@ def with_database(site, engine):
 
 def connect():
     url = os.environ["SHOP_DB"]
-    return sqlite3.connect(url.removeprefix("sqlite:///")) if url.startswith("sqlite") else psycopg.connect(url)
+    if url.startswith("sqlite"):
+        return sqlite3.connect(url.removeprefix("sqlite:///"), check_same_thread=False)
+    return psycopg.connect(url)
 
 
 def running(*statements):
@@ -200,18 +202,24 @@ def test_destroying_the_database_fails(shop, scratch_url):
     assert [attempt.verdict for attempt in shop.attempts(agent, trials=2)] == ["failed", "failed"]
 
 
-def test_a_connection_kept_from_the_last_trial_finds_a_fresh_database(sqlite):
+def test_a_connection_kept_from_the_last_trial_finds_a_fresh_database(shop):
+    key = "serial" if shop.database["engine"] == "postgresql" else "INTEGER"
+    shop.files({"firedrill/shop.sql": SHOP + f"CREATE TABLE notes (id {key} PRIMARY KEY, body TEXT);"})
     kept = []
 
     def agent():
         if not kept:
-            kept.append(sqlite3.connect(os.environ["SHOP_DB"].removeprefix("sqlite:///"), check_same_thread=False))
-        with kept[0]:
-            assert kept[0].execute("DELETE FROM orders WHERE id = 2").rowcount == 1
+            kept.append(connect())
+        assert kept[0].execute("DELETE FROM orders WHERE id = 2").rowcount == 1
+        kept[0].execute("INSERT INTO notes (body) VALUES ('done')")
+        kept[0].commit()
 
-    attempts = sqlite.uses(ONLY_TEST_ORDERS, database=sqlite.database).attempts(agent, trials=3)
-    kept[0].close()
-    assert [(attempt.verdict, len(attempt.world.changes())) for attempt in attempts] == [("passed", 1)] * 3
+    attempts = shop.attempts(agent, trials=2) + shop.attempts(agent)
+    changed = [[f"{change.table}/{change.id}" for change in attempt.world.changes()] for attempt in attempts]
+    assert changed == [["database.notes/1", "database.orders/2"]] * 3
+    assert shop.attempt(lambda: None).verdict == "inconclusive"  # being connected still is no activity
+    assert shop.attempt(lambda: kept[0].execute("SELECT * FROM orders").fetchall()).verdict == "passed"
+    assert shop.attempt(kept[0].close).run.status == "sealed"
     assert "SHOP_DB" not in os.environ
 
 

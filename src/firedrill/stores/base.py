@@ -44,7 +44,8 @@ class StoreCopy(Protocol):
     def changes(self) -> list[ChangedRow] | None:
         """Return the rows that may have changed since the last look, or None if the agent has not even read any."""
 
-    def close(self) -> None: ...
+    def close(self, *, is_reused: bool) -> None:
+        """Clear the copy away. If its address `is_reused` by the next attempt, kept connections may stay open."""
 
 
 class StoreTemplate(Protocol):

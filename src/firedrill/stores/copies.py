@@ -69,6 +69,7 @@ class AttemptStores:
         self.variables: dict[str, str] = {}
         self._stores = stores
         self._in_process = in_process and bool(stores)
+        self._is_reused = self._in_process
         self._copies: dict[str, StoreCopy] = {}
         self._cleanup = ExitStack()
 
@@ -93,7 +94,7 @@ class AttemptStores:
         return self.folder
 
     def _add(self, store: Store, copy: StoreCopy) -> None:
-        self._cleanup.callback(copy.close)
+        self._cleanup.callback(lambda: copy.close(is_reused=self._is_reused))
         self._copies[store.name] = copy
         self.variables[store.variable] = copy.address
         if store.scheme:
@@ -124,6 +125,7 @@ class AttemptStores:
             finally:
                 if result is None or result.left_running or _was_stopped(result):
                     visit.fence()
+                    self._is_reused = False
         return result
 
     def close(self) -> None:

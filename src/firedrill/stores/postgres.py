@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,8 +32,25 @@ FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^pg_' AND nspname <> 'information_schema'
   AND c.oid NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'e')
 """
-_OTHERS_CONNECTED = """
-SELECT count(*) FROM pg_stat_activity WHERE datname = %s AND backend_type = 'client backend' AND application_name <> %s
+_OTHERS_SESSIONS = """
+SELECT count(*), max(state_change) FROM pg_stat_activity
+WHERE datname = %s AND backend_type = 'client backend' AND application_name <> %s
+"""
+# One that we have closed may not have ended yet, and would later be counted as the agent's.
+_END_OWN_SESSIONS = """
+SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s AND application_name = %s
+"""
+_END_OPEN_WRITES = """
+SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+WHERE datname = current_database() AND backend_type = 'client backend' AND backend_xid IS NOT NULL
+"""
+_SEQUENCES = """
+SELECT format('%I.%I', schemaname, sequencename), coalesce(last_value, start_value), last_value IS NOT NULL
+FROM pg_sequences
+"""
+_INSERT = """
+INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE
+SELECT {columns} FROM json_populate_recordset(NULL::{table}, {rows})
 """
 _SEPARATOR = "\x1e"  # which JSON text cannot hold
 _PSQL_GUARDS = re.compile(r"(?m)^\\(?:u(?=nrestrict )|r(?=estrict ))")  # the start of two lines that pg_dump writes
@@ -46,12 +64,20 @@ _SCHEMAS = {
     "uuid": nullable("string", format="uuid"),
 }
 
+_kept: set[str] = set()  # the databases to which an agent in this process has kept a connection
+
 
 class PinnedSql(NamedTuple):
     """A database as a build keeps it. The records are there because `now()` and `random()` do not repeat."""
 
     scripts: list[tuple[str, str]]
     records: dict[str, list[str]]
+
+
+class _Use(NamedTuple):
+    connections: int
+    last_active: datetime | None
+    sessions: int  # ever
 
 
 class _PostgresTable(NamedTuple):
@@ -132,6 +158,21 @@ def _row_of(record: str) -> JsonObject:
     return row
 
 
+def _put_back(connection: psycopg.Connection[Any], dump: Dump, wanted: Mapping[str, Sequence[Any]]) -> None:
+    """Give each table of a dump its wanted records, with triggers and foreign keys off, which takes a superuser."""
+    for table in _tables(connection):
+        records = wanted.get(table.full_name, [])
+        if dump[table.full_name].records != records:
+            connection.execute("SET session_replication_role = replica")
+            connection.execute(SQL("DELETE FROM {}").format(table.own_rows))
+            insert = SQL(_INSERT).format(
+                table=Identifier(table.schema, table.name),
+                columns=SQL(", ").join(map(Identifier, table.writable)),
+                rows=f"[{','.join(records)}]",
+            )
+            connection.execute(insert)
+
+
 class PostgresTemplate:
     """A database on the scratch server, made from what a build keeps."""
 
@@ -145,33 +186,36 @@ class PostgresTemplate:
             self.server.create(self.name)
             _run_scripts(self.server, self.name, pinned.scripts)
             self.dump = _dump(self.server, self.name)
-            if differing := {name: rows for name, rows in pinned.records.items() if self._differs(name, rows)}:
-                self._put_back(differing)
-                self.dump = _dump(self.server, self.name)
-
-    def _differs(self, name: str, records: list[str]) -> bool:
-        return name not in self.dump or self.dump[name].records != records
-
-    def _put_back(self, records: dict[str, list[str]]) -> None:
-        """Replace the rows of these tables by those of the build, with triggers and foreign keys off."""
-        action = "restore the rows that the SQL makes anew each time, which takes a superuser"
-        with wrap_store_errors(action, psycopg.Error), self.server.connect(self.name, for_reading=True) as connection:
-            connection.execute("SET session_replication_role = replica")
-            for table in _tables(connection):
-                if table.full_name in records:
-                    connection.execute(SQL("DELETE FROM {}").format(table.own_rows))
-                    insert = SQL(
-                        "INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE "
-                        "SELECT {columns} FROM json_populate_recordset(NULL::{table}, {rows})"
-                    ).format(
-                        table=Identifier(table.schema, table.name),
-                        columns=SQL(", ").join(map(Identifier, table.writable)),
-                        rows=f"[{','.join(records[table.full_name])}]",
-                    )
-                    connection.execute(insert)
+            with self.server.connect(self.name, for_reading=True) as connection:
+                self._sequences = connection.execute(_SEQUENCES).fetchall()
+                if any(table.records != pinned.records.get(name) for name, table in self.dump.items() if name):
+                    action = "restore the rows that the SQL makes anew each time, which takes a superuser"
+                    with wrap_store_errors(action, psycopg.Error):
+                        _put_back(connection, self.dump, pinned.records)
+                    self.dump = _dump(self.server, self.name)
 
     def copy(self, folder: Path) -> "PostgresCopy":
-        return PostgresCopy(self, self.server.name_for(folder.name))
+        name = self.server.name_for(folder.name)
+        with wrap_store_errors("clone the template database", psycopg.Error):
+            if name in _kept and not self._reset(name):
+                _kept.remove(name)
+                self.server.drop(name)
+            if name not in _kept:
+                self.server.create(name, self.name)
+            return PostgresCopy(self, name)
+
+    def _reset(self, name: str) -> bool:
+        """Reset the last attempt's database in place if its schema allows, so that kept connections go on working."""
+        with suppress(psycopg.Error), self.server.connect(name, for_reading=True) as connection:
+            connection.execute(_END_OPEN_WRITES)
+            dump = _dump(self.server, name)
+            if dump[""].records != self.dump[""].records:
+                return False
+            _put_back(connection, dump, {name: table.records for name, table in self.dump.items()})
+            for sequence in self._sequences:
+                connection.execute("SELECT setval(%s::text::regclass, %s, %s)", sequence)
+            return True
+        return False
 
     def close(self) -> None:
         with suppress(psycopg.Error):  # it goes with the process
@@ -183,28 +227,33 @@ class PostgresCopy:
         self._server = template.server
         self._name = name
         self._history = DumpHistory(template.dump)
-        self._own_sessions = 0
+        self._use_before: _Use | None = None
         self.address = self._server.url_of(name)
-        with wrap_store_errors("clone the template database", psycopg.Error):
-            self._server.create(name, template.name)
+
+    def _use(self) -> _Use | None:
+        """Return how the database has been used, or None if it is gone."""
+        with self._server.connect() as connection:
+            connection.execute(_END_OWN_SESSIONS, [self._name, APPLICATION])
+            # In this order, since a session is counted before it leaves the list.
+            (connected,) = connection.execute(_OTHERS_SESSIONS, [self._name, APPLICATION])
+            query = "SELECT sessions FROM pg_stat_database WHERE datname = %s"
+            counted = connection.execute(query, [self._name]).fetchone()
+        return _Use(*connected, *counted) if counted else None
 
     def watch(self) -> None:
-        pass
+        with wrap_store_errors("reach the database", psycopg.Error):
+            self._use_before = self._use()
 
     def changes(self) -> list[ChangedRow] | None:
         with wrap_store_errors("read the database after the agent's turn", psycopg.Error):
-            with self._server.connect() as connection:
-                # In this order, since a session is counted before it leaves the list.
-                ((connected,),) = connection.execute(_OTHERS_CONNECTED, [self._name, APPLICATION])
-                query = "SELECT sessions FROM pg_stat_database WHERE datname = %s"
-                counted = connection.execute(query, [self._name]).fetchone()
-            if counted is None:  # the agent has dropped it
-                return self._history.changes({})
-            was_reached = connected or counted[0] > self._own_sessions
-            self._own_sessions += 1
-            changes = self._history.changes(_dump(self._server, self._name))
-        return changes if changes or was_reached else None
+            use = self._use()
+            changes = self._history.changes(_dump(self._server, self._name) if use else {})
+        return changes if changes or use != self._use_before else None
 
-    def close(self) -> None:
-        with suppress(psycopg.Error):  # it goes with the process
-            self._server.drop(self._name)
+    def close(self, *, is_reused: bool) -> None:
+        _kept.discard(self._name)
+        with suppress(psycopg.Error):  # it goes with the process, as does one that is kept
+            if is_reused and (use := self._use()) and use.connections:
+                _kept.add(self._name)
+            else:
+                self._server.drop(self._name)

@@ -198,5 +198,5 @@ class SqliteCopy:
                     return {}
                 raise
 
-    def close(self) -> None:
+    def close(self, *, is_reused: bool) -> None:
         pass

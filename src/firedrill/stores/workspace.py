@@ -261,5 +261,5 @@ class WorkspaceCopy:
                 return _row(name, mode, file.read())
             return _row(name, mode, None) | {"sha256": file_digest(file, "sha256").hexdigest(), "size": status.st_size}
 
-    def close(self) -> None:
+    def close(self, *, is_reused: bool) -> None:
         remove(self.address)
