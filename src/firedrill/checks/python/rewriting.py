@@ -1,9 +1,9 @@
 """Rewrites each `assert` in a file so that it records its values, and is there under `python -O` too."""
 
 import ast
+import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
-from copy import deepcopy
 from functools import lru_cache
 from itertools import count
 from threading import local
@@ -108,7 +108,7 @@ def rewritten(text: str, filename: str) -> RewrittenFile | None:
     """Compile a file with its asserts rewritten. Returns None if an edit since its import broke it."""
     rewriter = _FileRewriter(filename, text.split("\n"))
     try:
-        tree = ast.fix_missing_locations(rewriter.visit(ast.parse(text, filename)))
+        tree = rewriter.visit(ast.parse(text, filename))
     except SyntaxError:
         return None
     by_place: dict[tuple[str, int], list[CodeType]] = {}
@@ -151,25 +151,34 @@ class _FileRewriter(ast.NodeTransformer):
         return node
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
-        site = AssertSite(deepcopy(node), self._loop_names, self._filename, self._lines)
-        test = _TestRewriter([*ast.walk(node.test), *self._loop_names], self.sites_name, len(self.sites))
+        as_written = pickle.loads(pickle.dumps(node))  # far quicker than deepcopy
+        site = AssertSite(as_written, self._loop_names, self._filename, self._lines)
+        test = _TestRewriter(node, [*ast.walk(node.test), *self._loop_names], self.sites_name, len(self.sites))
         self.sites.append(site)
         holds = test.call("holds", test.call("begin"), *map(test.see_name, self._loop_names), test.visit(node.test))
         failure = ast.Raise(test.call("error", *filter(None, [node.msg])))
-        return ast.copy_location(ast.If(ast.UnaryOp(ast.Not(), holds), [failure], []), node)
+        return test.located(ast.If(ast.UnaryOp(ast.Not(), holds), [failure], []))
 
 
 class _TestRewriter(ast.NodeTransformer):
     """Wraps the parts of one assert's test in `site.see`, which leaves their order and short circuits as they are."""
 
-    def __init__(self, parts: list[ast.AST], sites_name: str, number: int) -> None:
+    def __init__(self, statement: ast.Assert, parts: list[ast.AST], sites_name: str, number: int) -> None:
+        self._place = {name: getattr(statement, name) for name in statement._attributes}
         self._numbers = {part: index for index, part in enumerate(parts)}
-        self._sites_name = sites_name
-        self._number = number
+        self._site = self.located(ast.Subscript(ast.Name(sites_name, ast.Load()), ast.Constant(number), ast.Load()))
+
+    def located(self, node: Any) -> Any:
+        """Give new nodes the assert's place. Unlike `ast.fix_missing_locations`, it stops at those that have one."""
+        if node._attributes and not hasattr(node, "lineno"):
+            vars(node).update(self._place)
+            for child in ast.iter_child_nodes(node):
+                self.located(child)
+        return node
 
     def call(self, method: str, *arguments: ast.expr) -> ast.expr:
-        site = ast.Subscript(ast.Name(self._sites_name, ast.Load()), ast.Constant(self._number), ast.Load())
-        return ast.Call(ast.Attribute(site, method, ast.Load()), list(arguments), [])
+        function = ast.Attribute(self._site, method, ast.Load(), **self._place)
+        return ast.Call(function, list(map(self.located, arguments)), [], **self._place)
 
     def see_name(self, target: Any) -> ast.expr:
         return self.call("see", ast.Constant(self._numbers[target]), ast.Name(target.id, ast.Load()))
@@ -208,7 +217,7 @@ class _TestRewriter(ast.NodeTransformer):
         names = [self.see_name(name) for loop in items.generators for name in _names_in(loop.target)]
         items.generators[0].iter = self.visit(items.generators[0].iter)
         steps = ast.Tuple([stale, *names, self.visit(items.elt)], ast.Load())
-        items.elt = ast.Subscript(steps, ast.Constant(-1), ast.Load())
+        items.elt = self.located(ast.Subscript(steps, ast.Constant(-1), ast.Load()))
         if isinstance(items, ast.GeneratorExp):
             return items
         items.elt = self.call("listed", number, items.elt)
