@@ -58,6 +58,7 @@ def test_selection(tmp_path, file):
 def test_sweep_and_audit(tmp_path, file):
     swept = cli(tmp_path, "sweep", f"{file}::refunds", "--fault", "lost-reply", env=CARELESS)
     assert swept.returncode == 1
+    assert f"such as {file}::refunds." in cli(tmp_path, "sweep", file).stderr
     assert "[1500, 1500]" in reproduce(tmp_path, swept.stdout).stdout
     assert cli(tmp_path, "sweep", f"{file}::refunds", "--fault", "lost-reply").returncode == 0
     assert cli(tmp_path, "run", file).returncode == 0

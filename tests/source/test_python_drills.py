@@ -103,6 +103,8 @@ def test_a_timedelta_is_converted_to_the_unit_of_its_key(tmp_path_factory, time)
         ('"Go.", agent="agen"', '"agen"', 'Did you mean "agent"?'),
         ('"Go.", agent="python agent.py"', '"python agent.py"', "['python', 'agent.py']"),
         ('"Go.", agent="nobody:run"', '"nobody:run"', "no nobody.py"),
+        ('"Go.", agent="agent:rnu"', '"agent:rnu"', 'Did you mean "run"?'),
+        ('"Go.", agent="agent.run"', '"agent.run"', 'write "agent:run"'),
         ('"Go.", agent=print', "print", 'agent="module:function"'),
         ('"Go.", agent=object()', "object()", "def agent(request)"),
         ('"Go.", timeout=30', "30", "timedelta(seconds=30)"),
@@ -235,3 +237,8 @@ def test_an_agent_that_takes_its_request_for_text_is_told_where_the_task_is(tmp_
     with pytest.raises(AssertionError, match=r"request\.task\.instruction"):
         result.assert_passed()
     assert (tmp_path / ".firedrill/.gitignore").read_text() == "*\n"
+
+
+def test_an_agent_that_cannot_take_the_request_is_not_blamed_for_it(tmp_path):
+    write(tmp_path, {"test_it.py": f'{HEAD}@drill("Go.", agent=lambda task, client: 1, tools=["stripe"]){BODY}'})
+    assert "def agent(request)" in mistakes(tmp_path, file="test_it.py")[0].suggestion

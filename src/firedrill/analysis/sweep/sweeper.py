@@ -52,7 +52,9 @@ class Sweeper:
         self.context = context = session.context
         self._drill, *others = session.drills
         if others:
-            raise UsageError(f"A sweep takes one drill, so name one case or variant, such as {self._drill.id}.")
+            file = context.options.file
+            example = f"{file}::{self._drill.id}" if file else self._drill.id
+            raise UsageError(f"A sweep takes one drill, and that names several. Name one, such as {example}.")
         self._scope = scope
         self._analysis = AnalysisRun("sweep", session.signal)
         self._clean_run_id: str | None = None

@@ -14,6 +14,7 @@ from firedrill.checks.python.explaining import Explanation, Trace, scanning_call
 from firedrill.model.errors import UsageError
 
 T = TypeVar("T")
+N = TypeVar("N", bound=ast.AST)
 
 SITES_PREFIX = "@asserts"  # no identifier, so it clashes with none
 
@@ -168,7 +169,7 @@ class _TestRewriter(ast.NodeTransformer):
         self._numbers = {part: index for index, part in enumerate(parts)}
         self._site = self.located(ast.Subscript(ast.Name(sites_name, ast.Load()), ast.Constant(number), ast.Load()))
 
-    def located(self, node: Any) -> Any:
+    def located(self, node: N) -> N:
         """Give new nodes the assert's place. Unlike `ast.fix_missing_locations`, it stops at those that have one."""
         if node._attributes and not hasattr(node, "lineno"):
             vars(node).update(self._place)

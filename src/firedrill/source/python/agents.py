@@ -1,5 +1,6 @@
 """Turns the `agent` and `timeout` of a `@drill` into a target."""
 
+import inspect
 import os
 import re
 from collections.abc import Mapping
@@ -92,7 +93,7 @@ class AgentTargets:
 
     def _fields(self, found: DrillFunction, agent: Any, position: int | None, at: Place) -> JsonObject | None:
         if callable(agent):
-            return _function_target(found, position, at)
+            return _function_target(found, agent, position, at)
         if isinstance(agent, list | tuple):
             return _command_target(agent, at)
         if not isinstance(agent, str):
@@ -105,6 +106,8 @@ class AgentTargets:
             return self._of_project[agent].spec.target.to_dict()
         if self._targets.is_whole:
             remedy = f'Name a function as "module:function", or give a command as a list: {agent.split()!r}.'
+            if dotted := re.fullmatch(r"([\w.]+)\.(?!py$)(\w+)", agent):
+                remedy = f'For a function, write "{dotted[1]}:{dotted[2]}".'
             if self._of_project:
                 remedy = f"{nearest(agent, self._of_project)} {remedy}"
             at.error(f"there is no target {quoted(agent)}", remedy, code="FD1202")
@@ -116,19 +119,40 @@ class AgentTargets:
         stem = module.removesuffix(".py").replace(".", "/")
         for folder in (*PurePosixPath(found.file).parents, PurePosixPath("src")):
             if file := module_file(folder / stem, lambda name: (self._root / name).is_file()):
+                self._require_function(file, function, at)
                 return {"kind": "module", "bindings": list(BINDINGS), "module": file, "export": function}
         remedy = "It is looked for beside this file, in the folders above it, and in src/."
         at.error(f"the project has no {stem}.py", remedy, code="FD1001")
         return None
 
+    def _require_function(self, file: str, function: str, at: Place) -> None:
+        """Report a name that the file never mentions. The file is not run, since it is the agent's code."""
+        text = (self._root / file).read_text("utf-8", errors="replace")
+        if not re.search(rf"\b{function}\b|import \*", text):
+            at.unknown(file, "function", function, re.findall(r"(?m)^(?:async )?def (\w+)", text))
 
-def _function_target(found: DrillFunction, position: int | None, at: Place) -> JsonObject | None:
+
+def _function_target(found: DrillFunction, agent: Any, position: int | None, at: Place) -> JsonObject | None:
     if not found.is_in_test_file:
         remedy = 'Write agent="module:function", so that a server can load this file without the agent\'s code.'
         at.error("a project's drill names its agent, and does not import it", remedy)
         return None
+    if not _takes_one_argument(agent):
+        remedy = "Wrap it: def agent(request), which passes on request.task.instruction and returns the reply."
+        at.error("an agent is called with one argument, the request, and this function cannot be", remedy)
+        return None
     export = found.path_to("agent") if position is None else found.path_to("agent", f"#{position}")
     return {"kind": "module", "bindings": list(BINDINGS), "module": found.file, "export": export}
+
+
+def _takes_one_argument(function: Any) -> bool:
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(None)
+    except TypeError:
+        return False
+    except ValueError:  # it is written in C, and has no signature
+        pass
+    return True
 
 
 def _command_target(words: list[Any] | tuple[Any, ...], at: Place) -> JsonObject | None:
