@@ -99,3 +99,17 @@ def test_a_sweep_saves_a_failing_cell_as_a_function_that_fails_the_same_way(shop
     assert file.read_text().startswith(before) and file.read_text().count(f"def {saved}") == 1
     ran = cli(tmp_path, "run", f"{name}::{saved}" if name.endswith(".py") else saved)
     assert ran.returncode == 1 and "found 2 == 1" in ran.stdout and "committed, reply lost" in ran.stdout
+
+
+def test_what_is_written_for_one_case_leaves_the_others_passing(shop, tmp_path):
+    task = '"Refund {order}", cases=[{"order": "o1"}, {"order": "o2"}]'
+    file, name = shop('assert len(world.rows("shop.refunds")) == 1', task, "world, case")
+    suggested = pasted(tmp_path, file, name)
+    assert '  if case.order == "o1":' in suggested and '  if case.order == "o2":' in suggested
+    assert cli(tmp_path, "run", name).returncode == 0
+    assert cli(tmp_path, "audit", name).returncode == 0
+
+    prefix = f"{name}::" if name.endswith(".py") else ""
+    assert cli(tmp_path, "sweep", f"{prefix}test_refund.2", "--fault", "lost-reply", "--save").returncode == 1
+    ran = cli(tmp_path, "run", f"{prefix}test_refund_2_lost_reply_call_1")
+    assert "1 drill: 1 failed" in ran.stdout and "order: o2" in ran.stdout and "found 2 == 1" in ran.stdout
