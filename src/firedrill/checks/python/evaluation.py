@@ -25,7 +25,7 @@ from firedrill.model.text import shortened
 from firedrill.model.threads import start_thread
 from firedrill.model.values import JsonObject, copy, encode, printable_unicode
 from firedrill.tools.tracebacks import summary, user_traceback
-from firedrill.tools.watchdog import raise_in
+from firedrill.tools.watchdog import break_if_spinning, raise_in
 
 
 @dataclass
@@ -69,7 +69,9 @@ class Evaluation:
         if wait([outcome], timeout_ms / 1000).done:
             return outcome.result()
         self.hung = True
-        raise_in(self._thread_id)
+        if self._thread_id:  # else it has yet to start
+            break_if_spinning(self._thread_id, outcome.done)  # in case the first interrupt is swallowed
+            raise_in(self._thread_id)
         return [Finding("inconclusive", f"the check had not returned after {timeout_ms / 1000:g} s, so it was stopped")]
 
     def _judge(self) -> list[Finding]:
