@@ -5,7 +5,7 @@ import json
 import sys
 from dataclasses import asdict
 
-from benchmarks import analyses, bounds, cases, server, shapes, stores, twins
+from benchmarks import analyses, bounds, cases, many_cases, server, shapes, stores, twins
 from benchmarks.case import Case, Probe
 from benchmarks.measuring import measure_all
 
@@ -18,6 +18,7 @@ ITEMS: list[Case | Probe] = [
     *bounds.PROBES,
     *stores.PROBES,
     *twins.PROBES,
+    *many_cases.PROBES,
 ]
 
 

@@ -194,21 +194,16 @@ def retail(tmp_path_factory):
 
 
 def test_doing_nothing_passes_exactly_seven_retail_tasks(retail):
-    assert {int(name.removeprefix("task-")) for name in audit(retail).idle_passes} == {10, 24, 25, 50, 57, 67, 105}
+    assert {int(name.removeprefix("task.")) for name in audit(retail).idle_passes} == {10, 24, 25, 50, 57, 67, 105}
 
 
-def test_retail_without_state_unchanged_has_stray_writes_that_the_suggestions_catch(retail, tmp_path):
+def test_retail_without_its_check_of_other_rows_has_stray_writes(retail, tmp_path):
     root = shutil.copytree(retail, tmp_path / "shop")
-    for path in root.glob("firedrill/drills/*"):
-        if path.name.split(".")[0] not in ("task-0", "task-22", "task-66"):
-            path.unlink()
+    tasks = (root / "tasks.jsonl").read_text().splitlines(keepends=True)
+    (root / "tasks.jsonl").write_text("".join(line for line in tasks if json.loads(line)["id"] in ("0", "22", "66")))
     run_drills(root).assert_passed()
-    for path in root.glob("firedrill/drills/*"):
-        path.write_text(path.read_text().partition("  - id: nothing-else")[0])
-    done = cli(root, "audit")
-    pasted = re.findall(r"Add to the assertions in (\S+):\n\n(.*?\n)\n", done.stdout, re.DOTALL)
-    assert (done.returncode, len(pasted) >= 2, "Also makes call" in done.stdout) == (1, True, True)
-    for name, checks in pasted:
-        (root / name).write_text((root / name).read_text() + checks)
     assert cli(root, "audit").returncode == 0
-    run_drills(root).assert_passed()
+    drill = root / "retail_drill.py"
+    drill.write_text(re.sub(r".*world\.changes.*\n", "", drill.read_text()))
+    done = cli(root, "audit")
+    assert (done.returncode, "Also makes call" in done.stdout) == (1, True)

@@ -21,7 +21,9 @@ def run(root, program, *words):
     return subprocess.run([sys.executable, "-m", program, *words], cwd=root, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("page", ["docs/first-drill.md", "docs/python-drills.md", "docs/files-and-databases.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/first-drill.md", "docs/python-drills.md", "docs/cases.md", "docs/files-and-databases.md"]
+)
 def test_a_page(tmp_path, page):
     for language, title, text in blocks_of(page):
         if title:

@@ -6,21 +6,21 @@ import sys
 from pathlib import Path
 
 import pytest
-from ruamel.yaml import YAML
 from support import REPOSITORY, cli, shared
 
 from firedrill import run_drills
+from firedrill.source.compiler import compile_project
 
 DATA = shared("tau2-retail")
 DB = json.loads((DATA / "db.json").read_bytes())
-TAU2_BUG = {"task-20", "task-21", "task-37"}
+TAU2_BUG = {"task.20", "task.21", "task.37"}
 
 
 def to_the_cent(text):
     return json.loads(text, parse_float=lambda number: round(float(number), 2))
 
 
-TASKS = {f"task-{task['id']}": task for task in map(to_the_cent, (DATA / "tasks.jsonl").read_bytes().splitlines())}
+TASKS = {f"task.{task['id']}": task for task in map(to_the_cent, (DATA / "tasks.jsonl").read_bytes().splitlines())}
 
 
 def make(root, *options):
@@ -61,7 +61,7 @@ def misrecorded(task):
     return {("items", held.index(id), field) for id in call["item_ids"][:-1] for field in ("price", "options")}
 
 
-def test_the_reference_calls_pass_71_drills(replayed):
+def test_the_reference_calls_pass_71_cases(replayed):
     assert len(replayed) == 74
     assert {id: trial["verdict"] for id, trial in replayed.items() if trial["verdict"] != "passed"} == dict.fromkeys(
         TAU2_BUG, "failed"
@@ -78,31 +78,33 @@ def test_each_call_gets_what_tau2_recorded(replayed):
 
 
 @pytest.mark.parametrize("id", sorted(TAU2_BUG))
-def test_three_drills_fail_on_exactly_the_fields_of_tau2s_bug(replayed, id):
-    (failed,) = (check for check in replayed[id]["result"]["assertionResults"] if check["status"] != "passed")
-    path = tuple(failed["location"]["path"])
-    assert differences(failed["actual"], failed["expected"]["value"], path) == misrecorded(TASKS[id])
+def test_three_cases_fail_on_exactly_the_fields_of_tau2s_bug(replayed, id):
+    entries = map(json.loads, Path(replayed[id]["reportDirectory"], "evidence.jsonl").read_bytes().splitlines())
+    ours = {entry["rowId"]: entry["after"] for entry in entries if entry["kind"] == "state_change"}
+    found = {path for change in TASKS[id]["changes"] for path in differences(ours[change["rowId"]], change["after"])}
+    assert found == misrecorded(TASKS[id])
 
 
 def test_only_tasks_without_calls_allow_an_idle_agent(shop):
-    drills = [YAML(typ="safe").load(path) for path in shop.glob("firedrill/drills/*")]
-    assert {drill["id"] for drill in drills if drill["allowIdle"]} == {"task-24", "task-57"}
+    drills = compile_project(shop).drills.values()
+    assert {drill.id for drill in drills if drill.allow_idle} == {"task.24", "task.57"}
+    assert {key for drill in drills for key in drill.task.input} == {"id"}
 
 
 def test_altering_an_unrelated_order_fails_all_74_and_names_it(tmp_path):
     root = make(tmp_path, "--agent", "meddle")
-    order = json.loads((root / "reference/task-0.json").read_bytes())["unrelatedOrder"]
-    done = cli(root)
-    blamed = [
-        line for line in done.stdout.splitlines() if "nothing-else" in line and order in line and "address" in line
-    ]
-    assert done.returncode == 1
-    assert (len(blamed), done.stdout.count("PASSED")) == (74, 0)
+    result = run_drills(root)
+    assert [(group.cases, group.failed) for group in result.groups] == [(74, 74)]
+    for drill in result.drills:
+        stray = drill.trials[0].evidence
+        order = [entry.row_id for entry in stray if entry.kind == "state_change"][-1]
+        (failed,) = (check for check in drill.trials[0].result.assertion_results if check.status != "passed")
+        assert order in failed.message
 
 
 def test_what_no_task_calls_follows_the_policy(tmp_path):
     root = make(tmp_path)
-    path = root / "firedrill/agent.target.json"
+    path = root / "agent.target.yaml"
     path.write_text(
         json.dumps(
             {
@@ -134,7 +136,7 @@ def test_what_no_task_calls_follows_the_policy(tmp_path):
     def agent(request):
         seen.extend(request.binding.world.invoke(f"retail.{name}", arguments).outcome for name, arguments in calls)
 
-    run_drills(root, drill="task-24", agent=agent)
+    run_drills(root, drill="task.24", agent=agent)
     types, _, again, charged, _, refunded, power = seen
     balances = [user["value"]["payment_methods"][card["id"]]["balance"] for user in (charged, refunded)]
     assert balances == [round(card["balance"] - order["payment_history"][0]["amount"], 2), card["balance"]]
