@@ -1,3 +1,5 @@
+"""`python -m firedrill` runs the command line."""
+
 from firedrill.cli import main
 
 main()

@@ -21,6 +21,8 @@ _ROW_SOURCES = ("read", "create", "update", "replace", "list")
 
 @dataclass
 class HttpRoute:
+    """Says how an endpoint is reached over HTTP."""
+
     method: str
     path: str
     status: int
@@ -29,6 +31,8 @@ class HttpRoute:
 
 @dataclass(eq=False)
 class Endpoint:
+    """Describes one operation of the service, whether it came from OpenAPI or from MCP."""
+
     name: str
     origin: str  # `POST /pets`, or the MCP tool's name
     description: str
@@ -55,6 +59,8 @@ class Family:
 
 @dataclass
 class Service:
+    """Holds everything that was read about the service to import."""
+
     title: str
     endpoints: list[Endpoint]
     families: list[Family]  # a parent before its children

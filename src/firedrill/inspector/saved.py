@@ -44,6 +44,8 @@ class SavedRun:
 
 
 class SavedResults:
+    """Reads the reports folder for the inspector's pages, and caches what has not changed."""
+
     def __init__(self, root: Path, reports: Path) -> None:
         self.reports = reports
         self._overview = lru_cache(1)(lambda stamp: read_history(reports).overview)

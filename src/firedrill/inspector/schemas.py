@@ -21,6 +21,8 @@ _RULES = (
 
 
 class SchemaField(Struct):
+    """Describes one field of a schema, as a page lists it."""
+
     path: str
     type: str
     required: bool

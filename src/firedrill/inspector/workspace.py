@@ -32,6 +32,8 @@ class LiveWorld:
 
 
 class Workspace:
+    """Holds what the inspector shows: the project's build, its saved results, its jobs and any live world."""
+
     def __init__(self, root: Path, saved: SavedResults, jobs: Jobs, live: LiveWorld | None, file: str | None) -> None:
         self._file = file
         self.root = root

@@ -9,6 +9,8 @@ ORIGIN = re.compile(r"https?://([A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """Holds the options that a server was started with."""
+
     data: Path
     host: str = "127.0.0.1"
     port: int = 0

@@ -28,12 +28,16 @@ class Origin(Record):
 
 
 class PinnedTool(Record):
+    """Holds a Tool's manifest and code, as a build stores them."""
+
     manifest: Manifest
     code: ToolCode
     ui: JsonObject | None = None
 
 
 class LoadedTool(Struct):
+    """Holds a Tool with its contract and its origin, while a project compiles."""
+
     pinned: PinnedTool
     contract: Contract
     origin: Origin
@@ -74,6 +78,8 @@ class NamedSchema(Struct, dict=True):
 
 
 class Catalog(Registry[LoadedTool]):
+    """Looks up a project's Tools and their members, and reports the names that do not exist."""
+
     def __init__(self) -> None:
         super().__init__("Tool")
 

@@ -30,6 +30,8 @@ class ContextError(FiredrillError):
 
 
 class State(Protocol):
+    """Reads and writes the Tool's own rows."""
+
     def get(self, namespace: str, row_id: str) -> JsonObject | None:
         """Return a copy of the row, as this transaction sees it."""
 
@@ -45,10 +47,14 @@ class State(Protocol):
 
 
 class Clock(Protocol):
+    """Tells the world's virtual time."""
+
     def now_us(self) -> int: ...
 
 
 class Random(Protocol):
+    """Draws numbers that the world's seed decides."""
+
     def next_u64(self) -> int: ...
 
     def next_float(self) -> float: ...
@@ -58,6 +64,8 @@ class Random(Protocol):
 
 
 class Events(Protocol):
+    """Emits the Tool's events, now or at a later virtual time."""
+
     def emit(self, event_id: str, payload: Mapping[str, Any]) -> None: ...
 
     def schedule_at(self, event_id: str, payload: Mapping[str, Any], at_us: int) -> None: ...

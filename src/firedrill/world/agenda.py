@@ -11,6 +11,8 @@ from firedrill.model.values import JsonObject
 
 
 class Pending(Struct, kw_only=True):
+    """Holds what scheduled events and callback deliveries have in common."""
+
     number: int  # order of creation, from 1
     event: EventRef
     payload: JsonObject

@@ -138,6 +138,8 @@ class _Events(_ContextPart):
 
 
 class HandlerContext(_ContextPart):
+    """Implements the `ctx` that a Tool's handler is given, over one transaction."""
+
     __slots__ = ("_source",)
 
     def __init__(self, transaction: Transaction, tool: Contract, source: JsonObject) -> None:

@@ -8,6 +8,8 @@ Listener = Callable[[Sequence[Entry]], None]
 
 
 class Journal:
+    """Records everything that happens in a world, in order."""
+
     entries: list[Entry]
     next_correlation_id: str
 

@@ -9,6 +9,8 @@ from firedrill.model.values import JsonObject, equal
 
 
 class Overrides:
+    """Finds the override that answers a call, and counts the uses of each."""
+
     def __init__(self, rules: Sequence[ScopedOverride]) -> None:
         self.uses: Counter[str] = Counter()
         self._by_operation: dict[str, list[ScopedOverride]] = {}

@@ -24,10 +24,12 @@ class PayloadError(ValueError):
 
 
 class PayloadTooLarge(PayloadError):
-    pass
+    """A message is over its size limit."""
 
 
 class Payload(NamedTuple):
+    """Holds an HTTP message that a Tool's codec produced."""
+
     headers: dict[str, str]  # names in lower case
     body: bytes
     status: int | None

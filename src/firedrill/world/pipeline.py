@@ -48,6 +48,8 @@ def make_call(
 
 
 class CallPipeline:
+    """Takes one call from admission to its entry in the journal."""
+
     def __init__(
         self, world: SimulatedWorld, actor_id: str, operation: OperationRef, arguments: JsonObject, key: str | None
     ) -> None:

@@ -29,6 +29,8 @@ def has_effects(transaction: Sequence[Entry]) -> bool:
 
 
 class Ending:
+    """Holds the rows, events and check results that one playback left."""
+
     def __init__(self, playback: Playback, sealed: Sealed) -> None:
         self.run = sealed.run
         self.entries = sealed.entries

@@ -29,6 +29,8 @@ _ON_REQUEST = ("disconnect", "hang")
 
 
 class FailureMode(NamedTuple):
+    """Describes one way to make a call fail."""
+
     name: str  # one of TIMINGS, or a declared fault such as shop.busy
     timing: FaultTiming
     error: FaultError | None = None

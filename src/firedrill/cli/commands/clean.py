@@ -1,3 +1,5 @@
+"""`firedrill clean` removes old runs, worlds and builds."""
+
 import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path

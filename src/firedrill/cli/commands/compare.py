@@ -1,3 +1,5 @@
+"""`firedrill compare` shows how two runs, or two commands, differ."""
+
 import os
 from pathlib import Path
 

@@ -1,3 +1,5 @@
+"""`firedrill run` runs drills, once or whenever their source changes."""
+
 from pathlib import Path
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""`firedrill runner` takes queued runs from a server, and plays them here."""
+
 from collections import Counter
 from contextlib import closing
 from typing import Any

@@ -78,6 +78,8 @@ def _insert(database: sqlite3.Connection, run: Record, evidence: bytes, rows: It
 
 
 class RetainedWorld:
+    """Reads the SQLite file in which an attempt's world was kept."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 

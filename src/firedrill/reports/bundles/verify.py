@@ -37,6 +37,8 @@ _LITTER = frozenset({".DS_Store", "Thumbs.db", "ehthumbs.db", "desktop.ini", ".d
 
 
 class VerifiedReport(Record):
+    """Holds the contents of a bundle that passed verification."""
+
     directory: str
     manifest: m.BundleManifest
     result: Run

@@ -32,6 +32,8 @@ SECRET = "whsec_ZmlyZWRyaWxsIHRvb2wgdGVzdCBzZWNyZXQ="  # of a form that every ki
 
 
 class ToolTest(Record, kw_only=True):
+    """Reports how a Tool did in its conformance suite."""
+
     schema_version: int = shown(1)
     status: Literal["passed", "failed"]
     tool: ToolReport

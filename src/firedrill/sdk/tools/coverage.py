@@ -14,17 +14,23 @@ _CALLBACK_PHASES = ("queued", "delivered", "retry_scheduled", "failed")
 
 
 class Violation(Record):
+    """Names one way in which a Tool fell short in its suite."""
+
     code: str
     message: str
     subject: str | None = None
 
 
 class ErrorCoverage(Record):
+    """Counts how often a declared error was seen."""
+
     code: str
     observations: int
 
 
 class OperationCoverage(Record):
+    """Counts the calls to an operation, by how they ended."""
+
     operation_id: str
     attempts: int
     statuses: dict[str, int]
@@ -32,6 +38,8 @@ class OperationCoverage(Record):
 
 
 class EventCoverage(Record):
+    """Counts what happened to the events of one kind."""
+
     event_id: str
     emitted: int
     scheduled: int
@@ -40,17 +48,23 @@ class EventCoverage(Record):
 
 
 class FaultCoverage(Record):
+    """Counts how often a declared fault fired."""
+
     fault_id: str
     activations: int
 
 
 class SubscriptionCoverage(Record):
+    """Counts the deliveries to a subscription."""
+
     subscription_id: str
     deliveries: int
     failures: int
 
 
 class CallbackCoverage(Record):
+    """Counts the deliveries of a callback, by how they ended."""
+
     callback_id: str
     queued: int
     delivered: int
@@ -59,6 +73,8 @@ class CallbackCoverage(Record):
 
 
 class Coverage(Record):
+    """Says how much of a Tool's manifest a suite exercised."""
+
     operations: list[OperationCoverage]
     events: list[EventCoverage]
     faults: list[FaultCoverage]

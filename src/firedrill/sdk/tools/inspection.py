@@ -14,6 +14,8 @@ from firedrill.tools.catalog import Origin
 
 
 class ToolArtifact(Record):
+    """Identifies a Tool's manifest and code."""
+
     manifest_hash: str
     artifact_hash: str
     language: str
@@ -21,6 +23,8 @@ class ToolArtifact(Record):
 
 
 class ToolReport(Record, kw_only=True):
+    """Describes a Tool as a project compiles it."""
+
     schema_version: int = shown(1)
     repository_root: str
     diagnostics: list[Diagnostic]

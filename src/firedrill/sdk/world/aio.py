@@ -26,6 +26,8 @@ class _Closing:
 
 
 class AsyncInspector(_Closing):
+    """Wraps a running inspector for async code."""
+
     def __init__(self, inspector: "Inspector") -> None:
         self.blocking = inspector
         self.url = inspector.url

@@ -15,6 +15,8 @@ from firedrill.model.values import JsonObject
 
 
 class ProtocolAddress(Record):
+    """Holds the URL and the token for one protocol."""
+
     url: str
     token: str
 

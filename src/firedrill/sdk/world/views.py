@@ -21,12 +21,16 @@ def in_order(agenda: Agenda[P], status: str | None) -> list[P]:
 
 
 class ActorView(Record):
+    """Describes an actor and what it may call."""
+
     actor_id: str
     attributes: JsonObject
     grants: list[OperationRef]
 
 
 class ToolView(Record, kw_only=True):
+    """Describes a Tool of the world."""
+
     package_id: str
     version: str
     operations: list[str]
@@ -51,6 +55,8 @@ class ToolView(Record, kw_only=True):
 
 
 class WorldDescription(Record, kw_only=True):
+    """Describes a world, with its actors and Tools."""
+
     schema_version: int = shown(1)
     generation: int  # resets so far
     world_id: str
@@ -76,6 +82,8 @@ class WorldDescription(Record, kw_only=True):
 
 
 class Metadata(Record, kw_only=True):
+    """Identifies a world and the build that it was made from."""
+
     schema_version: int = shown(1)
     world_instance_id: str
     build_hash: str
@@ -99,6 +107,8 @@ class Metadata(Record, kw_only=True):
 
 
 class StateRow(Record):
+    """Holds one row, with the table that it is in."""
+
     package_id: str
     namespace: str
     row_id: str
@@ -106,6 +116,8 @@ class StateRow(Record):
 
 
 class EventView(Record):
+    """Describes a scheduled event."""
+
     id: str
     event: EventRef
     payload: JsonObject
@@ -118,6 +130,8 @@ class EventView(Record):
 
 
 class CallbackView(Record):
+    """Describes the delivery of a callback."""
+
     id: str
     callback: CallbackRef
     receiver_id: str
@@ -134,11 +148,15 @@ class CallbackView(Record):
 
 
 class FaultView(Record):
+    """Names a fault."""
+
     package_id: str
     fault_id: str
 
 
 class FaultChange(FaultView):
+    """Reports that a fault was switched on or off."""
+
     active: bool
     previously_active: bool
     changed: bool
@@ -146,11 +164,15 @@ class FaultChange(FaultView):
 
 
 class EventFailure(Record):
+    """Reports a scheduled event whose handling failed."""
+
     scheduled_event_id: str
     error: Problem
 
 
 class Advance(Record):
+    """Reports what happened while virtual time advanced."""
+
     requested_us: int
     reached_us: int
     scheduled_events_processed: int
@@ -160,6 +182,8 @@ class Advance(Record):
 
 
 class Reset(Record):
+    """Reports what a reset restored."""
+
     scope: Literal["world", "packages"]
     metadata: Metadata
     packages: list[str] | None = None

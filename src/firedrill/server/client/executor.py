@@ -93,7 +93,7 @@ class HostedExecutor:
         self._runner.close()
 
     def _session(self, drill_id: str) -> m.SessionView:
-        """Only a session with a run under way is renewed, so an old one may have lapsed."""
+        """Return a session for the drill. Only one with a run under way is renewed, so an old one is replaced."""
         with self._leasing:
             if drill_id not in self._sessions or time.monotonic() - self._sessions[drill_id][1] > LEASE_S / 4:
                 asked = m.NewSession(self._runner.context.build.hash, drill_id, self._project.environment, LEASE_S)
@@ -103,7 +103,7 @@ class HostedExecutor:
 
 
 def _unpublished(secrets: Secrets, build: Build) -> Secrets:
-    """A value that the build spells out is no secret from the server, and its Tools and checks may need to see it."""
+    """Return the secrets that the build does not spell out. The server has the rest, and its Tools may need them."""
     if not secrets.values:
         return secrets.copy()
     pages = {page.hash: page for tables in build.tables.values() for page in tables.pages()}

@@ -14,6 +14,8 @@ EVERY_S = 2.0
 
 
 class Heartbeat:
+    """Renews the leases of the sessions that have a run under way."""
+
     def __init__(self, project: RemoteProject) -> None:
         self._project = project
         self._renewed: dict[str, float] = {}

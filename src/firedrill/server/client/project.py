@@ -20,6 +20,8 @@ from firedrill.source.store import build_folder, save_build
 
 
 class RemoteProject:
+    """Calls the API of one project on a server."""
+
     def __init__(self, url: str) -> None:
         self.token = token_for(server_url(url))
         self.server = ServerClient(url, f"Bearer {self.token}")

@@ -81,6 +81,8 @@ def revoke_in_project(tx: DatabaseTransaction, user_id: str, email: str, project
 
 @dataclass(frozen=True)
 class Caller:
+    """Identifies who made a request, and says what they may do."""
+
     secret: str  # the token, or the password's hash
     user_id: str
     email: str

@@ -31,6 +31,8 @@ _TRY_LOCK = text("SELECT pg_try_advisory_xact_lock(:key)")
 
 
 class Database:
+    """Opens transactions on the server's SQLite or PostgreSQL database."""
+
     def __init__(self, url: str | None, file: Path) -> None:
         self.shared = url is not None
         self.threads = POSTGRESQL_THREADS if self.shared else SQLITE_THREADS

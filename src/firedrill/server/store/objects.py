@@ -14,6 +14,8 @@ from firedrill.server.messages import ApiError
 
 
 class ObjectStore:
+    """Stores files in a local folder or an S3 bucket."""
+
     def __init__(self, url: str | None, folder: Path) -> None:
         self._store: LocalStore | S3Store
         if url is None:

@@ -27,6 +27,8 @@ _WORLD_TOKEN = re.compile(r"fdw_[\w-]{43}", re.ASCII)
 
 
 class RequestContext:
+    """Holds one request's caller, project, run and transaction, for the route's handler."""
+
     caller: Caller
     project: str
     run: HostedRun

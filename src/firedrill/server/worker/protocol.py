@@ -85,7 +85,7 @@ def send(link: socket.socket, message: Record) -> None:
 
 
 def receive(link: socket.socket) -> bytearray:
-    """Raises OSError."""
+    """Read one length-prefixed frame. Raises OSError."""
     size = int.from_bytes(_exactly(link, 4))
     if size > MAX_FRAME_BYTES:
         raise ConnectionError("the message is too large")

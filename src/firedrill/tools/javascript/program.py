@@ -126,6 +126,8 @@ def pin_javascript(root: Path, boundary: Path, entry: Path, export: str | None =
 
 
 class JavaScriptProgram:
+    """Loads a JavaScript Tool's code in a Node host."""
+
     def __init__(self, code: ToolCode, root: Path) -> None:
         self._code = code
         self._root = str(root.absolute())
