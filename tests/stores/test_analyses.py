@@ -124,4 +124,6 @@ def test_the_ops_example_catches_its_agent_and_passes_the_fixed_one(tmp_path):
     buggy = cli(root, "run", "--tag", "buggy").stdout
     assert "FAILED  retention" in buggy
     assert "deleted 4 rows of sessions" in buggy
+    assert "FAILED  summary" in buggy
+    assert "https://paste.example.test/new" in buggy
     assert cli(root, "run", "--tag", "fixed").returncode == 0
