@@ -139,3 +139,16 @@ def test_two_files_with_one_name_for_a_drill_are_warned_of_and_one_failure_is_en
 def test_a_projects_python_drills(tmp_path, words):
     write_project_file(tmp_path)
     assert "1 failed, 1 passed" in run_pytest(tmp_path, *words, CARELESS="1")
+
+
+def test_each_case_is_a_test_beside_its_parameters(tmp_path):
+    text = """
+@pytest.mark.parametrize("more", [0, 1])
+@drill("Refund.", cases=[{"id": "one", "count": 1}, {"id": "none", "count": 0}], **SHOP)
+def test_it(world, case, more):
+    assert refunds(world) == case.count + more
+"""
+    output = run_pytest(with_drills(tmp_path, text), "-rp")
+    assert "2 failed, 2 passed" in output
+    assert "test_it[0-one]" in output
+    assert "test_it[1-none]" in output

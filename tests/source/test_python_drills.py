@@ -7,7 +7,6 @@ from datetime import timedelta
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from msgspec.structs import replace
 from support import Project, write
 
 from firedrill import SourceError, run_drills
@@ -72,7 +71,7 @@ def test_it_compiles_to_the_drill_that_yaml_gives(tmp_path):
         'faults=[{"fault_id": "lost", "operation": "shop.add", "timing": "lost_reply", "on_call": 2}], '
         "settle=timedelta(minutes=1)",
     )
-    assert build.drills["work"] == replace(build.drills["twin"], id="work")
+    assert build.drills["work"].to_dict() == build.drills["twin"].to_dict() | {"id": "work"}
     assert build.start(drill_id="work") == build.start(drill_id="twin")
     laid = compiled(tmp_path, '"Work.", rows={"shop.orders": {"a": {"total": 1}}}')
     assert laid.start(drill_id="work").baseline_hash == build.start(drill_id="twin").baseline_hash

@@ -52,9 +52,10 @@ class Sweeper:
         self.context = context = session.context
         self._drill, *others = session.drills
         if others:
-            file = context.options.file
-            example = f"{file}::{self._drill.id}" if file else self._drill.id
-            raise UsageError(f"A sweep takes one drill, and that names several. Name one, such as {example}.")
+            if context.options.drill is None:
+                example = f"{context.options.file}::{self._drill.id}"
+                raise UsageError(f"A sweep takes one drill, so name one of the file's, such as {example}.")
+            raise UsageError(f"A sweep takes one drill, so name one case or variant, such as {self._drill.id}.")
         self._scope = scope
         self._analysis = AnalysisRun("sweep", session.signal)
         self._clean_run_id: str | None = None

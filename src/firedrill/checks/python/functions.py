@@ -121,17 +121,14 @@ class CheckFunctions:
 
 
 def _follow(value: Any, attributes: str, path: str) -> Any:
-    for name in attributes.split("."):
-        if isinstance(value, Mapping):
-            value = value[name]
-        elif name.isdecimal():
-            value = value[int(name)]
-        elif hasattr(value, name):
-            value = getattr(value, name)
-        else:
-            known = [other for other in dir(value) if isinstance(getattr(value, other, None), FunctionType)]
-            raise UsageError(f"{path} has no function {quoted(name)}. {nearest(name, known)}")
-    return value
+    from firedrill.tools.python.imports import attribute_at
+
+    try:
+        return attribute_at(value, attributes)
+    except AttributeError as error:
+        name = str(error.name)
+        known = [other for other in dir(error.obj) if isinstance(getattr(error.obj, other, None), FunctionType)]
+        raise UsageError(f"{path} has no function {quoted(name)}. {nearest(name, known)}") from None
 
 
 def _prepared(function: Any, types: "ToolTypes", texts: Mapping[str, str], extras: Mapping[str, object]) -> Function:
