@@ -4,10 +4,10 @@ import os
 import ssl
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Lock
 
 from firedrill.edge.hooks.link import TRUST_VARIABLES
+from firedrill.tools.process import ScratchFolder
 
 _SYSTEM_FILES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
 
@@ -23,8 +23,8 @@ class TrustBundle:
     """A file of real roots, to which our authority is added once there is one."""
 
     def __init__(self) -> None:
-        self._folder = TemporaryDirectory(prefix="firedrill-roots-")
-        self.path = Path(self._folder.name, "roots.pem")
+        self._folder = ScratchFolder()
+        self.path = self._folder.path / "roots.pem"
         self.path.touch()
         Path(f"{self.path}.wgetrc").write_text(f"ca_certificate = {self.path}\n")
         self._added: set[object] = set()
@@ -41,7 +41,7 @@ class TrustBundle:
         self._append(CERTIFICATE, CERTIFICATE.encode())
 
     def close(self) -> None:
-        self._folder.cleanup()
+        self._folder.close()
 
     def _append(self, source: object, certificates: bytes) -> None:
         with self._lock:

@@ -18,7 +18,7 @@ from psycopg.sql import SQL, Identifier
 from firedrill.model.errors import FiredrillError
 from firedrill.model.scenario import POSTGRES_VARIABLE
 from firedrill.stores.base import STORE_FAILED, wrap_store_errors
-from firedrill.stores.scratch import REMOVE_FOLDER, Cleanup
+from firedrill.tools.process import REMOVE_FOLDER, Cleanup
 
 OLDEST_VERSION = 14
 APPLICATION = "firedrill"

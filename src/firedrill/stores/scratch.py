@@ -1,50 +1,22 @@
-"""Temporary things that are cleared away when this process ends, even by `kill -9`."""
+"""The temporary folders that hold stores, and the file times by which their use is seen."""
 
-import atexit
 import os
 import stat
-import subprocess
 import tempfile
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-REMOVE_FOLDER = 'chmod -R u+rwX "$FOLDER"; rm -rf "$FOLDER"'
+from firedrill.tools.process import ScratchFolder
 
 MAX_TICK_S = 2.1  # the coarsest file systems count in twos of seconds
 
 
-class Cleanup:
-    """Runs a shell script on `run`, or else when this process ends. The script reads `variables`."""
-
-    def __init__(self, script: str, variables: Mapping[str, str]) -> None:
-        # The shell that waits is an orphan, since Ray kills the children of a worker that it has lost.
-        command = f"trap '' TERM INT HUP; exec 3<&0; (read _ <&3; {script}) 2>/dev/null &"
-        self._shell = subprocess.Popen(
-            ["/bin/sh", "-c", command],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            cwd="/",
-            env={"PATH": os.defpath, **variables},
-            start_new_session=True,
-        )
-        self._shell.wait()
-        atexit.register(self.run)
-
-    def run(self) -> None:
-        atexit.unregister(self.run)
-        with suppress(subprocess.TimeoutExpired):  # a fork of this process holds the pipe, so it runs once that ends
-            self._shell.communicate(timeout=5)
-
-
 @cache
 def _process_folder() -> Path:
-    folder = Path(tempfile.mkdtemp(prefix="firedrill-")).resolve()
-    Cleanup(REMOVE_FOLDER, {"FOLDER": str(folder)})
-    return folder
+    return ScratchFolder().path
 
 
 def new_folder() -> Path:

@@ -1,19 +1,22 @@
 """Child processes that cannot outlive the runner."""
 
+import atexit
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from signal import SIGTERM
-from subprocess import DEVNULL, PIPE, Popen
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 from threading import Lock, Timer
 from typing import Self
 
 GRACE_S = 0.25
+REMOVE_FOLDER = 'rm -rf "$FOLDER" || { chmod -R u+rwX "$FOLDER"; rm -rf "$FOLDER"; }'
 
 
-def _guard(script: str, *arguments: str) -> Popen[bytes]:
+def _guard(script: str) -> Popen[bytes]:
     """Start a shell in a group of its own, to act when our end of its stdin closes, as even on `kill -9`."""
-    command = ["/bin/sh", "-c", f"trap '' TERM INT HUP; {script}", "sh", *arguments]
+    command = ["/bin/sh", "-c", f"trap '' TERM INT HUP; {script}"]
     environment = {"PATH": os.defpath}
     return Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env=environment, process_group=0, bufsize=0)
 
@@ -54,17 +57,41 @@ class ProcessGroup:
         self.close()
 
 
+class Cleanup:
+    """Runs a shell script on `run`, or else when this process ends, even by `kill -9`. The script reads `variables`."""
+
+    def __init__(self, script: str, variables: Mapping[str, str]) -> None:
+        # The shell that waits is an orphan, since Ray kills the children of a worker that it has lost.
+        command = f"trap '' TERM INT HUP; exec 3<&0; (read _ <&3; {script}) 2>/dev/null &"
+        self._shell = Popen(
+            ["/bin/sh", "-c", command],
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=DEVNULL,
+            cwd="/",
+            env={"PATH": os.defpath, **variables},
+            start_new_session=True,
+        )
+        self._shell.wait()
+        atexit.register(self.run)
+
+    def run(self) -> None:
+        atexit.unregister(self.run)
+        with suppress(TimeoutExpired):  # a fork of this process holds the pipe, so it runs once that ends
+            self._shell.communicate(timeout=5)
+
+
 class ScratchFolder:
-    """A private temporary folder that is removed when it is closed, or when we are killed."""
+    """A private temporary folder that is removed when it is closed, or when this process ends."""
 
     def __init__(self) -> None:
         from tempfile import mkdtemp
 
         self.path = Path(mkdtemp(prefix="firedrill-")).resolve()
-        self._guard = _guard('read _; rm -rf "$1" || { chmod -R u+rwX "$1"; rm -rf "$1"; }', str(self.path))
+        self._cleanup = Cleanup(REMOVE_FOLDER, {"FOLDER": str(self.path)})
 
     def close(self) -> None:
-        _release(self._guard)
+        self._cleanup.run()
 
 
 class StrayProcesses:
