@@ -26,7 +26,10 @@ _SENSITIVE_NAME = re.compile(
     r"|(access|api|auth|refresh)_?tokens$|(^|_)dsn$|connection_?string$"
     rf"|^pass$|(^|_)({_SERVICES})_?(pass|pat|pw|pwd)$"
 )
-_SENSITIVE_VARIABLE = re.compile(r"(?<!by)(?<!com)pass$|pwd$|(^|_)(creds|pat|pw)(_|$)|(^|_)(auth|bearer|jwt|tokens)$")
+_SENSITIVE_VARIABLE = re.compile(
+    r"(?<!by)(?<!com)pass$|pwd$|(^|_)(creds|pat|pw)(_|$)|(^|_)(auth|bearer|jwt|tokens)$"
+    rf"|(^|_)({_SERVICES})_pass_|secretkey|mnemonic|seed_phrase"
+)
 _SENSITIVE_IF_RANDOM = re.compile(r"(^|_)(keys?|pass|salt|sig|signature)(_|$)|^code$")
 _ABOUT_A_SECRET = re.compile(r"^(old)?pwd$|askpass$|_(backend|dir|directory|file|mode|name|path|provider|type)$")
 _ADDRESS_NAME = re.compile(r"(^|_)dsn$|connection_?string$")
@@ -45,6 +48,13 @@ _URL_PASSWORD_IN_JSON = re.compile(rb'://[\w.%-]*:([^\s"\\/@<>{}$*]+)@')
 _SETTING = re.compile(r"""([\w.-]+)=(?=("[^"]+"|'[^']+'|\{[^}]+\}|[^;&=]+(?=;)|(?:Bearer |Basic )?[^;&\s]+))""")
 _DOTENV_LINE = re.compile(r"""^\s*(?:export )?(\w+) *= *("[^"]*"|'[^']*'|\S*)""", re.MULTILINE)
 _JSON_FIELD = re.compile(r'"([\w.-]+)"\s*:\s*("(?:[^"\\]|\\.)*")')
+
+_HEADER = re.compile(r"\b(?:Bearer|Basic) ([\w+/=.~-]{16,})")
+_FLAG = re.compile(r"(?<!\S)--([\w-]+) +([^\s-]\S*)")
+# Keys that say what they are: those of model providers, Stripe, GitHub, GitLab, Slack, Google and Telegram's bots.
+_VENDORS_KEY = re.compile(
+    r"\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abpr]-|AIza)(?=[\w-]*\d)[\w-]{20,}|\d{6,}:[\w-]{35}\b"
+)
 
 _PLAIN_NAME = re.compile(
     r"HOME|LANG|LANGUAGE|LC_\w+|TZ|TERM|USER|SHELL|PWD|TMPDIR|VIRTUAL_ENV|\w*PATH"
@@ -97,6 +107,7 @@ def secrets_in(environment: Mapping[str, str]) -> Iterator[str]:
         if len(value) >= MIN_LENGTH:
             whole = [value] if _holds_a_secret(name, value) else []
             parts = [*_credentials(name, value), *_secret_settings(value), *_webhook_keys(name, value)]
+            parts += [*_header_keys(name, value), *_VENDORS_KEY.findall(value)]
             yield from (secret for secret in (*whole, *parts, *map(unquote, parts)) if secret not in _WELL_KNOWN)
 
 
@@ -154,7 +165,7 @@ def _credentials(name: str, value: str) -> Iterator[str]:
 
 def _secret_settings(value: str) -> Iterator[str]:
     """Yield the secrets in a connection string, a query, a list of options or a JSON document."""
-    for name, text in _SETTING.findall(value):
+    for name, text in _SETTING.findall(value) + _FLAG.findall(value):
         for setting in {text.strip("\"'{}"), text.partition(",")[0]}:
             if _holds_a_secret("password" if name.lower() == "pwd" else name, setting):
                 yield setting if len(setting) >= MIN_LENGTH else f"{name}={text}"
@@ -162,6 +173,14 @@ def _secret_settings(value: str) -> Iterator[str]:
         with suppress(ValueError):
             if _holds_a_secret(name, field := json.loads(quoted)):
                 yield field
+
+
+def _header_keys(name: str, value: str) -> list[str]:
+    """Return the credentials of an Authorization header, and the random values in a list of headers."""
+    keys = _HEADER.findall(value)
+    if name.upper().endswith("HEADERS"):
+        keys += filter(_RANDOM.fullmatch, re.findall(r"[=:] ?([^\s,;]+)", value))
+    return keys
 
 
 def _webhook_keys(name: str, value: str) -> list[str]:
