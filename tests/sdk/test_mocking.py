@@ -5,7 +5,7 @@ import sys
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from queue import Queue
+from queue import Queue, SimpleQueue
 from types import ModuleType
 
 import pytest
@@ -65,8 +65,8 @@ def test_a_reference_taken_in_a_block_never_becomes_the_real_function(app, world
 class QueueWorker:
     """A thread that takes jobs from a queue, as an application might start one."""
 
-    def __init__(self):
-        self.jobs = Queue()
+    def __init__(self, kind=Queue):
+        self.jobs = kind()
         threading.Thread(target=self.work, daemon=True).start()
 
     def work(self):
@@ -198,11 +198,22 @@ def test_a_thread_of_unknown_origin_is_refused_when_there_are_several_mocks(app,
             app.refund(**FIVE)
         errors.append(refusal.value.code)
 
-    worker, errors = QueueWorker(), []
+    worker, errors = QueueWorker(SimpleQueue), []
     with mock_tool("app.refund", world, **CLERK), mock_tool("app.refund", world, **CLERK):
         worker.run(call)
     worker.jobs.put(None)
     assert errors == ["framework.MOCK_AMBIGUOUS"]
+
+
+def test_a_queued_job_keeps_its_mock_after_its_block_has_ended(app, world):
+    worker, go, answers = QueueWorker(), threading.Event(), []
+    with mock_tool("app.refund", world, **CLERK):
+        worker.jobs.put(go.wait)
+        worker.jobs.put(lambda: answers.append(app.refund(**FIVE)))
+    go.set()
+    worker.run(lambda: answers.append(app.refund()))
+    worker.jobs.put(None)
+    assert [answer == "real" for answer in answers] == [False, True]
 
 
 def test_concurrent_trials_each_have_their_own_mock(app, project, add_drill):

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import wraps
+from functools import cache, wraps
 from inspect import getattr_static, iscoroutinefunction
 from pkgutil import resolve_name
 from queue import Queue
@@ -35,6 +35,7 @@ class Block:
 _lock = threading.RLock()  # a block's finalizer may run on a thread that holds it
 _patched: dict[tuple[int, str], "PatchedName"] = {}  # each keeps its owner alive, so no id is used twice
 _blocks = Ownership("mock_blocks")  # each owner is a tuple of blocks, the innermost last
+_queue_workers: weakref.WeakSet[Thread] = weakref.WeakSet()
 
 
 class PatchedName:
@@ -125,8 +126,26 @@ def patched_name(target: str) -> PatchedName:
         raise TypeError(f'Name the function with its module, such as "my_agent.tools.refund", and not {target!r}.')
     owner = resolve_name(path)
     with _lock:
-        _blocks.follow_threads()
+        _follow_work()
         return _patched.setdefault((id(owner), name), PatchedName(owner, name))
+
+
+@cache
+def _follow_work() -> None:
+    _blocks.follow_threads()
+    _blocks.follow_queue(Queue, "_put", "_get", _serve)  # not `get`, in which a worker may be waiting already
+
+
+def _serve(blocks: tuple[Block, ...] | None) -> None:
+    """Make a thread that no block started work for whoever queued the job that it has just taken."""
+    thread = threading.current_thread()
+    if thread is threading.main_thread() or is_ours(thread):
+        return
+    if thread not in _blocks.of_threads or thread in _queue_workers:
+        _queue_workers.add(thread)
+        _blocks.of_threads.pop(thread, None)
+        if blocks:
+            _blocks.of_threads[thread] = blocks
 
 
 def _current_blocks() -> tuple[Block, ...]:
@@ -146,7 +165,7 @@ def _free_idle_threads() -> None:
     """Let a thread that has finished its block's work, and waits on a queue, serve the next block."""
     for thread in list(_blocks.of_threads):
         if _waits_for_work(thread):
-            del _blocks.of_threads[thread]
+            _blocks.of_threads.pop(thread, None)
 
 
 def _forget_ended_threads() -> None:

@@ -66,6 +66,31 @@ class Ownership:
         when_imported("concurrent.futures.process", lambda it: self.follow_jobs(it.ProcessPoolExecutor, "submit"))
         when_imported("multiprocessing.pool", lambda module: self.follow_jobs(module.Pool, *_POOL_METHODS))
 
+    def follow_queue(self, queue_type: type, put_name: str, get_name: str, switch: Callable[[Any], None]) -> None:
+        """Remember who puts each item on a queue of this type, and tell `switch` in the code that takes it."""
+        put, get = getattr(queue_type, put_name), getattr(queue_type, get_name)
+        key = f"_firedrill_owners_{self.in_context.name}"
+
+        @wraps(put)
+        def put_owned(queue: Any, item: Any, *args: Any, **kwargs: Any) -> None:
+            owner = self.current()
+            if type(queue) is queue_type and owner is not self.of_process:  # subclasses hold pooled connections
+                vars(queue).setdefault(key, {}).setdefault(id(item), []).append(owner)
+            put(queue, item, *args, **kwargs)
+
+        @wraps(get)
+        def get_owned(queue: Any, *args: Any, **kwargs: Any) -> Any:
+            item = get(queue, *args, **kwargs)
+            if (owners := vars(queue).get(key)) is not None:
+                owner, *later = owners.pop(id(item), [self.of_process])
+                if later:
+                    owners[id(item)] = later
+                switch(owner)
+            return item
+
+        setattr(queue_type, put_name, put_owned)
+        setattr(queue_type, get_name, get_owned)
+
     def follow_jobs(self, pool_type: type, *method_names: str) -> None:
         for name in method_names:
             setattr(pool_type, name, self._handing_on(getattr(pool_type, name)))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 import threading
-from functools import wraps
 from weakref import WeakSet
 
 from firedrill.edge.hooks.link import Link, links
@@ -12,7 +11,6 @@ from firedrill.edge.hooks.ownership import is_ours
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
 _users_threads: WeakSet[threading.Thread] = WeakSet()  # that no agent started, and that have served one
@@ -20,35 +18,11 @@ _serving_all: WeakSet[Any] = WeakSet()  # threads and tasks that are known not t
 
 
 def patch_queue(queue: Any) -> None:
-    _follow(queue.Queue, "put", "get", _switch_thread)
+    links.follow_queue(queue.Queue, "put", "get", _switch_thread)
 
 
 def patch_async_queue(queues: Any) -> None:
-    _follow(queues.Queue, "put_nowait", "get_nowait", _switch_task)
-
-
-def _follow(queue_type: type, put_name: str, get_name: str, switch: Callable[[Link | None], None]) -> None:
-    put, get = getattr(queue_type, put_name), getattr(queue_type, get_name)
-
-    @wraps(put)
-    def put_owned(queue: Any, item: Any, *args: Any, **kwargs: Any) -> None:
-        link = links.current()
-        if type(queue) is queue_type and link is not links.of_process:  # subclasses hold pooled connections
-            vars(queue).setdefault("_firedrill_links", {}).setdefault(id(item), []).append(link)
-        put(queue, item, *args, **kwargs)
-
-    @wraps(get)
-    def get_owned(queue: Any, *args: Any, **kwargs: Any) -> Any:
-        item = get(queue, *args, **kwargs)
-        if (owners := vars(queue).get("_firedrill_links")) is not None:
-            link, *later = owners.pop(id(item), [links.of_process])
-            if later:
-                owners[id(item)] = later
-            switch(link)
-        return item
-
-    setattr(queue_type, put_name, put_owned)
-    setattr(queue_type, get_name, get_owned)
+    links.follow_queue(queues.Queue, "put_nowait", "get_nowait", _switch_task)
 
 
 def _switch_thread(link: Link | None) -> None:
