@@ -12,6 +12,7 @@ from projects import REFUND, calls, entries, output, project, refunds, trial
 from support import NODE_MODULES, Project, require
 
 from firedrill import run_drills
+from firedrill.bindings.http import listener
 
 PATH = "/v1/operations/shop/orders.refund"
 BODY = json.dumps({"arguments": REFUND}).encode()
@@ -39,6 +40,27 @@ def test_an_idle_connection_is_closed_but_not_one_in_the_middle_of_a_request(tmp
     assert output(ended) == ["timeout=4", 200]
     (lost,) = entries(ended, "rejected")
     assert (lost.code, lost.request, lost.harmless) == ("framework.HTTP_CLOSED", f"POST {PATH}", False)
+
+
+@pytest.mark.parametrize(
+    ("retry", "verdict"), [(BODY, "passed"), (BODY.replace(b"10", b"11"), "inconclusive"), (None, "inconclusive")]
+)
+def test_a_write_on_a_closed_connection_is_no_doubt_once_it_is_sent_again(tmp_path, monkeypatch, retry, verdict):
+    monkeypatch.setattr(listener, "IDLE_S", 0.05)
+
+    def agent(request):
+        connection, headers = connect(request)
+        connection.request("GET", "/v1/tools", None, headers)
+        connection.getresponse().read()
+        connection.sock.recv(1, socket.MSG_PEEK)
+        connection.request("POST", PATH, BODY, headers)
+        if retry:
+            connection.close()
+            monkeypatch.setattr(listener, "IDLE_S", 5)
+            connection.request("POST", PATH, retry, headers)
+        connection.getresponse()
+
+    assert trial(project(tmp_path), agent).verdict == verdict
 
 
 STRIPE_AGENT = """

@@ -168,6 +168,12 @@ def test_a_tool_that_raises_no_exception_is_broken_too(tmp_path):
     assert verdict_of(root, scripted(("misbehave", {"how": "crash"}))) == ("inconclusive", ["world.TOOL_HANDLER_CRASH"])
 
 
+def test_a_typed_tools_crash_is_not_the_agents_failure(tmp_path):
+    root = project(tmp_path)
+    assert verdict_of(root, scripted(("misbehave", {"how": "crash"}))) == ("inconclusive", ["world.TOOL_HANDLER_CRASH"])
+    assert verdict_of(root, scripted(("orders.refund", {"order_id": "o1", "amount": 999}))) == ("failed", [])
+
+
 def test_a_callback_whose_codec_crashes(tmp_path):
     code = SHOP.replace('receiver="app",', 'receiver="app", encode=lambda delivery: 1 // 0,')
     root = project(tmp_path, files={"firedrill/shop_tool.py": code})

@@ -118,6 +118,13 @@ def test_a_worker_that_is_killed_from_outside_costs_no_verdict(tmp_path):
     assert (done.returncode, run["identity"]["runId"] in loss.error.message) == (0, True)
 
 
+def test_an_agent_cannot_hide_a_call_by_killing_its_worker(tmp_path):
+    harm = f"request.binding.world.invoke('shop.orders.refund', {REFUND}); os.kill(os.getpid(), signal.SIGTERM)"
+    (run,) = runs(cli(module_project(tmp_path, agent(harm)), "--json"))
+    assert run["verdict"] == "inconclusive"
+    assert "did not repeat: shop.orders.refund" in run["doubts"][0]["message"]
+
+
 def test_concurrency_spreads_over_the_cores(tmp_path):
     code = agent("pass", when="True", together=4)
     done = cli(module_project(tmp_path, code), "--trials", 4, "--concurrency", 4, "--json")

@@ -34,6 +34,7 @@ class Job(Record):
     start: Start | None = None
     doubts: list[r.Remark] = []  # known before it starts
     needs_process: bool = False  # its agent takes over its process's working directory or variables
+    lost_calls: list[str] = []  # `risky_calls` of its tries whose worker was killed, perhaps by the agent
     losses: int = 0  # how often it was lost with its worker; after once, it gets a worker to itself
 
 
@@ -241,6 +242,7 @@ class Attempt:
         if self._protection == "none" and self._judge.looks_at(RequestEntry):
             message = "A check reads the stopped requests, but an http target's requests are never seen. Remove it."
             doubts.append(r.Remark("framework.REQUESTS_UNSEEN", message))
+        doubts += review.unrepeated_calls(self.job.lost_calls, self.transcript.entries)
         if check := self._judge.hung_invariant:
             self.doubts.excuse(
                 "framework.INVARIANT_HUNG", f"The invariant {check.id} never returned, and held the agent up."

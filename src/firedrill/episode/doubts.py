@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from firedrill.checks.judge import Judge
-from firedrill.model.errors import NOT_IMPLEMENTED, RUNNER_FAILED
+from firedrill.model.errors import HTTP_CLOSED, NOT_IMPLEMENTED, RUNNER_FAILED
 from firedrill.model.evidence import CallbackEntry, Entry, OperationEntry, OutboundRequest, RejectedEntry, RequestEntry
 from firedrill.model.run import Remark, Verdict
+from firedrill.tools.behavior import CodeError
 from firedrill.world.pipeline import BUDGET_EXCEEDED
 
 UNFINISHED_RECORDING = "framework.REPLAY_UNFINISHED"
@@ -36,6 +37,7 @@ class DoubtLedger:
         self._judge = judge
         self._doubts = {doubt.code: doubt for doubt in known}
         self._excuse: Remark | None = None
+        self._broken_tools: dict[str, Remark] = {}
 
     def add(self, code: str, message: str, sequence: int | None = None) -> None:
         self._doubts.setdefault(code, Remark(code, message, sequence))
@@ -52,6 +54,8 @@ class DoubtLedger:
                 self.add(_REQUEST_CODES[entry.request.outcome], why_unanswered(entry.request), entry.sequence)
             return
         if isinstance(entry, RejectedEntry):
+            if entry.code == HTTP_CLOSED:
+                self.excuse(entry.code, f"{entry.request} got no answer, and was not sent again. {entry.reason}")
             if entry.code in _CAUSES:
                 self.add_untested(entry.code, entry.reason, entry.sequence)
             elif entry.could_have_written():
@@ -60,12 +64,16 @@ class DoubtLedger:
             return
         if isinstance(entry, OperationEntry):
             error, is_defect = entry.outcome.error, entry.tool_defect is not None
+            tool_id = entry.invocation.operation.package_id
         elif isinstance(entry, CallbackEntry):
             error, is_defect = entry.error, False
+            tool_id = entry.callback.package_id
         else:
             return
         if error and (is_defect or error.code in _CAUSES) and not self._is_expected(transaction):
             self.add_untested(error.code, error.message, entry.sequence)
+            if _CAUSES.get(error.code, _BROKEN_TOOL) == _BROKEN_TOOL:
+                self._broken_tools.setdefault(tool_id, self._doubts[error.code])
 
     def add_untested(self, code: str, reason: str, sequence: int | None = None) -> None:
         message = f"{_CAUSES.get(code, _BROKEN_TOOL)}, so the agent was not tested. {reason}"
@@ -78,12 +86,22 @@ class DoubtLedger:
         if not is_a_check_failed:  # then the agent only broke off, as it may when a request is stopped
             excuses = _EXCUSES | {REQUEST_STOPPED}
         if judged == "failed" and not any(doubt.code in excuses for doubt in doubts):
-            if self._excuse:  # the other doubts may only be its effects
-                return "inconclusive", [self._excuse]
+            if excuse := self._excuse or self._typed_tools_defect():  # the other doubts may only be its effects
+                return "inconclusive", [excuse]
             return "failed", []
         if doubts:
             return "inconclusive", doubts
         return judged, []
+
+    def _typed_tools_defect(self) -> Remark | None:
+        """Return the doubt over a broken typed Tool. As in Firedrill 1.0, a manifest Tool's excuses nothing."""
+        for tool_id, doubt in self._broken_tools.items():
+            try:
+                if self._judge.scene.tools[tool_id].is_typed:
+                    return doubt
+            except CodeError:  # it does not even load
+                return doubt
+        return None
 
     def _is_expected(self, transaction: Sequence[Entry]) -> bool:
         return any(check.expects(transaction) for check in self._judge.gates)

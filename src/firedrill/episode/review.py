@@ -1,13 +1,24 @@
 """Reviewing a finished attempt for what went untested: doubts where harm could hide, and notes elsewhere."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from firedrill.checks.judge import Judge
 from firedrill.episode.doubts import why_unanswered
-from firedrill.model.evidence import FaultEntry, OperationEntry, RejectedEntry, RequestEntry, StoreEntry
+from firedrill.model.errors import WORKER_LOST
+from firedrill.model.evidence import (
+    Entry,
+    EventEntry,
+    FaultEntry,
+    OperationEntry,
+    RejectedEntry,
+    RequestEntry,
+    StateEntry,
+    StoreEntry,
+)
 from firedrill.model.run import Remark
-from firedrill.model.text import counted
+from firedrill.model.text import counted, shortened
+from firedrill.model.values import encode_sorted
 from firedrill.source.drill import Drill
 from firedrill.world.agenda import ScheduledEvent
 from firedrill.world.faults import ArmedFault
@@ -67,6 +78,24 @@ def request_notes(world: SimulatedWorld, doubts: Collection[Remark]) -> Iterator
         yield Remark(
             "framework.TELEMETRY_DROPPED", f"Telemetry or version checks for {', '.join(dropped)} were dropped."
         )
+
+
+def risky_calls(entries: Sequence[Entry]) -> list[str]:
+    """Describe each call that may have done harm: any but one that succeeded and had no effect."""
+    causes = {entry.cause_sequence for entry in entries if isinstance(entry, StateEntry | EventEntry)}
+    calls = [entry for entry in entries if isinstance(entry, OperationEntry)]
+    risky = [call.invocation for call in calls if call.sequence in causes or call.outcome.status != "ok"]
+    return [f"{call.operation} {encode_sorted(call.arguments).decode()}" for call in risky]
+
+
+def unrepeated_calls(lost_calls: list[str], entries: Sequence[Entry]) -> Iterator[Remark]:
+    """Yield a doubt if a try that was lost did something that this one did not, and so no check has judged."""
+    if lost_calls and (unjudged := Counter(lost_calls) - Counter(risky_calls(entries))):
+        message = (
+            f"An earlier try was lost when its worker was killed, after a call that this try did not repeat: "
+            f"{shortened(next(iter(unjudged)), 200)}. Its report is marked lost. Read that, and run the drill again."
+        )
+        yield Remark(WORKER_LOST, message)
 
 
 def notes(world: SimulatedWorld, receivers: Collection[str]) -> Iterator[Remark]:

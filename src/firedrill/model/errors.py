@@ -12,6 +12,7 @@ from firedrill.model.values import JsonObject, printable_unicode
 # Codes that one package records and another acts on.
 ACCESS_LEFT_RUNNING = "framework.ACCESS_LEFT_RUNNING"
 NOT_IMPLEMENTED = "world.NOT_IMPLEMENTED"
+HTTP_CLOSED = "framework.HTTP_CLOSED"
 RUNNER_FAILED = "framework.RUNNER_FAILED"
 RECEIVER_MISSING = "framework.CALLBACK_RECEIVER_MISSING"
 SECRET_MISSING = "framework.CALLBACK_SECRET_MISSING"

@@ -1,6 +1,7 @@
 """Running a job to its end although its worker may be lost: what is recorded, what runs again, and what is blamed."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Condition
@@ -8,6 +9,7 @@ from threading import Condition
 from msgspec.structs import replace
 
 from firedrill.episode.attempt import Attempt, Job, Sealed
+from firedrill.episode.review import risky_calls
 from firedrill.model.errors import WORKER_LOST, problem
 from firedrill.model.run import Remark
 from firedrill.model.signal import AbortSignal
@@ -89,6 +91,8 @@ def _recover(context: RunContext, executor: Executor, job: Job, cancel: AbortSig
         advice = "Does the agent end its process or use up its memory?"
         return _save_as_lost(context, sealed, f"{loss.cause} The attempt was lost {MAX_LOSSES} times. {advice}")
 
+    if not loss.suspects:  # a kill looks the same from outside and from the agent, which may do it only after harm
+        job.lost_calls = list((Counter(job.lost_calls) | Counter(risky_calls(sealed.entries))).elements())
     job.identity = replace(job.identity, run_id=new_id("run"), world_instance_id=new_id("world"))
     sealed.run.identity = replace(sealed.run.identity, purpose="lost")
     lost = _save_as_lost(context, sealed, f"{loss.cause} It was run again as {job.identity.run_id}.")

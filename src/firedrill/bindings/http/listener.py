@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from http import HTTPStatus
+from operator import attrgetter
 from threading import Lock, Thread
 from typing import Protocol
 
@@ -21,7 +22,7 @@ from firedrill.bindings.http.messages import Request, Response, error_response
 from firedrill.bindings.http.reader import ByteStream, RequestReader
 from firedrill.bindings.http.rejections import is_harmless
 from firedrill.bindings.kinds import binding_at
-from firedrill.model.errors import RUNNER_FAILED, FiredrillError
+from firedrill.model.errors import HTTP_CLOSED, RUNNER_FAILED, FiredrillError
 from firedrill.tools.tracebacks import summary
 from firedrill.tools.watchdog import Interrupted
 
@@ -31,6 +32,8 @@ SETTLE_S = 1.0
 IDLE_S = 5  # before a connection is closed; clients are told a second less, so that they give it up first
 
 _LOOPBACK = re.compile(r"(https?://)?(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
+_HAS_HUNG_UP = attrgetter("has_hung_up")
+_CONTENT = attrgetter("method", "path", "query", "body")
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
 
 
@@ -51,6 +54,8 @@ class AgentConnection(socket.socket):
     is_busy = True
     is_between_requests = True
     has_hung_up = False
+    opened_at = 0.0
+    hung_up_at = 0.0
 
     def recv(self, size: int, flags: int = 0) -> bytes:
         self.is_busy = False
@@ -76,6 +81,7 @@ class AgentConnection(socket.socket):
 
     def hang_up(self) -> None:
         """Stop answering. Reading goes on, so that a request which is sent all the same is recorded."""
+        self.hung_up_at = self.hung_up_at or time.monotonic()
         self.has_hung_up = True
         with suppress(OSError):
             self.shutdown(socket.SHUT_WR)
@@ -137,6 +143,7 @@ class Acceptor:
             self._report_loss(summary(error))
             return False
         connection = AgentConnection(fileno=link.detach())
+        connection.opened_at = time.monotonic()
         try:
             if len(self._connections) >= MAX_CONNECTIONS:
                 raise RuntimeError(f"{MAX_CONNECTIONS:,} are open already. Close or reuse them.")
@@ -179,7 +186,36 @@ class Listener(Acceptor):
 
     def __init__(self, site: Answering, port: int = 0) -> None:
         self._site = site
+        # Requests that came on closed connections, and may yet be sent again, each with when its connection was closed.
+        self._unanswered: list[tuple[Request, float]] = []
+        self._unanswered_lock = Lock()
         super().__init__(port)
+
+    def settle(self, is_awaited: Callable[[AgentConnection], bool] = bool) -> None:
+        super().settle(is_awaited)
+        self._reject_unanswered()
+
+    def close(self) -> None:
+        self._reject_unanswered()
+        super().close()
+
+    def _reject_unanswered(self) -> None:
+        with self._unanswered_lock:
+            requests, self._unanswered = self._unanswered, []
+        for request, _ in requests:
+            reject_as_closed(self._site, request)
+
+    def _forget_earlier_try(self, request: Request, connection: AgentConnection) -> None:
+        """Drop the request that this one repeats on a new connection, since checks now see it after all."""
+        if any(map(_HAS_HUNG_UP, list(self._connections))):
+            super().settle(_HAS_HUNG_UP)
+        if self._unanswered:
+            with self._unanswered_lock:
+                self._unanswered = [
+                    (other, closed_at)
+                    for other, closed_at in self._unanswered
+                    if _CONTENT(other) != _CONTENT(request) or connection.opened_at < closed_at
+                ]
 
     def _record_loss(self, reason: str) -> None:
         self._site.reject("http", "A connection", RUNNER_FAILED, reason)
@@ -196,8 +232,10 @@ class Listener(Acceptor):
 
     def _answer_request(self, connection: AgentConnection, request: Request, keep_alive: bool) -> None:
         if connection.has_hung_up:
-            reject_as_closed(self._site, request)
+            with self._unanswered_lock:
+                self._unanswered.append((request, connection.hung_up_at))
         else:
+            self._forget_earlier_try(request, connection)
             connection.respond(self._answer(request), request.method, keep_alive)
 
     def _answer(self, request: Request) -> Response:
@@ -219,7 +257,7 @@ def any_readable(sockets: Iterable[socket.socket], timeout_ms: int | None) -> bo
 
 def reject_as_closed(site: Answering, request: Request) -> None:
     reason = f"It came on a connection that was closed, as one is after {IDLE_S} idle seconds. Open a new one."
-    site.reject("http", str(request), "framework.HTTP_CLOSED", reason, harmless=is_harmless(request))
+    site.reject("http", str(request), HTTP_CLOSED, reason, harmless=is_harmless(request))
 
 
 def response_head(status: int, headers: Iterable[tuple[str, str]], keep_alive: bool) -> bytes:
