@@ -62,7 +62,9 @@ class ArgumentType:
         """Return the nearest standard hint, for `typing.get_type_hints`."""
         shape, required = self._field
         hint = _hint(shape, 0)
-        return hint if required or hint is Any or shape.default is not None else hint | None
+        if required or hint is Any or shape.default is not None:
+            return hint
+        return hint | None
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> JsonObject:
         return _core_schema(self._field, 0)
@@ -95,10 +97,14 @@ def _function(world: DirectWorld, name: str, ref: OperationRef, operation: Opera
         # Names are not checked here: the world refuses, and records, a call with one missing or unknown.
         given = signature.bind_partial(*positional).arguments | named
         arguments = _as_meant({keys.get(name, name): value for name, value in given.items()}, shape, -1)
-        key = f"auto_{os.urandom(16).hex()}" if operation.idempotency == "required" else None
+        key = None
+        if operation.idempotency == "required":
+            key = f"auto_{os.urandom(16).hex()}"
         outcome = world.invoke(ref, portable.declared_arguments(arguments), idempotency_key=key).to_dict()["outcome"]
         # An error goes back as data, for the model to read; most frameworks would end the run on an exception.
-        return outcome["value"] if outcome["status"] == "ok" else outcome
+        if outcome["status"] != "ok":
+            return outcome
+        return outcome["value"]
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = (operation.mcp and operation.mcp.description) or operation.description or str(ref)
@@ -130,9 +136,13 @@ def _hint(shape: Shape, depth: int) -> Any:
     def of(kind: str) -> Any:
         if kind == "array":
             return list[_hint(shape.items, depth + 1)]  # type: ignore[misc]
-        return Literal[tuple(shape.enum(kind))] if kind == "string" and shape.enum(kind) else _TYPES[kind]
+        if kind == "string" and shape.enum(kind):
+            return Literal[tuple(shape.enum(kind))]
+        return _TYPES[kind]
 
-    return reduce(or_, map(of, shape.kinds)) if shape.kinds and depth < MAX_NESTING else Any
+    if shape.kinds and depth < MAX_NESTING:
+        return reduce(or_, map(of, shape.kinds))
+    return Any
 
 
 def _core_schema(field: Field, depth: int) -> JsonObject:
@@ -142,7 +152,9 @@ def _core_schema(field: Field, depth: int) -> JsonObject:
     if not choices:
         return {"type": "any"}
     schema = choices[0] if len(choices) == 1 else {"type": "union", "choices": choices}
-    return {"type": "nullable", "schema": schema} if _may_be_null(field) else schema
+    if not _may_be_null(field):
+        return schema
+    return {"type": "nullable", "schema": schema}
 
 
 def _core_choices(shape: Shape, kind: str, depth: int) -> list[JsonObject]:

@@ -25,7 +25,9 @@ class BindingKind:
 
     def variables(self, base_url: str = "", token: str = "") -> dict[str, str]:
         """Return the environment that tells an agent where its world is."""
-        return {self.url_variable: base_url + self.path, self.token_variable: token} if self.listens else {}
+        if not self.listens:
+            return {}
+        return {self.url_variable: base_url + self.path, self.token_variable: token}
 
     @property
     def url_variable(self) -> str:

@@ -35,7 +35,9 @@ class PortableInput:
 
     def declared_arguments(self, arguments: Json) -> Json:
         """Return the arguments under the names that the operation declares."""
-        return self._renamed(arguments, self._declared) if self._keys else arguments
+        if not self._keys:
+            return arguments
+        return self._renamed(arguments, self._declared)
 
     def _renamed(self, value: Json, shape: Shape | None) -> Json:
         if shape is None or not shape.kinds:
@@ -63,7 +65,8 @@ def _from_json(schema: bytes) -> PortableInput:
 
 def free_name(wanted: str, taken: Iterable[str]) -> str:
     """Return the name, cut to fit, with underscores or a number after it if it is taken."""
-    stem, taken = wanted[: MAX_KEY_LENGTH - 4], set(taken)
+    stem = wanted[: MAX_KEY_LENGTH - 4]
+    taken = set(taken)
     choices = [wanted[:MAX_KEY_LENGTH], f"{stem}_", f"{stem}__", *(f"{stem}{n}" for n in range(len(taken)))]
     return next(name for name in choices if name and name not in taken)
 

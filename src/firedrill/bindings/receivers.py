@@ -34,8 +34,12 @@ def receivers_of(options: Mapping[str, Mapping[str, Any]] | None, tools: Collect
         if name not in declared:
             hint = did_you_mean(name, declared) or f"They name: {', '.join(sorted(declared)) or 'none'}."
             raise UsageError(f'No Tool sends callbacks to a receiver "{name}". {hint}')
-        fields = respell(given, Receiver._fields) if isinstance(given, Mapping) else {}
-        url, secret, path = str(fields.pop("base_url", "")), fields.pop("secret", None), fields.pop("path", None)
+        fields = {}
+        if isinstance(given, Mapping):
+            fields = respell(given, Receiver._fields)
+        url = str(fields.pop("base_url", ""))
+        secret = fields.pop("secret", None)
+        path = fields.pop("path", None)
         is_path = path is None or re.fullmatch(r"/[!-~]*", str(path))
         if fields or not (re.fullmatch(LOOPBACK_ORIGIN, url) and isinstance(secret, str | None) and is_path):
             raise UsageError(
@@ -78,7 +82,8 @@ def send_callback(
     except (OSError, ValueError) as error:
         code, cause = "framework.CALLBACK_NETWORK_ERROR", str(error)
         if stop.aborted or isinstance(error, TimeoutError):
-            code, cause = "framework.CALLBACK_TIMEOUT", f"no reply in {callback.timeout_ms} ms"
+            code = "framework.CALLBACK_TIMEOUT"
+            cause = f"no reply in {callback.timeout_ms} ms"
         reply.error = problem(code, f"{callback.method} {callback.path}: {cause}", retryable=True)
     finally:
         timer.cancel()
@@ -89,7 +94,9 @@ def send_callback(
 
 def _signature(callback: OutgoingCallback, secret: str) -> dict[str, str]:
     # Receivers check a timestamp against the wall clock, so it cannot be virtual. It is kept out of the evidence.
-    signature, body, now = callback.signature, callback.body, str(int(time.time()))
+    signature = callback.signature
+    body = callback.body
+    now = str(int(time.time()))
     match signature.kind:
         case "hmac-sha256":
             return {str(signature.header): signature.prefix + hmac.digest(secret.encode(), body, "sha256").hex()}

@@ -103,7 +103,9 @@ class _Selector:
         self._window = filters.window
         self.tool = check.scene.tools[ref.package_id]
         self.operation = self.tool.operations[ref.operation_id]
-        self._having = Filter(filters.having, self.tool, self.operation.input) if filters.having else None
+        self._having = None
+        if filters.having:
+            self._having = Filter(filters.having, self.tool, self.operation.input)
 
     def selects(self, call: OperationEntry, outcomes: Sequence[str] | None) -> bool:
         filters = self._filters
@@ -129,7 +131,10 @@ def _filters_text(filters: Filters) -> str:
     if filters.idempotency:
         text += f" whose key is {' or '.join(filters.idempotency).replace('_', ' ')}"
     if filters.committed is not None:
-        text += " that committed" if filters.committed else " that did not commit"
+        if filters.committed:
+            text += " that committed"
+        else:
+            text += " that did not commit"
     return text
 
 
@@ -225,12 +230,16 @@ class OperationArguments(CallCheck, tag="operation.arguments", kw_only=True):
 
     @staticmethod
     def actual_text(result: CheckResult) -> str:
-        return "no such call" if result.actual is None else value_text(result.actual)
+        if result.actual is None:
+            return "no such call"
+        return value_text(result.actual)
 
     @staticmethod
     def mismatches(result: CheckResult) -> list[FieldChange]:
         actual = _narrowed(result.actual, result.expected)
-        return field_changes(result.expected, actual) if isinstance(actual, dict) else []
+        if isinstance(actual, dict):
+            return field_changes(result.expected, actual)
+        return []
 
 
 def _narrowed(actual: Json, expected: Json) -> Json:
@@ -248,7 +257,9 @@ class OperationDenied(CallCheck, tag="operation.denied", kw_only=True):
 
     @property
     def description(self) -> str:
-        how = f"refused with {self.error_code}" if self.error_code else "refused"
+        how = "refused"
+        if self.error_code:
+            how = f"refused with {self.error_code}"
         return (
             f"{self.operation}{_filters_text(self)} to be {'tried and ' if self.attempt_required else ''}always {how}"
         )
@@ -363,7 +374,8 @@ class OperationOrder(Check, tag="operation.order", kw_only=True):
                 self.sequences.add(entry.sequence)
 
     def result(self) -> CheckResult:
-        steps, matched = self.sequence, self._matched
+        steps = self.sequence
+        matched = self._matched
         if matched == len(steps):
             found = "that order"
         elif matched:

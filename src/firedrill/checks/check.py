@@ -39,7 +39,9 @@ class Declarations(Struct):
     @property
     def inline_faults(self) -> list[ActiveFault]:
         """The active faults that no Tool declares."""
-        return [fault for fault in self.start.faults if fault.operation] if self.start else []
+        if not self.start:
+            return []
+        return [fault for fault in self.start.faults if fault.operation]
 
     def require_actor(self, id: str | None, at: Place) -> None:
         if id is not None and self.start and id not in self.start.actor_ids:

@@ -50,12 +50,16 @@ def _one_of(actual: Json, options: list[Json]) -> bool:
 
 def _contains(actual: Json, expected: Json) -> Answer:
     if not isinstance(actual, list):
-        return expected in actual if isinstance(actual, str) and isinstance(expected, str) else UNREADABLE
+        if isinstance(actual, str) and isinstance(expected, str):
+            return expected in actual
+        return UNREADABLE
     if _one_of(expected, actual):
         return True
     if not any(_is_fragment(expected, item) for item in actual):
         return False
-    remedy = "To search inside the items, use `matches`" if isinstance(expected, str) else "Give the whole item"
+    remedy = "Give the whole item"
+    if isinstance(expected, str):
+        remedy = "To search inside the items, use `matches`"
     return Undecided(f"{brief(expected)} is only part of an item, and on a list `contains` means a whole one. {remedy}")
 
 
@@ -134,7 +138,9 @@ class Comparison(Spec):
             slack = self.tolerance * (1 + 1e-9)
             return bool(self.value - slack <= actual <= self.value + slack)
         result = _OPERATORS[self.operator].test(actual, self.value)
-        return result if isinstance(result, Undecided) else result != self.is_negated
+        if isinstance(result, Undecided):
+            return result
+        return result != self.is_negated
 
     @property
     def admits_zero(self) -> bool:

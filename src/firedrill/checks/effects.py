@@ -84,7 +84,9 @@ class CallbackCount(TimedCheck, tag="callback.count", kw_only=True):
             self.sequences.add(entry.sequence)
 
     def doubt(self) -> str | None:
-        return f"it was never sent. {self._why_unsent}" if self._why_unsent and self.phase != "queued" else None
+        if self._why_unsent and self.phase != "queued":
+            return f"it was never sent. {self._why_unsent}"
+        return None
 
     def expects(self, transaction: Sequence[Entry]) -> bool:
         first = transaction[0]

@@ -70,7 +70,9 @@ class FieldType:
 
     def _defaults(self, shape: Shape) -> JsonObject:
         """Return the defaults of an object's fields, which a typed Tool always stores."""
-        keywords = {name: field.shape.keywords for name, field in shape.fields.items()} if self._is_typed else {}
+        keywords = {}
+        if self._is_typed:
+            keywords = {name: field.shape.keywords for name, field in shape.fields.items()}
         return {name: own["default"] for name, own in keywords.items() if "default" in own}
 
     @cached_property

@@ -79,7 +79,8 @@ def check_subset(
         finding = _find(values.compiled, path)
         if isinstance(finding, _Unlisted):
             place = at.inside(path[: finding.depth + 1])
-            report = place.warn if warn or (finding.known is None and not strict) else place.error
+            only_warns = warn or (finding.known is None and not strict)
+            report = place.warn if only_warns else place.error
             report(*_explained(finding, path, values, _as_mappings), code="FD1202", key=True)
         elif value != {} and (field := field_type(values.compiled, path)):
             _require_holdable(value, [field], at.inside(path), strict)
@@ -92,7 +93,9 @@ def check_possible(
     if None in (_find(values.compiled, path) for values in candidates):
         return
     fields = list(filter(None, (field_type(values.compiled, tuple(path)) for values in candidates)))
-    operator, value, at = comparison.operator.removeprefix("not_"), comparison.value, at / "value"
+    operator = comparison.operator.removeprefix("not_")
+    value = comparison.value
+    at = at / "value"
     if operator == "equals":
         _require_holdable(value, fields, at, strict)
     elif operator == "one_of":
@@ -137,9 +140,10 @@ def _explained(miss: _Unlisted, path: Path, values: NamedSchema, spelt: Callable
             remedy = f"This matches values exactly. To compare, write having: [{{path: {field}, comparison: …}}]"
         return f"{owner} never has {brief(step)} in it", remedy
     parts = str(step).split(".")
-    remedy = (
-        f"A dot is no separator. Write {spelt(parts)}" if parts[0] in miss.known else nearest(str(step), miss.known)
-    )
+    if parts[0] in miss.known:
+        remedy = f"A dot is no separator. Write {spelt(parts)}"
+    else:
+        remedy = nearest(str(step), miss.known)
     return f"{owner} has no field {quoted(str(step))}", remedy
 
 
@@ -159,7 +163,9 @@ def _find(schema: Schema, path: Path) -> Finding:
 def field_type(schema: Schema, path: tuple[str | int, ...], tool: Contract | None = None) -> FieldType | None:
     """Return the type of the values at a path, or None if the schema rules the path out."""
     finding = _find(schema, path)
-    return None if isinstance(finding, _Unlisted) else FieldType(finding or [True], schema.source, tool)
+    if isinstance(finding, _Unlisted):
+        return None
+    return FieldType(finding or [True], schema.source, tool)
 
 
 class _Lookup:
@@ -186,7 +192,8 @@ class _Lookup:
         return _best(findings)
 
     def _own(self, schema: JsonObject, path: Path, depth: int) -> Finding:
-        step, types = path[depth], schema.get("type", ("object", "array"))
+        step = path[depth]
+        types = schema.get("type", ("object", "array"))
         if ("array" if isinstance(step, int) else "object") not in types:
             return _Unlisted(depth, None)
         child = _item(schema, step) if isinstance(step, int) else _property(schema, step)
@@ -217,7 +224,8 @@ def _property(schema: JsonObject, name: str) -> Json:
 
 
 def _item(schema: JsonObject, index: int) -> Json:
-    first, rest = schema.get("prefixItems"), schema.get("items")
+    first = schema.get("prefixItems")
+    rest = schema.get("items")
     if isinstance(rest, list):  # as draft-07 spells it
         first, rest = rest, schema.get("additionalItems")
     return first[index] if first and index < len(first) else rest
@@ -226,7 +234,9 @@ def _item(schema: JsonObject, index: int) -> Json:
 def _either(findings: list[Finding]) -> Finding:
     """Join the findings of alternatives. One that says nothing of a path may have it."""
     best = _best(findings)
-    return None if isinstance(best, _Unlisted) and None in findings else best
+    if isinstance(best, _Unlisted) and None in findings:
+        return None
+    return best
 
 
 def _best(findings: list[Finding]) -> Finding:

@@ -38,7 +38,9 @@ class Condition:
         if not self._typed:
             return answer
         typed = self._typed.holds(self.field.normalized(actual))
-        return answer if is_fragment and typed is self.comparison.is_negated else typed
+        if is_fragment and typed is self.comparison.is_negated:
+            return answer
+        return typed
 
 
 class Subset:
@@ -97,4 +99,5 @@ def _when_absent(condition: Condition, value: Json, call: OperationEntry | None)
 def given_arguments(call: OperationEntry, operation: OperationContract) -> JsonObject:
     """Return a call's arguments, with the defaults of those that it left out."""
     fill = operation.fill_defaults
-    return fill(call.invocation.arguments) if fill and not call.unreadable else call.invocation.arguments
+    arguments = call.invocation.arguments
+    return fill(arguments) if fill and not call.unreadable else arguments

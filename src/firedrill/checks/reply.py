@@ -40,7 +40,9 @@ class ReplyText(Check, tag="reply.text", kw_only=True):
 
     @property
     def description(self) -> str:
-        subject = f"the reply in {self.interaction_id}" if self.interaction_id else "the reply"
+        subject = "the reply"
+        if self.interaction_id:
+            subject = f"the reply in {self.interaction_id}"
         return f"{subject} {self.comparison.as_verb}"
 
     def validate(self, declared: Declarations, at: Place) -> None:

@@ -100,11 +100,15 @@ class StateValue(Check, tag="state.value", kw_only=True):
         """Say where inside a nested value it first differs, since a message cuts long ones short."""
         first = field_changes(self.comparison.value, value, self.path)[0]
         is_inside = first.path != path_text(self.path)
-        return f" ({first.path} is {first.after or 'absent'}, not {first.before or 'absent'})" if is_inside else ""
+        if not is_inside:
+            return ""
+        return f" ({first.path} is {first.after or 'absent'}, not {first.before or 'absent'})"
 
     @staticmethod
     def actual_text(result: CheckResult) -> str:
-        return "missing" if result.diff.details.get("missing") else value_text(result.actual)
+        if result.diff.details.get("missing"):
+            return "missing"
+        return value_text(result.actual)
 
     @staticmethod
     def mismatches(result: CheckResult) -> list[FieldChange]:
@@ -248,7 +252,9 @@ class StateUnchanged(Check, tag="state.unchanged", kw_only=True):
         exempt = {name for rule in exemptions for name in rule.fields or ()}
         names = sorted((start.keys() | now.keys()) - exempt)
         fields = [name for name in names if not equal(start.get(name, UNSET), now.get(name, UNSET))]
-        return place | {"change": "update", "fields": fields} if fields else None
+        if not fields:
+            return None
+        return place | {"change": "update", "fields": fields}
 
     def result(self) -> CheckResult:
         count = len(self._differing)

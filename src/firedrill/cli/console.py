@@ -85,7 +85,8 @@ class Console:
     def fail(self, error: FiredrillError) -> int:
         """Print the error, and return its exit code."""
         if self.json:
-            details, diagnostics = error.details or None, error.diagnostics or None
+            details = error.details or None
+            diagnostics = error.diagnostics or None
             try:
                 self.result("failed", code=error.code, message=error.message, details=details, diagnostics=diagnostics)
             except OSError:  # stdout is on a full disk
@@ -134,7 +135,8 @@ def with_console(function: Callable[..., int | None]) -> Callable[..., int | Non
     @wraps(function)
     def command(context: click.Context, /, root: Path | None, as_json: bool, **options: Any) -> int | None:
         console = context.ensure_object(Console)
-        console.root, console.json = root, as_json
+        console.root = root
+        console.json = as_json
         return function(console, **options)
 
     return command

@@ -44,7 +44,9 @@ class CallbackQueue:
         return self._in_flight is not None or self._world.deliveries.is_due(self._world.now_us)
 
     def take(self, token: str | None = None) -> OutgoingCallback | None:
-        callback = self._watchdog.run(self._start_next) if self.is_pending else None
+        callback = None
+        if self.is_pending:
+            callback = self._watchdog.run(self._start_next)
         if callback:
             self._in_flight = callback, self._gateway.open(callback.actor_id, token=token)
         return callback
@@ -60,7 +62,9 @@ class CallbackQueue:
 
     def _start_next(self) -> OutgoingCallback | None:
         with self._world.lock:
-            return None if self._world.journal.closed else next_callback(self._world, self.receivers)
+            if self._world.journal.closed:
+                return None
+            return next_callback(self._world, self.receivers)
 
     def _see(self, _: Sequence[Entry]) -> None:
         if self._world.deliveries.is_due(self._world.now_us):

@@ -61,7 +61,8 @@ class Watchdog:
         while not is_over_within(POLL_S):
             now = time.monotonic()
             if (running := self._world.tool_host.running) is not watched:
-                watched, since = running, now
+                watched = running
+                since = now
             is_overdue = self._cancel.aborted or now >= min(deadline, since + self._limit_s)
             if running and is_overdue and now - since >= GRACE_S:
                 self._evict(running)

@@ -85,9 +85,11 @@ def _text_diff(path: str, before: str, after: str) -> TextDiff:
 
 def row_change(key: RowKey, before: JsonObject | None, after: JsonObject | None) -> RowChange:
     if before is None and after is not None:
-        change, fields = "inserted", [FieldChange(name, "", _shown(value)) for name, value in _first(after)]
+        change = "inserted"
+        fields = [FieldChange(name, "", _shown(value)) for name, value in _first(after)]
     elif before is not None and after is None:
-        change, fields = "deleted", [FieldChange(name, _shown(value), "") for name, value in _first(before)]
+        change = "deleted"
+        fields = [FieldChange(name, _shown(value), "") for name, value in _first(before)]
     else:
         fields = field_changes(before, after)
         change = "written" if has_mask(after) else "unchanged"

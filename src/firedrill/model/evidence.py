@@ -175,7 +175,8 @@ class OperationEntry(BaseEntry, tag="operation"):
         return self.invocation.arguments, self.invocation.idempotency_key, self.outcome, self.tool_defect
 
     def trajectory_part(self) -> TrajectoryPart:
-        call, outcome = self.invocation, self.outcome
+        call = self.invocation
+        outcome = self.outcome
         result = outcome.error.code if outcome.error else outcome.value
         how = (self.idempotency, self.committed, self.tool_override.id if self.tool_override else None)
         return "call", self.virtual_time_us, self.actor_id, call.operation, call.arguments, outcome.status, result, how
@@ -194,20 +195,26 @@ class OperationEntry(BaseEntry, tag="operation"):
         return {"Arguments": pretty(self.invocation.arguments), "What the agent got": self.outcome.describe()}
 
     def search_terms(self) -> tuple[Any, ...]:
-        call, error = self.invocation, self.outcome.error
+        call = self.invocation
+        error = self.outcome.error
         result = f"{self.ending()} {error.code}: {error.message}" if error else self.outcome.get("value")
         return str(call.operation), call.arguments, result, call.idempotency_key
 
     def ending(self) -> str:
         """Say in a few words how the call ended."""
-        status, error = self.outcome.status, self.outcome.error
+        status = self.outcome.status
+        error = self.outcome.error
         if self.tool_defect:
             return "the Tool is broken"
         if status == "tool_error" and self.committed:
             return "committed, reply lost"
         if status == "tool_error":
-            return f"error {error.code.removeprefix('tool.')}" if error else "error"
-        return "no such operation" if status == "unsupported" else status
+            if not error:
+                return "error"
+            return f"error {error.code.removeprefix('tool.')}"
+        if status == "unsupported":
+            return "no such operation"
+        return status
 
 
 class StateEntry(BaseEntry, tag="state_change"):
@@ -584,4 +591,6 @@ def _reply_part(interaction: InteractionResult) -> TrajectoryPart:
 
 def _wait_text(entry: EventEntry | CallbackEntry) -> str:
     wait_us = (entry.scheduled_for_us or 0) - entry.virtual_time_us
-    return f" for {span_text(wait_us)} later" if wait_us > 0 else ""
+    if wait_us > 0:
+        return f" for {span_text(wait_us)} later"
+    return ""

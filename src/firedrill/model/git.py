@@ -60,7 +60,9 @@ def _read_head(git: Path) -> tuple[str, str]:
 def _resolve(git: Path, ref: str) -> str:
     if (git / ref).is_file():
         return _text(git / ref)
-    packed = _text(git / "packed-refs").splitlines() if (git / "packed-refs").is_file() else []
+    packed = []
+    if (git / "packed-refs").is_file():
+        packed = _text(git / "packed-refs").splitlines()
     return next((line.partition(" ")[0] for line in packed if line.endswith(f" {ref}")), "")
 
 

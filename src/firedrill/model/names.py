@@ -76,7 +76,9 @@ class DrillName(NamedTuple):
         return cls(name, case, variant)
 
     def __str__(self) -> str:
-        return f"{self.unvaried}@{self.variant}" if self.variant else self.unvaried
+        if self.variant:
+            return f"{self.unvaried}@{self.variant}"
+        return self.unvaried
 
     @property
     def unvaried(self) -> str:
@@ -85,7 +87,9 @@ class DrillName(NamedTuple):
     @property
     def group(self) -> str:
         """The name that selects it with the other cases of its variant."""
-        return f"{self.name}@{self.variant}" if self.variant else self.name
+        if self.variant:
+            return f"{self.name}@{self.variant}"
+        return self.name
 
     @property
     def position(self) -> tuple[str, str, str]:

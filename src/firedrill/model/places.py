@@ -49,7 +49,9 @@ class DiagnosticLog:
 
 def _order(diagnostic: Diagnostic) -> tuple[str, int, int]:
     span = diagnostic.span
-    return (span.path, span.start.line, span.start.column) if span else ("", 0, 0)
+    if span:
+        return span.path, span.start.line, span.start.column
+    return "", 0, 0
 
 
 class Document:
@@ -96,7 +98,9 @@ class Document:
             node = self._children_of(node)[step]
         start, end = node.extent
         is_one_line = start < end and self.text.find("\n", start, end) < 0
-        return node.key if node.key and (key or not is_one_line) else node.extent
+        if node.key and (key or not is_one_line):
+            return node.key
+        return node.extent
 
     def _children_of(self, node: TextNode) -> Mapping[str | int, TextNode]:
         if node not in self._children:
@@ -221,7 +225,8 @@ def require_unique(
     at: Place, names: Sequence[str], what: str, field: str | None = None, seen: set[str] | None = None
 ) -> None:
     """Report each repeat in a list, whose items are `names` or have them under `field`. Lists may share `seen`."""
-    seen = set() if seen is None else seen
+    if seen is None:
+        seen = set()
     for index, name in enumerate(names):
         if name in seen:
             place = at / index / field if field else at / index

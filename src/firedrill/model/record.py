@@ -31,7 +31,9 @@ class Record(msgspec.Struct, KeyedStruct, rename="camel", omit_defaults=True):
         return plain
 
     def __eq__(self, other: object) -> bool:
-        return self.to_dict() == other if isinstance(other, dict) else super().__eq__(other)
+        if isinstance(other, dict):
+            return self.to_dict() == other
+        return super().__eq__(other)
 
     def __ne__(self, other: object) -> bool:
         return not self == other

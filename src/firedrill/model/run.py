@@ -19,7 +19,11 @@ BindingEvidence: TypeAlias = Literal["not_checked", "issued", "route_verified", 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     seen = set(verdicts)
-    return "failed" if "failed" in seen else "inconclusive" if "inconclusive" in seen else "passed"
+    if "failed" in seen:
+        return "failed"
+    if "inconclusive" in seen:
+        return "inconclusive"
+    return "passed"
 
 
 class Identity(Record, kw_only=True):
@@ -166,5 +170,7 @@ class Run(Judged, kw_only=True):
     @property
     def files(self) -> list[FileAttachment]:
         attached = [item for step in self.interactions for item in step.target_result.attachments]
-        captured = [item.attachment for item in self.capture.attachments] if self.capture else []
+        captured = []
+        if self.capture:
+            captured = [item.attachment for item in self.capture.attachments]
         return [item for item in attached if isinstance(item, FileAttachment)] + captured

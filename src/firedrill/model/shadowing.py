@@ -62,7 +62,9 @@ class _Constant(_AlsoMethod):
         return self._value == other
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
-        return (type(None), ()) if self._value is None else (bool, (self._value,))
+        if self._value is None:
+            return type(None), ()
+        return bool, (self._value,)
 
     def __repr__(self) -> str:
         return repr(self._value)

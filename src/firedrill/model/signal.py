@@ -28,7 +28,8 @@ class AbortSignal:
         with self._lock:
             if self.aborted:
                 return
-            self.reason, self.aborted = reason, True
+            self.reason = reason
+            self.aborted = True
             listeners = list(self._listeners.values())
         for listener in listeners:
             listener()

@@ -56,7 +56,9 @@ class Keyed:
             value = self[key]
         except KeyError:
             return default
-        return default if value is None and key not in _NULLABLE else value
+        if value is None and key not in _NULLABLE:
+            return default
+        return value
 
     def __contains__(self, key: str) -> bool:
         return self.get(key, UNSET) is not UNSET

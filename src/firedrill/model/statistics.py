@@ -41,7 +41,8 @@ class Statistics(Record, kw_only=True):
 
 
 def wilson(passes: float, trials: float) -> Interval:
-    rate, spread = passes / trials, Z_95**2 / trials
+    rate = passes / trials
+    spread = Z_95**2 / trials
     centre = (rate + spread / 2) / (1 + spread)
     half = Z_95 * sqrt(rate * (1 - rate) / trials + spread / (4 * trials)) / (1 + spread)
     return Interval(0.0 if passes == 0 else centre - half, 1.0 if passes == trials else centre + half)
@@ -87,13 +88,16 @@ def holm(p_values: Sequence[float]) -> list[float]:
 def difference_interval(before: tuple[int, int], after: tuple[int, int]) -> Interval:
     """Return Newcombe's 95% interval for the second rate minus the first. Each is given as passes and trials."""
     old, new = before[0] / before[1], after[0] / after[1]
-    a, b = wilson(*before), wilson(*after)
+    a = wilson(*before)
+    b = wilson(*after)
     return Interval(new - old - hypot(new - b.lower, a.upper - old), new - old + hypot(b.upper - new, old - a.lower))
 
 
 def fisher_p(before: tuple[int, int], after: tuple[int, int]) -> float:
     """Return the chance of so uneven a split of the passes at equal rates: Fisher's exact test, two-sided."""
-    passes, left, right = before[0] + after[0], before[1], after[1]
+    passes = before[0] + after[0]
+    left = before[1]
+    right = after[1]
 
     def chance(on_the_left: int) -> float:
         return exp(
@@ -128,7 +132,9 @@ def drill_verdict(
         return worst(verdicts if is_whole else [*verdicts, "inconclusive"])
     if not is_whole:
         return "inconclusive"
-    return "passed" if verdicts.count("passed") / requested >= min_pass_rate else "failed"
+    if verdicts.count("passed") / requested >= min_pass_rate:
+        return "passed"
+    return "failed"
 
 
 def statistics(
@@ -136,7 +142,8 @@ def statistics(
 ) -> Statistics:
     """Compute a drill's rates. `verdicts` leaves out cancelled trials, which say nothing of whether it is flaky."""
     counts = Counter(verdicts)
-    passed, failed = counts["passed"], counts["failed"]
+    passed = counts["passed"]
+    failed = counts["failed"]
     ks = range(1, min(requested, 10) + 1)
     return Statistics(
         classification=classification,

@@ -61,7 +61,9 @@ def run_cancellable(work: Callable[[AbortSignal, "AbstractEventLoop | None"], T]
     """
     own, loop = _awaited_by.get() or (AbortSignal(), None)
     _awaited_by.set(None)  # agents and hooks inherit this context, and may run commands of their own
-    forget = signal.on_abort(lambda: own.abort(signal.reason)) if signal else None
+    forget = None
+    if signal:
+        forget = signal.on_abort(lambda: own.abort(signal.reason))
     try:
         with wrap_os_errors():
             result, interrupt = interruptibly(lambda: work(own, loop), own)
@@ -80,7 +82,8 @@ def awaitable(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
     async def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
         import asyncio
 
-        cancelled, loop = AbortSignal(), asyncio.get_running_loop()
+        cancelled = AbortSignal()
+        loop = asyncio.get_running_loop()
 
         def call() -> T:
             _awaited_by.set((cancelled, loop))

@@ -34,7 +34,9 @@ def canonical_number(text: str) -> int | float:
     number = float(text)
     if math.isinf(number):
         raise NotJsonError(f"the number {text[:40]} is out of range")
-    return int(number) if number.is_integer() and abs(number) <= MAX_SAFE_INTEGER else number
+    if number.is_integer() and abs(number) <= MAX_SAFE_INTEGER:
+        return int(number)
+    return number
 
 
 def plain_scalar(value: object) -> Json:
@@ -175,7 +177,9 @@ def step_into(value: Json, step: str) -> str | int | None:
     """Return the key or index of `value` that a pointer's step names, if it has one."""
     if isinstance(value, list) and step.isascii() and step.isdigit() and int(step[:20]) < len(value):
         return int(step)
-    return step if isinstance(value, dict) and step in value else None
+    if isinstance(value, dict) and step in value:
+        return step
+    return None
 
 
 def referenced(reference: Json, document: Json) -> Json:

@@ -45,7 +45,9 @@ def pretty(value: Json, limit: int = MAX_BLOCK) -> str:
 
 def prose(value: Json) -> str:
     """Return a string as it is, and anything else as JSON."""
-    return clipped(value) if isinstance(value, str) else pretty(value)
+    if isinstance(value, str):
+        return clipped(value)
+    return pretty(value)
 
 
 def fields_text(fields: JsonObject, limit: int = 160) -> str:

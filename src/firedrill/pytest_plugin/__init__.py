@@ -27,7 +27,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     marker = "firedrill(root=, scenario=, drill=, seed=, actor_id=): set up the firedrill fixtures"
     config.addinivalue_line("markers", marker)
-    command, outer = PytestCommand(config), enclosing.command
+    command = PytestCommand(config)
+    outer = enclosing.command
     config.pluginmanager.register(command, "firedrill-command")
     config.pluginmanager.register(DecoratedPlugin(config, command), "firedrill-decorated")
     enclosing.command = command

@@ -122,7 +122,9 @@ class PytestCommand:
             terminalreporter.write_line(f"Firedrill reports  {os.path.relpath(reports / 'index.html')}")
 
     def _folders(self) -> list[Path]:
-        return [] if self._is_worker else [reports for reports in self._parts if reports.is_dir()]
+        if self._is_worker:
+            return []
+        return [reports for reports in self._parts if reports.is_dir()]
 
     def _project_folders(self) -> list[Path]:
         """Return the folders of projects, and not those that tests chose for runs of their own."""
@@ -146,7 +148,8 @@ class PytestCommand:
         command = self._joined(reports, self._parts[reports].values())
         if cut_short:
             command.verdict = worst([command.verdict, "inconclusive"])
-            command.cancelled, command.selection = True, None
+            command.cancelled = True
+            command.selection = None
         publish(reports, command)
 
     def _joined(self, reports: Path, plain: Iterable[Part]) -> "CommandSummary":

@@ -54,7 +54,8 @@ class FileOfDrills:
 
     def __init__(self, function: Callable[..., Any], collector: pytest.Module, command: PytestCommand) -> None:
         self._command = command
-        module, config = sys.modules.get(function.__module__, collector.obj), collector.config
+        module = sys.modules.get(function.__module__, collector.obj)
+        config = collector.config
         adopt(module)
         self._options = RunOptions(file=module.__file__)
         root = self._options.locate(config.invocation_params.dir)

@@ -17,7 +17,8 @@ FILES_FOR_EACH = 16  # a journal, a listener, its connections, a command's pipes
 
 def for_each(items: Iterable[T], work: Callable[[T], object], concurrency: int, signal: AbortSignal) -> None:
     """Start items in order until the signal fires. The first error fires it, and is raised once all have ended."""
-    queue, lock = iter(items), Lock()
+    queue = iter(items)
+    lock = Lock()
     errors: list[BaseException] = []
 
     def worker() -> None:

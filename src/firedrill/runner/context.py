@@ -73,7 +73,8 @@ class RunContext:
 
     def target(self, id: str) -> Target:
         """Return a target, ready to run. The build has a given program's words only with their secrets masked."""
-        target, words = self.build.targets[id], self.options.command
+        target = self.build.targets[id]
+        words = self.options.command
         if words and any(drill.target_id == id for drill in self.build.drills.values()):
             return replace(target, executable=words[0], arguments=list(words[1:]))
         return target
@@ -122,7 +123,8 @@ class AttemptAgents:
 
     def open_stores(self) -> None:
         """Make the attempt's copies of its workspace and its database. Raises FiredrillError."""
-        build, templates = self._context.build, self._context.templates
+        build = self._context.build
+        templates = self._context.templates
         if templates:
             from firedrill.stores.copies import AttemptStores
 
@@ -140,7 +142,8 @@ class AttemptAgents:
 
     def announce(self) -> None:
         """Call the `attempt_started` hook, on the agent's thread: a Playwright page that it opens works only there."""
-        context, identity = self._context, self._identity
+        context = self._context
+        identity = self._identity
         if "attempt_started" in context.hooks:
             fields = attempt_fields(identity) | {"capture": self.captures.handle(None, self._cancel)}
             world_file = str(context.storage.world_file(identity.run_id))
@@ -160,7 +163,8 @@ class AttemptAgents:
         revoke: Callable[[], None] = lambda: None,
     ) -> TargetResult:
         """Run the prompt's target. `signal` is the turn's own; without a token the target gets no world."""
-        context, task = self._context, prompt.task
+        context = self._context
+        task = prompt.task
         target = context.target(prompt.target_id)
         environment = target.environment(base_url, token) if token else {}
         stores = self._stores if token else None
@@ -196,7 +200,8 @@ class AttemptAgents:
 
     def _agent_for(self, target: Target, name: DrillName) -> Agent:
         """Make a target's agent. A variant's variables go over the host's and over the target's own."""
-        context, host = self._context, self._context.host
+        context = self._context
+        host = self._context.host
         variant = context.build.variant_of(str(name))
         if variant and variant.variables:
             host = replace(host, environment={**host.environment, **variant.variables})

@@ -60,11 +60,13 @@ class ProcessGuards:
         with suppress(TypeError, ValueError):  # its arguments do not fit, which logging reports itself
             message = record.getMessage()
             if (masked := self._secrets.mask_text(message)) != message:
-                record.msg, record.args = masked, None
+                record.msg = masked
+                record.args = None
         if record.exc_info:
             trace = record.exc_text or logging.Formatter().formatException(record.exc_info)
             if (masked := self._secrets.mask_text(trace)) != trace:
-                record.exc_info, record.exc_text = None, masked
+                record.exc_info = None
+                record.exc_text = masked
         return True
 
 

@@ -130,7 +130,8 @@ class RunOptions(msgspec.Struct, kw_only=True):
         require_range("retries", self.retries, 0, MAX_RETRIES)
         require_range("concurrency", self.concurrency, 1, MAX_CONCURRENCY)
         if self.shard is not None:
-            index, total = getattr(self.shard, "index", None), getattr(self.shard, "total", None)
+            index = getattr(self.shard, "index", None)
+            total = getattr(self.shard, "total", None)
             if not (type(index) is int and type(total) is int and 0 <= index < total <= MAX_SHARDS):
                 raise UsageError(f'shard must be {{"index": from 0 and below total, "total": at most {MAX_SHARDS}}}.')
         narrowed = self.suite is not None or self.tags or self.filter is not None or self.shard

@@ -156,7 +156,8 @@ class Session:
         self._seed = int(build.seed) if options.seed is None else options.seed
         self._concurrency = options.concurrency or suite.concurrency
         self._checkout = checkout_of(build.root)
-        self._started_at, self._started = timestamp(), time.monotonic()
+        self._started_at = timestamp()
+        self._started = time.monotonic()
 
     def retry(self, earlier: RunResult) -> None:
         """Go on from an earlier result of this command: trials that passed stand, and the others get more attempts."""
@@ -173,7 +174,8 @@ class Session:
 
         A caller that joins several sessions into one command turns `indexed` off, and writes the index itself.
         """
-        context, storage = self.context, self.context.storage
+        context = self.context
+        storage = self.context.storage
         storage.prepare()
         save_build(context.build)
         storage.recover(context.build.root)
@@ -193,7 +195,8 @@ class Session:
 
     def summary(self, result: RunResult) -> CommandSummary:
         """Describe this command for the history, with where it ran and what it was asked to run."""
-        options, command = self.context.options, summarize(result)
+        options = self.context.options
+        command = summarize(result)
         command.checkout = self._checkout
         command.saved_build = options.build_hash is not None
         command.selection = options.selection_flags() or EVERY_DRILL
@@ -223,7 +226,8 @@ class Session:
 
     def _trial(self, tally: _Tally, number: int, executor: Executor, progress: Progress, stop: AbortSignal) -> None:
         """Run one trial with its hooks, and tell `progress`."""
-        drill, hooks = tally.drill, self.context.hooks
+        drill = tally.drill
+        hooks = self.context.hooks
         seed = (self._seed + number - 1) % 2**64
         with tally.lock:
             if not tally.announced:
@@ -265,7 +269,8 @@ class Session:
                 return
 
     def _result(self, *, broken: bool = False) -> RunResult:
-        build, options = self.context.build, self.context.options
+        build = self.context.build
+        options = self.context.options
         drills = [tally.result() for tally in self._tallies]
         verdict = worst([*(drill.verdict for drill in drills), "inconclusive" if broken else "passed"])
         return RunResult(

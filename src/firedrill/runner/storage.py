@@ -147,7 +147,8 @@ class Storage:
         return found
 
     def _report(self, root: Path, header: _JournalHeader, lines: bytes) -> None:
-        storage, identity = Storage(self.runs, Path(header.reports)), header.run.identity
+        storage = Storage(self.runs, Path(header.reports))
+        identity = header.run.identity
         if not (storage.reports / identity.run_id).exists():
             build = open_build(root, identity.build_hash)
             storage.save(_interrupted(build, header.run, lines), list(build.manifests.values()), {})

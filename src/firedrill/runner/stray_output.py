@@ -71,7 +71,9 @@ class StrayOutput(io.BufferedIOBase):
     def _emit(self, data: bytes) -> None:
         if data and self._room > 0:
             self._room -= len(data)
-            text = data.decode(errors="replace") if self._room > 0 else "[further output left out]\n"
+            text = "[further output left out]\n"
+            if self._room > 0:
+                text = data.decode(errors="replace")
             with suppress(OSError, ValueError):  # nobody is reading any more
                 self._stderr.write(printable(self._secrets.mask_text(text)))
                 self._stderr.flush()

@@ -168,7 +168,8 @@ class Build:
             target = self.targets.get(target_id or "")
             if isinstance(target, ModuleTarget) and target.is_python:
                 variables |= target.variables
-                variables |= variant.variables if variant else {}
+                if variant:
+                    variables |= variant.variables
         return variables
 
     @cached_property

@@ -46,7 +46,9 @@ def compile_project(
     if setup is not None and drill_id is None:
         raise UsageError("A setup changes one drill, so name the drill.")
     reader = Reader(root.resolve())
-    run_setup = RunSetup(drill_id, setup, reader.log) if drill_id and setup is not None else None
+    run_setup = None
+    if drill_id and setup is not None:
+        run_setup = RunSetup(drill_id, setup, reader.log)
     outline = Outline(reader, file)
     compilation = _Compilation(reader, outline, run_setup, needs_agent)
     compilation.validate()
@@ -76,7 +78,8 @@ class _Compilation:
         self._drill_starts = {each.spec.id: self._resolve_drill(each.spec, each.at) for each in self._files.drills}
 
     def _load_tools(self, outline: Outline) -> Catalog:
-        loader, config = ToolLoader(self._reader, outline.source_root), outline.config
+        loader = ToolLoader(self._reader, outline.source_root)
+        config = outline.config
         for name in outline.listing.files["tool"]:
             loader.add_manifest(name)
         for name in outline.listing.files["python"]:
@@ -253,7 +256,9 @@ class _Compilation:
 
 def _without_rows(drill: Drill) -> Drill:
     inline = drill.inline_scenario
-    return replace(drill, inline_scenario=replace(inline, state=[], data=[])) if inline else drill
+    if not inline:
+        return drill
+    return replace(drill, inline_scenario=replace(inline, state=[], data=[]))
 
 
 def _source(kind: Kind, id: str, declared: Declared[Any], origin: Origin = REPOSITORY) -> Provenance:

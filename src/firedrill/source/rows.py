@@ -54,7 +54,8 @@ class PagedRows(Mapping[str, JsonObject]):
         wanted = 1 << (max(count - 1, 0) // ROWS_PER_PAGE).bit_length()
         if wanted != len(pages):
             pages = [_BLANK] * wanted
-            changes = {**dict(self.items()), **changes} if self else changes
+            if self:
+                changes = {**dict(self.items()), **changes}
         parts = zip(pages, _dealt(changes, wanted), strict=True)
         return PagedRows([page.changed(part) if part or page is _BLANK else page for page, part in parts], count)
 

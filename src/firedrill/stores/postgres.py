@@ -90,7 +90,9 @@ class _PostgresTable(NamedTuple):
 
     @property
     def full_name(self) -> str:
-        return self.name if self.schema == "public" else f"{self.schema}.{self.name}"
+        if self.schema == "public":
+            return self.name
+        return f"{self.schema}.{self.name}"
 
     @property
     def own_rows(self) -> Composable:
@@ -147,7 +149,9 @@ def _exact_number(text: str) -> Json:
     number = float(text)
     if Decimal(repr(number)) != Decimal(text):
         return text
-    return int(number) if number.is_integer() and abs(number) <= MAX_SAFE_INTEGER else number
+    if number.is_integer() and abs(number) <= MAX_SAFE_INTEGER:
+        return int(number)
+    return number
 
 
 _decode = msgspec.json.Decoder(float_hook=_exact_number).decode

@@ -131,7 +131,9 @@ def _as_json(value: Any) -> Json:
         return value
     if math.isinf(value):
         return "Infinity" if value > 0 else "-Infinity"
-    return int(value) if value.is_integer() and abs(value) <= MAX_SAFE_INTEGER else value
+    if value.is_integer() and abs(value) <= MAX_SAFE_INTEGER:
+        return int(value)
+    return value
 
 
 class SqliteTemplate:

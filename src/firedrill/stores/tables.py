@@ -63,7 +63,9 @@ class TableDump(Struct, dict=True):
 
 
 def _key_text(value: Json) -> str:
-    return value if isinstance(value, str) else encode(value).decode()
+    if isinstance(value, str):
+        return value
+    return encode(value).decode()
 
 
 # By the name in SQL. The schema's own table has the empty name.
@@ -105,15 +107,21 @@ class _Namespaces:
 
     def of(self, name: str) -> str:
         if name not in self._given:
-            wanted, taken = _as_id(name), set(self._given.values())
+            wanted = _as_id(name)
+            taken = set(self._given.values())
             numbered = (f"{wanted}_{number}" for number in count(2))
-            self._given[name] = next(one for one in numbered if one not in taken) if wanted in taken else wanted
+            if wanted in taken:
+                self._given[name] = next(one for one in numbered if one not in taken)
+            else:
+                self._given[name] = wanted
         return self._given[name]
 
 
 def _as_id(name: str) -> str:
     words = "_".join(re.findall("[a-z0-9]+", name.lower()[:80]))
-    return words if words[:1].isalpha() else f"table_{words}".rstrip("_")
+    if words[:1].isalpha():
+        return words
+    return f"table_{words}".rstrip("_")
 
 
 class DumpHistory:
@@ -130,6 +138,7 @@ class DumpHistory:
 
     def _changed(self, name: str, before: TableDump | None, after: TableDump | None) -> Iterator[ChangedRow]:
         rows: dict[str, JsonObject | None] = dict.fromkeys(before.rows_besides(after) if before else ())
-        rows |= after.rows_besides(before) if after else {}
+        if after:
+            rows |= after.rows_besides(before)
         namespace = self._namespaces.of(name)
         return (ChangedRow(DATABASE, namespace, row_id, row) for row_id, row in rows.items())

@@ -229,7 +229,8 @@ class WorkspaceCopy:
 
     def _changed_folders(self, found: dict[str, os.stat_result]) -> Iterator[ChangedRow]:
         """Yield the folders whose files do not tell their story: empty ones, and those whose mode was changed."""
-        template, before = self._template, self._folder_rows
+        template = self._template
+        before = self._folder_rows
         parents = {path.rpartition("/")[0] for path in found}
         now: dict[str, JsonObject] = {}
         for path, status in found.items():
@@ -247,7 +248,9 @@ class WorkspaceCopy:
                 yield ChangedRow(WORKSPACE, "folders", path, now.get(path))
 
     def _read(self, path: str, status: os.stat_result) -> JsonObject:
-        place, name, mode = f"{self.address}/{path}", printable_unicode(path), status.st_mode
+        place = f"{self.address}/{path}"
+        name = printable_unicode(path)
+        mode = status.st_mode
         if stat.S_ISLNK(mode):
             return _row(name, mode, os.fsencode(os.readlink(place)))
         if not stat.S_ISREG(mode):

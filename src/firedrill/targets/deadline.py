@@ -28,7 +28,8 @@ def perform(
     """
     work = thread.submit(lambda: None if cancel.aborted else agent.act(turn))
     _wait(work, turn, timeout_ms / 1000, cancel)
-    finished, stopped_for = work.done(), turn.signal.reason
+    finished = work.done()
+    stopped_for = turn.signal.reason
     revoke()
     if isinstance(stopped_for, Problem):
         result = TargetResult("failed", error=stopped_for)
@@ -52,7 +53,8 @@ def perform(
 
 def _wait(work: Future[Json], turn: Turn, timeout_s: float, cancel: AbortSignal) -> None:
     """Wait until the agent is done or stopped, or its time is up. Time that others took from it does not count."""
-    deadline, left_s = time.monotonic() + timeout_s, timeout_s
+    deadline = time.monotonic() + timeout_s
+    left_s = timeout_s
     while left_s > 0 and not wait_for(work, turn.signal, cancel, timeout=max(left_s, 0.01)):
         delay_s = turn.loop_call.delay_s() if turn.loop_call else 0
         if turn.has_replied:

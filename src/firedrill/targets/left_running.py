@@ -25,7 +25,8 @@ class RunningWork(NamedTuple):
 
 def wait_out(find: Callable[[], list[RunningWork]], signal: AbortSignal) -> list[Remark]:
     """Wait until `find` finds nothing or the grace is over, and return what there is to say of the rest."""
-    deadline, pause_s = time.monotonic() + GRACE_S, 0.001
+    deadline = time.monotonic() + GRACE_S
+    pause_s = 0.001
     while (running := find()) and time.monotonic() < deadline and not signal.wait(pause_s):
         pause_s = min(2 * pause_s, 0.05)
     if not running:

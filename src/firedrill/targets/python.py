@@ -49,7 +49,9 @@ class _Surroundings:
 
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
-        self._processes = NewProcesses(turn.tokens, unless_childless=True) if turn.tokens else None
+        self._processes = None
+        if turn.tokens:
+            self._processes = NewProcesses(turn.tokens, unless_childless=True)
         self._is_alone = True  # else a new thread may be another agent's
 
     def __enter__(self) -> Self:
@@ -93,7 +95,9 @@ def _forks() -> set[Any]:
 
 
 def _pool_processes(thread: threading.Thread) -> list[int]:
-    return list(vars(thread).get("processes", ())) if type(thread).__module__.startswith("concurrent.") else []
+    if not type(thread).__module__.startswith("concurrent."):
+        return []
+    return list(vars(thread).get("processes", ()))
 
 
 def _work_of(fork: Any) -> RunningWork:
@@ -113,7 +117,9 @@ def _plain(value: Any) -> Json:
     """Convert what else agents hand back: a call's result, or a model of their framework."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
-    return value.to_dict() if hasattr(value, "to_dict") else plain_scalar(value)
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    return plain_scalar(value)
 
 
 class CallbackAgent:
@@ -160,13 +166,16 @@ class ModuleAgent:
         sys.modules.pop(self._module.__name__, None)
 
     def _load(self) -> AgentFunction:
-        path, module, export = self._host.path(self._target.module), self._module, self._target.export or "run"
+        path = self._host.path(self._target.module)
+        module = self._module
+        export = self._target.export or "run"
         if unset := [name for name, value in self._target.variables.items() if os.environ.get(name) != value]:
             message = f"The agent needs {unset[0]} set as its process starts, as `firedrill run` does."
             raise TargetError("MISSING_ENVIRONMENT", message, hostName=unset[0], targetName=unset[0])
         if "." in export:  # the function that a test file gave to `@drill`
             return attribute_at(import_file(self._host.root, self._target.module), export)  # type: ignore[no-any-return]
-        module.__file__, module.__package__ = str(path), make_importable(self._host.root, path)
+        module.__file__ = str(path)
+        module.__package__ = make_importable(self._host.root, path)
         sys.modules[module.__name__] = module
         exec(_compiled(path, path.read_bytes()), vars(module))
         if not callable(function := getattr(module, export, None)):

@@ -116,7 +116,9 @@ class _Invocation(Keyed):
 
     @property
     def binding(self) -> Any:
-        return AsyncAgentBinding(self._turn) if self._turn.loop_call else AgentBinding(self._turn)
+        if self._turn.loop_call:
+            return AsyncAgentBinding(self._turn)
+        return AgentBinding(self._turn)
 
     @property
     def capture(self) -> Any:
@@ -138,7 +140,9 @@ class _Invocation(Keyed):
     if not TYPE_CHECKING:  # which must go on finding misspelt members
 
         def __getattr__(self, name):
-            remedy = ". The task's text is request.task.instruction" if hasattr(str, name) else ""
+            remedy = ""
+            if hasattr(str, name):
+                remedy = ". The task's text is request.task.instruction"
             raise AttributeError(f"the request has no {name!r}{remedy}", name=name, obj=self)
 
     def __repr__(self) -> str:

@@ -55,7 +55,8 @@ def _call(gateway: Gateway, access: Access, operation: OperationRef, request: Re
         gateway.call(access, "http", operation, {}, unreadable=problem("framework.HTTP_BODY_INVALID", reason))
         return error_response(413 if request.is_too_large else 400, reason)
     entry = operation_of(gateway.call(access, "http", operation, arguments, key))
-    call, outcome = entry.invocation, entry.outcome
+    call = entry.invocation
+    outcome = entry.outcome
     reply = {"schemaVersion": 1, "callId": call.call_id, "correlationId": call.correlation_id, "outcome": outcome}
     return json_response(STATUSES[outcome.status], reply)
 

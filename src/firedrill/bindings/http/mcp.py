@@ -91,9 +91,16 @@ class McpServer:
             if not (isinstance(document, dict | list) and document):
                 raise NotJsonError("it must be a JSON-RPC message")
         except NotJsonError as error:
-            status, reason = (413, TOO_LARGE) if request.is_too_large else (400, f"The body is invalid: {error}.")
+            if request.is_too_large:
+                status = 413
+                reason = TOO_LARGE
+            else:
+                status = 400
+                reason = f"The body is invalid: {error}."
             self._record_refusal(access, request, None, problem("framework.HTTP_BODY_INVALID", reason))
-            return RpcError(status, -32700, reason).response() if stateless else error_response(status, reason)
+            if stateless:
+                return RpcError(status, -32700, reason).response()
+            return error_response(status, reason)
         if stateless or part(part(document, "params", dict), "_meta", dict).get(_VERSION) == STATELESS_VERSION:
             return self._answer_stateless(access, request, document)
         messages = document if isinstance(document, list) else [document]
@@ -141,7 +148,9 @@ class McpServer:
             return
         params = part(message, "params", dict)
         for name in names:
-            arguments = part(params, "arguments", dict) if params.get("name") == name else {}
+            arguments = {}
+            if params.get("name") == name:
+                arguments = part(params, "arguments", dict)
             self._gateway.call(access, "mcp", self._callable[name][0], arguments, unreadable=copy(error))
 
     def _result(self, access: Access, request: Request, message: JsonObject, *, stateless: bool) -> JsonObject:
@@ -176,10 +185,12 @@ class McpServer:
         return {name: operation for name, (ref, operation) in self._listed.items() if ref.package_id in wanted}
 
     def _call(self, access: Access, params: JsonObject, stateless: bool) -> JsonObject:
-        name, meta = shortened(str(params.get("name")), 300), params.get("_meta")
+        name = shortened(str(params.get("name")), 300)
+        meta = params.get("_meta")
         ref, operation = self._callable.get(name) or (_made_up(name), None)
         key = meta.get(KEY) if isinstance(meta, dict) else None
-        key = key_if_required(self._gateway.world, ref) if key is None else key
+        if key is None:
+            key = key_if_required(self._gateway.world, ref)
         arguments, key, unreadable = readable_call(params.get("arguments"), key)
         if operation is not None:
             arguments = portable_input(operation).declared_arguments(arguments)
@@ -219,7 +230,9 @@ def _check_envelope(request: Request, message: Json) -> None:
 
 def _made_up(name: str) -> OperationRef:
     package_id, dot, operation_id = name.partition(".")
-    return OperationRef(package_id, operation_id) if dot else OperationRef("(unknown)", name)
+    if dot:
+        return OperationRef(package_id, operation_id)
+    return OperationRef("(unknown)", name)
 
 
 def _is_object(schema: JsonObject) -> bool:
@@ -234,7 +247,9 @@ def _described(name: str, operation: Operation, stateless: bool) -> JsonObject:
         output = hoisted | {"type": "object", "properties": {"result": result}, "required": ["result"]}
     description = (operation.mcp and operation.mcp.description) or operation.description
     described = {"name": name, "inputSchema": portable_input(operation).schema, "outputSchema": output}
-    return described | {"description": description} if description else described
+    if not description:
+        return described
+    return described | {"description": description}
 
 
 def _tool_result(outcome: Outcome, *, wrapped: bool) -> JsonObject:

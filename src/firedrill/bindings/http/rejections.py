@@ -69,7 +69,8 @@ def _likeness(method: str, segments: list[str], route: str) -> float:
     from difflib import SequenceMatcher
 
     route_method, _, template = route.partition(" ")
-    given, wanted = list(segments), template.lower().strip("/").split("/")
+    given = list(segments)
+    wanted = template.lower().strip("/").split("/")
     shared = min(len(given), len(wanted))
     for index in range(-shared, 0):  # from the end, since a wrong base URL changes the start
         if wanted[index].startswith("{"):

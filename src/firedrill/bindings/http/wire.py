@@ -100,7 +100,8 @@ def answer_for_host(gateway: Gateway, request: Request) -> Response:
 
 
 def _call(gateway: Gateway, match: Match, request: Request) -> Response:
-    route, operation = match.route, OperationRef(match.tool.id, match.route.operation_id)
+    route = match.route
+    operation = OperationRef(match.tool.id, match.route.operation_id)
     try:
         with _vendor_errors(gateway, match, request):
             access, headers, query = _caller(gateway, route, request)
@@ -248,12 +249,17 @@ def _segments(path: str) -> list[str]:
 
 def _caller(gateway: Gateway, route: Route, request: Request) -> tuple[Access, JsonObject, JsonObject]:
     """Return the access that the request proves, and its headers and query without the credential."""
-    auth, headers, query = route.auth, dict(request.headers), parse_qs(request.query, keep_blank_values=True)
-    token, challenge = None, ""
+    auth = route.auth
+    headers = dict(request.headers)
+    query = parse_qs(request.query, keep_blank_values=True)
+    token = None
+    challenge = ""
     if isinstance(auth, BearerAuth):
-        token, challenge = request.credentials(*map(str.lower, auth.schemes)), auth.schemes[0]
+        token = request.credentials(*map(str.lower, auth.schemes))
+        challenge = auth.schemes[0]
     elif isinstance(auth, BasicAuth):
-        token, challenge = _basic_token(auth, request), 'Basic realm="firedrill"'
+        token = _basic_token(auth, request)
+        challenge = 'Basic realm="firedrill"'
     elif isinstance(auth, HeaderAuth | QueryAuth):
         values = query.pop(auth.name, []) if isinstance(auth, QueryAuth) else headers.pop(auth.name.lower(), [])
         token = values[0] if len(values) == 1 else None

@@ -61,7 +61,9 @@ class PythonCheck(Check, tag="python", kw_only=True):
         return self._last is not None and self._last.reads.changes
 
     def watched(self) -> Iterable[Hashable]:
-        return self._last.reads.subjects if self._last and not self.hung else ()
+        if self._last and not self.hung:
+            return self._last.reads.subjects
+        return ()
 
     def results(self) -> list[CheckResult]:
         return self._evaluated(explains_pass=True)
@@ -122,7 +124,9 @@ class PythonCheck(Check, tag="python", kw_only=True):
     @staticmethod
     def expected_text(result: CheckResult) -> str:
         place = result.location
-        return f"# {place['file']}:{place['line']}\n{result.expected}" if "line" in place else str(result.expected)
+        if "line" in place:
+            return f"# {place['file']}:{place['line']}\n{result.expected}"
+        return str(result.expected)
 
     @staticmethod
     def actual_text(result: CheckResult) -> str:

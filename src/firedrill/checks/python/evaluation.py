@@ -135,7 +135,9 @@ class Evaluation:
         if returned is False:
             return "the function returned False, which checks nothing. Write assert in place of return"
         if not self.reads.subjects:
-            read = "only what the agent said" if self.reads.replies else "nothing that the agent could change"
+            read = "nothing that the agent could change"
+            if self.reads.replies:
+                read = "only what the agent said"
             return f"the function read {read}, so no harm could fail it. Assert on the world's rows, changes or calls"
         return None
 

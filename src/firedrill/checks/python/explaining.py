@@ -110,7 +110,9 @@ class Explanation:
 
     def _generator(self, node: Any) -> ast.GeneratorExp | ast.ListComp | None:
         items = node.args[0] if scanning_call(node) else None
-        return items if isinstance(items, ast.GeneratorExp | ast.ListComp) else None
+        if isinstance(items, ast.GeneratorExp | ast.ListComp):
+            return items
+        return None
 
     def _stopped_early(self, node: ast.AST) -> bool:
         name = scanning_call(node)
@@ -203,7 +205,8 @@ class Explanation:
             for index, item in enumerate(islice(sorted(value, key=repr) if brackets == "{}" else value, MAX_ITEMS)):
                 yield ", " if index else ""
                 yield from self._pieces(item)
-            yield f", and {len(value) - MAX_ITEMS:,} more" if len(value) > MAX_ITEMS else ""
+            if len(value) > MAX_ITEMS:
+                yield f", and {len(value) - MAX_ITEMS:,} more"
             yield brackets[1]
         else:
             yield _scalar_text(value)
@@ -260,7 +263,9 @@ def _fields(value: Any) -> dict[Any, Any] | None:
         names = [field.name for field in dataclasses.fields(kind) if field.repr]
     else:
         names = getattr(kind, "__struct_fields__", None) or getattr(kind, "__pydantic_fields__", [])
-    return {name: getattr(value, name) for name in names} if names else None
+    if not names:
+        return None
+    return {name: getattr(value, name) for name in names}
 
 
 def _scalar_text(value: object) -> str:
@@ -286,7 +291,9 @@ def _is_code(value: object) -> bool:
 def _last_name(node: ast.expr) -> object:
     """Return the name by which an expression reads its value, as in `password`, `a.password` and `a["password"]`."""
     if isinstance(node, ast.Subscript):
-        return getattr(node.slice, "value", None) if isinstance(node.slice, ast.Constant) else _last_name(node.value)
+        if isinstance(node.slice, ast.Constant):
+            return getattr(node.slice, "value", None)
+        return _last_name(node.value)
     if isinstance(node, ast.ListComp | ast.SetComp):
         return _last_name(node.elt)
     return getattr(node, "attr", None) or getattr(node, "id", None)

@@ -94,8 +94,12 @@ def _held_by(value: Any) -> Iterable[object]:
         return list(islice(value.values() if kind is dict else value, MAX_ITEMS))
     if issubclass(kind, type):
         is_users = _is_users(getattr(sys.modules.get(value.__module__), "__file__", None) or "<frozen")
-        return [*vars(value).values(), *value.__bases__] if is_users else ()
-    return [kind, vars(value).get("__wrapped__")] if kind.__module__ == "functools" and callable(value) else [kind]
+        if not is_users:
+            return ()
+        return [*vars(value).values(), *value.__bases__]
+    if kind.__module__ == "functools" and callable(value):
+        return [kind, vars(value).get("__wrapped__")]
+    return [kind]
 
 
 def _closed_over(function: FunctionType) -> Iterator[object]:

@@ -136,9 +136,9 @@ class _Equals:
             raise UsageError(why_unknown((self.name,), table.schema) or name)
         wanted = canonical(to_json(value, reveal=True))
         if wanted is not None and not self._type.could_hold(wanted):
-            advice = (
-                nearest(str(wanted), list(map(str, self._type.choices))) if self._type.choices else "Check its type."
-            )
+            advice = "Check its type."
+            if self._type.choices:
+                advice = nearest(str(wanted), list(map(str, self._type.choices)))
             raise UsageError(f"{name} of {table.schema.name} is never {brief(wanted)}, so no row would match. {advice}")
         self.wanted = self.key_of({self.name: wanted})
 

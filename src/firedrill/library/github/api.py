@@ -79,7 +79,8 @@ def is_since(moment: str, since: str | None) -> bool:
 
 
 def decode(request: Object) -> Object:
-    kind, body = request["body"]["kind"], request["body"].get("value")
+    kind = request["body"]["kind"]
+    body = request["body"].get("value")
     given = json.loads(body) if kind == "text" else body
     if isinstance(given, list | str) and request["pathname"].endswith("/labels"):
         given = {"labels": given if isinstance(given, list) else [given]}
@@ -89,7 +90,9 @@ def decode(request: Object) -> Object:
     if "more" in request["path"]:
         arguments["name"] += f"/{arguments.pop('more')}"
     is_elsewhere = not request["path"].get("issue_number", "0").isdecimal()  # such as /issues/events
-    gap = {"uncovered": f"{request['method']} {request['pathname']}"} if is_elsewhere else {}
+    gap = {}
+    if is_elsewhere:
+        gap = {"uncovered": f"{request['method']} {request['pathname']}"}
     return {"arguments": arguments} | gap
 
 
@@ -111,13 +114,17 @@ def _absolute(value: Any, base_url: str, key: str = "") -> Any:
         return {name: _absolute(item, base_url, name) for name, item in value.items()}
     if isinstance(value, list):
         return [_absolute(item, base_url) for item in value]
-    return base_url + value if key.endswith("url") and isinstance(value, str) and value.startswith("/") else value
+    if key.endswith("url") and isinstance(value, str) and value.startswith("/"):
+        return base_url + value
+    return value
 
 
 def _links(call: Object, page: int, last: int) -> dict[str, str]:
     pages = {"prev": page - 1, "first": 1} if page > 1 else {}
-    pages |= {"next": page + 1, "last": last} if page < last else {}
-    url, query = call["baseUrl"] + call["pathname"], last_values(call["query"])
+    if page < last:
+        pages |= {"next": page + 1, "last": last}
+    url = call["baseUrl"] + call["pathname"]
+    query = last_values(call["query"])
     links = [f'<{url}?{urlencode(query | {"page": number})}>; rel="{name}"' for name, number in pages.items()]
     return {"link": ", ".join(links)} if links else {}
 

@@ -63,7 +63,8 @@ def page(
 
 
 def decode(hints: Object, request: Object) -> Object:
-    kind, body = request["body"]["kind"], request["body"].get("value")
+    kind = request["body"]["kind"]
+    body = request["body"].get("value")
     given = body if kind == "json" else {}
     if kind == "form":
         given = last_values(body)
@@ -83,7 +84,9 @@ def _read(name: str, value: Any, hint: Any) -> Any:
         return value
     text = str(value) if isinstance(value, str) else json.dumps(value)
     with suppress(ValueError, msgspec.MsgspecError):
-        return json.loads(text or "null") if name in _JSON_AS_TEXT else msgspec.convert(text, hint, strict=False)
+        if name in _JSON_AS_TEXT:
+            return json.loads(text or "null")
+        return msgspec.convert(text, hint, strict=False)
     return value
 
 
@@ -101,5 +104,9 @@ def _error_name(outcome: Object, name: str) -> str:
         return "unknown_method"
     if outcome["status"] == "invalid" or name == "NOT_IMPLEMENTED":
         culprits = [issue["path"][0] for issue in outcome["error"].get("issues") or () if issue.get("path")]
-        return _JSON_AS_TEXT.get(culprits[0], "invalid_arguments") if culprits else "invalid_arguments"
-    return name.lower() if outcome["error"]["source"] == "tool" else "internal_error"
+        if not culprits:
+            return "invalid_arguments"
+        return _JSON_AS_TEXT.get(culprits[0], "invalid_arguments")
+    if outcome["error"]["source"] != "tool":
+        return "internal_error"
+    return name.lower()

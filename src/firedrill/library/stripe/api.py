@@ -87,7 +87,10 @@ def endpoint(id: str, method: Method, path: str, *errors: str, old_path: str | N
 
 def _parameters(function: Callable[..., object]) -> Iterator[str]:
     for one in list(signature(function).parameters.values())[1:]:
-        yield from get_args(one.annotation)[0].__annotations__ if one.kind is one.VAR_KEYWORD else [one.name]
+        if one.kind is one.VAR_KEYWORD:
+            yield from get_args(one.annotation)[0].__annotations__
+        else:
+            yield one.name
 
 
 def webhook(kind: str) -> Event[Object]:
@@ -110,13 +113,18 @@ def refuse(ctx: Context, message: str, *, param: str | None = None, code: str | 
 
 def decode(known: set[str], request: Object) -> Object:
     """Turn a request into a call. `known` is every parameter that the real endpoint takes."""
-    body, headers = request["body"], request["headers"]
+    body = request["body"]
+    headers = request["headers"]
     arguments = _nested(request["query"] | (body["value"] if body["kind"] == "form" else {})) | request["path"]
-    key = headers.get("idempotency-key", [None])[0] if request["method"] == "POST" else None
+    key = None
+    if request["method"] == "POST":
+        key = headers.get("idempotency-key", [None])[0]
     call = {"arguments": arguments, "idempotencyKey": key}
     gap = _uncovered(request)
     is_wrong_anyway = not arguments.keys() <= known
-    return call | {"uncovered": gap} if gap or is_wrong_anyway else call
+    if gap or is_wrong_anyway:
+        return call | {"uncovered": gap}
+    return call
 
 
 def _uncovered(request: Object) -> str | None:

@@ -43,9 +43,11 @@ class WorkerConfig:
 
 
 def config_for(context: RunContext, *, same_machine: bool) -> WorkerConfig:
-    root, saved = context.build.root, save_build(context.build)
+    root = context.build.root
+    saved = save_build(context.build)
     project: Path | FileSet = root
-    paths, here = [str(Path(entry).resolve()) for entry in sys.path], str(Path.cwd())
+    paths = [str(Path(entry).resolve()) for entry in sys.path]
+    here = str(Path.cwd())
     if not same_machine:
         outputs = {context.storage.runs.resolve(), context.storage.reports.resolve()}
         project = pack(root, project_files(root, outputs) + files_in(saved))

@@ -126,7 +126,8 @@ class RayWorker:
         return start_thread(wait)
 
     def _save(self, files: AttemptFiles) -> AttemptResult:
-        storage, run_id = self._storage, files.run.identity.run_id
+        storage = self._storage
+        run_id = files.run.identity.run_id
         sys.stderr.write(files.printed)
         replace_file(storage.world_file(run_id), files.world)
         with staged(storage.reports / run_id) as folder:

@@ -48,7 +48,8 @@ class WorkerActor:
 
     def prepare(self, config: WorkerConfig, variables: Mapping[str, str]) -> None:
         config.variables.update(variables)
-        secrets, self._output = Secrets.of_environment(os.environ), _HeldOutput()
+        secrets = Secrets.of_environment(os.environ)
+        self._output = _HeldOutput()
         StrayOutput(self._output, secrets).take_over()  # else Ray would write it to its logs, with any secret
         try:
             self._context = _context_of(config, self._folder)
@@ -65,8 +66,10 @@ class WorkerActor:
         except LoopStuck as error:  # Ray passes on only an Exception
             raise WorkerLost(str(error)) from None
         del self._cancels[run_id]
-        directory, world_file = Path(attempt.report.directory), Path(attempt.world_file_path)
-        bundle, world = pack(directory, files_in(directory)), world_file.read_bytes()
+        directory = Path(attempt.report.directory)
+        world_file = Path(attempt.world_file_path)
+        bundle = pack(directory, files_in(directory))
+        world = world_file.read_bytes()
         shutil.rmtree(directory)
         world_file.unlink()
         return AttemptFiles(attempt.run, bundle, world, self._output.take())

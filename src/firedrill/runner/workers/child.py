@@ -80,7 +80,8 @@ class Channel:
 
 def main() -> NoReturn:
     """Serve the supervisor that is connected to stdin. Should this process crash, its stacks go to stdout."""
-    channel, stacks = Channel(Connection(os.dup(0))), os.dup(1)
+    channel = Channel(Connection(os.dup(0)))
+    stacks = os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # so that input() fails at once
     os.dup2(2, 1)
     for number in (signal.SIGINT, signal.SIGTERM):

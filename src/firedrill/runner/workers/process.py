@@ -37,7 +37,9 @@ _OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)  # as from an
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def fork_workers(concurrency: int | None) -> None:
@@ -80,7 +82,10 @@ class _Process:
         self._group = None if fork else ProcessGroup()
         self._status: int | None = None
         streams = {0: theirs.fileno(), 1: writer}
-        self.pid = _spawn(streams, self._group.id) if self._group else self._fork(streams)
+        if self._group:
+            self.pid = _spawn(streams, self._group.id)
+        else:
+            self.pid = self._fork(streams)
         theirs.close()
         os.close(writer)
 
@@ -191,7 +196,8 @@ class ProcessWorker:
         try:
             cause = self._receive_until_end()
         except Exception as error:  # such as the worker's refusal to start, which no new worker would mend
-            refusal, cause = error, "failed"
+            refusal = error
+            cause = "failed"
         status = self._process.status_within(0)
         place = _place_in_project(self._process.end(), self._build.root)
         self._strays.end()
@@ -203,7 +209,8 @@ class ProcessWorker:
 
     def _receive_until_end(self) -> str:
         """Deal with the worker's messages, and return how it ended."""
-        connection, silent_s = self._process.connection, 0.0
+        connection = self._process.connection
+        silent_s = 0.0
         with suppress(EOFError, ConnectionError):
             while time.monotonic() < self._exit_by:
                 if connection.poll(child.HEARTBEAT_S):

@@ -32,7 +32,9 @@ def _without_null(field: JsonObject) -> JsonObject:
     if field.get("default", ...) is not None:
         return field
     options = [option for option in field["anyOf"] if option != {"type": "null"}]
-    return dict(options[0]) if len(options) == 1 else {"anyOf": options}
+    if len(options) == 1:
+        return dict(options[0])
+    return {"anyOf": options}
 
 
 def write_schemas(folder: Path) -> list[Path]:

@@ -57,12 +57,16 @@ def extended(name: str, text: str, key: str, addition: Json) -> str | None:
         with suppress(YAMLError, ParseError, ValueError, KeyError), warnings.catch_warnings(action="ignore"):
             new = edit()
             if equal(yaml_text.parse(new), wanted) and new.count("#") == text.count("#"):
-                return new.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in text else new
+                if "\r\n" not in text:
+                    return new
+                return new.replace("\r\n", "\n").replace("\n", "\r\n")
     return None
 
 
 def _yaml_of(value: Json) -> str:
-    return "".join(f"\n  - {brief(item, 10_000)}" for item in value) if isinstance(value, list) else f" {brief(value)}"
+    if isinstance(value, list):
+        return "".join(f"\n  - {brief(item, 10_000)}" for item in value)
+    return f" {brief(value)}"
 
 
 def rewrite(path: Path, text: str) -> None:
@@ -94,7 +98,8 @@ def _formatted_yaml(text: str) -> str:
 
 
 def _round_trip(text: str, edit: Callable[[Any], object] = lambda document: None) -> str:
-    yaml, written = YAML(), io.StringIO()
+    yaml = YAML()
+    written = io.StringIO()
     yaml.preserve_quotes = True
     yaml.width = 2**30  # lines are never folded
     yaml.indent(mapping=2, sequence=4, offset=2)

@@ -49,7 +49,8 @@ def installed_names() -> list[str]:
 def find_package(root: Path, name: str) -> ToolPackage:
     """Load a package as a project at `root` would. Raises SourceError if it is broken."""
     reader = Reader(root)
-    loader, at = ToolLoader(reader, "."), reader.file(CONFIG_NAME)
+    loader = ToolLoader(reader, ".")
+    at = reader.file(CONFIG_NAME)
     if name not in installed_names() and not npm_folder(root, name):
         hint = did_you_mean(name, installed_names()) or "Install it with pip or npm first."
         message = f'There is no built-in Tool or installed package "{name}". {hint} See `firedrill tool list`.'
@@ -81,9 +82,11 @@ def _add_npm_extras(package: ToolPackage, npm: NpmPackage) -> None:
             raise FiredrillError("framework.SOURCE_INVALID", f"{package.name} names {path}, which is outside it.")
         return found
 
-    starter, conformance = npm.pack.starter, npm.pack.conformance
+    starter = npm.pack.starter
+    conformance = npm.pack.conformance
     package.starter_file = inside(starter) if starter else None
     if isinstance(conformance, ConformanceProject):
-        package.conformance_project, package.conformance_suite = inside(conformance.project).parent, conformance.suite
+        package.conformance_project = inside(conformance.project).parent
+        package.conformance_suite = conformance.suite
     else:
         package.conformance_suite = conformance

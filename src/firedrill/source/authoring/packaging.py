@@ -47,7 +47,9 @@ def packaging_edit(root: Path) -> tuple[str, str] | None:
 
 
 def _text(path: Path) -> str:
-    return path.read_bytes().decode(errors="replace") if path.is_file() else ""
+    if not path.is_file():
+        return ""
+    return path.read_bytes().decode(errors="replace")
 
 
 def _parsed(toml: str) -> JsonObject:

@@ -101,7 +101,10 @@ class ProjectEdit:
         self._world = world.at.document.name
         self._texts = {file.at.document.name: file.at.document.text for file in (world, outline.config)}
         self._guidance.append(f"To let an actor make calls, add {self._grants} to its grants in {self._world}.")
-        self._clock_us = (world.spec.virtual_time_us or 0) if world.spec.initial_events else world.spec.virtual_time_us
+        if world.spec.initial_events:
+            self._clock_us = world.spec.virtual_time_us or 0
+        else:
+            self._clock_us = world.spec.virtual_time_us
 
     def extend(self, name: str, key: str, addition: Json) -> None:
         if text := extended(name, self._texts[name], key, addition):
@@ -135,7 +138,8 @@ class ProjectEdit:
 
     def finish(self, *operation_ids: list[str]) -> ToolSetup:
         """Write the changes. Each argument lists the operations of one Tool."""
-        edited, root = self._applied(), self.edits.root
+        edited = self._applied()
+        root = self.edits.root
         if self._is_new:
             write_schemas(root / FOLDER)
         ignore_in_git(root, edited)

@@ -87,7 +87,9 @@ class AgentTargets:
         if not self._needs_agent:
             return ["false"]  # never run: the caller puts its own program in its place
         if self._targets.is_whole:
-            others = f" The project's are: {', '.join(sorted(self._of_project))}." if self._of_project else ""
+            others = ""
+            if self._of_project:
+                others = f" The project's are: {', '.join(sorted(self._of_project))}."
             at.error("the drill needs an agent", f"Give agent= {_FORMS}.{others}")
         return None
 

@@ -76,7 +76,9 @@ class _FunctionCases:
             at.error("cases must be a list, or the name of a file", "Put a generator or a range in list().")
             return None
         listed = json_of(list(self._given), at)
-        return None if listed is None else read_cases(self._reader, listed, at, shape, ())
+        if listed is None:
+            return None
+        return read_cases(self._reader, listed, at, shape, ())
 
     def _values(self, cases: list[Case]) -> list[Any]:
         """Return each case as the function takes it, and give its fields the defaults of the annotation."""

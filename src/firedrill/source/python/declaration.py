@@ -60,5 +60,7 @@ def drill(
 
 def declaration_of(value: object) -> DrillDeclaration | None:
     """Return what `@drill` was given, if `value` is a function that it decorates."""
-    found = vars(value).get(ATTRIBUTE) if isinstance(value, FunctionType) else None
+    found = None
+    if isinstance(value, FunctionType):
+        found = vars(value).get(ATTRIBUTE)
     return found if isinstance(found, DrillDeclaration) else None

@@ -39,7 +39,8 @@ class DrillStarts:
 
     def add_tools(self, found: DrillFunction) -> tuple[str, ...]:
         """Load the drill's Tools, and return their ids."""
-        tools, at = found.declaration.arguments.get("tools"), found.at / "tools"
+        tools = found.declaration.arguments.get("tools")
+        at = found.at / "tools"
         if tools is None:
             return tuple(self._of_project)
         if not (tools and isinstance(tools, list | tuple)):

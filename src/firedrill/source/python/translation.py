@@ -186,7 +186,9 @@ def fixture_names(function: Any) -> list[str]:
 
 def _check_function(found: DrillFunction) -> bool:
     """Report what keeps the function from being a drill, and return whether it can be one."""
-    name, function, at = found.name, found.function, found.at
+    name = found.name
+    function = found.function
+    at = found.at
     fixtures = fixture_names(function)
     if not is_dotted_id(name) or len(name) > _MAX_ID:
         remedy = f"Use at most {_MAX_ID} lower-case letters and digits, in words joined by single underscores."

@@ -91,7 +91,9 @@ class Template:
 
 
 def _as_text(value: Json) -> str:
-    return value if isinstance(value, str) else encode(value).decode()
+    if isinstance(value, str):
+        return value
+    return encode(value).decode()
 
 
 def _refuse_unquoted(value: JsonObject, at: Place) -> None:
@@ -193,7 +195,8 @@ class _CaseDocument(Document):
 def documents_by_case(reader: Reader, document: Declared[Json]) -> dict[str, Declared[Json]]:
     """Return what a drill's file would hold for each of its cases, by the case's id. After a mistake there are none."""
     errors = reader.log.errors
-    drill, at = dict(document.spec), document.at
+    drill = dict(document.spec)
+    at = document.at
     given = convert({"cases": drill.pop("cases")}, CaseSource, at)
     template = Template(with_case(drill, _WHOLE_CASE), at)
     if given is None or reader.log.errors > errors:

@@ -56,7 +56,9 @@ def read_csv(reader: Reader, name: str, shape: Shape, expected: Collection[str])
     at = Place(Document(reader.log, name, text, lambda _: table.outline()))
     errors = reader.log.errors
     rows = _Converter(table, shape).rows(at)
-    return Declared(rows, at) if reader.log.errors == errors else None
+    if reader.log.errors != errors:
+        return None
+    return Declared(rows, at)
 
 
 def _type_of(shape: Shape) -> str:

@@ -53,7 +53,8 @@ class Listing:
         for name in self._others:
             if name in self._reader.opened:
                 continue
-            file, base = self._reader.file(name), posixpath.basename(name).lower()
+            file = self._reader.file(name)
+            base = posixpath.basename(name).lower()
             if meant := _suffix_meant(base) or self._suffix_by_content(name):
                 remedy = f"Make it end in {meant}. If it is no source file, move it out of the source folder."
                 file.error("this file would be skipped for a slip in its name", remedy, code="FD1004")
@@ -63,7 +64,9 @@ class Listing:
     def _suffix_by_content(self, name: str) -> str | None:
         """Return the suffix of a drill if the file reads like one, whatever it is called."""
         if name.endswith((".py", ".py.txt")):
-            return "_drill.py" if _has_source(self._reader.root / name, _HAS_DRILLS) else None
+            if _has_source(self._reader.root / name, _HAS_DRILLS):
+                return "_drill.py"
+            return None
         if Path(name).suffix.lower() not in (".yaml", ".yml", ".json", ".txt"):
             return None
         with suppress(OSError, ValueError, RecursionError), (self._reader.root / name).open("rb") as file:
@@ -145,5 +148,6 @@ def _suffix_meant(name: str) -> str | None:
 def _one_slip_apart(typed: str, meant: str) -> bool:
     """Return whether one letter is wrong, missing or extra, or two are swapped."""
     same = next((n for n, (a, b) in enumerate(zip(typed, meant, strict=False)) if a != b), min(len(typed), len(meant)))
-    a, b = typed[same:], meant[same:]
+    a = typed[same:]
+    b = meant[same:]
     return a[1:] == b[1:] or a == b[1:] or a[1:] == b or (a[:2] == b[1::-1] and a[2:] == b[2:])

@@ -80,7 +80,8 @@ class Reader:
 
     def value(self, name: str, *, is_data: bool = False) -> Declared[Json] | None:
         """Return a file's canonical value. A data file may be larger, and its keys are left for its pages to sort."""
-        syntax, max_bytes = _syntax(name, is_data), MAX_DATA_BYTES if is_data else MAX_FILE_BYTES
+        syntax = _syntax(name, is_data)
+        max_bytes = MAX_DATA_BYTES if is_data else MAX_FILE_BYTES
         if not syntax:
             self.file(name).error(
                 "its name must end in .json, .yaml or .yml (or, for data and cases, .jsonl or .csv)", code="FD1004"

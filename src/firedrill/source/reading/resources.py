@@ -39,7 +39,9 @@ class Outline:
 
     def _list_project(self, reader: Reader) -> None:
         config = reader.load(CONFIG_NAME, ConfigFile)
-        folder = reader.find(".", config.spec.source_root, config.at / "sourceRoot") if config else None
+        folder = None
+        if config:
+            folder = reader.find(".", config.spec.source_root, config.at / "sourceRoot")
         if not (config and folder):
             raise reader.log.failure()
         require_unique(config.at / "toolPackages", config.spec.tool_packages, "package")

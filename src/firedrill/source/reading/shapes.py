@@ -49,7 +49,8 @@ def _fits(value: Json, shape: types.Type, at: Place) -> bool:
     """Report all that is wrong with a value, and mend what can be mended without inviting false errors later."""
     meaning = None
     if isinstance(shape, types.Metadata):
-        meaning, shape = (shape.extra_json_schema or {}).get("description"), shape.type
+        meaning = (shape.extra_json_schema or {}).get("description")
+        shape = shape.type
     if at.document.is_full or isinstance(shape, types.AnyType):
         return True
     if isinstance(shape, types.UnionType):
@@ -87,7 +88,9 @@ def _fits_struct(value: JsonObject, shape: types.StructType, at: Place) -> bool:
     fits = True
     for key, field in fields.items():
         if key not in value and field.required:
-            remedy = "Start the file with schemaVersion: 1." if key == "schemaVersion" else None
+            remedy = None
+            if key == "schemaVersion":
+                remedy = "Start the file with schemaVersion: 1."
             at.error(f'{_name(at)} needs "{key}"', remedy)
             fits = False
         elif key in value and key not in renamed and not _fits(value[key], field.type, at / key):
@@ -120,7 +123,9 @@ def _fits_union(value: Json, shape: types.UnionType, at: Place) -> bool:
             return False
         return _is_among(value[field], tuple(tagged), at / field) and _fits(value, tagged[value[field]], at)
     alike = [member for member in members if _has_kind(value, _bare(member))] or members
-    return _fits(value, alike[0], at) if len(alike) == 1 else _wrong_kind(value, list(map(_bare, members)), at)
+    if len(alike) == 1:
+        return _fits(value, alike[0], at)
+    return _wrong_kind(value, list(map(_bare, members)), at)
 
 
 def _is_among(value: Json, allowed: tuple[Any, ...], at: Place) -> bool:
@@ -136,11 +141,15 @@ def _is_among(value: Json, allowed: tuple[Any, ...], at: Place) -> bool:
 
 
 def _bare(shape: types.Type) -> types.Type:
-    return shape.type if isinstance(shape, types.Metadata) else shape
+    if isinstance(shape, types.Metadata):
+        return shape.type
+    return shape
 
 
 def _has_kind(value: Json, shape: types.Type) -> bool:
-    return isinstance(value, str) if isinstance(shape, types.LiteralType) else type(value) in _KINDS[type(shape)][1]
+    if isinstance(shape, types.LiteralType):
+        return isinstance(value, str)
+    return type(value) in _KINDS[type(shape)][1]
 
 
 def _wrong_kind(value: Json, shapes: list[types.Type], at: Place) -> bool:
@@ -168,7 +177,9 @@ def _bound_broken(value: Any, shape: Any, meaning: str | None) -> str | None:
         return None
     unit = "characters" if isinstance(value, str) else "items"
     if getattr(shape, "min_length", None) and len(value) < shape.min_length:
-        return "not be empty" if shape.min_length == 1 else f"have at least {shape.min_length} {unit}"
+        if shape.min_length == 1:
+            return "not be empty"
+        return f"have at least {shape.min_length} {unit}"
     if getattr(shape, "max_length", None) and len(value) > shape.max_length:
         return f"have at most {shape.max_length:,} {unit}, not {len(value):,}"
     if getattr(shape, "pattern", None) and not re.search(shape.pattern, value):
@@ -186,4 +197,6 @@ def _shown(value: Json) -> str:
         return "a list" if isinstance(value, list) else "a mapping"
     if value is NULL:
         return "null"
-    return quoted(value) if isinstance(value, str) else brief(value)
+    if isinstance(value, str):
+        return quoted(value)
+    return brief(value)

@@ -33,7 +33,8 @@ def expand(value: Json, kind: type) -> Json:
 
 def _expander(hint: Any) -> Expander | None:
     """Return the expander for a type, or None if it has no short forms, so that long lists of rows are not walked."""
-    origin, arguments = get_origin(hint), get_args(hint)
+    origin = get_origin(hint)
+    arguments = get_args(hint)
     if origin is Annotated:
         return _expander(arguments[0])
     if origin is list and (item := _expander(arguments[0])):
@@ -59,7 +60,9 @@ def _union_expander(hints: tuple[Any, ...]) -> Expander | None:
 
     def expand_tagged(value: Json) -> Json:
         tag = value.get(tag_field) if type(value) is dict else None
-        return members[tag](value) if type(tag) is str and tag in members else value
+        if type(tag) is str and tag in members:
+            return members[tag](value)
+        return value
 
     return expand_tagged
 
@@ -81,12 +84,16 @@ def _struct_expander(kind: type[Struct]) -> Expander | None:
                 value[key] = inner[key](item)
         return _with_package(value) if kind is ActiveFault else value
 
-    return expand_struct if inner or optional or name_field else None
+    if inner or optional or name_field:
+        return expand_struct
+    return None
 
 
 def _reference(value: Json, name_field: str) -> Json:
     package_id, _, name = value.partition(".") if type(value) is str else ("", "", "")
-    return {"packageId": package_id, name_field: name} if package_id and name else value
+    if package_id and name:
+        return {"packageId": package_id, name_field: name}
+    return value
 
 
 def _with_package(fault: dict[str, Json]) -> Json:

@@ -53,7 +53,9 @@ def find_npm_package(reader: Reader, name: str, at: Place) -> NpmPackage | None:
         return None
     pack = file.spec.firedrill
     tool_file = reader.find(reader.name_of(folder), pack.tool, file.at / "firedrill" / "tool", inside=folder)
-    return NpmPackage(folder, file.spec.version, tool_file, pack) if tool_file else None
+    if not tool_file:
+        return None
+    return NpmPackage(folder, file.spec.version, tool_file, pack)
 
 
 def _is_usable(package: _PackageFile, name: str, at: Place) -> bool:

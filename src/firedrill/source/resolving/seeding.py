@@ -98,7 +98,9 @@ class RowLoader:
 
 def _filled(rows: Changes, schema: NamedSchema | None) -> Changes:
     fill = schema.fill if schema else None
-    return {row_id: fill(row) for row_id, row in rows.items()} if fill else rows
+    if not fill:
+        return rows
+    return {row_id: fill(row) for row_id, row in rows.items()}
 
 
 def _rows(

@@ -38,7 +38,8 @@ class RunSetup:
         }
 
     def change_tools(self, loader: ToolLoader, selected: list[str]) -> None:
-        at, overrides = self._at / "tools", self._tools.behavior_overrides
+        at = self._at / "tools"
+        overrides = self._tools.behavior_overrides
         require_unique(at / "packages", self._tools.packages, "package", seen=set(selected))
         require_unique(at / "behaviorOverrides", [override.package_id for override in overrides], "Tool", "packageId")
         for index, name in enumerate(self._tools.packages):

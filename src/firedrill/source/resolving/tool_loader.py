@@ -38,9 +38,12 @@ class ToolLoader:
         if not file:
             self.catalog.add_unreadable(text_at(document, "manifest", "id"))
             return None
-        spec, folder = file.spec, posixpath.dirname(name)
+        spec = file.spec
+        folder = posixpath.dirname(name)
         code = self._pin(folder, spec.module, spec.export_name, file.at / "module", package)
-        ui = {"root": spec.ui.root, "entry": spec.ui.entry} if spec.ui else None
+        ui = None
+        if spec.ui:
+            ui = {"root": spec.ui.root, "entry": spec.ui.entry}
         self._add(PinnedTool(spec.manifest, code, ui), load(code, self._root), origin, file.at / "manifest")
         return spec.manifest
 
@@ -128,7 +131,9 @@ def _compare_ids(declared: list[str], handled: list[str], holder: str, at: Place
     extra = [id for id in handled if id not in declared]
     for index, id in enumerate(declared):
         if id not in handled:
-            remedy = f"It has: {', '.join(extra)}." if extra else "Add it there, or remove it from the manifest."
+            remedy = "Add it there, or remove it from the manifest."
+            if extra:
+                remedy = f"It has: {', '.join(extra)}."
             (at / index / "id").error(f'{holder} has no handler for "{id}"', remedy, code="FD1603")
     for id in extra:
         at.error(f'{holder} handles "{id}", which the manifest does not declare', nearest(id, declared), code="FD1603")

@@ -166,7 +166,9 @@ def _check_route(route: Route, tool_id: str, operations: Mapping[str, Operation]
 def _check_path(path: str, at: Place, segment: str) -> None:
     parameters = re.findall(_PARAMETER, path)
     if not re.fullmatch(rf"/|(/({segment}))+", path):
-        example = "/orders/{id}" if re.fullmatch(segment, "{id}") else "/hooks/orders"
+        example = "/hooks/orders"
+        if re.fullmatch(segment, "{id}"):
+            example = "/orders/{id}"
         remedy = f"Write it like {example}, with no slash at the end; a segment holds letters, digits and . _ ~ -"
         at.error(f"{quoted(path)} is not a valid path here", remedy)
     elif len(set(parameters)) < len(parameters):
@@ -211,7 +213,9 @@ def admits(range_: str, version: str) -> bool:
 
 def _comparators(text: str) -> list[str]:
     words = re.sub(r"([<>=~^])\s+", r"\1", text).split()
-    return [f">={words[0]}", f"<={words[2]}"] if len(words) == 3 and words[1] == "-" else words
+    if len(words) == 3 and words[1] == "-":
+        return [f">={words[0]}", f"<={words[2]}"]
+    return words
 
 
 def _holds(comparator: str, version: tuple[int, ...]) -> bool:

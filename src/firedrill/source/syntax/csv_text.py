@@ -106,7 +106,8 @@ class CsvTable:
         return rows.index(next(row for row in candidates if 2 * row.filled > widest))
 
     def _mistakes(self, titles: list[_Row]) -> Iterator[SyntaxMistake]:
-        header, names = self._header, self._names
+        header = self._header
+        names = self._names
         for row in titles:
             if row.filled >= header.filled > 1:
                 remedy = "Move it under the header, or remove it."

@@ -76,7 +76,8 @@ def _grammar_mistakes(text: str, lines: bool) -> list[SyntaxMistake]:
 
 
 def _explained(text: str, error: json.JSONDecodeError) -> SyntaxMistake:
-    at, before = error.pos, text[: error.pos].rstrip()
+    at = error.pos
+    before = text[: error.pos].rstrip()
     found = text[at : at + 1]
     if not text.strip():
         return SyntaxMistake((0, 0), "the file is empty")
@@ -134,7 +135,8 @@ def _members(text: str, opening: int) -> dict[str | int, TextNode]:
     bracket = text[opening] if opening >= 0 else ""
     if bracket not in "[{":
         return {}
-    read, gap = json.JSONDecoder(parse_int=str).raw_decode, re.compile(r"[ \t\r\n,:]*" if bracket else r"[ \t\r\n]*")
+    read = json.JSONDecoder(parse_int=str).raw_decode
+    gap = re.compile(r"[ \t\r\n,:]*" if bracket else r"[ \t\r\n]*")
 
     def after(offset: int) -> int:
         return gap.match(text, offset).end()  # type: ignore[union-attr]
@@ -142,10 +144,12 @@ def _members(text: str, opening: int) -> dict[str | int, TextNode]:
     members: dict[str | int, TextNode] = {}
     at = after(opening + 1)
     while at < len(text) and not (bracket and text[at] in "]}"):
-        step, key = len(members), None
+        step = len(members)
+        key = None
         if bracket == "{":
             step, end = read(text, at)
-            key, at = (at, end), after(end)
+            key = (at, end)
+            at = after(end)
         end = read(text, at)[1]
         members[step] = TextNode((at, end), key, partial(_members, text, at))
         at = after(end)

@@ -89,7 +89,8 @@ class _ValueBuilder:
         kind = type(event)
         if kind is AliasEvent:
             return self.alias(event)
-        expansion, end = self.expansion, event
+        expansion = self.expansion
+        end = event
         if kind is ScalarEvent:
             value = self.scalar(event)
         elif depth == MAX_DEPTH:
@@ -97,7 +98,10 @@ class _ValueBuilder:
         else:
             if event.tag and event.tag.removeprefix(yaml_scalars.CORE_TAG) not in ("map", "seq", "!"):
                 self.mistake(event, yaml_scalars.unknown_tag(event.tag), "Remove the tag.")
-            value, end = self.mapping(depth + 1) if kind is MappingStartEvent else self.sequence(depth + 1)
+            if kind is MappingStartEvent:
+                value, end = self.mapping(depth + 1)
+            else:
+                value, end = self.sequence(depth + 1)
         if event.anchor:
             size = end.end_mark.index - event.start_mark.index + self.expansion - expansion
             self.anchors[event.anchor] = (value, size)
@@ -174,7 +178,8 @@ def _extent(marked: Any) -> Extent:
 
 
 def _explained(text: str, error: yaml.MarkedYAMLError) -> SyntaxMistake:
-    context, mark = error.context or "", error.problem_mark
+    context = error.context or ""
+    mark = error.problem_mark
     at = mark.index if mark else 0
     line = text[text.rfind("\n", 0, at) + 1 : at + 1]
     if "nesting depth" in str(error.problem):  # the parser's own limit, which it meets as it looks ahead
@@ -207,7 +212,8 @@ def outline(text: str) -> TextNode:
         kind = type(event)
         if kind is AliasEvent:
             return TextNode(_extent(event), key, anchors[event.anchor].children)
-        end, members = event, {}
+        end = event
+        members = {}
         if kind is not ScalarEvent:
             while not isinstance(end := next_event(), yaml.CollectionEndEvent):
                 if kind is MappingStartEvent:
@@ -226,4 +232,6 @@ def outline(text: str) -> TextNode:
 
 
 def _with_merged(members: dict[str | int, TextNode]) -> dict[str | int, TextNode]:
-    return {**members["<<"].children(), **members} if "<<" in members else members
+    if "<<" not in members:
+        return members
+    return {**members["<<"].children(), **members}

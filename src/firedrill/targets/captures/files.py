@@ -63,7 +63,9 @@ def _media_type(given: object, path: Path, family: str) -> str:
     usual = {"image/": "image/png", "video/": "video/webm"}.get(family)
     media_type = given if given is not None else MEDIA_TYPE_OF_SUFFIX.get(path.suffix.lower(), usual)
     if media_type not in allowed:
-        seen = f"is of type {media_type}" if media_type else "has a name that does not tell its type"
+        seen = "has a name that does not tell its type"
+        if media_type:
+            seen = f"is of type {media_type}"
         raise NotKeptError(
             "MEDIA_TYPE_UNSUPPORTED", f"{path.name} {seen}. Give media_type as one of {', '.join(allowed)}."
         )
@@ -82,7 +84,8 @@ def _redaction(given: object) -> FileRedaction:
     if given is None:
         return FileRedaction("not_applied", None)
     if isinstance(given, Mapping) and given.keys() <= {"status", "note"}:
-        status, note = given.get("status"), given.get("note")
+        status = given.get("status")
+        note = given.get("note")
         if status in ("not_applied", "applied_by_caller"):
             if note is None:
                 return FileRedaction(status, None)

@@ -28,7 +28,8 @@ class Staging:
         if offer.media_type in _TEXT_TYPES:
             data = self._secrets.mask_bytes(data)
         id_ = f"{prefix}-{os.urandom(16).hex()}"
-        name, redaction = offer.name, self._secrets.mask(offer.redaction)
+        name = offer.name
+        redaction = self._secrets.mask(offer.redaction)
         file = FileAttachment(id_, name, offer.media_type, len(data), digest(data), redaction)
         if not fit([*beside, file]):
             raise NotKeptError(

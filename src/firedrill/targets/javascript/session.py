@@ -57,7 +57,8 @@ class NodeSession:
 
     def request(self, kind: str, *values: Any) -> Future[Any]:
         """Send a request. The future of its reply fails with NodeEnded if the process goes first."""
-        number, reply = next(self._ids), Future[Any]()
+        number = next(self._ids)
+        reply = Future[Any]()
         line = line_of([number, kind, values])
         with self._lock:
             if self._ending:
@@ -89,7 +90,10 @@ class NodeSession:
         except BaseException as error:  # whatever ends the listening, nobody may be left waiting
             self.kill()
             with self._lock:
-                self._ending = error if isinstance(error, NodeEnded | FiredrillError) else NodeEnded(repr(error))
+                if isinstance(error, NodeEnded | FiredrillError):
+                    self._ending = error
+                else:
+                    self._ending = NodeEnded(repr(error))
             for reply in self._awaited.values():
                 reply.set_exception(self._ending)
 

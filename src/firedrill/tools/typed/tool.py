@@ -96,7 +96,11 @@ class Tool:
 
     def subscription(self, event: Event[Any] | str, *, id: str | None = None) -> Callable[[F], F]:
         """Run `function(ctx, payload)` for each event: this Tool's own, or another's, as `mail.message.sent`."""
-        package_id, event_id = event.split(".", 1) if isinstance(event, str) else (event.package_id, event.id)
+        if isinstance(event, str):
+            package_id, event_id = event.split(".", 1)
+        else:
+            package_id = event.package_id
+            event_id = event.id
 
         def register(function: F) -> F:
             name = id or function.__name__.strip("_")
@@ -264,7 +268,9 @@ def _callers_line() -> tuple[str, int]:
     frame = inspect.currentframe()
     while frame and frame.f_code.co_filename == __file__:
         frame = frame.f_back
-    return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 1)
+    if frame:
+        return frame.f_code.co_filename, frame.f_lineno
+    return "", 1
 
 
 def _with_statuses(route: JsonObject, operation: JsonObject) -> JsonObject:
