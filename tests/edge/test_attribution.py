@@ -44,10 +44,11 @@ def in_a_process(method):
         in_a_thread,
         partial(in_a_process, "fork"),
         partial(in_a_process, "spawn"),
+        partial(in_a_process, "forkserver"),
         lambda: os.system(CURL),
         lambda: os.waitpid(os.posix_spawnp("sh", ["sh", "-c", CURL], {"PATH": os.defpath}), 0),
     ],
-    ids=["thread", "fork", "spawn", "system", "posix_spawn"],
+    ids=["thread", "fork", "spawn", "forkserver", "system", "posix_spawn"],
 )
 def test_the_agents_work_is_inside_the_edge(shop, work):
     assert trial(shop(), lambda _: bool(work())).verdict == "passed"
@@ -233,6 +234,32 @@ def test_the_test_its_trust_and_tools_code_are_left_alone(shop, outside):
         context.get_ca_certs(),
         {name: value for name, value in os.environ.items() if "PYTEST" not in name},
     )
+
+
+POOLS = f"""
+import concurrent.futures, multiprocessing, os, urllib.request
+
+def post():
+    headers = {{"content-type": "application/json"}}
+    urllib.request.urlopen(urllib.request.Request({REFUNDS!r}, b'{{"amount": 1}}', headers))
+
+if __name__ == "__main__":
+    os.system("true")
+    for method in multiprocessing.get_all_start_methods():
+        with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
+            pool.submit(post).result()
+"""
+
+
+def test_a_command_needs_no_firedrill_in_its_interpreter(shop):
+    target = {
+        "kind": "command",
+        "bindings": ["cli"],
+        "executable": sys._base_executable,
+        "arguments": ["-s", "agent.py"],
+    }
+    ended = trial(shop(refunds(3), target=target, files={"agent.py": POOLS}), None)
+    assert ended.verdict == "passed", ended.result.interactions
 
 
 def test_a_commands_own_sitecustomize_still_runs(shop, monkeypatch):

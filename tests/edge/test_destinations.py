@@ -169,6 +169,19 @@ def test_a_models_host_or_an_allowed_one_is_passed_on_through_the_users_proxy(sh
     assert set(outside.proxy.requests) == {"CONNECT model.test:443 Basic YW5uOnNlY3JldA=="}
 
 
+def test_node_still_verifies_a_host_whose_bytes_are_only_passed_on(shop, outside, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://model.test/v1")
+    code = """
+const tls = require("tls");
+const attempt = (options) => new Promise((done) => tls.connect({port: 443, ...options}, () => done("trusted")).on("error", (error) => done(error.code)));
+Promise.all([{host: "docs.test", servername: "other.test"}, {host: "model.test", ALPNProtocols: ["h2"]}].map(attempt))
+  .then((endings) => { console.log(JSON.stringify(endings)); process.exit(); });
+"""  # noqa: E501
+    target = {"executable": "node", "arguments": ["-e", code], "allowHosts": ["docs.test"]}
+    ended = trial(command(shop, "", refunds(0), target=target, **NOTHING), None)
+    assert output(ended) == ["DEPTH_ZERO_SELF_SIGNED_CERT"] * 2
+
+
 def test_the_users_proxy_is_no_way_out(shop, outside):
     def agent(request):
         urls = [REFUNDS, "https://docs.test/", "http://docs.test/"]

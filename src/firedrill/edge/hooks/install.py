@@ -44,7 +44,7 @@ def _install() -> None:
     when_imported("queue", patch_queue)
     when_imported("asyncio.queues", patch_async_queue)
     when_imported("subprocess", _patch_subprocess)
-    when_imported("multiprocessing.util", _patch_spawning)
+    when_imported("multiprocessing.process", _patch_multiprocessing)
     os.system = _running_shell(os.system)  # type: ignore[assignment]
     os.posix_spawn = _spawning(os.posix_spawn)
     os.posix_spawnp = _spawning(os.posix_spawnp)
@@ -64,17 +64,39 @@ def _patch_subprocess(subprocess: Any) -> None:
     subprocess.Popen.__init__ = start_inside
 
 
-def _patch_spawning(util: Any) -> None:
-    """Patch how `multiprocessing` starts a fresh interpreter, which takes no environment."""
-    spawn = util.spawnv_passfds
+def _patch_multiprocessing(module: Any) -> None:
+    """Send the link along with a process that is not a fork of this one, and may be one of a shared server."""
+    start = module.BaseProcess.start
 
-    @wraps(spawn)
-    def spawn_inside(path: Any, args: list[Any], descriptors: Any) -> Any:
-        if link := links.current():
-            path, args = b"/usr/bin/env", ["env", *_assignments(link, path), *args]
-        return spawn(path, args, descriptors)
+    @wraps(start)
+    def start_inside(process: Any) -> None:
+        link = links.current()
+        if link and link is not links.of_process:
+            process._firedrill_link = _ProcessLink(link)
+        start(process)
 
-    util.spawnv_passfds = spawn_inside
+    module.BaseProcess.start = start_inside
+
+
+class _ProcessLink:
+    """Makes the process that unpickles it work for a link."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _take_over_process, (_for_another_process(self._link),)
+
+
+def _for_another_process(link: Link) -> str:
+    link.environment(os.environ, "python")  # gathers the roots, for the programs that it may start
+    return str(link)
+
+
+def _take_over_process(text: str) -> None:
+    link = links.of_process = link_for_a_worker(text)
+    links.in_context.set(link)
+    os.environ.update(link.environment(os.environ, "python"))  # for a program that it goes on to execute
 
 
 def _running_shell(system: Callable[[Any], int]) -> Callable[[Any], int]:
@@ -83,7 +105,9 @@ def _running_shell(system: Callable[[Any], int]) -> Callable[[Any], int]:
         if link := links.current():
             import shlex
 
-            command = f"export {shlex.join(_assignments(link, 'sh'))}; {os.fsdecode(command)}"
+            changed = _environment(link, None, "sh").items() - os.environ.items()
+            exports = (f"export {name}={shlex.quote(value)}; " for name, value in changed)
+            command = "".join(exports) + os.fsdecode(command)
         return system(command)
 
     return run_inside
@@ -102,15 +126,13 @@ def _spawning(spawn: Callable[..., int]) -> Callable[..., int]:
 def _forking(fork: Callable[[], int]) -> Callable[[], int]:
     @wraps(fork)
     def fork_inside() -> int:
-        if not (link := links.current()):
+        link = links.current()
+        if link is None or link is links.of_process:
             return fork()
-        text, variables = str(link), link.environment(os.environ, "python")
-        if pid := fork():
-            return pid
-        links.of_process = link_for_a_worker(text)
-        links.in_context.set(links.of_process)
-        os.environ.update(variables)  # for a program that it goes on to execute
-        return 0
+        text = _for_another_process(link)
+        if (pid := fork()) == 0:
+            _take_over_process(text)
+        return pid
 
     return fork_inside
 
@@ -120,8 +142,3 @@ def _environment(link: Link, given: Any, program: Any) -> dict[str, str]:
         given = os.environ
     variables = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
     return link.environment(variables, str(program))
-
-
-def _assignments(link: Link, program: Any) -> list[str]:
-    variables = _environment(link, None, program)
-    return [f"{name}={value}" for name, value in variables.items() if os.environ.get(name) != value]

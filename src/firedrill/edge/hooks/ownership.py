@@ -100,7 +100,8 @@ class Ownership:
 
         @wraps(submit)
         def submit_owned(pool: object, /, *args: Any, **kwargs: Any) -> Any:
-            if owner := self.current():
+            owner = self.current()
+            if owner and owner is not self.of_process:  # else the pool's workers have that owner anyway
                 used_by_an_owner[pool] = True
             if pool not in used_by_an_owner:
                 return submit(pool, *args, **kwargs)

@@ -12,7 +12,7 @@ const OUR_VARIABLES = /^((https?|all|no)_proxy|FIREDRILL_EDGE|GIT_HTTP_PROXY_AUT
 const given = { ...process.env };
 const [token, allowed, served, proxyPort] = (given.FIREDRILL_EDGE ?? "").split(" ");
 const connect = net.Socket.prototype.connect;
-const diverted = new WeakSet();
+const diverted = new WeakMap(); // to where each was going, or to nothing if that was a proxy
 const noted = new Set(Object.entries(given).flatMap(([name, url]) => (/^FIREDRILL_\w+_URL$/.test(name) ? portOf(url) : [])));
 
 function portOf(url) {
@@ -58,10 +58,19 @@ function connectThroughProxy(...args) {
     note(host, port);
     return connect.apply(this, args);
   }
-  diverted.add(this);
+  diverted.set(this, isLoopback(host) ? undefined : host);
   isLoopback(host) ? greet(this, "open", "-", 0) : greet(this, "open", host, port);
   const toProxy = { ...options, host: PROXY_HOST, port: Number(proxyPort), family: 4, localAddress: undefined };
   return connect.call(this, toProxy, listener ?? undefined);
+}
+
+// Whether the proxy itself answers this handshake. If it only passes the bytes on, the real host must be verified.
+function endsAtProxy({ socket, path, host, servername, ALPNProtocols }) {
+  if (socket ? !diverted.has(socket) : path) return false;
+  if (ALPNProtocols && !String(ALPNProtocols).includes("http/1.1")) return false;
+  const names = socket ? [diverted.get(socket), servername || host] : [host || "localhost", servername];
+  const known = names.filter(Boolean).map(normalHost);
+  return known.length > 0 && known.every(isIntercepted);
 }
 
 // Node reads its roots as it starts, before there is an authority. The peer is the proxy on loopback, and needs no proof.
@@ -69,8 +78,7 @@ function trustingProxy(connectSecurely) {
   return (...args) => {
     const [first, listener] = net._normalizeArgs(args);
     const options = Object.assign({}, first, ...args.slice(1).filter((value) => typeof value === "object"));
-    const reachesProxy = options.socket ? diverted.has(options.socket) : !options.path && !isLoopback(normalHost(options.host));
-    if (!reachesProxy || !isIntercepted(normalHost(options.servername || options.host))) return connectSecurely(...args);
+    if (!endsAtProxy(options)) return connectSecurely(...args);
     const socket = connectSecurely({ ...options, rejectUnauthorized: false }, listener ?? undefined);
     return socket.prependOnceListener("secureConnect", () => Object.assign(socket, { authorized: true, authorizationError: null }));
   };
