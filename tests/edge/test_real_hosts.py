@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from outside import run_offline
-from support import REPOSITORY, require
+from support import NODE_MODULES, REPOSITORY, require
 
 HERE = Path(__file__).parent
 
@@ -24,6 +24,11 @@ def test_three_frameworks_pass_with_their_default_settings(tmp_path):
     python = REPOSITORY / ".venv-frameworks/bin/python"
     require(python.exists(), "the dependency group `frameworks` in .venv-frameworks")
     passes_offline(tmp_path, python, "offline_frameworks.py", "api.openai.com", "api.smith.langchain.com")
+
+
+def test_the_reference_slack_mcp_server_runs_unchanged(tmp_path):
+    require((NODE_MODULES / "@modelcontextprotocol/server-slack").exists(), f"the Slack MCP server in {NODE_MODULES}")
+    passes_offline(tmp_path, sys.executable, "offline_slack_server.py", "slack.com")
 
 
 def test_the_example_in_the_manual(tmp_path):

@@ -94,9 +94,7 @@ class AnalysisRun:
 
 def numbered(stem: str) -> Iterator[str]:
     """Yield ids to try until one is free."""
-    yield stem
-    for number in count(2):
-        yield f"{stem}-{number}"
+    return (stem if number == 1 else f"{stem}-{number}" for number in count(1))
 
 
 def prepare_to_save(context: RunContext) -> None:

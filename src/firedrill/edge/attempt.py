@@ -49,6 +49,7 @@ class Edge:
         self.programs_variables: Mapping[str, str] = {}  # of the latest program that the agent started
         self.world_token = ""  # of the latest interaction
         self._world_port = world_port
+        self._is_isolated = False
         self._passed: dict[tuple[str, str, int], OutboundRequest | None] = {}  # None once it is recorded
         edges[self.link.token] = self
 
@@ -66,6 +67,11 @@ class Edge:
     def readable_paths(self) -> list[Path]:
         """The folders that the variables of `environment` point into."""
         return [Path(STARTUP).parent, Path(self.link.bundle).parent]
+
+    def isolate(self) -> None:
+        """Prepare for a program in a sandbox. It is kept from loopback, and must trust us from its start."""
+        self._is_isolated = True
+        shared_proxy.start().bundle.add_authority()
 
     def environment(self, given: Mapping[str, str], executable: str) -> dict[str, str]:
         """Return the variables with which a program, and whatever it starts, stays inside the edge."""
@@ -86,7 +92,7 @@ class Edge:
     def rules(self) -> "Rules":
         from firedrill.edge.rules import Rules
 
-        return Rules(self.link, [*self._environments, self.programs_variables])
+        return Rules(self.link, [*self._environments, self.programs_variables], trusts_loopback=not self._is_isolated)
 
     def users_variables(self) -> dict[str, str]:
         return {name: value for environment in reversed(self._environments) for name, value in environment.items()}
@@ -98,6 +104,8 @@ class Edge:
 
     def note_unproxied(self, host: str, port: int) -> None:
         """Record what a hook dealt with by itself: a connection to loopback, or a datagram."""
+        if self._is_isolated:  # the sandbox sees what really became of it
+            return
         if is_loopback(host):
             self.note(OutboundRequest("loopback", host, port))
         elif is_listed(self.link.allowed, host, port):

@@ -282,7 +282,7 @@ class ProxiedConnection:
     def _rules(self) -> Rules:
         if edge := self.edge:
             return edge.rules()
-        return Rules(Link("", [], []), [os.environ])
+        return Rules(Link("", [], []), [os.environ], trusts_loopback=False)
 
     def _upstream_to(self, to: Destination) -> "Upstream":
         from firedrill.edge.upstream import Upstream

@@ -105,9 +105,13 @@ _OLLAMA_PORT = 11434
 
 
 class Rules:
-    """One attempt's rules. The variables of `environments` may name a model's address."""
+    """One attempt's rules. The variables of `environments` may name a model's address.
 
-    def __init__(self, link: Link, environments: Sequence[Mapping[str, str]]) -> None:
+    Unless `trusts_loopback`, a service on this machine is reached only if it is allowed, or is a model.
+    """
+
+    def __init__(self, link: Link, environments: Sequence[Mapping[str, str]], *, trusts_loopback: bool) -> None:
+        self._trusts_loopback = trusts_loopback
         self._link = link
         self._environments = environments
 
@@ -125,7 +129,7 @@ class Rules:
 
     def decide_by_host(self, to: Destination) -> Decision | None:
         """Return what happens to every request for a host, or None if that depends on the request."""
-        if is_loopback(to.host):
+        if is_loopback(to.host) and (self._trusts_loopback or self._names_local_port(to.port)):
             return "loopback"
         if is_listed(self._link.served, to.host, to.port):
             return "world"
@@ -145,6 +149,10 @@ class Rules:
         """Return the ports that the hosts of the target and its Tools name, and those of models."""
         ports = (pattern.rpartition(":")[2] for pattern in (*self._link.allowed, *self._link.served))
         return {_OLLAMA_PORT, *map(int, filter(str.isdigit, ports)), *(to.port for to, _ in self._models())}
+
+    def _names_local_port(self, port: int) -> bool:
+        models = {_OLLAMA_PORT, *(model.port for model, _ in self._models() if is_loopback(model.host))}
+        return port in models or any(is_listed(self._link.allowed, name, port) for name in ("localhost", "127.0.0.1"))
 
     def _model_paths(self, to: Destination) -> list[str]:
         return [path for model, path in self._models() if (model.host, model.port) == (to.host, to.port)]

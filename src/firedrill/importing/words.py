@@ -39,8 +39,7 @@ def singular(noun: str) -> str:
 
 def plural(noun: str) -> str:
     noun = singular(noun)
-    suffix = "es" if re.search("(s|x|ch|sh)$", noun) else "s"
-    return re.sub(r"(?<=[^aeiou])y$", "ie", noun) + suffix
+    return re.sub(r"(?<=[^aeiou])y$", "ie", noun) + ("es" if re.search("(s|x|ch|sh)$", noun) else "s")
 
 
 def is_spellable(name: str) -> bool:

@@ -1,6 +1,6 @@
 """Selecting the drills that a command runs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 
 from firedrill.model.errors import FiredrillError, UsageError, not_found
@@ -29,8 +29,13 @@ def select(build: Build, options: RunOptions) -> list[Drill]:
     return [drill for drill in drills if shard is None or shard_number(drill.id) % shard.total == shard.index]
 
 
-def require_runnable(build: Build, drills: Iterable[Drill], options: RunOptions) -> None:
-    """Refuse a test file's drills where they cannot run: away from its imports, or without pytest's fixtures."""
+def require_runnable(build: Build, drills: Sequence[Drill], options: RunOptions) -> None:
+    """Refuse drills where they cannot run: without their sandbox, a test file's imports, or pytest's fixtures."""
+    isolated = [drill.target_id for drill in drills if build.targets[drill.target_id].protection == "isolated"]
+    if isolated and options.engine != "ray":  # a cluster's own machines are tried as its attempts start
+        from firedrill.targets.isolation.sandbox import require_isolation
+
+        require_isolation(isolated[0])
     if build.test_file is None:
         return
     if options.server or options.engine == "ray":

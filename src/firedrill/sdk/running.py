@@ -65,9 +65,7 @@ def open_session(
     folder = options.locate(root)
     command_id = command_id or new_id("command")
     note_start(folder / options.report_directory, command_id)
-    fetch = None
-    if options.server:
-        fetch = partial(_fetch_build, options.server)
+    fetch = partial(_fetch_build, options.server) if options.server else None
     session = Session(build_for(folder, options, fetch), options, signal, loop)
     session.id = command_id
     if options.server:
@@ -133,6 +131,4 @@ def supervised_executor_for(context: RunContext) -> Executor:
     """Return the executor that the options ask for, which runs no agent in this process."""
     from firedrill.runner.workers.process import process_pool
 
-    if context.options.engine == "ray":
-        return executor_for(context)
-    return process_pool(context, executor_for)
+    return executor_for(context) if context.options.engine == "ray" else process_pool(context, executor_for)

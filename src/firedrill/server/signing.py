@@ -38,8 +38,7 @@ class Signer:
 
     def current(self, tx: DatabaseTransaction) -> tuple[str, Ed25519PrivateKey]:
         ((key_id, pem),) = tx.rows(_CURRENT)
-        passphrase = self._passphrase if b"ENCRYPTED" in pem else None
-        return key_id, _loaded(pem, passphrase)
+        return key_id, _loaded(pem, self._passphrase if b"ENCRYPTED" in pem else None)
 
     def sign(self, tx: DatabaseTransaction, statement: Statement) -> bytes:
         (key_id, key) = self.current(tx)

@@ -88,6 +88,12 @@ class CommandTarget(BaseTarget, tag="command", kw_only=True):
     isolate: bool = False
 
     @property
+    def protection(self) -> Protection:
+        if self.isolate:
+            return "isolated"
+        return super().protection
+
+    @property
     def mcp_config(self) -> McpServers | None:
         """Return what its `mcpServers` file is to hold, if it asks for one in either way."""
         if self.mcp_servers is None and any("{mcp_config}" in argument for argument in self.arguments):

@@ -31,13 +31,11 @@ class CommandAgent:
 
     def act(self, turn: Turn) -> Json:
         target, host = self._target, self._host
-        if target.isolate:
-            raise TargetError("ISOLATION_UNAVAILABLE", "This version cannot isolate a command.")
         launch = self._launch(turn)
         for token in turn.tokens:
             host.strays.mark(token)
         try:
-            ending = run_process(launch, turn)
+            ending = self._run(launch, turn)
         except (OSError, ValueError) as error:
             raise self._not_started(error) from None
         if ending.stderr.total:
@@ -52,6 +50,14 @@ class CommandAgent:
     def close(self) -> None:
         if self._scratch:
             self._scratch.close()
+
+    def _run(self, launch: Launch, turn: Turn) -> ProcessResult:
+        if not self._target.isolate:
+            return run_process(launch, turn)
+        from firedrill.targets.isolation.sandbox import run_isolated
+
+        named = [Path(word) for word in self._target.arguments if word.startswith("/")]
+        return run_isolated(launch, turn, self._scratch_folder(), [self._host.root, *named])
 
     def _scratch_folder(self) -> Path:
         self._scratch = self._scratch or ScratchFolder()
@@ -69,8 +75,6 @@ class CommandAgent:
             program, *words = anchored([program, *words], folder, turn.workspace)
             environment |= module_path(words, folder, environment)
             folder = turn.workspace
-        if turn.edge:
-            environment = turn.edge.environment(environment, program)
         values: dict[str, str] = {}
         if target.input == "text":
             values["task"] = turn.invocation.instruction
@@ -80,6 +84,8 @@ class CommandAgent:
         if target.mcp_config and turn.tokens:  # a target that plays the user has no world
             values["mcp_config"] = str(self._write_mcp_config(target.mcp_config, turn))
             environment["FIREDRILL_MCP_CONFIG"] = values["mcp_config"]
+        if turn.edge:
+            environment = turn.edge.environment(environment, program)
         arguments = [_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), word) for word in words]
         return Launch([program, *arguments], folder, environment, stdin + b"\n")
 
@@ -87,7 +93,7 @@ class CommandAgent:
         from firedrill.targets.mcp_config import mcp_config
 
         path = self._scratch_folder() / "mcp.json"
-        path.write_bytes(encode(mcp_config(wanted, self._host, turn.invocation.binding_environment)))
+        path.write_bytes(encode(mcp_config(wanted, self._host, turn)))
         return path
 
     def _environment(self, turn: Turn, folder: Path) -> dict[str, str]:

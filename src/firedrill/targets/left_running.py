@@ -58,7 +58,7 @@ class NewProcesses:
         # A process may start another and end while it is looked at, so finding none takes another look.
         for _ in range(2):
             new = _process_ids() - self._others - {group_id}
-            for pid in new:
+            for pid in sorted(new, reverse=True):  # the youngest is named, and not a wrapper around it
                 with suppress(OSError):  # it has ended, or is another user's
                     if work := self._work_of(Path(f"/proc/{pid}"), group_id):
                         found.append(work)

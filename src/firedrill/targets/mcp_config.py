@@ -11,7 +11,7 @@ from firedrill.model.errors import did_you_mean
 from firedrill.model.sensitive import secrets_in, secrets_in_flags
 from firedrill.model.values import JsonObject
 from firedrill.source.target import McpServers
-from firedrill.targets.agent import TargetHost
+from firedrill.targets.agent import TargetHost, Turn
 from firedrill.targets.errors import TargetError
 from firedrill.tools.shapes import part
 
@@ -22,15 +22,19 @@ _CONNECTION = {"command", "args", "env", "envFile", "cwd", "url", "httpUrl", "se
 _CONNECTION |= {"auth", "oauth"}
 
 
-def mcp_config(wanted: McpServers, host: TargetHost, variables: Mapping[str, str]) -> JsonObject:
-    """Return the file's content. `variables` holds those of the `mcp` binding."""
+def mcp_config(wanted: McpServers, host: TargetHost, turn: Turn) -> JsonObject:
+    """Return the file's content."""
     config = _own_config(wanted, host)
     servers = config["mcpServers"]
+    for server in servers.values():
+        if turn.edge and (command := part(server, "command", str)):  # a client passes on few of its own variables
+            own = {name: str(value) for name, value in part(server, "env", dict).items()}
+            server["env"] = turn.edge.environment(own, command)
     for name, tools in (wanted.tools_by_server or {READY_NAME: []}).items():
         if wanted.file and name not in servers:  # or the real one would be left in
             remedy = did_you_mean(name, servers) or f"It has: {', '.join(servers) or 'none'}."
             raise TargetError("MCP_CONFIG_INVALID", f'{wanted.file} has no server "{name}" to swap. {remedy}')
-        servers[name] = _our_server(part(servers, name, dict), tools, variables)
+        servers[name] = _our_server(part(servers, name, dict), tools, turn.invocation.binding_environment)
     return config
 
 

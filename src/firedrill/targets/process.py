@@ -51,6 +51,7 @@ class Launch(NamedTuple):
     folder: Path
     environment: Mapping[str, str]
     stdin: bytes
+    shared_descriptors: Sequence[int] = ()
 
 
 class ProcessResult(NamedTuple):
@@ -78,6 +79,7 @@ def run_process(launch: Launch, turn: Turn) -> ProcessResult:
             return new_processes.running(group.id) or holders
 
         pipes: dict[str, Any] = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, "bufsize": 0}
+        pipes["pass_fds"] = launch.shared_descriptors
         process = Popen(launch.command, cwd=launch.folder, env=launch.environment, process_group=group.id, **pipes)
         forget = turn.signal.on_abort(group.stop)
         start_thread(lambda: _write(process.stdin, launch.stdin))

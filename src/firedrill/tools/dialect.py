@@ -35,9 +35,7 @@ _PATTERNS = {
 def as_draft7(schema: JsonObject) -> tuple[JsonObject, dict[str, Format]]:
     """Return the schema to compile, and the formats that it needs besides the validator's own."""
     formats: dict[str, Format] = {}
-    if _WORDS.search(encode(schema)):
-        schema = _rewritten(schema, formats)
-    return schema, formats
+    return (_rewritten(schema, formats) if _WORDS.search(encode(schema)) else schema), formats
 
 
 def _rewritten(node: Json, formats: dict[str, Format]) -> Json:
@@ -81,10 +79,7 @@ def _format_rules(node: JsonObject, formats: dict[str, Format]) -> list[JsonObje
         formats[name] = jsonschema_rs.Draft202012Validator({"format": name}, validate_formats=True).is_valid
     bounds = {f"{name} with {key} {node[key]}": _bounded(_BOUNDS[key], node[key]) for key in _BOUNDS if key in node}
     formats |= bounds
-    rules: list[JsonObject] = [{"format": bound} for bound in bounds]
-    if name in _INTEGERS:
-        rules.append(_INTEGERS[name])
-    return rules
+    return [{"format": bound} for bound in bounds] + ([_INTEGERS[name]] if name in _INTEGERS else [])
 
 
 def _bounded(holds: Callable[[datetime, datetime], bool], bound: Json) -> Format:
@@ -136,9 +131,7 @@ def _escape(token: str, classes: str) -> str:
         return r"\["
     if token[1] in classes:
         ranges = _CLASSES[token[1].lower()]
-        if not token[1].islower():
-            ranges = _all_but(ranges)
-        return "".join(_range(*pair) for pair in ranges)
+        return "".join(_range(*pair) for pair in (ranges if token[1].islower() else _all_but(ranges)))
     if token[1] == "u" and "-" in token:  # no text holds half a pair; nor, in practice, the last code point
         return _character(_LAST)
     if len(token) == len(r"\ud83d\ude00"):
@@ -147,8 +140,7 @@ def _escape(token: str, classes: str) -> str:
 
 
 def _all_but(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    starts = [0, *(last + 1 for _, last in ranges)]
-    ends = [*(first - 1 for first, _ in ranges), _LAST]
+    starts, ends = [0, *(last + 1 for _, last in ranges)], [*(first - 1 for first, _ in ranges), _LAST]
     return list(zip(starts, ends, strict=True))
 
 

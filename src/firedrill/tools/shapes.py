@@ -81,9 +81,7 @@ class Shape:
         others = self.kinds.get("object", {}).get("additionalProperties")
         if others is False or (others is None and self.fields):
             return None
-        if isinstance(others, dict) and not self.fields:
-            return Shape(others, self._root)
-        return Shape({}, self._root)
+        return Shape(others if isinstance(others, dict) and not self.fields else {}, self._root)
 
     def member(self, key: str) -> "Shape | None":
         if key in self.fields:
@@ -143,8 +141,7 @@ class Shape:
 
 
 def _is_of(value: Json, kind: str) -> bool:
-    found = KINDS.get(type(value))
-    return found == kind or (found == "integer" and kind == "number")
+    return KINDS.get(type(value)) in (kind, "integer" if kind == "number" else kind)
 
 
 def _kinds_of(node: JsonObject) -> list[str]:

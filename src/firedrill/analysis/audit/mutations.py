@@ -64,10 +64,7 @@ class Mutations:
 
     def _altered(self, move: Move) -> Iterator[Mutant]:
         tool = self._build.tools.get(move.operation.package_id)
-        operation = None
-        if tool:
-            operation = tool.operations.get(move.operation.operation_id)
-        if not operation:
+        if not (operation := tool and tool.operations.get(move.operation.operation_id)):
             return
         choices = list(_choices(operation.declared.input_schema))
         changes = ((path, new) for path, old in _parts(move.arguments) for new in _others(path, old, choices))
@@ -125,9 +122,7 @@ class Mutations:
 def _with_new_key(move: Move, arguments: JsonObject | None = None) -> Move:
     """Return the call under another idempotency key, or the world would answer from the first call."""
     key = f"audit-{move.number}" if move.key else None
-    if arguments is None:
-        arguments = move.arguments
-    return replace(move, key=key, arguments=arguments)
+    return replace(move, key=key, arguments=move.arguments if arguments is None else arguments)
 
 
 def _parts(arguments: JsonObject) -> Iterator[tuple[Path, Json]]:
@@ -159,8 +154,7 @@ def _mistyped(word: str) -> str:
     """Change the last character to one of its kind, so that the word still fits a pattern."""
     if word[-1:].isdecimal():
         return word[:-1] + str((int(word[-1]) + 1) % 10)
-    other_letter = "y" if word.endswith("x") else "x"
-    return word[:-1] + other_letter
+    return word[:-1] + ("y" if word.endswith("x") else "x")
 
 
 def _choices(schema: Json) -> Iterator[list[Json]]:

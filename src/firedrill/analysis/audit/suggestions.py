@@ -49,8 +49,7 @@ def valid(build: Build, drill_id: str, checks: Iterable[CheckSpec]) -> Iterator[
     stores = build.start(drill_id=drill_id).stores
     declared = Declarations(catalog_with(catalog, stores, Place(Document(DiagnosticLog(), drill_id))))
     for check in checks:
-        log = DiagnosticLog()
-        at = Place(Document(log, "check"))
+        at = Place(Document(log := DiagnosticLog(), "check"))
         if read := convert(copy(short_form(check)), type(check), at):
             read.validate(declared, at)
             if not log.diagnostics():

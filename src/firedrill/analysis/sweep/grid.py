@@ -125,8 +125,4 @@ def judged(clean: CleanRun, cells: list[Cell]) -> tuple[Verdict, str]:
     if counts["failed"]:
         return "failed", summary
     is_complete = counts["survived"] and not counts["not_run"] and not any(cell.is_finding for cell in cells)
-    if not cells:
-        summary = "the agent made no call that can fail"
-    if is_complete:
-        return "passed", summary
-    return "inconclusive", summary
+    return "passed" if is_complete else "inconclusive", summary if cells else "the agent made no call that can fail"

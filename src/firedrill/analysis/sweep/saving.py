@@ -24,9 +24,7 @@ from firedrill.source.reading.reader import Reader
 
 def saver_for(build: Build, drill: Drill, seed: int) -> "DrillSaver":
     definition = DrillDefinition.of(build, drill)
-    if definition:
-        return PythonSaver(build, drill, seed, definition)
-    return YamlSaver(build, drill, seed)
+    return PythonSaver(build, drill, seed, definition) if definition else YamlSaver(build, drill, seed)
 
 
 class DrillSaver:
@@ -118,8 +116,7 @@ class PythonSaver(DrillSaver):
 
     def _function(self, name: str, cell: Cell) -> str:
         definition = self._definition
-        node = definition.node
-        indent = definition.indent
+        node, indent = definition.node, definition.indent
         title = literal(self._title(cell))
         lines = [
             f"# {self._note}",

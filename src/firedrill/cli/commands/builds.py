@@ -75,9 +75,7 @@ def _lines(build: Build) -> Iterator[str]:
 
 
 def _facts(build: Build, drill: Drill) -> Iterator[tuple[str, str]]:
-    start = build.start(drill_id=drill.id)
-    timeline = drill.full_timeline()
-    trials = drill.trials or Trials()
+    start, timeline, trials = build.start(drill_id=drill.id), drill.full_timeline(), drill.trials or Trials()
     invariants = timeline.invariants + drill.invariants
     sizes = {"interaction": timeline.schedule(), "check": drill.assertions, "invariant": invariants}
     work = [counted(len(members), noun) for noun, members in sizes.items() if isinstance(members, list) and members]
@@ -95,9 +93,7 @@ def _facts(build: Build, drill: Drill) -> Iterator[tuple[str, str]]:
 def _base(drill: Drill) -> str:
     if drill.inline_scenario:
         return "its inline scenario, with nothing of the world but the seed"
-    if not drill.scenario_id:
-        return "the world"
-    return f"the world and the scenario {drill.scenario_id}"
+    return f"the world and the scenario {drill.scenario_id}" if drill.scenario_id else "the world"
 
 
 def _row_counts(build: Build, start: Start) -> JsonObject:
@@ -108,10 +104,7 @@ def _grants(build: Build, actor: Actor) -> str:
     names = []
     for id, manifest in build.manifests.items():
         granted = [str(grant) for grant in actor.grants if grant.package_id == id]
-        if len(granted) == len(manifest.operations):
-            names += [f"{id}.*"]
-        else:
-            names += granted
+        names += [f"{id}.*"] if len(granted) == len(manifest.operations) else granted
     return ", ".join(names) or "no grants"
 
 

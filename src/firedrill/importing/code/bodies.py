@@ -70,8 +70,7 @@ class Body:
         yield "# The document does not say what the service fills in, so check these values."
         yield around("row: Any = ", row)
         yield f"row_id = str(row[{quoted(self._plan.resource.key)}])"
-        stored_id = self._row_id(self._keys, "row_id") if self._keys else "row_id"
-        yield call("insert", "ctx", self._table, stored_id, "row")
+        yield call("insert", "ctx", self._table, self._row_id(self._keys, "row_id") if self._keys else "row_id", "row")
         if self.returns_row:
             yield self._return("row")
 
@@ -98,8 +97,7 @@ class Body:
 
     def _delete(self) -> Iterator[Code]:
         yield f"row_id = {self._row_id(self._keys)}"
-        lookup = "row = found" if self.returns_row else "found"
-        yield call(lookup, "ctx", self._table, "row_id")
+        yield call("row = found" if self.returns_row else "found", "ctx", self._table, "row_id")
         yield call(f"{self._table}.delete", "ctx", "row_id")
         if self._plan.endpoint.result:
             yield self._return("row" if self.returns_row else acknowledgement(self._plan))
@@ -128,8 +126,7 @@ class Body:
             if points_to_next_page(plan):
                 yield f"if {more}:"
                 yield f"{INDENT}raise NotImplementedError({quoted(_NEXT_PAGE)})"
-        returned = mapping(wrapped_page(plan, page, more).items()) if plan.envelope else page
-        yield around("return ", returned)
+        yield around("return ", mapping(wrapped_page(plan, page, more).items()) if plan.envelope else page)
 
     def _list_defaults(self) -> Iterator[Code]:
         plan = self._plan
@@ -148,8 +145,7 @@ class Body:
             yield f"size = max(args.get({named['size']}, len(rows)), 0)"
         if "number" in named:
             first = first_page(self._plan)
-            offset = " - 1" if first else ""
-            yield f"start = max(args.get({named['number']}, {first}){offset}, 0) * size"
+            yield f"start = max(args.get({named['number']}, {first}){' - 1' if first else ''}, 0) * size"
         else:
             if "offset" in named:
                 yield f"start = max(args.get({named['offset']}, 0), 0)"

@@ -80,9 +80,7 @@ class Module:
 
     def _parameters(self, endpoint: Endpoint, id: str) -> Iterator[Code]:
         others = {name: field for name, field in endpoint.arguments.items() if name not in endpoint.keys}
-        yield "ctx: Context"
-        if "ctx" in others:
-            yield "/"
+        yield from ["ctx: Context", "/"] if "ctx" in others else ["ctx: Context"]
         for key in endpoint.keys:
             shape = endpoint.arguments[key].shape  # without its bounds, which a new row's id need not keep
             yield around(f"{key}: ", described(self._hints.of(shape, key, OUTPUT), shape))
@@ -106,23 +104,20 @@ class Module:
 
 def _unimplemented(endpoint: Endpoint) -> Code:
     message = literal(f"Write what {endpoint.origin} does and returns, in place of this raise.")
-    pieces = message.items if isinstance(message, Group) else [message]
-    return Group("raise NotImplementedError(", pieces, ")", "")
+    return Group("raise NotImplementedError(", message.items if isinstance(message, Group) else [message], ")", "")
 
 
 def _route(endpoint: Endpoint) -> Iterator[Code]:
     if route := endpoint.route:
         body = ["text", "none"] if endpoint.raw_body else None
-        status = None if route.status == 200 else route.status
-        options = {"auth": route.auth, "status": status, "body": body}
+        options = {"auth": route.auth, "status": None if route.status == 200 else route.status, "body": body}
         yield call("@tool.route", quoted(route.method), literal(route.path), *_keywords(options))
 
 
 def _operation(endpoint: Endpoint, id: str, statements: list[Code] | None) -> Code:
     used = _names_in("def _():\n" + "\n".join(line for code in statements or ["pass"] for line in lines(code, 1)))
     errors = [code for helper, code in (("found", "NOT_FOUND"), ("insert", "CONFLICT")) if helper in used]
-    fidelity = None if statements else "contract"
-    options = {"errors": errors, "fidelity": fidelity, "mcp_name": endpoint.mcp_name}
+    options = {"errors": errors, "fidelity": None if statements else "contract", "mcp_name": endpoint.mcp_name}
     return call("@tool.operation", quoted(id), *_keywords(options))
 
 

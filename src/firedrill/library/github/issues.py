@@ -97,8 +97,7 @@ def _checked(ctx: Context, issue: GithubIssue) -> GithubIssue:
     if not issue.title.strip():
         invalid(ctx, "Issue", "title", "missing_field")
     if len(issue.title) > _MAX_TITLE or len(issue.body or "") > _MAX_BODY:
-        too_long = "title" if len(issue.title) > _MAX_TITLE else "body"
-        invalid(ctx, "Issue", too_long)
+        invalid(ctx, "Issue", "title" if len(issue.title) > _MAX_TITLE else "body")
     return issue
 
 
@@ -133,9 +132,7 @@ def list_(
 
 
 def rank(repo: Repo, issue: GithubIssue, sort: Sort) -> tuple[int | str, int]:
-    if sort == "comments":
-        return len(repo.comments_on(issue)), issue.number
-    return getattr(issue, f"{sort}_at"), issue.number
+    return len(repo.comments_on(issue)) if sort == "comments" else getattr(issue, f"{sort}_at"), issue.number
 
 
 def has_label(issue: GithubIssue, name: str) -> bool:

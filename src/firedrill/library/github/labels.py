@@ -142,10 +142,4 @@ def _replace_label(repo: Repo, old: str, new: list[str]) -> None:
 
 
 def _swapped(names: list[str], old: str, new: list[str]) -> list[str]:
-    swapped = []
-    for name in names:
-        if name.lower() == old.lower():
-            swapped += new
-        else:
-            swapped.append(name)
-    return swapped
+    return [kept for name in names for kept in (new if name.lower() == old.lower() else [name])]

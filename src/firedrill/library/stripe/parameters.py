@@ -72,8 +72,7 @@ def page(ctx: Context, collection: Collection[S], limit: int, window: ListRange,
     wanted = {name: value for name, value in filters.items() if value is not None}
     found = [row for row in found if _is_within(row.created, window.get("created"))]
     found = [row for row in found if all(getattr(row, name) == value for name, value in wanted.items())]
-    on_page = found[-limit:] if ending_before else found[:limit]
-    data = [row.shown() for row in on_page]
+    data = [row.shown() for row in (found[-limit:] if ending_before else found[:limit])]
     return {"object": "list", "data": data, "has_more": len(found) > limit, "url": collection.url}
 
 
@@ -83,8 +82,7 @@ def _beyond_cursor(ctx: Context, collection: Collection[S], after: str | None, b
     found = collection.newest_first(ctx)
     if not (cursor := after or before):
         return found
-    parameter = "starting_after" if after else "ending_before"
-    place = found.index(collection.get(ctx, cursor, parameter))
+    place = found.index(collection.get(ctx, cursor, "starting_after" if after else "ending_before"))
     return found[place + 1 :] if after else found[:place]
 
 

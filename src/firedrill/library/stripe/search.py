@@ -27,8 +27,7 @@ def _declare(collection: Collection[Any], *searchable: str) -> None:
         found = [item for item in shown if not item.get("deleted") and matches(item)][start:]
         more = len(found) > limit
         result = {"object": "search_result", "data": found[:limit], "has_more": more, "url": f"{collection.url}/search"}
-        next_page = str(start + limit) if more else None
-        return expanded(ctx, result | {"next_page": next_page}, expand)
+        return expanded(ctx, result | {"next_page": str(start + limit) if more else None}, expand)
 
     search.__doc__ = (
         f"Search by {', '.join(searchable)} or metadata, as in {searchable[0]}:'x' AND metadata['order']:'7'. "

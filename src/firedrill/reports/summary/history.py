@@ -133,8 +133,7 @@ def read_history(reports: Path) -> History:
         lines += copied_in
         with suppress(OSError):  # a folder that cannot be written can still be read
             remember(reports, *copied_in)
-    pages = _page_paths(reports) if ANALYSES in names else set()
-    return History(lines, names, pages)
+    return History(lines, names, _page_paths(reports) if ANALYSES in names else set())
 
 
 def compact(reports: Path) -> None:
@@ -196,8 +195,7 @@ def _mark_repeats(commands: list[CommandView]) -> None:
         build_hash = command.build_hash
         command.repeats_old_build = command.summary.saved_build and build_hash in seen and build_hash != current
         if not command.repeats_old_build:
-            current = build_hash
-            seen.add(current)
+            seen.add(current := build_hash)
 
 
 def _page_paths(reports: Path) -> set[str]:

@@ -56,9 +56,7 @@ def _code(text: str) -> str:
     """Put text in a code span that it cannot end."""
     text = one_line(printable(text)) or "…"
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    if "`" in text:
-        return f"{fence} {text} {fence}"
-    return f"`{text}`"
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
 def _facts(command: CommandView, url: str | None) -> Iterator[str]:
@@ -109,9 +107,7 @@ def _cause_lines(standing: Standing) -> Iterator[str]:
     if not (causes or drill.not_run):
         return
     since = standing.failing_since
-    aside = ""
-    if since and since is not drill:
-        aside = f", failing since {_place(since.command)}"
+    aside = f", failing since {_place(since.command)}" if since and since is not drill else ""
     yield f"- {_code(drill.drill_id)}{aside}"
     for cause in causes:
         yield f"  - {counted(cause.trials, 'trial')}: {_code(cause.text)}"
@@ -122,8 +118,5 @@ def _cause_lines(standing: Standing) -> Iterator[str]:
 
 
 def _place(command: CommandView) -> str:
-    day = _code(command.summary.started_at[:10])
-    checkout = command.summary.checkout
-    if checkout and checkout.commit:
-        return f"{day} at {_code(checkout.commit[:7])}"
-    return day
+    day, checkout = _code(command.summary.started_at[:10]), command.summary.checkout
+    return f"{day} at {_code(checkout.commit[:7])}" if checkout and checkout.commit else day

@@ -56,13 +56,10 @@ class DrillView:
     @cached_property
     def tally(self) -> Tally:
         tally = self.summary.tally or self._count()
-        if self.command.saved is None:
-            return tally
-        return linked(tally, self.trials)
+        return tally if self.command.saved is None else linked(tally, self.trials)
 
     def _count(self) -> Tally:
-        tally = tally_of(self._all_trials)
-        summary = self.summary
+        tally, summary = tally_of(self._all_trials), self.summary
         if self.command.lost_lines:
             missing = max(0, summary.requested - tally.trials)
             if summary.verdict == "passed" and summary.min_pass_rate is None:
@@ -74,8 +71,7 @@ class DrillView:
     @cached_property
     def statistics(self) -> Statistics | None:
         """Return its rates, unless nothing is known of any trial."""
-        tally = self.tally
-        summary = self.summary
+        tally, summary = self.tally, self.summary
         if not self.requested:
             return None
         ended: Counter[Verdict] = Counter({"passed": tally.passed, "failed": tally.failed})
@@ -89,9 +85,7 @@ class DrillView:
 
     @property
     def pass_rate(self) -> float | None:
-        if not self.requested:
-            return None
-        return self.tally.passed / self.requested
+        return self.tally.passed / self.requested if self.requested else None
 
     @property
     def is_flaky(self) -> bool:
@@ -104,9 +98,7 @@ class DrillView:
     @property
     def deleted(self) -> int:
         """Count the trials whose reports are gone."""
-        if self.command.saved is None:
-            return 0
-        return self.tally.trials + self.tally.unknown - len(self.trials)
+        return 0 if self.command.saved is None else self.tally.trials + self.tally.unknown - len(self.trials)
 
     def unpassed_beyond(self, shown: int) -> int:
         """Count the trials that did not pass, for another cause than the first `shown`."""
@@ -270,9 +262,7 @@ class Standing:
             case "passed" if before == "failed":
                 return "fixed"
             case "inconclusive" if before == "passed" and earlier[0] is self._results[1]:
-                if self.current.was_stopped:
-                    return None
-                return "newly inconclusive"
+                return None if self.current.was_stopped else "newly inconclusive"
         return None
 
     @cached_property

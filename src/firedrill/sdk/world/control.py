@@ -264,8 +264,7 @@ class World:
         self.close()
 
     def __repr__(self) -> str:
-        closed = ", closed" if self._inner.is_closed else ""
-        return f"<World {self._build.world_id}{closed}>"
+        return f"<World {self._build.world_id}{', closed' if self._inner.is_closed else ''}>"
 
 
 create_world = create_local_world = World.from_project

@@ -69,9 +69,7 @@ def compared(ctx: RequestContext, pair: RunPair) -> tuple[list[HostedRun], Diffe
 
 
 def bundle_name(run: HostedRun) -> str:
-    if run.status == "uploaded":
-        return f"{run.id}.user-produced.unattested.zip"
-    return f"{run.id}.zip"
+    return f"{run.id}{'.user-produced.unattested' if run.status == 'uploaded' else ''}.zip"
 
 
 def _download(run: HostedRun, content: bytes, name: str, media_type: str) -> Response:

@@ -87,8 +87,7 @@ def get_retention(ctx: RequestContext) -> RetentionPolicy:
 def set_retention(ctx: RequestContext, body: RetentionPolicy) -> m.Done:
     """Set how long new evidence is kept. Older evidence keeps the date that it was stamped with."""
     ctx.tx.write(organizations.update().values(retention_days=body.days))
-    period = f"{body.days:g} days" if body.days else "for ever"
-    ctx.audit("retention.set", period)
+    ctx.audit("retention.set", f"{body.days:g} days" if body.days else "for ever")
     return m.Done()
 
 
@@ -111,5 +110,4 @@ def read_audit(ctx: RequestContext, query: AuditFilter) -> AuditLog:
     """Who changed what, newest first."""
     older = select(audit).where(audit.c.id < query.before) if query.before else select(audit)
     entries = ctx.tx.records(AuditEntry, older.order_by(audit.c.id.desc()).limit(query.limit + 1))
-    following = entries[-2].id if len(entries) > query.limit else None
-    return AuditLog(entries[: query.limit], following)
+    return AuditLog(entries[: query.limit], entries[-2].id if len(entries) > query.limit else None)

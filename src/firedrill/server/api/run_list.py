@@ -42,8 +42,7 @@ def list_runs(ctx: RequestContext, query: RunFilter) -> RunList:
     """The project's runs and uploads, newest first."""
     rows = ctx.tx.rows(filtered(ctx, query).limit(query.limit + 1))
     found = [as_seen(ctx, HostedRun.of(row)) for row in rows[: query.limit]]
-    following = found[-1].id if len(rows) > query.limit else None
-    return RunList(found, following)
+    return RunList(found, found[-1].id if len(rows) > query.limit else None)
 
 
 def filtered(ctx: RequestContext, wanted: RunFilter) -> Select[Any]:

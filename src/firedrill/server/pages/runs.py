@@ -57,13 +57,12 @@ def run_page(ctx: RequestContext, query: Window) -> Response:
     if not run.ended_at:
         return show(ctx, "open_run.html", view=view, shares=shares, url=ctx.base_url, external=external)
     side = side_of(bundle_of(ctx.replica, run))
-    window = None if query.first is None else range(query.first, query.first + FIRST_STEPS)
     shown = RunPage(
         side.run,
         side.entries,
         attachment_url=lambda file: f"/api/runs/{run.id}/files/{attachment_path(file)}",
         saved_url=lambda run_id: _url_if_in_project(ctx, run_id),
-        window=window,
+        window=None if query.first is None else range(query.first, query.first + FIRST_STEPS),
     )
     alike = []
     if ctx.role:
@@ -77,8 +76,9 @@ def run_page(ctx: RequestContext, query: Window) -> Response:
         "command_url": _command_url(ctx),
         "gap_url": f"/runs/{run.id}?from=",
     }
-    uploads = {} if view.attested else {"this report": run.created_by}
-    return show(ctx, "ended_run.html", page=shown, uploads=uploads, **context)
+    return show(
+        ctx, "ended_run.html", page=shown, uploads={} if view.attested else {"this report": run.created_by}, **context
+    )
 
 
 def _command_url(ctx: RequestContext) -> str | None:

@@ -73,7 +73,9 @@ def _check_user(user: User, targets: Registry[TargetFile], at: Place) -> None:
     if bool(user.replies) == bool(user.target_id):
         at.error('a user needs either "replies" or "targetId"')
     if user.target_id:
-        targets.get(user.target_id, at / "targetId")
+        file = targets.get(user.target_id, at / "targetId")
+        if file and file.target.protection == "isolated":
+            (at / "targetId").error("a target that plays the user cannot be isolated", "It has no edge to its model.")
     for index, reply in enumerate(user.replies):
         reply.when.validate_for_text(at / "replies" / index / "when", "a reply")
 
