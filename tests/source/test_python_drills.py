@@ -241,3 +241,10 @@ def test_an_agent_that_takes_its_request_for_text_is_told_where_the_task_is(tmp_
 def test_an_agent_that_cannot_take_the_request_is_not_blamed_for_it(tmp_path):
     write(tmp_path, {"test_it.py": f'{HEAD}@drill("Go.", agent=lambda task, client: 1, tools=["stripe"]){BODY}'})
     assert "def agent(request)" in mistakes(tmp_path, file="test_it.py")[0].suggestion
+
+
+def test_a_second_tool_with_one_id_is_one_mistake(tmp_path):
+    decorator = '@drill("Go.", tools=[tool], rows={orders: {"a": Order(1)}})'
+    shop(tmp_path).files({"test_it.py": f"{HEAD}{SHOP.replace('total', 'cents')}{decorator}{BODY}"})
+    (mistake,) = mistakes(tmp_path, file="test_it.py")
+    assert "already declared in firedrill/shop_tool.py" in mistake.message

@@ -66,6 +66,8 @@ class DrillStarts:
         manifest = known.spec.contract.program.manifest() if known else None
         if not (manifest and manifest.lines[()] == tool.declared_at[()]):
             self._loader.add_declared(replace(found.code, export=found.path_to("tools", index)))
+            if known:  # two Tools have one id, which has been reported
+                return None
         return str(tool.id) if tool.id in self._catalog.found else None
 
     def _add_named(self, name: str, at: Place) -> str | None:

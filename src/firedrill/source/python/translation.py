@@ -48,6 +48,7 @@ class PythonDrills:
 
     def __init__(self, reader: Reader, outline: Outline, loader: ToolLoader) -> None:
         self._reader = reader
+        self._catalog = loader.catalog
         self._drill_starts = DrillStarts(reader, loader)
         self._functions: list[DrillFunction] = []
         self._starts: dict[str, _Start] = {}  # by drill id
@@ -113,7 +114,7 @@ class PythonDrills:
         if start is None:
             return below
         resolved = self._drill_starts.with_tools(resolver, below, drill, start.tool_ids, at)
-        if start.rows is None:
+        if start.rows is None or not (start.tool_ids or self._catalog.is_whole):
             return resolved
         return self._drill_starts.with_rows(resolved, start.rows, at / "rows")
 
