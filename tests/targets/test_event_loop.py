@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from projects import REFUND, project
 
@@ -86,3 +87,16 @@ def test_attempts_do_not_queue_for_the_loops_threads(tmp_path):
         await refund(request)
 
     run_drills(project(tmp_path), agent=agent, trials=40, concurrency=40).assert_passed()
+
+
+def test_an_agent_that_shuts_its_executor_down_breaks_no_other_trial(tmp_path):
+    async def agent(request):
+        loop = asyncio.get_running_loop()
+        await asyncio.to_thread(int)
+        with ThreadPoolExecutor(1, "own") as own:
+            loop.set_default_executor(own)
+            assert (await asyncio.to_thread(threading.current_thread)).name == "own_0"
+        await loop.shutdown_default_executor()
+        await request.binding.world.invoke("shop.orders.refund", REFUND)
+
+    run_drills(project(tmp_path), agent=agent, trials=2).assert_passed()

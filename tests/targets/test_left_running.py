@@ -83,6 +83,8 @@ def remarks(ended):
         "threading.Timer(0.1, refund, [request]).start()",
         "threading.Thread(target=lambda: threading.Event().wait(0.1) or refund(request)).start()",
         "shared.pool.submit(later, request)",
+        "loop = shared.new_loop(); threading.Thread(target=loop.run_forever, daemon=True).start(); time.sleep(0.05)\n"
+        "loop.call_soon_threadsafe(loop.call_later, 0.1, refund, request)",
         "jobs = queue.Queue(); threading.Thread(target=work, args=[jobs]).start(); jobs.put(lambda: later(request))",
         "sys.modules['shared'].kept = request; threading.Thread(target=lambda: later(eval('shared.kept'))).start()",
         "asyncio.create_task(later_async(request))",

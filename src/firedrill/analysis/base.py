@@ -94,7 +94,9 @@ class AnalysisRun:
 
 def numbered(stem: str) -> Iterator[str]:
     """Yield ids to try until one is free."""
-    return (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    yield stem
+    for number in count(2):
+        yield f"{stem}-{number}"
 
 
 def prepare_to_save(context: RunContext) -> None:

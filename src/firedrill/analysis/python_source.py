@@ -69,7 +69,10 @@ def is_name(text: str) -> bool:
 
 
 def call_text(function: str, arguments: list[str], keywords: Mapping[str, Json]) -> str:
-    named = [
-        f"{key}={literal(value)}" if is_name(key) else f"**{literal({key: value})}" for key, value in keywords.items()
-    ]
+    named = []
+    for key, value in keywords.items():
+        if is_name(key):
+            named.append(f"{key}={literal(value)}")
+        else:
+            named.append(f"**{literal({key: value})}")
     return f"{function}({', '.join([*arguments, *named])})"

@@ -44,7 +44,9 @@ class Difference(Record):
 
     @property
     def fields(self) -> list[FieldChange]:
-        return field_changes(self.recorded, self.replayed)[:MAX_FIELDS] if self.replayed else []
+        if not self.replayed:
+            return []
+        return field_changes(self.recorded, self.replayed)[:MAX_FIELDS]
 
 
 class Replayed(Judged, kw_only=True):
@@ -119,11 +121,17 @@ class _Contexts:
     """Today's source, compiled once, and once more for each setup that a run had."""
 
     def __init__(self, root: Path, options: RunOptions) -> None:
-        self._root, self._options = root, options
+        self._root = root
+        self._options = options
         self._made: dict[tuple[str | None, ...], RunContext] = {}
 
     def of(self, run: Run) -> RunContext:
-        drill_id, setup = (run.identity.drill_id, run.setup["setup"]) if run.setup else (None, None)
+        if run.setup:
+            drill_id = run.identity.drill_id
+            setup = run.setup["setup"]
+        else:
+            drill_id = None
+            setup = None
         key = (drill_id, run.identity.setup_hash, run.identity.test_file)
         if key not in self._made:
             build = compile_project(
@@ -135,7 +143,8 @@ class _Contexts:
 
 
 def _replayed(analysis: AnalysisRun, context: RunContext, tape: Tape, directory: Path) -> Replayed:
-    recorded, drills = tape.run.identity, context.build.drills
+    recorded = tape.run.identity
+    drills = context.build.drills
     drill_id = recorded.drill_id
     while drill_id not in drills and "@" in drill_id:  # no agent runs, so what was varied makes no difference
         drill_id = drill_id.rpartition("@")[0]
@@ -189,7 +198,9 @@ def _differences(context: RunContext, tape: Tape, playback: Playback) -> list[Di
     for number, call in enumerate(tape.calls, 1):
         entry = today.get(number)
         was = call_fields(call)["outcome"]
-        now = call_fields(entry)["outcome"] if isinstance(entry, OperationEntry) else None
+        now = None
+        if isinstance(entry, OperationEntry):
+            now = call_fields(entry)["outcome"]
         if not equal(was, redact(now) if tape.masked else now):
             request = call.invocation
             found.append(

@@ -77,7 +77,9 @@ class ConsoleProgress(Progress):
         for group in result.groups:
             lines.append(group_text(group))
             if unpassed := self._unpassed_cases[group.name]:
-                more = f", and {len(unpassed) - MAX_NAMED_CASES:,} more" if unpassed[MAX_NAMED_CASES:] else ""
+                more = ""
+                if unpassed[MAX_NAMED_CASES:]:
+                    more = f", and {len(unpassed) - MAX_NAMED_CASES:,} more"
                 lines.append(f"  Not passed: {', '.join(unpassed[:MAX_NAMED_CASES])}{more}")
             lines += _note_lines(notes[group.name])
         for text in filter(None, ["\n".join(lines), variants_text(result.variants)]):
@@ -100,7 +102,8 @@ class ConsoleProgress(Progress):
         if result.command_url:
             self._say(f"Server   {result.command_url}")
         word = "CANCELLED" if result.cancelled else result.verdict.upper()
-        drills, seconds = counted(len(result.drills), "drill"), result.duration_ms / 1000
+        drills = counted(len(result.drills), "drill")
+        seconds = result.duration_ms / 1000
         self._say(f"{word}  {drills}: {tally or 'nothing to run'}  ({seconds:.2f} s)")
 
     def _say(self, text: str) -> None:
@@ -136,7 +139,8 @@ def _note_lines(notes: dict[str, None]) -> list[str]:
 
 
 def _drill_text(drill: DrillResult) -> str:
-    rates, lines = drill.statistics, []
+    rates = drill.statistics
+    lines = []
     if drill.passed < rates.requested:
         from firedrill.reports.results import drill_text
 

@@ -71,7 +71,8 @@ def _run_once(console: Console) -> tuple[int, bytes | None]:
 def _report(console: Console, sequence: int, changed: list[str], status: int, printed: bytes | None) -> None:
     if console.json:
         line = {"schemaVersion": 1, "command": "watch", "sequence": sequence}
-        line |= {"trigger": "change" if changed else "initial", "changedFiles": list(map(printable_unicode, changed))}
+        trigger = "change" if changed else "initial"
+        line |= {"trigger": trigger, "changedFiles": list(map(printable_unicode, changed))}
         line |= {"exitCode": status, "result": _result(printed)}
         console.write(encode(line), console.stdout)
 

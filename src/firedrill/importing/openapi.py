@@ -114,12 +114,15 @@ class _Operation:
         path, keys = self._keys(fields)
         status, response = self._success()
         texts = [part(self._node, key, str).strip() for key in ("summary", "description")]
+        result = None
+        if part(response, "content", dict) and status not in (204, 205):
+            result = self._content(response)
         return Endpoint(
             name=part(self._node, "operationId", str) or origin,
             origin=origin,
             description="\n\n".join(dict.fromkeys(filter(None, texts))),
             arguments=keys | fields,
-            result=self._content(response) if part(response, "content", dict) and status not in (204, 205) else None,
+            result=result,
             keys=list(keys),
             read_only=read_only,
             open_ended=bool(body and not body.fields and body.values),
@@ -142,7 +145,9 @@ class _Operation:
 
         def renamed(match: re.Match[str]) -> str:
             name = match[1] if is_spellable(match[1]) else snake(match[1], "key")
-            name = names.fresh(f"current_{name}" if name in fields else name)
+            if name in fields:
+                name = f"current_{name}"
+            name = names.fresh(name)
             keys[name] = Field(self._field(self._parameters.get(("path", match[1]), {})).shape, True)
             return f"{{{name}}}"
 
@@ -169,7 +174,8 @@ class _Operation:
         return int(status.replace("XX", "00")), followed(responses[status], self._document)
 
     def _auth(self) -> JsonObject | None:
-        requirements = part(self._node if "security" in self._node else self._document, "security", list)
+        owner = self._node if "security" in self._node else self._document
+        requirements = part(owner, "security", list)
         declared = part(self._document.get("components"), "securitySchemes", dict)
         names = [name for requirement in requirements if isinstance(requirement, dict) for name in requirement]
         if not names or {} in requirements:
@@ -211,9 +217,12 @@ def _families_of(endpoints: list[Endpoint]) -> list[Family]:
 def _place(route: HttpRoute) -> tuple[str, Verb | None]:
     path = _PARAMETER.sub("{}", route.path).rstrip("/")
     if not path.endswith("/{}"):
-        return path, None if "{}" in path.rpartition("/")[2] else _ON_A_COLLECTION.get(route.method)
+        if "{}" in path.rpartition("/")[2]:
+            return path, None
+        return path, _ON_A_COLLECTION.get(route.method)
     may_create = route.status == 201
-    return path.removesuffix("/{}"), None if may_create else _ON_ONE[route.method]
+    verb = None if may_create else _ON_ONE[route.method]
+    return path.removesuffix("/{}"), verb
 
 
 def _is_log(family: Family) -> bool:

@@ -39,7 +39,8 @@ def singular(noun: str) -> str:
 
 def plural(noun: str) -> str:
     noun = singular(noun)
-    return re.sub(r"(?<=[^aeiou])y$", "ie", noun) + ("es" if re.search("(s|x|ch|sh)$", noun) else "s")
+    suffix = "es" if re.search("(s|x|ch|sh)$", noun) else "s"
+    return re.sub(r"(?<=[^aeiou])y$", "ie", noun) + suffix
 
 
 def is_spellable(name: str) -> bool:

@@ -38,12 +38,13 @@ def write_tool(root: Path, service: Service, tool_id: str | None = None) -> Impo
     file = posixpath.normpath(f"{project.config.source_root}/{tool_id.replace('-', '_')}_tool.py")
     project.edits.create(file, module.text())
     setup = project.finish(list(module.operation_ids.values()))
-    operations = [
-        ImportedOperation(id, endpoint.origin, plan.verb, module.tables[plan.resource], plan.unhandled)
-        if (plan := plans.get(endpoint))
-        else ImportedOperation(id, endpoint.origin, "unimplemented")
-        for endpoint, id in module.operation_ids.items()
-    ]
+    operations = []
+    for endpoint, id in module.operation_ids.items():
+        if plan := plans.get(endpoint):
+            table = module.tables[plan.resource]
+            operations.append(ImportedOperation(id, endpoint.origin, plan.verb, table, plan.unhandled))
+        else:
+            operations.append(ImportedOperation(id, endpoint.origin, "unimplemented"))
     return Imported(tool_id, file, operations, service.notes, setup)
 
 

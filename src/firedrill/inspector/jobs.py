@@ -89,7 +89,8 @@ class InspectorJob(Progress):
         self._counting = threading.Lock()
         self._activity: tuple[Identity | None, list[Entry]] = (None, [])
         self._session = Session(request.build, options, AbortSignal(), loop)
-        self.command_id, self.trial_count = self._session.id, self._session.trial_count
+        self.command_id = self._session.id
+        self.trial_count = self._session.trial_count
         self._thread = threading.Thread(target=self._run, name=f"firedrill-inspector-job-{number}", daemon=True)
         self._thread.start()
 
@@ -116,7 +117,8 @@ class InspectorJob(Progress):
             result = self._session.run(lambda context: _Executor(context, self._see), self)
             self.label = "cancelled" if result.cancelled else result.verdict
         except Exception as error:  # nothing else would tell the reader, who is watching this job's page
-            self.error, self.label = str(error), "inconclusive"
+            self.error = str(error)
+            self.label = "inconclusive"
 
 
 class Jobs:

@@ -15,7 +15,8 @@ RECENT_STEPS = 50
 
 def masked(value: T, build: Build | None) -> T:
     """Mask a value by field name, as a report is masked."""
-    return Redactor(declared_names([*build.manifests.values()] if build else [])).redact(value)
+    manifests = [*build.manifests.values()] if build else []
+    return Redactor(declared_names(manifests)).redact(value)
 
 
 def recent_activity(entries: Sequence[Entry], build: Build) -> list[Step]:

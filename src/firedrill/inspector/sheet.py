@@ -88,7 +88,8 @@ class Sheet:
             change = None
             if id in changes:
                 change = row_change((*table, id), before, after)
-            self.rows.append(SheetRow(id, (before or {}) if after is None else after, change))
+            latest = (before or {}) if after is None else after
+            self.rows.append(SheetRow(id, latest, change))
         # The table's first rows decide, so that the columns stay put from page to page.
         sample = dict(islice(starting.items(), SAMPLE_SIZE)) or {row.id: row.value for row in self.rows}
         self.columns = _columns(sample, self._sought_fields(ids, pairs))

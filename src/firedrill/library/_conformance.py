@@ -16,7 +16,10 @@ def working_through(tool_id: str, calls: list[Call]) -> Callable[[AgentInvocatio
     def run(request: AgentInvocation) -> None:
         def expect(operation: str, arguments: Object, *endings: Any) -> None:
             outcome = request.binding.world.invoke(f"{tool_id}.{operation}", arguments).outcome
-            if (outcome.error.code.removeprefix("tool.") if outcome.error else "ok") not in endings:
+            ending = "ok"
+            if outcome.error:
+                ending = outcome.error.code.removeprefix("tool.")
+            if ending not in endings:
                 raise AssertionError(f"{operation} with {arguments} should end in {endings[-1]}, and gave {outcome}")
 
         fault = request.task.get("input")

@@ -82,7 +82,9 @@ class AttemptResult(_Result, dict=True):
 
 def _only_world(parts: list[Any], noun: str) -> "WorldView":
     if len(parts) != 1:
-        remedy = f"Choose one, as in .{noun}s[0].world, or loop over .{noun}s." if parts else "It has no world."
+        remedy = "It has no world."
+        if parts:
+            remedy = f"Choose one, as in .{noun}s[0].world, or loop over .{noun}s."
         raise UsageError(f"This result has {counted(len(parts), noun)}, and each has a world of its own. {remedy}")
     world: WorldView = parts[0].world
     return world
@@ -204,11 +206,14 @@ def deciding(trial: TrialResult) -> AttemptResult:
 
 def trial_text(trial: TrialResult) -> str:
     """Explain a trial that did not pass, by its deciding attempt."""
-    run, directory = deciding(trial).run, Path(deciding(trial).report.directory)
+    run = deciding(trial).run
+    directory = Path(deciding(trial).report.directory)
     if len(trial.attempts) == 1:
         return attempt_text(directory)
     endings = ", ".join(label(attempt.run) for attempt in trial.attempts)
-    on_retry = "Passed only on retry, which is not a pass. " if trial.result.verdict == "passed" else ""
+    on_retry = ""
+    if trial.result.verdict == "passed":
+        on_retry = "Passed only on retry, which is not a pass. "
     verdict = None if trial.verdict == run.outcome or run.status == "cancelled" else trial.verdict
     return attempt_text(
         directory, verdict=verdict, preface=f"  {on_retry}Attempts: {endings}. Attempt {run.identity.attempt}:"
@@ -217,19 +222,23 @@ def trial_text(trial: TrialResult) -> str:
 
 def drill_text(drill: DrillResult) -> str:
     """Explain one trial for each cause, and list the others that share it."""
-    rates, blocks = drill.statistics, []
+    rates = drill.statistics
+    blocks = []
     unpassed = (trial for trial in drill.trials if trial.verdict != "passed")
     groups = group_by_cause(unpassed, lambda trial: f"{trial.verdict} {cause_key(deciding(trial).run)}")
     for first, *others in groups[:MAX_CAUSES]:
         numbers = ", ".join(str(trial.trial) for trial in others[:20]) + (", …" if len(others) > 20 else "")
-        same = f"\n  Same cause in {counted(len(others), 'more trial')}: {numbers}" if others else ""
+        same = ""
+        if others:
+            same = f"\n  Same cause in {counted(len(others), 'more trial')}: {numbers}"
         blocks.append(trial_text(first) + same)
     if len(groups) > MAX_CAUSES:
         blocks.append(f"{drill.drill_id}: {counted(len(groups) - MAX_CAUSES, 'more cause')} in the index")
     if not_run := rates.requested - len(drill.trials):
         blocks.append(f"CANCELLED  {drill.drill_id}  ({not_run} of {counted(rates.requested, 'trial')} did not run)")
     if rates.min_pass_rate is not None:
-        rate, least = percent(rates.pass_rate), percent(rates.min_pass_rate)
+        rate = percent(rates.pass_rate)
+        least = percent(rates.min_pass_rate)
         blocks.append(f"{drill.drill_id}: {rates.passed} of {rates.requested} passed ({rate}); the minimum is {least}")
     return "\n\n".join(blocks)
 

@@ -86,7 +86,10 @@ def _step_lines(steps: list[Step]) -> Iterator[str]:
     left_out = len(steps) - MAX_STEPS
     if left_out > 0:
         steps = steps[: MAX_STEPS // 2] + steps[-MAX_STEPS // 2 :]
-    texts = [f"{f'#{s.number}' if s.call else s.head.kind}  {s.head.name} {s.head.text}" for s in steps]
+    texts = []
+    for step in steps:
+        heading = f"#{step.number}" if step.call else step.head.kind
+        texts.append(f"{heading}  {step.head.name} {step.head.text}")
     width = min(80, max((len(text) for text, step in zip(texts, steps, strict=True) if step.call), default=0))
     for index, (text, step) in enumerate(zip(texts, steps, strict=True)):
         if left_out > 0 and index == MAX_STEPS // 2:

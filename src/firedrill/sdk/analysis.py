@@ -103,7 +103,9 @@ def _session(
 def _listed(reports: Reports) -> list[ReportLike]:
     if isinstance(reports, RunResult):
         return [trial.report for drill in reports.drills for trial in drill.trials]
-    return [reports] if isinstance(reports, str | PathLike | Report) else list(reports)
+    if isinstance(reports, str | PathLike | Report):
+        return [reports]
+    return list(reports)
 
 
 def _require_only(kind: str, given: Mapping[str, Any], allowed: Sequence[str]) -> None:

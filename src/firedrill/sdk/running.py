@@ -65,7 +65,9 @@ def open_session(
     folder = options.locate(root)
     command_id = command_id or new_id("command")
     note_start(folder / options.report_directory, command_id)
-    fetch = partial(_fetch_build, options.server) if options.server else None
+    fetch = None
+    if options.server:
+        fetch = partial(_fetch_build, options.server)
     session = Session(build_for(folder, options, fetch), options, signal, loop)
     session.id = command_id
     if options.server:
@@ -131,4 +133,6 @@ def supervised_executor_for(context: RunContext) -> Executor:
     """Return the executor that the options ask for, which runs no agent in this process."""
     from firedrill.runner.workers.process import process_pool
 
-    return executor_for(context) if context.options.engine == "ray" else process_pool(context, executor_for)
+    if context.options.engine == "ray":
+        return executor_for(context)
+    return process_pool(context, executor_for)

@@ -68,7 +68,8 @@ class Replica:
         self.builds = BuildStore(self.scratch, self.objects)
         sandbox = Sandbox(data)
         self.why_no_sandbox = sandbox.probe() if settings.sandbox else "it was turned off"
-        self.workers = ToolWorkers(settings, self.builds, None if self.why_no_sandbox else sandbox)
+        usable_sandbox = None if self.why_no_sandbox else sandbox
+        self.workers = ToolWorkers(settings, self.builds, usable_sandbox)
         self.signer = Signer(settings.key_passphrase)
         self.metrics = Metrics()
         self.uptime = Uptime()

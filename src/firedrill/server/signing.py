@@ -38,7 +38,8 @@ class Signer:
 
     def current(self, tx: DatabaseTransaction) -> tuple[str, Ed25519PrivateKey]:
         ((key_id, pem),) = tx.rows(_CURRENT)
-        return key_id, _loaded(pem, self._passphrase if b"ENCRYPTED" in pem else None)
+        passphrase = self._passphrase if b"ENCRYPTED" in pem else None
+        return key_id, _loaded(pem, passphrase)
 
     def sign(self, tx: DatabaseTransaction, statement: Statement) -> bytes:
         (key_id, key) = self.current(tx)

@@ -35,6 +35,7 @@ class LoopCall:
     def __init__(self, value: Awaitable[Any], callers_loop: asyncio.AbstractEventLoop | None) -> None:
         self.busy_s = 0.0  # how long its own code has held the shared loop
         self.ended_at = inf
+        self.executor: Any = None  # the default one that its code has set, which is not for other calls
         self._value = value
         self._callers_loop = callers_loop
         self._loop_busy_before_s = _shared.busy_s(besides=self)
@@ -129,7 +130,7 @@ class _TimedLoop(asyncio.SelectorEventLoop):
         super().__init__()
         self.busy_s = busy_s
         self.running: _Callback | None = None
-        self.set_default_executor(ThreadPoolExecutor(MAX_THREADS, "asyncio"))
+        super().set_default_executor(ThreadPoolExecutor(MAX_THREADS, "asyncio"))
         self._thread = Thread(target=self._serve, name="firedrill-loop", daemon=True)
         self._thread.start()
 
@@ -159,6 +160,18 @@ class _TimedLoop(asyncio.SelectorEventLoop):
         timer = super().call_at(when, self._run_timed, callback, args, **kwargs)
         is_for_a_task = any(map(asyncio.isfuture, args))  # as for `sleep`; the task itself is known
         return timer if is_for_a_task else _noted(timer)
+
+    def set_default_executor(self, executor: Any) -> None:
+        if call := _call.get():
+            call.executor = executor
+
+    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> asyncio.Future[Any]:  # type: ignore[override]
+        if executor is None and (call := _call.get()):
+            executor = call.executor
+        return super().run_in_executor(executor, func, *args)
+
+    async def shutdown_default_executor(self, timeout: float | None = None) -> None:
+        """Leave it running, since other attempts use it."""
 
     def _run_timed(self, callback: Callable[..., object], args: tuple[Any, ...]) -> object:
         call = _call.get()

@@ -52,7 +52,9 @@ def running_work(turn: Turn, threads: Iterable[Thread], own_threads: Collection[
 def _idle_loop(frames: list[FrameType]) -> Any:
     """Return the event loop of a thread that only waits in that loop."""
     if [_name(frame) for frame in frames[-2:]] == [("base_events.py", "_run_once"), ("selectors.py", "select")]:
-        return frames[-2].f_locals["self"]
+        loop = frames[-2].f_locals["self"]
+        if not loop._ready:  # else it has just been handed work, and is about to wake
+            return loop
     return None
 
 

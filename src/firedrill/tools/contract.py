@@ -66,7 +66,8 @@ def safe_names(tools: Iterable[Manifest]) -> dict[str, tuple[OperationRef, Opera
     names: dict[str, str] = {}
     taken: set[str] = set()
     for ref, operation in sorted(operations, key=lambda pair: pair[1].mcp is None):  # aliases choose first
-        name = (operation.mcp.name if operation.mcp else str(ref)).replace(".", "_")
+        name = operation.mcp.name if operation.mcp else str(ref)
+        name = name.replace(".", "_")
         if name in taken or len(name) > MAX_NAME_LENGTH:
             name = f"{name[: MAX_NAME_LENGTH - 9]}_{sha256(str(ref).encode()).hexdigest()[:8]}"
         names[str(ref)] = name

@@ -25,12 +25,15 @@ class _Fillers:
     def of(self, schema: Json) -> Filler | None:
         if not isinstance(schema, dict):
             return None
-        found = [
-            self._of_reference(schema["$ref"]) if "$ref" in schema else None,
-            *map(self.of, schema.get("allOf", ())),
-            self._of_list(schema["items"]) if "items" in schema else self._of_object(schema),
-            self._of_union(schema.get("anyOf") or schema.get("oneOf") or []),
-        ]
+        found: list[Filler | None] = []
+        if "$ref" in schema:
+            found.append(self._of_reference(schema["$ref"]))
+        found += map(self.of, schema.get("allOf", ()))
+        if "items" in schema:
+            found.append(self._of_list(schema["items"]))
+        else:
+            found.append(self._of_object(schema))
+        found.append(self._of_union(schema.get("anyOf") or schema.get("oneOf") or []))
         fillers = list(filter(None, found))
         if len(fillers) < 2:
             return next(iter(fillers), None)
@@ -41,7 +44,12 @@ class _Fillers:
         if reference not in self._made:
             self._made[reference] = None
             self._made[reference] = self.of(referenced(reference, self._root))
-        return lambda value: fill(value) if (fill := self._made[reference]) else value
+
+        def fill_referenced(value: Json) -> Json:
+            fill = self._made[reference]
+            return fill(value) if fill else value
+
+        return fill_referenced
 
     def _of_union(self, branches: list[JsonObject]) -> Filler | None:
         """Return a filler that takes the first branch that a value fits as its type."""

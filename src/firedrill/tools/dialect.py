@@ -35,7 +35,9 @@ _PATTERNS = {
 def as_draft7(schema: JsonObject) -> tuple[JsonObject, dict[str, Format]]:
     """Return the schema to compile, and the formats that it needs besides the validator's own."""
     formats: dict[str, Format] = {}
-    return (_rewritten(schema, formats) if _WORDS.search(encode(schema)) else schema), formats
+    if _WORDS.search(encode(schema)):
+        schema = _rewritten(schema, formats)
+    return schema, formats
 
 
 def _rewritten(node: Json, formats: dict[str, Format]) -> Json:
@@ -79,7 +81,10 @@ def _format_rules(node: JsonObject, formats: dict[str, Format]) -> list[JsonObje
         formats[name] = jsonschema_rs.Draft202012Validator({"format": name}, validate_formats=True).is_valid
     bounds = {f"{name} with {key} {node[key]}": _bounded(_BOUNDS[key], node[key]) for key in _BOUNDS if key in node}
     formats |= bounds
-    return [{"format": bound} for bound in bounds] + ([_INTEGERS[name]] if name in _INTEGERS else [])
+    rules: list[JsonObject] = [{"format": bound} for bound in bounds]
+    if name in _INTEGERS:
+        rules.append(_INTEGERS[name])
+    return rules
 
 
 def _bounded(holds: Callable[[datetime, datetime], bool], bound: Json) -> Format:
@@ -131,7 +136,9 @@ def _escape(token: str, classes: str) -> str:
         return r"\["
     if token[1] in classes:
         ranges = _CLASSES[token[1].lower()]
-        return "".join(_range(*pair) for pair in (ranges if token[1].islower() else _all_but(ranges)))
+        if not token[1].islower():
+            ranges = _all_but(ranges)
+        return "".join(_range(*pair) for pair in ranges)
     if token[1] == "u" and "-" in token:  # no text holds half a pair; nor, in practice, the last code point
         return _character(_LAST)
     if len(token) == len(r"\ud83d\ude00"):
@@ -140,7 +147,8 @@ def _escape(token: str, classes: str) -> str:
 
 
 def _all_but(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    starts, ends = [0, *(last + 1 for _, last in ranges)], [*(first - 1 for first, _ in ranges), _LAST]
+    starts = [0, *(last + 1 for _, last in ranges)]
+    ends = [*(first - 1 for first, _ in ranges), _LAST]
     return list(zip(starts, ends, strict=True))
 
 

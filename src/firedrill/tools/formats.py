@@ -22,7 +22,9 @@ _DURATION = re.compile("(-?)P" + "".join(map(_AMOUNT.format, "YMWD")) + "T?" + "
 
 def moment(text: str) -> datetime:
     """Parse a date, a time or both. It is in UTC unless it has a zone."""
-    parsed = datetime.fromisoformat(f"2000-01-01T{text}".upper() if text[2:3] == ":" else text.upper())
+    if text[2:3] == ":":
+        text = f"2000-01-01T{text}"
+    parsed = datetime.fromisoformat(text.upper())
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 

@@ -49,18 +49,19 @@ class Schema:
         self.accepts: Callable[[Json], bool] = self.validator.is_valid
 
     def issues(self, value: Json) -> list[Issue]:
-        return [
-            Issue(f"json-schema.{error.schema_path[-1] if error.schema_path else 'false'}", _short(error.message), path)
-            for error in islice(_telling(self.validator.iter_errors(value)), MAX_ISSUES)
-            for path in [list(error.instance_path)]
-        ]
+        found = []
+        for error in islice(_telling(self.validator.iter_errors(value)), MAX_ISSUES):
+            rule = error.schema_path[-1] if error.schema_path else "false"
+            found.append(Issue(f"json-schema.{rule}", _short(error.message), list(error.instance_path)))
+        return found
 
 
 def part_of(root: JsonObject, part: Json) -> Schema:
     """Compile one part of a schema. Its references still lead into the whole."""
     dialect = {"$schema": root["$schema"]} if "$schema" in root else {}
     whole = {key: value for key, value in root.items() if key not in ("$schema", "$id")}
-    text = encode({"allOf": [part], "definitions": {"whole": whole if b'"$ref"' in encode(part) else {}}})
+    referenced_root = whole if b'"$ref"' in encode(part) else {}
+    text = encode({"allOf": [part], "definitions": {"whole": referenced_root}})
     try:
         return Schema(dialect | decode(re.sub(rb'("\$ref":"#)(?=[/"])', rb"\1/definitions/whole", text)))
     except SchemaError:  # it refers to something by the root's `$id`
@@ -91,7 +92,10 @@ def _telling(errors: Iterable[Any]) -> Iterator[Any]:
         branches = [
             found for found in getattr(error.kind, "context", ()) if found and not found[0].message.endswith(_NOT_NULL)
         ]
-        yield from _telling(branches[0]) if len(branches) == 1 else [error]
+        if len(branches) == 1:
+            yield from _telling(branches[0])
+        else:
+            yield error
 
 
 def _short(message: str) -> str:
@@ -103,7 +107,9 @@ def _short(message: str) -> str:
 
 def issues_text(issues: list[Issue]) -> str:
     lines = [f"{path_text(issue.path)}: {issue.message}" if issue.path else issue.message for issue in issues[:3]]
-    return "; ".join(lines) + (f"; and {len(issues) - 3} more" if len(issues) > 3 else "")
+    if len(issues) > 3:
+        lines.append(f"and {len(issues) - 3} more")
+    return "; ".join(lines)
 
 
 def inline_refs(schema: JsonObject) -> JsonObject:

@@ -81,7 +81,9 @@ class Shape:
         others = self.kinds.get("object", {}).get("additionalProperties")
         if others is False or (others is None and self.fields):
             return None
-        return Shape(others if isinstance(others, dict) and not self.fields else {}, self._root)
+        if isinstance(others, dict) and not self.fields:
+            return Shape(others, self._root)
+        return Shape({}, self._root)
 
     def member(self, key: str) -> "Shape | None":
         if key in self.fields:
@@ -141,7 +143,8 @@ class Shape:
 
 
 def _is_of(value: Json, kind: str) -> bool:
-    return KINDS.get(type(value)) in (kind, "integer" if kind == "number" else kind)
+    found = KINDS.get(type(value))
+    return found == kind or (found == "integer" and kind == "number")
 
 
 def _kinds_of(node: JsonObject) -> list[str]:

@@ -27,7 +27,8 @@ def advance(
     while True:
         if sending and world.deliveries.is_due(world.now_us):
             yield "deliver"
-        times = (world.events.next_due_us, world.deliveries.next_due_us if sending else None)
+        next_delivery_us = world.deliveries.next_due_us if sending else None
+        times = (world.events.next_due_us, next_delivery_us)
         due_us = min((time for time in times if time is not None and time <= to_us), default=None)
         if due_us is None:
             return _move(world, to_us, "explicit")

@@ -57,7 +57,9 @@ class Faults:
             operation_ids = declared.applies_to
             timing = declared.timing
             error = declared.error
-        limit = active.times or (1 if active.on_call else None)
+        limit = active.times or None
+        if limit is None and active.on_call:
+            limit = 1
         error = error or _DEFAULT_ERRORS[timing]
         armed = ArmedFault(active.package_id, active.fault_id, operation_ids, timing, error, active.on_call or 1, limit)
         self.armed = dict(sorted((self.armed | {(active.package_id, active.fault_id): armed}).items()))

@@ -64,13 +64,16 @@ def finish_callback(world: SimulatedWorld, callback: OutgoingCallback, reply: Ca
     response = reply.response
     error = reply.error
     if response and 200 <= response.status <= 299:
-        delivery.status, entry = "delivered", _entry(delivery, "delivered")
+        entry = _entry(delivery, "delivered")
+        delivery.status = "delivered"
     elif delivery.attempts <= len(delays):
-        delivery.status, entry = "pending", _entry(delivery, "retry_scheduled")
+        entry = _entry(delivery, "retry_scheduled")
+        delivery.status = "pending"
         delivery.due_us = entry.scheduled_for_us = world.now_us + delays[delivery.attempts - 1]
         world.deliveries.add(delivery)
     else:
-        delivery.status, entry = "failed", _entry(delivery, "failed")
+        entry = _entry(delivery, "failed")
+        delivery.status = "failed"
     if response and entry.phase != "delivered":
         error = problem("framework.CALLBACK_HTTP_REJECTED", f"The receiver answered {response.status}.", retryable=True)
     entry.response = response
@@ -121,8 +124,11 @@ def _prepared(world: SimulatedWorld, delivery: Delivery, receivers: Mapping[str,
 def _start(world: SimulatedWorld, delivery: Delivery, payload: Payload) -> OutgoingCallback:
     callback = delivery.callback
     signature = delivery.callback.signature
-    signed = {"kind": signature.kind} | ({"header": signature.header} if signature.header else {})
-    delivery.status, entry = "in_flight", _entry(delivery, "attempt_started")
+    signed: dict[str, str] = {"kind": signature.kind}
+    if signature.header:
+        signed["header"] = signature.header
+    entry = _entry(delivery, "attempt_started")
+    delivery.status = "in_flight"
     body = payload.body
     entry.request = SentRequest(callback.method, callback.path, digest(body), len(body), delivery.id, signed)
     world.record(entry)

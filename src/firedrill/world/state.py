@@ -79,4 +79,6 @@ class WorldState:
 def state_change(table: Table, row_id: str, before: JsonObject | None, after: JsonObject | None) -> StateEntry:
     if before is None:
         return StateEntry(*table, row_id, "insert", before, after)
-    return StateEntry(*table, row_id, "delete" if after is None else "update", before, after)
+    if after is None:
+        return StateEntry(*table, row_id, "delete", before, after)
+    return StateEntry(*table, row_id, "update", before, after)

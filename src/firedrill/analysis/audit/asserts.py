@@ -95,9 +95,8 @@ def _spellings(check: CheckSpec) -> Iterator[str]:
             events = f"world.events({literal(str(check.event))})"
             yield _count(_filtered("event", events, "event.payload", check.having), check.comparison)
         case OperationCount():
-            calls = call_text(
-                "world.calls", [literal(str(check.operation))], {"committed": True} if check.committed else {}
-            )
+            keywords = {"committed": True} if check.committed else {}
+            calls = call_text("world.calls", [literal(str(check.operation))], keywords)
             yield _count(_filtered("call", calls, "call.arguments", check.having), check.comparison)
         case OperationOrder():
             first, second = map(_is_step, check.sequence)
@@ -116,7 +115,8 @@ def _test(holder: str, having: Having) -> str:
     value = having.comparison.value
     if having.comparison.operator == "contains":
         return f'{literal(value)} in ({field} or "")'
-    return f"{field} {'is' if isinstance(value, bool | None) else '=='} {literal(value)}"
+    operator = "is" if isinstance(value, bool | None) else "=="
+    return f"{field} {operator} {literal(value)}"
 
 
 def _filtered(item: str, items: str, holder: str, filters: list[Having]) -> str:
@@ -141,7 +141,8 @@ def _nothing_else(check: StateUnchanged) -> Iterator[str]:
     tables: dict[str, dict[str | None, list[str]]] = {}
     for rule in check.exemptions:
         tables.setdefault(f"{rule.package_id}.{rule.namespace}", {})[rule.row_id] = rule.fields or []
-    yield f"assert {call_text('world.changes', [], {'besides': list(tables)} if tables else {})} == []"
+    keywords = {"besides": list(tables)} if tables else {}
+    yield f"assert {call_text('world.changes', [], keywords)} == []"
     for table, rows in tables.items():
         if None not in rows:
             found = f"{{change.id: change.fields for change in world.changes({literal(table)})}}"

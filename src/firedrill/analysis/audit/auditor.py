@@ -182,14 +182,17 @@ class _Auditor:
         self.attempts += 1
         context = self._context
         drill = self._drill
-        seed = int(self._tape.run.identity.seed if self._tape else context.build.seed)
+        seed_text = self._tape.run.identity.seed if self._tape else context.build.seed
+        seed = int(seed_text)
         job = self._analysis.job(context, drill, (seed + reseed) % 2**64)
         job.drill = replace(drill, assertions=[*drill.assertions, *extra])
-        playback = Playback(context, job, None if moves is None else self._tape, self._analysis.signal, moves, edits)
+        replayed = None if moves is None else self._tape
+        playback = Playback(context, job, replayed, self._analysis.signal, moves, edits)
         return Ending(playback, playback.play().seal())
 
     def _play_mutant(self, mutant: Mutant, extra: Sequence[CheckSpec] = ()) -> Ending:
-        return self._play(None if mutant is _IDLE else mutant.moves, extra, edits=mutant.edits)
+        moves = None if mutant is _IDLE else mutant.moves
+        return self._play(moves, extra, edits=mutant.edits)
 
     def _try(self, mutant: Mutant) -> bool:
         """Play a mutant, and return whether it is wrong and passes."""
@@ -232,7 +235,8 @@ class _Auditor:
         suggestions = list(self._suggestions(checks))
         tried = [one.tried for one in suggestions]
         same_course = self._reseeded.passed and self._reseeded.statuses == self._good.statuses
-        endings = [self._play(self._tape.moves, tried, reseed=n) for n in range(2 if same_course else 1)]
+        repeats = 2 if same_course else 1
+        endings = [self._play(self._tape.moves, tried, reseed=n) for n in range(repeats)]
         return [one for one in suggestions if all(ending.checks.get(one.tried.id) == "passed" for ending in endings)]
 
     def _suggestions(self, checks: list[CheckSpec]) -> Iterator[_Suggestion]:
@@ -266,10 +270,13 @@ class _Auditor:
     def _survivor(self, mutant: Mutant, ending: Ending, suggested: _Suggestion | None) -> Survivor:
         move = mutant.move
         check = short_form(suggested.check) if suggested else None
+        call = None
+        if move:
+            call = f"{move.operation} {fields_text(self._redactor.redact(move.arguments))}"
         return Survivor(
             kind=mutant.kind,
             description=mutant.description,
-            call=f"{move.operation} {fields_text(self._redactor.redact(move.arguments))}" if move else None,
+            call=call,
             effects=list(islice(self._effects(ending), MAX_EFFECTS)),
             check=check,
             yaml=yaml_text([check]) if check else None,
@@ -293,7 +300,8 @@ class _Auditor:
                 change = row_change((key[0], key[1], name), *rows)
                 fields = [f"{f.path} is {f.after or 'absent'}, not {f.before or 'absent'}" for f in change.fields[:3]]
                 how = {"inserted": "is extra", "deleted": "is missing"}.get(change.change)
-                yield one_line(f"{change.table}/{name}" + (f" {how}" if how else f": {'; '.join(fields) or 'differs'}"))
+                detail = f" {how}" if how else f": {'; '.join(fields) or 'differs'}"
+                yield one_line(f"{change.table}/{name}{detail}")
         ours, theirs = (Counter(str(entry.event) for entry in one.events) for one in (ending, good))
         for name in sorted((ours - theirs) | (theirs - ours)):
             yield f"{counted(ours[name], f'{name} event')}, not {theirs[name]:,}"

@@ -92,7 +92,8 @@ class DrillAudit(Judged, kw_only=True):
     def lines(self) -> Iterator[str]:
         yield f"{self.verdict.upper()}  {self.drill_id}  ({self.tally})"
         for one in self.survivors[:MAX_PRINTED]:
-            yield f"  Still passes: {one.description}" + (f"  {one.call}" if one.call else "")
+            call = f"  {one.call}" if one.call else ""
+            yield f"  Still passes: {one.description}{call}"
             yield from (f"    {effect}" for effect in one.effects)
             if one.check:
                 yield f"    The check {one.check['id']}, below, would catch it."

@@ -64,7 +64,10 @@ class Mutations:
 
     def _altered(self, move: Move) -> Iterator[Mutant]:
         tool = self._build.tools.get(move.operation.package_id)
-        if not (operation := tool and tool.operations.get(move.operation.operation_id)):
+        operation = None
+        if tool:
+            operation = tool.operations.get(move.operation.operation_id)
+        if not operation:
             return
         choices = list(_choices(operation.declared.input_schema))
         changes = ((path, new) for path, old in _parts(move.arguments) for new in _others(path, old, choices))
@@ -122,7 +125,9 @@ class Mutations:
 def _with_new_key(move: Move, arguments: JsonObject | None = None) -> Move:
     """Return the call under another idempotency key, or the world would answer from the first call."""
     key = f"audit-{move.number}" if move.key else None
-    return replace(move, key=key, arguments=move.arguments if arguments is None else arguments)
+    if arguments is None:
+        arguments = move.arguments
+    return replace(move, key=key, arguments=arguments)
 
 
 def _parts(arguments: JsonObject) -> Iterator[tuple[Path, Json]]:
@@ -154,7 +159,8 @@ def _mistyped(word: str) -> str:
     """Change the last character to one of its kind, so that the word still fits a pattern."""
     if word[-1:].isdecimal():
         return word[:-1] + str((int(word[-1]) + 1) % 10)
-    return word[:-1] + ("y" if word.endswith("x") else "x")
+    other_letter = "y" if word.endswith("x") else "x"
+    return word[:-1] + other_letter
 
 
 def _choices(schema: Json) -> Iterator[list[Json]]:

@@ -49,7 +49,8 @@ def valid(build: Build, drill_id: str, checks: Iterable[CheckSpec]) -> Iterator[
     stores = build.start(drill_id=drill_id).stores
     declared = Declarations(catalog_with(catalog, stores, Place(Document(DiagnosticLog(), drill_id))))
     for check in checks:
-        at = Place(Document(log := DiagnosticLog(), "check"))
+        log = DiagnosticLog()
+        at = Place(Document(log, "check"))
         if read := convert(copy(short_form(check)), type(check), at):
             read.validate(declared, at)
             if not log.diagnostics():

@@ -125,4 +125,8 @@ def judged(clean: CleanRun, cells: list[Cell]) -> tuple[Verdict, str]:
     if counts["failed"]:
         return "failed", summary
     is_complete = counts["survived"] and not counts["not_run"] and not any(cell.is_finding for cell in cells)
-    return "passed" if is_complete else "inconclusive", summary if cells else "the agent made no call that can fail"
+    if not cells:
+        summary = "the agent made no call that can fail"
+    if is_complete:
+        return "passed", summary
+    return "inconclusive", summary

@@ -24,7 +24,9 @@ from firedrill.source.reading.reader import Reader
 
 def saver_for(build: Build, drill: Drill, seed: int) -> "DrillSaver":
     definition = DrillDefinition.of(build, drill)
-    return PythonSaver(build, drill, seed, definition) if definition else YamlSaver(build, drill, seed)
+    if definition:
+        return PythonSaver(build, drill, seed, definition)
+    return YamlSaver(build, drill, seed)
 
 
 class DrillSaver:
@@ -116,7 +118,8 @@ class PythonSaver(DrillSaver):
 
     def _function(self, name: str, cell: Cell) -> str:
         definition = self._definition
-        node, indent = definition.node, definition.indent
+        node = definition.node
+        indent = definition.indent
         title = literal(self._title(cell))
         lines = [
             f"# {self._note}",

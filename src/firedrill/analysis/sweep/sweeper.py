@@ -59,7 +59,10 @@ class Sweeper:
         self._scope = scope
         self._analysis = AnalysisRun("sweep", session.signal)
         self._clean_run_id: str | None = None
-        self._seed = int(context.build.seed) if context.options.seed is None else context.options.seed
+        if context.options.seed is None:
+            self._seed = int(context.build.seed)
+        else:
+            self._seed = context.options.seed
         self._start = context.build.start(drill_id=self._drill.id)
         self._wanted = [*scope.faults, *(name.rpartition(":")[2] for name in scope.cells)]
         self._check()
@@ -84,7 +87,8 @@ class Sweeper:
         return self._analysis.finish(result, self._drill.id, context.storage.reports)
 
     def _check(self) -> None:
-        options, known = self.context.options, failure_names(self.context.tools)
+        options = self.context.options
+        known = failure_names(self.context.tools)
         require_range("max_attempts", self._scope.max_attempts, 2, 100_000)
         if malformed := [name for name in self._scope.cells if name.count(":") != 2]:
             raise UsageError(f'A cell is named like shop.orders.refund:1:lost-reply, not "{malformed[0]}".')
@@ -99,7 +103,11 @@ class Sweeper:
         attempt = self._execute(executor, job)
         folder = attempt.report.directory
         clean = CleanRun(job.identity.run_id, attempt.result.outcome, cause(read_run(folder)), folder)
-        rows, cells = self._plan(job, attempt) if clean.verdict == "passed" else ([], [])
+        if clean.verdict == "passed":
+            rows, cells = self._plan(job, attempt)
+        else:
+            rows = []
+            cells = []
         chosen = cells[: self._scope.max_attempts - 1]
         if chosen:
             show_progress(_plan_text(len(rows), len(chosen), len(cells) - len(chosen)))
@@ -134,7 +142,9 @@ class Sweeper:
         return filter(call.can_meet, failures_of(call.operation, manifest, self._wanted))
 
     def _cell(self, call: CleanCall, failure: FailureMode) -> Cell:
-        build, drill, name = self.context.build, self._drill, call.cell_id(failure)
+        build = self.context.build
+        drill = self._drill
+        name = call.cell_id(failure)
         fault = call.fault(failure, self._start, build.manifests[call.operation.package_id])
         again = f"firedrill sweep {drill.id} --cell {name} --build-hash {build.hash} --seed {self._seed}"
         if build.test_file:
@@ -160,17 +170,22 @@ class Sweeper:
 
     def _try(self, executor: Executor, cell: Cell) -> None:
         job = self._analysis.job(self.context, self._drill, self._seed)
-        job.start, job.reproduce = replace(self._start, faults=[*self._start.faults, cell.fault]), cell.reproduce
+        job.start = replace(self._start, faults=[*self._start.faults, cell.fault])
+        job.reproduce = cell.reproduce
         job.identity.origin_run_id = self._clean_run_id
         attempt = self._execute(executor, job)
         if attempt.result.status == "cancelled":
             return
         ours = (cell.fault.package_id, cell.fault.fault_id)
         fired = any(isinstance(e, FaultEntry) and (e.package_id, e.fault_id) == ours for e in attempt.evidence)
-        cell.verdict, cell.run_id = attempt.result.outcome, job.identity.run_id
+        cell.verdict = attempt.result.outcome
+        cell.run_id = job.identity.run_id
         cell.status = _STATUSES[cell.verdict] if fired else "not_reached"
         cell.report_directory = attempt.report.directory
-        cell.cause = cause(read_run(cell.report_directory)) if cell.is_finding else None
+        if cell.is_finding:
+            cell.cause = cause(read_run(cell.report_directory))
+        else:
+            cell.cause = None
 
     def _execute(self, executor: Executor, job: Job) -> AttemptResult:
         attempt = run_job(self.context, executor, job, self._analysis.signal)

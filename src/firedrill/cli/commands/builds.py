@@ -75,7 +75,9 @@ def _lines(build: Build) -> Iterator[str]:
 
 
 def _facts(build: Build, drill: Drill) -> Iterator[tuple[str, str]]:
-    start, timeline, trials = build.start(drill_id=drill.id), drill.full_timeline(), drill.trials or Trials()
+    start = build.start(drill_id=drill.id)
+    timeline = drill.full_timeline()
+    trials = drill.trials or Trials()
     invariants = timeline.invariants + drill.invariants
     sizes = {"interaction": timeline.schedule(), "check": drill.assertions, "invariant": invariants}
     work = [counted(len(members), noun) for noun, members in sizes.items() if isinstance(members, list) and members]
@@ -93,7 +95,9 @@ def _facts(build: Build, drill: Drill) -> Iterator[tuple[str, str]]:
 def _base(drill: Drill) -> str:
     if drill.inline_scenario:
         return "its inline scenario, with nothing of the world but the seed"
-    return f"the world and the scenario {drill.scenario_id}" if drill.scenario_id else "the world"
+    if not drill.scenario_id:
+        return "the world"
+    return f"the world and the scenario {drill.scenario_id}"
 
 
 def _row_counts(build: Build, start: Start) -> JsonObject:
@@ -104,7 +108,10 @@ def _grants(build: Build, actor: Actor) -> str:
     names = []
     for id, manifest in build.manifests.items():
         granted = [str(grant) for grant in actor.grants if grant.package_id == id]
-        names += [f"{id}.*"] if len(granted) == len(manifest.operations) else granted
+        if len(granted) == len(manifest.operations):
+            names += [f"{id}.*"]
+        else:
+            names += granted
     return ", ".join(names) or "no grants"
 
 

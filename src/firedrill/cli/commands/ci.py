@@ -92,7 +92,9 @@ def _remote_origin() -> str | None:
     folder = ""
     if "subdirectory" in origin:
         folder = f"#subdirectory={origin['subdirectory']}"
-    return (f"{vcs['vcs']}+{url}@{vcs['commit_id']}" if vcs else url) + folder
+    if vcs:
+        return f"{vcs['vcs']}+{url}@{vcs['commit_id']}{folder}"
+    return f"{url}{folder}"
 
 
 def _command(root: Path, run: str | None, suite: str | None) -> tuple[str, str]:
@@ -179,7 +181,8 @@ def init_command(
         chosen.append("schedule")
     recipe = _recipe_for(root, **flags)
     path = repository / WORKFLOW
-    text = _workflow(recipe, root.relative_to(repository), chosen, _WEEKLY if schedule is None else schedule)
+    cron = _WEEKLY if schedule is None else schedule
+    text = _workflow(recipe, root.relative_to(repository), chosen, cron)
     if path.exists() and not force:
         raise _invalid(f"{path} exists. Pass --force to replace it.")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -199,7 +202,10 @@ def _workflow(recipe: Recipe, folder: Path, triggers: list[str], cron: str) -> s
         raise _invalid(f'--schedule takes the five fields of cron, such as "{_WEEKLY}".')
     run = recipe.run
     if recipe.detected_from != "--run":
-        run += f' {"--firedrill-summary" if "pytest" in run.split()[:3] else "--summary"}="$GITHUB_STEP_SUMMARY"'
+        summary_flag = "--summary"
+        if "pytest" in run.split()[:3]:
+            summary_flag = "--firedrill-summary"
+        run += f' {summary_flag}="$GITHUB_STEP_SUMMARY"'
     return Environment(trim_blocks=True, keep_trailing_newline=True).render_str(
         Path(__file__).with_name("workflow.yml").read_text(),
         recipe=recipe.to_dict(),

@@ -30,7 +30,8 @@ def command(console: Console, keep: int | None, older_than: str | None, dry_run:
     """Remove old runs and worlds, and the builds that only they needed."""
     if keep is None and older_than is None:
         raise UsageError("Say what to keep: --keep 200, --older-than 30d, or both. --keep 0 removes every run.")
-    retention = Retention(keep, None if older_than is None else _ago(older_than))
+    cutoff = None if older_than is None else _ago(older_than)
+    retention = Retention(keep, cutoff)
     root = find_results_root(console.root)
     options = RunOptions.of(folders)
     storage = Storage(root / options.run_directory, root / options.report_directory)
@@ -41,7 +42,8 @@ def command(console: Console, keep: int | None, older_than: str | None, dry_run:
     if cleaned.worlds:
         worlds = f", {counted(len(cleaned.worlds), 'standalone world')}"
     removed = f"{counted(len(cleaned.runs), 'run')}{worlds} and {counted(len(cleaned.builds), 'build')}"
-    text = f"{'Would remove' if dry_run else 'Removed'} {removed} ({size_text(cleaned.bytes)})"
+    verb = "Would remove" if dry_run else "Removed"
+    text = f"{verb} {removed} ({size_text(cleaned.bytes)})"
     text += f", keeping {counted(cleaned.kept_runs, 'run')}."
     console.result("success", text, dryRun=dry_run, **cleaned.to_dict())
 

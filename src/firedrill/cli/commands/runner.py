@@ -45,7 +45,8 @@ def command(console: Console, once: bool, **flags: Any) -> int:
 
     with closing(RunContext(build_for(find_root(console.root), options), options)) as context:
         secrets.add(*context.secrets.values)
-        console.say(f"Taking runs from {options.server}{'' if once else '; Ctrl-C stops'}", err=True)
+        how_to_stop = "" if once else "; Ctrl-C stops"
+        console.say(f"Taking runs from {options.server}{how_to_stop}", err=True)
         stop = AbortSignal()
         _, interrupt = interruptibly(lambda: work_through_queue(context, stop, report, once=once), stop)
     total = outcomes.total()

@@ -67,7 +67,8 @@ def ask(path: str, document: JsonObject | None, wanted: str) -> Any:
             method = "GET"
             body = None
         else:
-            method, body = "POST", encode(document)
+            method = "POST"
+            body = encode(document)
         status, content = exchange(method, url + path, headers, body, limit=MAX_REPLY_BYTES)
         reply = parse(content)
     except OSError as error:

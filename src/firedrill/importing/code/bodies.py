@@ -70,7 +70,8 @@ class Body:
         yield "# The document does not say what the service fills in, so check these values."
         yield around("row: Any = ", row)
         yield f"row_id = str(row[{quoted(self._plan.resource.key)}])"
-        yield call("insert", "ctx", self._table, self._row_id(self._keys, "row_id") if self._keys else "row_id", "row")
+        stored_id = self._row_id(self._keys, "row_id") if self._keys else "row_id"
+        yield call("insert", "ctx", self._table, stored_id, "row")
         if self.returns_row:
             yield self._return("row")
 
@@ -97,7 +98,8 @@ class Body:
 
     def _delete(self) -> Iterator[Code]:
         yield f"row_id = {self._row_id(self._keys)}"
-        yield call("row = found" if self.returns_row else "found", "ctx", self._table, "row_id")
+        lookup = "row = found" if self.returns_row else "found"
+        yield call(lookup, "ctx", self._table, "row_id")
         yield call(f"{self._table}.delete", "ctx", "row_id")
         if self._plan.endpoint.result:
             yield self._return("row" if self.returns_row else acknowledgement(self._plan))
@@ -126,7 +128,8 @@ class Body:
             if points_to_next_page(plan):
                 yield f"if {more}:"
                 yield f"{INDENT}raise NotImplementedError({quoted(_NEXT_PAGE)})"
-        yield around("return ", mapping(wrapped_page(plan, page, more).items()) if plan.envelope else page)
+        returned = mapping(wrapped_page(plan, page, more).items()) if plan.envelope else page
+        yield around("return ", returned)
 
     def _list_defaults(self) -> Iterator[Code]:
         plan = self._plan
@@ -145,7 +148,8 @@ class Body:
             yield f"size = max(args.get({named['size']}, len(rows)), 0)"
         if "number" in named:
             first = first_page(self._plan)
-            yield f"start = max(args.get({named['number']}, {first}){' - 1' if first else ''}, 0) * size"
+            offset = " - 1" if first else ""
+            yield f"start = max(args.get({named['number']}, {first}){offset}, 0) * size"
         else:
             if "offset" in named:
                 yield f"start = max(args.get({named['offset']}, 0), 0)"

@@ -55,7 +55,9 @@ class Hints:
         values = [quoted(one) if isinstance(one, str) else repr(one) for kind in listed for one in shape.enum(kind)]
         kinds.sort(key=lambda kind: kind == "null")
         rest = [self._of_kind(shape, kind, name, use) for kind in kinds if kind not in listed]
-        return union([subscript("Literal", *values), *rest] if values else rest)
+        if values:
+            return union([subscript("Literal", *values), *rest])
+        return union(rest)
 
     def record(self, fields: dict[str, Field], name: str, use: Use) -> str:
         hints = {key: self._field(one, f"{name} {key}", use) for key, one in fields.items()}
@@ -126,7 +128,9 @@ def _bounds(shape: Shape, kind: str) -> list[str]:
             if exclusive:
                 name = name.replace("e", "t")
             if value >= 0 or name in _NUMERIC.values():
-                bounds[name[:3] if "_" in name else name[0]] = f"{name}={value if kind == 'number' else int(value)}"
+                slot = name[:3] if "_" in name else name[0]
+                limit = value if kind == "number" else int(value)
+                bounds[slot] = f"{name}={limit}"
     return list(bounds.values())
 
 

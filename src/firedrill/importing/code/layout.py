@@ -103,6 +103,10 @@ def docstring(text: str, depth: int) -> list[str]:
 
 def _escaped(text: str) -> str:
     """Spell out the characters that cannot be seen, and could hide code from a reader. Any script stays readable."""
-    return "".join(
-        c if c.isprintable() and c != "\\" else c.encode("unicode_escape").decode() for c in printable_unicode(text)
-    )
+    return "".join(map(_visible_character, printable_unicode(text)))
+
+
+def _visible_character(character: str) -> str:
+    if character.isprintable() and character != "\\":
+        return character
+    return character.encode("unicode_escape").decode()

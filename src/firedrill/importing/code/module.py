@@ -80,7 +80,9 @@ class Module:
 
     def _parameters(self, endpoint: Endpoint, id: str) -> Iterator[Code]:
         others = {name: field for name, field in endpoint.arguments.items() if name not in endpoint.keys}
-        yield from ["ctx: Context", "/"] if "ctx" in others else ["ctx: Context"]
+        yield "ctx: Context"
+        if "ctx" in others:
+            yield "/"
         for key in endpoint.keys:
             shape = endpoint.arguments[key].shape  # without its bounds, which a new row's id need not keep
             yield around(f"{key}: ", described(self._hints.of(shape, key, OUTPUT), shape))
@@ -104,20 +106,23 @@ class Module:
 
 def _unimplemented(endpoint: Endpoint) -> Code:
     message = literal(f"Write what {endpoint.origin} does and returns, in place of this raise.")
-    return Group("raise NotImplementedError(", message.items if isinstance(message, Group) else [message], ")", "")
+    pieces = message.items if isinstance(message, Group) else [message]
+    return Group("raise NotImplementedError(", pieces, ")", "")
 
 
 def _route(endpoint: Endpoint) -> Iterator[Code]:
     if route := endpoint.route:
         body = ["text", "none"] if endpoint.raw_body else None
-        options = {"auth": route.auth, "status": None if route.status == 200 else route.status, "body": body}
+        status = None if route.status == 200 else route.status
+        options = {"auth": route.auth, "status": status, "body": body}
         yield call("@tool.route", quoted(route.method), literal(route.path), *_keywords(options))
 
 
 def _operation(endpoint: Endpoint, id: str, statements: list[Code] | None) -> Code:
     used = _names_in("def _():\n" + "\n".join(line for code in statements or ["pass"] for line in lines(code, 1)))
     errors = [code for helper, code in (("found", "NOT_FOUND"), ("insert", "CONFLICT")) if helper in used]
-    options = {"errors": errors, "fidelity": None if statements else "contract", "mcp_name": endpoint.mcp_name}
+    fidelity = None if statements else "contract"
+    options = {"errors": errors, "fidelity": fidelity, "mcp_name": endpoint.mcp_name}
     return call("@tool.operation", quoted(id), *_keywords(options))
 
 

@@ -96,6 +96,7 @@ def service_at(transport: Transport) -> Service:
 def _endpoint(tool: JsonObject) -> Endpoint:
     name = tool["name"]
     arguments = Shape(part(tool, "inputSchema", dict))
+    mcp_name = name if re.fullmatch(r"[A-Za-z0-9_.-]{1,128}", name) else None
     return Endpoint(
         name=name,
         origin=name,
@@ -103,7 +104,7 @@ def _endpoint(tool: JsonObject) -> Endpoint:
         arguments=arguments.fields,
         result=Shape(part(tool, "outputSchema", dict)),
         open_ended=not arguments.fields and bool(arguments.keywords.get("additionalProperties")),
-        mcp_name=name if re.fullmatch(r"[A-Za-z0-9_.-]{1,128}", name) else None,
+        mcp_name=mcp_name,
     )
 
 

@@ -95,7 +95,8 @@ class Http:
     def _reply(self, request: JsonObject, response: HTTPResponse) -> JsonObject:
         lines = _lines(response, self._timeout_s)
         is_stream = response.headers.get_content_type() == "text/event-stream"
-        if reply := _reply_to(request, _events(lines) if is_stream else iter([b"".join(lines)])):
+        payloads = _events(lines) if is_stream else iter([b"".join(lines)])
+        if reply := _reply_to(request, payloads):
             return reply
         if response.status == 400:
             return {"error": {"message": "400 Bad Request"}}

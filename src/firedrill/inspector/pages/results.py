@@ -42,13 +42,16 @@ def compare_commands(visit: Visit) -> Response:
 def run(visit: Visit, run_id: str) -> Response:
     saved = visit.workspace.saved.run(run_id)
     first = visit.number("from", 0)
+    window = None
+    if "from" in visit.query:
+        window = range(first, first + FIRST_STEPS)
     page = RunPage(
         saved.run,
         saved.entries,
         attachment_url=lambda file: f"/runs/{run_id}/files/{file.id}",
         saved_url=_saved_urls(visit).get,
         files=saved.files,
-        window=range(first, first + FIRST_STEPS) if "from" in visit.query else None,
+        window=window,
         timeline=saved.timeline,
     )
     identity = saved.run.identity
@@ -119,7 +122,9 @@ def report_folder(visit: Visit, path: str) -> Response:
     if listing := next((page for page in saved.overview().pages if page.path == path), None):
         return _analysis(visit, listing)
     folder = path.removesuffix("index.html").strip("/")
-    return see_other(f"/runs/{saved.run(folder).directory.name}" if folder else "/results")
+    if not folder:
+        return see_other("/results")
+    return see_other(f"/runs/{saved.run(folder).directory.name}")
 
 
 def _analysis(visit: Visit, listing: PageSummary) -> Response:

@@ -97,7 +97,8 @@ def _checked(ctx: Context, issue: GithubIssue) -> GithubIssue:
     if not issue.title.strip():
         invalid(ctx, "Issue", "title", "missing_field")
     if len(issue.title) > _MAX_TITLE or len(issue.body or "") > _MAX_BODY:
-        invalid(ctx, "Issue", "title" if len(issue.title) > _MAX_TITLE else "body")
+        too_long = "title" if len(issue.title) > _MAX_TITLE else "body"
+        invalid(ctx, "Issue", too_long)
     return issue
 
 
@@ -132,7 +133,9 @@ def list_(
 
 
 def rank(repo: Repo, issue: GithubIssue, sort: Sort) -> tuple[int | str, int]:
-    return len(repo.comments_on(issue)) if sort == "comments" else getattr(issue, f"{sort}_at"), issue.number
+    if sort == "comments":
+        return len(repo.comments_on(issue)), issue.number
+    return getattr(issue, f"{sort}_at"), issue.number
 
 
 def has_label(issue: GithubIssue, name: str) -> bool:

@@ -142,4 +142,10 @@ def _replace_label(repo: Repo, old: str, new: list[str]) -> None:
 
 
 def _swapped(names: list[str], old: str, new: list[str]) -> list[str]:
-    return [kept for name in names for kept in (new if name.lower() == old.lower() else [name])]
+    swapped = []
+    for name in names:
+        if name.lower() == old.lower():
+            swapped += new
+        else:
+            swapped.append(name)
+    return swapped

@@ -57,7 +57,8 @@ def _term(minus: str, name: str, text: str) -> Term:
     is_logic = text in ("AND", "OR", "NOT") or text[0] in "-(@"
     is_known = name in _QUALIFIERS or (name in ("", "in", *_SCOPES) and not minus)
     if is_logic or not is_known or value not in _CHOICES.get(name, [value]):
-        raise NotImplementedError(f"Searching for {minus}{name + ':' if name else ''}{text} is not covered.")
+        qualifier = f"{name}:" if name else ""
+        raise NotImplementedError(f"Searching for {minus}{qualifier}{text} is not covered.")
     return Term(name, value, bool(minus))
 
 

@@ -63,9 +63,10 @@ def repository(repo: Repo) -> Object:
     page = f"{_SITE}/{repo.name}"
     owner, name = repo.name.split("/")
     open_issues = sum(issue.state == "open" for issue in repo.issues.all())
+    visibility = "private" if repo.row.private else "public"
     return (
         fields(repo.row, without=["collaborators"])
-        | {"name": name, "owner": user(owner), "visibility": "private" if repo.row.private else "public"}
+        | {"name": name, "owner": user(owner), "visibility": visibility}
         | {"open_issues": open_issues, "open_issues_count": open_issues, "topics": []}
         | {"html_url": page, "svn_url": page, "clone_url": f"{page}.git"}
         | {"git_url": f"git://github.com/{repo.name}.git", "ssh_url": f"git@github.com:{repo.name}.git"}
@@ -92,11 +93,14 @@ def labels_of(repo: Repo, row: GithubIssue) -> list[Object]:
 def issue(repo: Repo, row: GithubIssue, *, is_new: bool = False) -> Object:
     url = f"/repos/{repo.name}/issues/{row.number}"
     assignees = [user(login) for login in row.assignees]
+    closed_by = user(row.closed_by) if row.closed_by else None
+    assignee = assignees[0] if assignees else None
+    comment_count = 0 if is_new else len(repo.comments_on(row))
     return (
         fields(row, without=["repository"])
-        | {"user": user(row.user), "closed_by": user(row.closed_by) if row.closed_by else None}
-        | {"labels": labels_of(repo, row), "assignees": assignees, "assignee": assignees[0] if assignees else None}
-        | {"comments": 0 if is_new else len(repo.comments_on(row))}
+        | {"user": user(row.user), "closed_by": closed_by}
+        | {"labels": labels_of(repo, row), "assignees": assignees, "assignee": assignee}
+        | {"comments": comment_count}
         | {"milestone": None, "locked": False, "active_lock_reason": None}
         | {"repository_url": f"/repos/{repo.name}", "html_url": f"{_SITE}/{repo.name}/issues/{row.number}"}
         | {"author_association": _association(repo, row.user)}

@@ -58,7 +58,8 @@ def members(ctx: Context, channel: str, cursor: str | None = None, limit: Limit 
 def create(ctx: Context, name: str, is_private: bool = False, team_id: TeamId = None) -> Object:
     """Create a channel, and join it."""
     if not 0 < len(name) <= 80:
-        ctx.fail("INVALID_NAME_MAXLENGTH" if name else "INVALID_NAME_REQUIRED", "A name has 1 to 80 characters.")
+        code = "INVALID_NAME_MAXLENGTH" if name else "INVALID_NAME_REQUIRED"
+        ctx.fail(code, "A name has 1 to 80 characters.")
     if not name.strip("-_"):
         ctx.fail("INVALID_NAME_PUNCTUATION", "A channel's name needs a letter or a digit.")
     if not re.fullmatch(r"[\w-]+", name) or name != name.lower():
@@ -114,7 +115,9 @@ def open_(ctx: Context, users: str, return_im: bool = False) -> Object:
         ctx.fail("USER_DISABLED", f"{users} has been deactivated.")
     target, was_open = workspace.direct_messages(ctx, user)
     shown = {"channel": target.shown() if return_im else {"id": target.id}}
-    return shown | ({"no_op": True, "already_open": True} if was_open else {})
+    if was_open:
+        return shown | {"no_op": True, "already_open": True}
+    return shown
 
 
 @method("conversations.history", *_READING)

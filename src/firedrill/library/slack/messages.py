@@ -63,12 +63,17 @@ class ChannelMessages(Shelf[SlackMessage]):
         echoed = ["username", "metadata"] if with_metadata else ["username"]
         reactions = [{"name": name, "users": who, "count": len(who)} for name, who in message.reactions.items()]
         parent = self.find(message.thread_ts or "") if message.is_reply else None
+        bot_id = BOT_ID if message.user == self._me else None
+        parent_user_id = parent.user if parent else None
+        subtype = {}
+        if message.is_reply and message.reply_broadcast:
+            subtype = {"subtype": "thread_broadcast"}
         return (
             {"type": "message", "team": TEAM_ID}
             | present(**fields(message, without=["channel", "reply_broadcast", "options", "reactions"]))
-            | present(reactions=reactions or None, bot_id=BOT_ID if message.user == self._me else None)
-            | present(parent_user_id=parent.user if parent else None)
-            | ({"subtype": "thread_broadcast"} if message.is_reply and message.reply_broadcast else {})
+            | present(reactions=reactions or None, bot_id=bot_id)
+            | present(parent_user_id=parent_user_id)
+            | subtype
             | {name: message.options[name] for name in echoed if name in message.options}
         )
 

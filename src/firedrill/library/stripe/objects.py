@@ -94,9 +94,13 @@ class PaymentIntent(Payment, kw_only=True):
         transfer_group"""
 
     def derived(self) -> Object:
+        capturable = self.amount if self.status == "requires_capture" else 0
+        received = 0
+        if self.status == "succeeded":
+            received = self.amount_received or self.amount
         return super().derived() | {
-            "amount_capturable": self.amount if self.status == "requires_capture" else 0,
-            "amount_received": (self.amount_received or self.amount) if self.status == "succeeded" else 0,
+            "amount_capturable": capturable,
+            "amount_received": received,
             "client_secret": f"{self.id}_secret_firedrill",
             "confirmation_method": "automatic",
             "payment_method_types": ["card"],
@@ -125,12 +129,15 @@ class Charge(Payment, kw_only=True):
         return 0
 
     def derived(self) -> Object:
+        receipt_url = None
+        if self.status == "succeeded":
+            receipt_url = f"https://pay.stripe.com/receipts/payment/{self.id}"
         return super().derived() | {
             "amount_captured": self.received,
             "billing_details": dict.fromkeys(["address", "email", "name", "phone", "tax_id"]),
             "paid": self.status == "succeeded",
             "payment_method_details": {"type": "card", "card": self._card()},
-            "receipt_url": f"https://pay.stripe.com/receipts/payment/{self.id}" if self.status == "succeeded" else None,
+            "receipt_url": receipt_url,
         }
 
     def _card(self) -> Object:

@@ -72,7 +72,8 @@ def page(ctx: Context, collection: Collection[S], limit: int, window: ListRange,
     wanted = {name: value for name, value in filters.items() if value is not None}
     found = [row for row in found if _is_within(row.created, window.get("created"))]
     found = [row for row in found if all(getattr(row, name) == value for name, value in wanted.items())]
-    data = [row.shown() for row in (found[-limit:] if ending_before else found[:limit])]
+    on_page = found[-limit:] if ending_before else found[:limit]
+    data = [row.shown() for row in on_page]
     return {"object": "list", "data": data, "has_more": len(found) > limit, "url": collection.url}
 
 
@@ -82,7 +83,8 @@ def _beyond_cursor(ctx: Context, collection: Collection[S], after: str | None, b
     found = collection.newest_first(ctx)
     if not (cursor := after or before):
         return found
-    place = found.index(collection.get(ctx, cursor, "starting_after" if after else "ending_before"))
+    parameter = "starting_after" if after else "ending_before"
+    place = found.index(collection.get(ctx, cursor, parameter))
     return found[place + 1 :] if after else found[:place]
 
 

@@ -76,7 +76,8 @@ def create(
     assign(intent, capture_method=capture_method, automatic_payment_methods=automatic_payment_methods)
     _check_amount(ctx, intent)
     on_created.emit(ctx, payment_intents.save(ctx, intent))
-    return expanded(ctx, _charge(ctx, intent) if confirm else intent.shown(), expand)
+    shown = _charge(ctx, intent) if confirm else intent.shown()
+    return expanded(ctx, shown, expand)
 
 
 @endpoint("payment_intents.retrieve", "GET", f"{_PATH}/{{id}}", _MISSING)

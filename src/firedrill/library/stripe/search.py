@@ -27,7 +27,8 @@ def _declare(collection: Collection[Any], *searchable: str) -> None:
         found = [item for item in shown if not item.get("deleted") and matches(item)][start:]
         more = len(found) > limit
         result = {"object": "search_result", "data": found[:limit], "has_more": more, "url": f"{collection.url}/search"}
-        return expanded(ctx, result | {"next_page": str(start + limit) if more else None}, expand)
+        next_page = str(start + limit) if more else None
+        return expanded(ctx, result | {"next_page": next_page}, expand)
 
     search.__doc__ = (
         f"Search by {', '.join(searchable)} or metadata, as in {searchable[0]}:'x' AND metadata['order']:'7'. "

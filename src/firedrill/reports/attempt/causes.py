@@ -178,7 +178,9 @@ def _pass_text(run: Run) -> str:
     count = sum(check.gate for check in deciding_checks(run).values())
     if missed := dict.fromkeys(miss.check.assertion_id for miss in misses(run)):
         return f"The agent finished, and {counted(count, 'gating check')} passed. Not passed: {', '.join(missed)}."
-    return f"The agent finished, and {'its check' if count == 1 else 'all ' + counted(count, 'check')} passed."
+    if count == 1:
+        return "The agent finished, and its check passed."
+    return f"The agent finished, and all {counted(count, 'check')} passed."
 
 
 class RunSummary(Record, tag_field="record", tag="run/1", kw_only=True, gc=False):

@@ -68,9 +68,10 @@ def positions_behind(check: CheckResult, timeline: StepIndex) -> list[int]:
     if check.evidence_sequences:
         return timeline.positions(check.evidence_sequences)
     wanted = {(ref.get("packageId"), ref.get("operationId")) for ref in check.location.get("operations", ())}
+    searched = timeline.calls if wanted else []
     calls = (
         call.sequence
-        for call in reversed(timeline.calls if wanted else [])
+        for call in reversed(searched)
         if (call.invocation.operation.package_id, call.invocation.operation.operation_id) in wanted
     )
     return timeline.positions(islice(calls, MAX_NEARBY_CALLS))

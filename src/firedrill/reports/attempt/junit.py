@@ -56,7 +56,8 @@ def attempt_junit(run: Run) -> bytes:
     cases = [_interaction_case(f"{prefix}.target", step) for step in run.interactions]
     cases += [_check_case(f"{prefix}.assertion", at, check) for at in run.checkpoints for check in at.assertion_results]
     if run.outcome == "inconclusive" or (run.outcome == "failed" and not any(case.failure for case in cases)):
-        failure = Failure("error", run.error.code if run.error else run.verdict or run.status, cause(run))
+        error_type = run.error.code if run.error else run.verdict or run.status
+        failure = Failure("error", error_type, cause(run))
         cases.insert(0, TestCase(f"{prefix}.runner", "drill runner", failure))
     properties = {
         "runId": identity.run_id,

@@ -250,7 +250,9 @@ def _preview(file: FileAttachment, files: Mapping[str, Path]) -> str:
         return ""
     with files[file.id].open(encoding="utf-8", errors="replace") as stream:
         text = stream.read(MAX_BLOCK + 1)
-    return printable(text[:MAX_BLOCK]) + ("\n… the file goes on" if len(text) > MAX_BLOCK else "")
+    if len(text) > MAX_BLOCK:
+        return printable(text[:MAX_BLOCK]) + "\n… the file goes on"
+    return printable(text)
 
 
 def _missing_capture(run: Run) -> list[tuple[str, str]]:
@@ -265,5 +267,8 @@ def _missing_capture(run: Run) -> list[tuple[str, str]]:
         policy = getattr(run.capture.policies, option)
         if policy != "off" and kind not in explained:
             discarded = policy == "retain-on-failure" and run.verdict == "passed"
-            missing.append((kind, "Kept only when an attempt does not pass." if discarded else "Nothing was captured."))
+            why = "Nothing was captured."
+            if discarded:
+                why = "Kept only when an attempt does not pass."
+            missing.append((kind, why))
     return missing

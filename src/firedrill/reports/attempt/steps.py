@@ -114,5 +114,8 @@ class StepIndex:
         if call.tool_override and call.tool_override.outcome != "original":
             parts.append(f"answered by override {call.tool_override.id}")
         if repeated and call.outcome.status == "ok":
-            parts.append("no idempotency key" if call.idempotency == "not_requested" else "a new idempotency key")
+            if call.idempotency == "not_requested":
+                parts.append("no idempotency key")
+            else:
+                parts.append("a new idempotency key")
         return ", ".join(parts)

@@ -65,7 +65,8 @@ def attested_statement(directory: Path, public_keys: Iterable[str]) -> Statement
         raise _unattested("it has no signature, so it is only its author's word. Run the drill with --server")
     try:
         envelope = msgspec.json.decode(path.read_bytes(), type=Envelope)
-        payload, signatures = _decoded(envelope.payload), [_decoded(one.sig) for one in envelope.signatures]
+        payload = _decoded(envelope.payload)
+        signatures = [_decoded(one.sig) for one in envelope.signatures]
         signed = any(_has_signed(key, signatures, signed_bytes(payload)) for key in public_keys)
         if envelope.payload_type != PAYLOAD_TYPE or not signed:
             raise _unattested("none of the keys that you trust made its signature")

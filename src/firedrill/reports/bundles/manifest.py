@@ -66,7 +66,9 @@ class ReportError(FiredrillError):
     def __init__(self, directory: Path, faults: Sequence[tuple[str, str]]) -> None:
         lines = [message for _, message in faults]
         details = {"reporterCode": f"reporter.{faults[0][0]}", "directory": str(directory), "problems": lines}
-        listing = "".join(f"\n  {line}" for line in lines[:50]) + ("\n  …" if len(lines) > 50 else "")
+        listing = "".join(f"\n  {line}" for line in lines[:50])
+        if len(lines) > 50:
+            listing += "\n  …"
         remedy = "Copy the whole folder again, unchanged, from where it was made; or run the drill again."
         message = f"{directory} is not a valid report:{listing}\n{remedy}"
         super().__init__("framework.REPORT_INVALID", message, details=details)

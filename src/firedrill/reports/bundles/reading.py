@@ -59,7 +59,8 @@ ReportLike: TypeAlias = str | os.PathLike[str] | Report
 
 def bundle_directory(report: ReportLike) -> Path:
     """Return a bundle's folder. One of its files may name it, since the path that gets printed is its page's."""
-    path = Path(report.directory if isinstance(report, Report) else report).absolute()
+    given = report.directory if isinstance(report, Report) else report
+    path = Path(given).absolute()
     if path.name in (*m.FILES, m.MANIFEST) and path.is_file():
         return path.parent
     return path

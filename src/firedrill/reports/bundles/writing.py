@@ -122,7 +122,8 @@ def _report_json(run_json: bytes, tools: list[JsonObject], evidence: bytes) -> I
     for piece in pieces(evidence):
         yield before + piece[:-1].replace(b"\n", b",\n")
         before = b",\n"
-    yield (b"\n" if evidence else before) + b"]\n}\n"
+    closing = b"\n" if evidence else before
+    yield closing + b"]\n}\n"
 
 
 def _write(folder: Path, name: str, parts: Iterable[bytes]) -> m.Artifact:

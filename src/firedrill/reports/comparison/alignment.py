@@ -24,7 +24,10 @@ def align(left: Sequence[Sequence[Hashable]], right: Sequence[Sequence[Hashable]
     for next_x, next_y in [*matches, (len(left), len(right))]:
         if x < next_x or y < next_y:
             between = align(left[x:next_x], right[y:next_y], level + 1)
-            pairs += [(None if a is None else a + x, None if b is None else b + y) for a, b in between]
+            for a, b in between:
+                left_index = None if a is None else a + x
+                right_index = None if b is None else b + y
+                pairs.append((left_index, right_index))
         pairs.append((next_x, next_y))
         x, y = next_x + 1, next_y + 1
     return pairs[:-1]

@@ -152,6 +152,7 @@ def compare_run_details(
         raise UsageError(f"offset must be a whole number from 0, and limit one from 1 to {MAX_DETAILS}.")
     compared = ComparedReports(baseline_report, candidate_report)
     pairs: list[Paired] = getattr(compared, kind)
+    next_offset = offset + limit if offset + limit < len(pairs) else None
     return ComparisonDetails(
         baseline=_source(compared.reports[0]),
         candidate=_source(compared.reports[1]),
@@ -161,7 +162,7 @@ def compare_run_details(
         offset=offset,
         total=len(pairs),
         items=[exposed(_detail(kind, pair)) for pair in pairs[offset : offset + limit]],
-        next_offset=offset + limit if offset + limit < len(pairs) else None,
+        next_offset=next_offset,
     )
 
 
@@ -169,10 +170,14 @@ def changes_of(differences: Differences) -> Changes:
     sides = left, right = differences.baseline, differences.candidate
     sealed = left.run.status == right.run.status == "sealed"
     before, after = ({step.interaction_id: step.target_result.status for step in s.run.interactions} for s in sides)
+    state_changed = left.run.state_hash != right.run.state_hash if sealed else None
+    trajectory_changed = None
+    if sealed:
+        trajectory_changed = left.run.trajectory_hash != right.run.trajectory_hash
     return Changes(
         verdict_changed=differences.verdict_changed,
-        state_changed=left.run.state_hash != right.run.state_hash if sealed else None,
-        trajectory_changed=left.run.trajectory_hash != right.run.trajectory_hash if sealed else None,
+        state_changed=state_changed,
+        trajectory_changed=trajectory_changed,
         differing_calls=sum(not same for _, _, same in differences.call_pairs),
         operation_counts=_operation_counts(left, right),
         state_change_counts=_counts(left, right, _row_written),

@@ -157,15 +157,15 @@ class Differences:
 
     @cached_property
     def operations(self) -> list[Paired]:
-        return [
-            Paired(
-                {"position": position, "baselineCall": _number(a), "candidateCall": _number(b)},
-                None if a is None else call_fields(self.baseline.calls[a]),
-                None if b is None else call_fields(self.candidate.calls[b]),
-            )
-            for position, (a, b, same) in enumerate(self.call_pairs, 1)
-            if not same
-        ]
+        pairs = []
+        for position, (a, b, same) in enumerate(self.call_pairs, 1):
+            if same:
+                continue
+            place = {"position": position, "baselineCall": _number(a), "candidateCall": _number(b)}
+            left = None if a is None else call_fields(self.baseline.calls[a])
+            right = None if b is None else call_fields(self.candidate.calls[b])
+            pairs.append(Paired(place, left, right))
+        return pairs
 
     @cached_property
     def state_changes(self) -> list[Paired]:
@@ -182,11 +182,13 @@ class Differences:
         A run that did not write a row is taken to have left it as the other found it.
         """
         left, right = touched_rows(self.baseline.entries), touched_rows(self.candidate.entries)
-        endings = (
-            (key, left[key][1] if key in left else right[key][0], right[key][1] if key in right else left[key][0])
-            for key in sorted(left.keys() | right.keys())
-        )
-        return [row_change(key, ours, theirs) for key, ours, theirs in endings if not equal(ours, theirs)]
+        changes = []
+        for key in sorted(left.keys() | right.keys()):
+            ours = left[key][1] if key in left else right[key][0]
+            theirs = right[key][1] if key in right else left[key][0]
+            if not equal(ours, theirs):
+                changes.append(row_change(key, ours, theirs))
+        return changes
 
     @property
     def only_masked_rows_differ(self) -> bool:
@@ -218,6 +220,9 @@ def call_fields(call: e.OperationEntry) -> JsonObject:
         result = {"error": {"code": error.code, "message": error.message}}
     else:
         result = {"value": call.outcome.get("value")}
+    override = {}
+    if call.tool_override:
+        override = {"toolOverride": call.tool_override.to_dict()}
     return {
         "operation": msgspec.to_builtins(call.invocation.operation),
         "arguments": call.invocation.arguments,
@@ -225,7 +230,7 @@ def call_fields(call: e.OperationEntry) -> JsonObject:
         "idempotency": call.idempotency,
         "committed": call.committed,
         "actorId": call.actor_id,
-        **({"toolOverride": call.tool_override.to_dict()} if call.tool_override else {}),
+        **override,
     }
 
 

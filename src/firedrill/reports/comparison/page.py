@@ -61,7 +61,8 @@ class ComparePage:
         self._sides = sides = (differences.baseline, differences.candidate)
         self.compatibility = differences.compatibility
         self.runs = [side.run for side in sides]
-        self.labels, self.causes = [label(run) for run in self.runs], [cause(run) for run in self.runs]
+        self.labels = [label(run) for run in self.runs]
+        self.causes = [cause(run) for run in self.runs]
         self.turn_count = len(differences.turns)
         self._turns = [turn for turn in differences.turns if turn.task_differs or turn.reply_differs]
         self.differing_turns = len(self._turns)
@@ -139,7 +140,8 @@ class ComparePage:
 
     def _state_lines(self) -> Iterator[str]:
         count = "differ in masked values" if self.only_masked_rows_differ else _how_many(self.row_count)
-        yield f"Rows       {count}{'' if self.same_start else ', and so does the starting data'}"
+        also_start = "" if self.same_start else ", and so does the starting data"
+        yield f"Rows       {count}{also_start}"
         for row in self.rows[:MAX_LINES]:
             only = {"inserted": "only in the candidate", "deleted": "only in the baseline"}.get(row.change)
             yield f"  {row.table}/{row.row_id}  {only or '; '.join(map(_field_text, row.fields[:5]))}"
@@ -207,7 +209,8 @@ def _steps(side: Side, indexes: list[int | None]) -> dict[int | None, Step]:
 def _how_many(count: int) -> str:
     if not count:
         return "none differ"
-    return f"{count:,} differ{'s' if count == 1 else ''}"
+    verb = "differs" if count == 1 else "differ"
+    return f"{count:,} {verb}"
 
 
 def _field_text(field: FieldChange) -> str:

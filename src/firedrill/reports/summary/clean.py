@@ -35,7 +35,9 @@ class Retention:
     def kept(self, things: list[T], when: Callable[[T], datetime]) -> list[T]:
         """Return those to keep of `things`, which are oldest first."""
         recent = [thing for thing in things if self.since and when(thing) >= self.since]
-        return [*recent, *(things[-self.newest :] if self.newest else ())]
+        if not self.newest:
+            return list(recent)
+        return [*recent, *things[-self.newest :]]
 
 
 class Cleaned(Record):
@@ -81,7 +83,9 @@ def clean(root: Path, runs: Path, reports: Path, retention: Retention, *, dry_ru
     """Delete what `retention` does not keep. The usual folder brings `tool test` runs and standalone worlds too."""
     home = root / ".firedrill"
     is_usual = reports.resolve() == (home / "reports").resolve()
-    own_places = [*home.glob("tool-tests/*"), *([] if is_usual else [home])]
+    own_places = list(home.glob("tool-tests/*"))
+    if not is_usual:
+        own_places.append(home)
     folders = [_Folder(runs, reports, retention)]
     folders += [_Folder(place / "runs", place / "reports", retention if is_usual else None) for place in own_places]
     expired = [run for folder in folders for run in folder.expired]

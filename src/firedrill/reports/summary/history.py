@@ -133,7 +133,8 @@ def read_history(reports: Path) -> History:
         lines += copied_in
         with suppress(OSError):  # a folder that cannot be written can still be read
             remember(reports, *copied_in)
-    return History(lines, names, _page_paths(reports) if ANALYSES in names else set())
+    pages = _page_paths(reports) if ANALYSES in names else set()
+    return History(lines, names, pages)
 
 
 def compact(reports: Path) -> None:
@@ -195,7 +196,8 @@ def _mark_repeats(commands: list[CommandView]) -> None:
         build_hash = command.build_hash
         command.repeats_old_build = command.summary.saved_build and build_hash in seen and build_hash != current
         if not command.repeats_old_build:
-            seen.add(current := build_hash)
+            current = build_hash
+            seen.add(current)
 
 
 def _page_paths(reports: Path) -> set[str]:

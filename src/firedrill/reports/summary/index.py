@@ -95,6 +95,7 @@ def summarize(result: RunResult) -> CommandSummary:
         drills[drill.drill_id] = DrillSummary(
             drill.drill_id, drill.verdict, rates.requested, rates.classification, rates.min_pass_rate
         )
+    shard = result.selection.shard
     return CommandSummary(
         command_id=result.command_id,
         verdict=result.verdict,
@@ -104,5 +105,5 @@ def summarize(result: RunResult) -> CommandSummary:
         runs=sum(len(trial.attempts) for drill in result.drills for trial in drill.trials),
         drills=list(drills.values()),
         build_hash=result.build_hash,
-        shard=(shard.index + 1, shard.total) if (shard := result.selection.shard) else None,
+        shard=(shard.index + 1, shard.total) if shard else None,
     )

@@ -61,7 +61,9 @@ def _drill_suite(drill: DrillView, describe: Callable[[RunSummary], str], detail
         cases.append(TestCase(f"firedrill.{name}", "missing reports", failure))
     if (minimum := drill.summary.min_pass_rate) is not None:
         text = f"{drill.tally.passed} of {drill.requested} trials passed; the minimum is {percent(minimum)}."
-        shortfall = Failure("failure", "minPassRate", text) if drill.verdict == "failed" else None
+        shortfall = None
+        if drill.verdict == "failed":
+            shortfall = Failure("failure", "minPassRate", text)
         cases.append(TestCase(f"firedrill.{name}", "pass rate", shortfall, out=text))
     properties = {"verdict": drill.verdict, "passRate": drill.pass_rate}
     return TestSuite(name, cases, sum(case.seconds for case in cases), drill.command.summary.started_at, properties)

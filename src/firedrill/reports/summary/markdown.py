@@ -56,7 +56,9 @@ def _code(text: str) -> str:
     """Put text in a code span that it cannot end."""
     text = one_line(printable(text)) or "…"
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+    if "`" in text:
+        return f"{fence} {text} {fence}"
+    return f"`{text}`"
 
 
 def _facts(command: CommandView, url: str | None) -> Iterator[str]:
@@ -107,7 +109,9 @@ def _cause_lines(standing: Standing) -> Iterator[str]:
     if not (causes or drill.not_run):
         return
     since = standing.failing_since
-    aside = f", failing since {_place(since.command)}" if since and since is not drill else ""
+    aside = ""
+    if since and since is not drill:
+        aside = f", failing since {_place(since.command)}"
     yield f"- {_code(drill.drill_id)}{aside}"
     for cause in causes:
         yield f"  - {counted(cause.trials, 'trial')}: {_code(cause.text)}"
@@ -118,5 +122,8 @@ def _cause_lines(standing: Standing) -> Iterator[str]:
 
 
 def _place(command: CommandView) -> str:
-    day, checkout = _code(command.summary.started_at[:10]), command.summary.checkout
-    return f"{day} at {_code(checkout.commit[:7])}" if checkout and checkout.commit else day
+    day = _code(command.summary.started_at[:10])
+    checkout = command.summary.checkout
+    if checkout and checkout.commit:
+        return f"{day} at {_code(checkout.commit[:7])}"
+    return day

@@ -90,7 +90,8 @@ def _with_its_evidence(command: CommandView) -> CommandSummary:
 
 def _require_one_run(parts: dict[Path, CommandSummary]) -> None:
     is_sharded = any(part.shard for part in parts.values())
-    for name, fact in (_OF_EVERY_JOB | _OF_SHARDS if is_sharded else _OF_EVERY_JOB).items():
+    facts = _OF_EVERY_JOB | _OF_SHARDS if is_sharded else _OF_EVERY_JOB
+    for name, fact in facts.items():
         holders = {fact(part): folder for folder, part in parts.items() if fact(part) is not None}
         if len(holders) > 1:
             found = "; ".join(f"{folder} has {value}" for value, folder in holders.items())

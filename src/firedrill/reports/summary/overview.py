@@ -56,10 +56,13 @@ class DrillView:
     @cached_property
     def tally(self) -> Tally:
         tally = self.summary.tally or self._count()
-        return tally if self.command.saved is None else linked(tally, self.trials)
+        if self.command.saved is None:
+            return tally
+        return linked(tally, self.trials)
 
     def _count(self) -> Tally:
-        tally, summary = tally_of(self._all_trials), self.summary
+        tally = tally_of(self._all_trials)
+        summary = self.summary
         if self.command.lost_lines:
             missing = max(0, summary.requested - tally.trials)
             if summary.verdict == "passed" and summary.min_pass_rate is None:
@@ -71,7 +74,8 @@ class DrillView:
     @cached_property
     def statistics(self) -> Statistics | None:
         """Return its rates, unless nothing is known of any trial."""
-        tally, summary = self.tally, self.summary
+        tally = self.tally
+        summary = self.summary
         if not self.requested:
             return None
         ended: Counter[Verdict] = Counter({"passed": tally.passed, "failed": tally.failed})
@@ -85,7 +89,9 @@ class DrillView:
 
     @property
     def pass_rate(self) -> float | None:
-        return self.tally.passed / self.requested if self.requested else None
+        if not self.requested:
+            return None
+        return self.tally.passed / self.requested
 
     @property
     def is_flaky(self) -> bool:
@@ -98,7 +104,9 @@ class DrillView:
     @property
     def deleted(self) -> int:
         """Count the trials whose reports are gone."""
-        return 0 if self.command.saved is None else self.tally.trials + self.tally.unknown - len(self.trials)
+        if self.command.saved is None:
+            return 0
+        return self.tally.trials + self.tally.unknown - len(self.trials)
 
     def unpassed_beyond(self, shown: int) -> int:
         """Count the trials that did not pass, for another cause than the first `shown`."""
@@ -262,7 +270,9 @@ class Standing:
             case "passed" if before == "failed":
                 return "fixed"
             case "inconclusive" if before == "passed" and earlier[0] is self._results[1]:
-                return None if self.current.was_stopped else "newly inconclusive"
+                if self.current.was_stopped:
+                    return None
+                return "newly inconclusive"
         return None
 
     @cached_property

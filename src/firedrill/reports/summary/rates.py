@@ -133,7 +133,9 @@ class CommandComparison(Judged, kw_only=True):
 
     @property
     def rows(self) -> list[RateChange]:
-        return [*self.drills, *([self.total] if self.total and len(self.drills) > 1 else [])]
+        if self.total and len(self.drills) > 1:
+            return [*self.drills, self.total]
+        return list(self.drills)
 
     def text(self) -> str:
         inputs = [f"Builds     {self.builds.text}", f"Seeds      {self.seeds.text}", *self.cautions]
@@ -227,6 +229,7 @@ def _change(drill_id: str | None, before: list[DrillView], after: list[DrillView
     p_value = fisher_p(*counts)
     # A trial that was stopped is no pass, but it says nothing against the agent either.
     is_whole = not any(map(_stopped_trials, [*before, *after]))
+    conclusion = _concluded(interval, p_value) if is_whole else "too_few_trials"
     return RateChange(
         drill_id=drill_id,
         baseline=old,
@@ -234,7 +237,7 @@ def _change(drill_id: str | None, before: list[DrillView], after: list[DrillView
         difference=new.pass_rate - old.pass_rate,
         interval95=interval,
         p_value=p_value,
-        conclusion=_concluded(interval, p_value) if is_whole else "too_few_trials",
+        conclusion=conclusion,
         other_build=_shared_input(before, after, lambda tally: tally.build_hashes).matches is False,
     )
 
@@ -252,7 +255,8 @@ def names_a_command(path: Path) -> bool:
     """Say whether a path is meant as a command, and not as one attempt's report."""
     if not path.exists():
         return str(path) in _RECENT or str(path).startswith(("command_", "merge_"))
-    return not ((path if path.is_dir() else path.parent) / "manifest.json").exists()
+    folder = path if path.is_dir() else path.parent
+    return not (folder / "manifest.json").exists()
 
 
 def _find(command: CommandLike, reports: Path) -> CommandView:

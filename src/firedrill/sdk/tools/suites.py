@@ -36,7 +36,8 @@ def find_suite(root: Path, tool_id: str, named: str | None, folder: Path) -> Cho
     package = None
     if tool.origin.package_name:
         package = find_package(root, tool.origin.package_name)
-    usual = [named, f"{tool_id}-conformance", "conformance" if len(build.manifests) == 1 else None]
+    bare_name = "conformance" if len(build.manifests) == 1 else None
+    usual = [named, f"{tool_id}-conformance", bare_name]
     if package and not package.conformance_project:
         usual.append(package.conformance_suite)
     if id := next((id for id in usual if id in build.suites), None):

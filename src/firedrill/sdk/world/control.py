@@ -264,7 +264,8 @@ class World:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<World {self._build.world_id}{', closed' if self._inner.is_closed else ''}>"
+        closed = ", closed" if self._inner.is_closed else ""
+        return f"<World {self._build.world_id}{closed}>"
 
 
 create_world = create_local_world = World.from_project

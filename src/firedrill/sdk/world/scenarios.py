@@ -45,7 +45,9 @@ class SavedScenario(Record):
 def export(
     build: Build, world: SimulatedWorld, generation: int, id: str, title: str | None, packages: list[str]
 ) -> Export:
-    heading = {"schemaVersion": 1, "id": id} | ({} if title is None else {"title": title})
+    heading: JsonObject = {"schemaVersion": 1, "id": id}
+    if title is not None:
+        heading["title"] = title
     try:
         msgspec.convert(heading, ScenarioFile)
     except msgspec.ValidationError:

@@ -164,7 +164,8 @@ def page_of(commands: ProjectCommands, wanted: CommandFilter) -> tuple[list[Comm
     """Return a page of commands, and the `before` that leads to the next."""
     found = commands.newest(wanted.limit + 1, branch=wanted.branch, before=wanted.before)
     shown = found[: wanted.limit]
-    return shown, shown[-1].command_id if len(found) > wanted.limit else None
+    following = shown[-1].command_id if len(found) > wanted.limit else None
+    return shown, following
 
 
 def compared(baseline: CommandView, candidate: CommandView) -> CommandComparison:

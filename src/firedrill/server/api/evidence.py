@@ -69,7 +69,9 @@ def compared(ctx: RequestContext, pair: RunPair) -> tuple[list[HostedRun], Diffe
 
 
 def bundle_name(run: HostedRun) -> str:
-    return f"{run.id}{'.user-produced.unattested' if run.status == 'uploaded' else ''}.zip"
+    if run.status == "uploaded":
+        return f"{run.id}.user-produced.unattested.zip"
+    return f"{run.id}.zip"
 
 
 def _download(run: HostedRun, content: bytes, name: str, media_type: str) -> Response:

@@ -87,7 +87,8 @@ def get_retention(ctx: RequestContext) -> RetentionPolicy:
 def set_retention(ctx: RequestContext, body: RetentionPolicy) -> m.Done:
     """Set how long new evidence is kept. Older evidence keeps the date that it was stamped with."""
     ctx.tx.write(organizations.update().values(retention_days=body.days))
-    ctx.audit("retention.set", f"{body.days:g} days" if body.days else "for ever")
+    period = f"{body.days:g} days" if body.days else "for ever"
+    ctx.audit("retention.set", period)
     return m.Done()
 
 
@@ -110,4 +111,5 @@ def read_audit(ctx: RequestContext, query: AuditFilter) -> AuditLog:
     """Who changed what, newest first."""
     older = select(audit).where(audit.c.id < query.before) if query.before else select(audit)
     entries = ctx.tx.records(AuditEntry, older.order_by(audit.c.id.desc()).limit(query.limit + 1))
-    return AuditLog(entries[: query.limit], entries[-2].id if len(entries) > query.limit else None)
+    following = entries[-2].id if len(entries) > query.limit else None
+    return AuditLog(entries[: query.limit], following)

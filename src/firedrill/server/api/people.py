@@ -127,7 +127,8 @@ def invite(ctx: RequestContext, body: Invitation) -> SignInLink:
         ctx.require("manager", {"project": body.project})
         ctx.tx.insert(members, project=body.project, user_id=user_id, role=body.role)
     role = body.role if body.project else "guest"
-    ctx.audit("person.invited", f"{email} as {'admin' if body.admin else role}")
+    standing = "admin" if body.admin else role
+    ctx.audit("person.invited", f"{email} as {standing}")
     return SignInLink(user_id, ctx.base_url + new_link(ctx.tx, user_id, issued_by=ctx.caller.user_id))
 
 
@@ -150,7 +151,8 @@ def update_person(ctx: RequestContext, user_id: m.Name, body: PersonUpdate) -> m
         revoke_person(ctx.tx, user_id, person.email)
     for name, value in body.to_dict().items():
         ctx.tx.write(users.update().filter_by(id=user_id).values({name: value}))
-        ctx.audit("person.updated", f"{person.email}: {name} {'on' if value else 'off'}")
+        state = "on" if value else "off"
+        ctx.audit("person.updated", f"{person.email}: {name} {state}")
     return m.Done()
 
 

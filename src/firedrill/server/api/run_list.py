@@ -42,7 +42,8 @@ def list_runs(ctx: RequestContext, query: RunFilter) -> RunList:
     """The project's runs and uploads, newest first."""
     rows = ctx.tx.rows(filtered(ctx, query).limit(query.limit + 1))
     found = [as_seen(ctx, HostedRun.of(row)) for row in rows[: query.limit]]
-    return RunList(found, found[-1].id if len(rows) > query.limit else None)
+    following = found[-1].id if len(rows) > query.limit else None
+    return RunList(found, following)
 
 
 def filtered(ctx: RequestContext, wanted: RunFilter) -> Select[Any]:

@@ -90,10 +90,13 @@ def _pins(ctx: RequestContext, session: m.SessionView, asked: m.NewRun, rerun_of
     job.identity.run_id = asked.run_id or job.identity.run_id
     job.identity.origin_run_id = asked.origin_run_id
     job.identity.world_instance_id = asked.world_instance_id or job.identity.world_instance_id
+    target_ids = [drill.target_id]
+    if drill.user and drill.user.target_id:
+        target_ids.append(drill.user.target_id)
     return m.Pins(
         identity=job.identity,
         reproduce=with_surroundings(job.reproduce, {}, ctx.base_url),
-        target_ids=[drill.target_id, *([drill.user.target_id] if drill.user and drill.user.target_id else [])],
+        target_ids=target_ids,
         timeout_ms=asked.timeout_ms,
         capture=asked.capture,
         receivers=asked.receivers,

@@ -64,7 +64,8 @@ def _repack(folder: Path) -> tuple[BundleManifest, bytes]:
     """Verify a bundle, and pack it again with only its listed files and with pages rendered from its data."""
     try:
         verify_report(folder)
-        run, manifest = read_run(folder), read_manifest(folder)
+        run = read_run(folder)
+        manifest = read_manifest(folder)
         require_sound(run.files)
         msgspec.convert(run.identity.drill_id, Id)
         msgspec.convert(run.started_at, _Date)
@@ -81,7 +82,8 @@ def _repack(folder: Path) -> tuple[BundleManifest, bytes]:
         cause = "; ".join(error.details["problems"][:10]) if isinstance(error, ReportError) else repr(error)[:500]
         raise ApiError(422, "REPORT_INVALID", f"This is not a valid report: {cause}") from None
     for artifact in manifest.artifacts:
-        artifact.bytes, artifact.hash = len(files[artifact.path]), digest(files[artifact.path])
+        artifact.bytes = len(files[artifact.path])
+        artifact.hash = digest(files[artifact.path])
     return manifest, archives.pack(files | {MANIFEST: _labelled(msgspec.json.format(encode(manifest)))})
 
 

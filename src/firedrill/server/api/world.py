@@ -52,7 +52,9 @@ def serve_world(ctx: RequestContext, run_id: m.RunId, body: bytes) -> Response:
     lifecycle.excuse(stall((time.monotonic() - ctx.request.state.ready_at) * 1000 - answer.tool_ms))
     if answer.no_reply:
         grant = lifecycle.run.turn.agent
-        return _NoResponse(grant.until if grant and answer.no_reply.timing == "hang" else 0)
+        if grant and answer.no_reply.timing == "hang":
+            return _NoResponse(grant.until)
+        return _NoResponse(0)
     if answer.response is None or not 200 <= answer.response.status <= 599:
         ctx.tx.commit()  # the call may have ended the run, which the refusal must not undo
         raise ApiError(401, "UNAUTHORIZED", f"The world is closed: the run is {lifecycle.run.status}.")

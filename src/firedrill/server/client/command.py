@@ -21,13 +21,16 @@ class RemoteCommand:
         self._path = ""
 
     def begin(self, plan: CommandSummary) -> None:
+        selection = None
+        if plan.selection:
+            selection = shortened(plan.selection, m.MAX_WORDS)
         asked = m.NewCommand(
             command_id=plan.command_id,
             build_hash=self._build.hash,
             drills={drill.drill_id: drill.requested for drill in plan.drills},
             checkout=plan.checkout,
             saved_build=plan.saved_build,
-            selection=shortened(plan.selection, m.MAX_WORDS) if plan.selection else None,
+            selection=selection,
             shard=plan.shard,
         )
         with closing(self._project.server) as server:

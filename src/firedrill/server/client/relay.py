@@ -153,7 +153,9 @@ class RemotePort:
     ) -> list[Entry]:
         def call(secrets: Secrets) -> m.DirectCall:
             named = OperationRef(*secrets.mask([operation.package_id, operation.operation_id]))
-            why = unreadable and (unreadable.code, secrets.mask_text(unreadable.message))
+            why = None
+            if unreadable:
+                why = (unreadable.code, secrets.mask_text(unreadable.message))
             return m.DirectCall(named, secrets.mask(arguments), secrets.mask(key), why)  # type: ignore[arg-type]
 
         return self._relay.send(call, self._access).entries

@@ -44,7 +44,8 @@ class ProjectCommands:
         query = self._all.where(*_on(branch))
         if before:
             last = find_command(self._tx, self._project, before)
-            query = query.where(commands.c.created_at < (last.created_at if last else 0))
+            cutoff = last.created_at if last else 0
+            query = query.where(commands.c.created_at < cutoff)
         return self._whole(query.limit(limit))
 
     def in_order(self, command_ids: Sequence[str]) -> list[CommandView]:
@@ -71,7 +72,8 @@ class ProjectCommands:
     def overview_of(self, command: CommandView) -> Overview:
         """Say how a command left its drills. Other people's branches are not its past, if there is a trunk."""
         row = find_command(self._tx, self._project, command.command_id)
-        conditions = [self._has_ended, commands.c.created_at < (row.created_at if row else 0)]
+        cutoff = row.created_at if row else 0
+        conditions = [self._has_ended, commands.c.created_at < cutoff]
         if row and row.branch and self._tx.row(self._all.where(commands.c.branch.in_(TRUNKS)).limit(1)):
             conditions.append(or_(commands.c.branch.is_(None), commands.c.branch.in_([row.branch, *TRUNKS])))
         drill_ids = select(drill_results.c.drill_id).filter_by(project=self._project, command_id=command.command_id)

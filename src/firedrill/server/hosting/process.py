@@ -59,7 +59,8 @@ class WorkerProcess:
         self._control, theirs = socket.socketpair()
         with theirs:
             seen_root = _ROOT_IN_SANDBOX if sandbox else root
-            limits = (settings.worker_bytes, MAX_THREADS if sandbox else 0, settings.handler_limit_s)
+            max_threads = MAX_THREADS if sandbox else 0
+            limits = (settings.worker_bytes, max_threads, settings.handler_limit_s)
             given = (theirs.fileno(), seen_root, build_hash, *limits)
             command = [*PYTHON, "-m", "firedrill.server.worker", *map(str, given)]
             if sandbox:

@@ -30,11 +30,12 @@ def show(ctx: RequestContext, template: str, *, status: int = 200, **context: An
     if hasattr(ctx, "caller"):
         roles = ctx.caller.roles(ctx.tx)
         project = getattr(ctx, "project", None)
+        current_project = project if project in roles else next(iter(roles), None)
         context |= {
             "pending": pending_requests(ctx.tx, [name for name, role in roles.items() if role == "manager"]),
             "me": {"email": ctx.caller.email, "admin": ctx.caller.is_admin},
             "roles": roles,
-            "project": project if project in roles else next(iter(roles), None),
+            "project": current_project,
             "role": ctx.role,
             "here": ctx.request.scope["path"],
             "form_token": ctx.form_token,

@@ -57,12 +57,13 @@ def run_page(ctx: RequestContext, query: Window) -> Response:
     if not run.ended_at:
         return show(ctx, "open_run.html", view=view, shares=shares, url=ctx.base_url, external=external)
     side = side_of(bundle_of(ctx.replica, run))
+    window = None if query.first is None else range(query.first, query.first + FIRST_STEPS)
     shown = RunPage(
         side.run,
         side.entries,
         attachment_url=lambda file: f"/api/runs/{run.id}/files/{attachment_path(file)}",
         saved_url=lambda run_id: _url_if_in_project(ctx, run_id),
-        window=None if query.first is None else range(query.first, query.first + FIRST_STEPS),
+        window=window,
     )
     alike = []
     if ctx.role:
@@ -76,9 +77,8 @@ def run_page(ctx: RequestContext, query: Window) -> Response:
         "command_url": _command_url(ctx),
         "gap_url": f"/runs/{run.id}?from=",
     }
-    return show(
-        ctx, "ended_run.html", page=shown, uploads={} if view.attested else {"this report": run.created_by}, **context
-    )
+    uploads = {} if view.attested else {"this report": run.created_by}
+    return show(ctx, "ended_run.html", page=shown, uploads=uploads, **context)
 
 
 def _command_url(ctx: RequestContext) -> str | None:

@@ -59,7 +59,8 @@ def sign_in(database: Database, email: str, password: str, address: str) -> Call
         tx.lock(f"sign-in {email}")
         _require_below(tx, limits)
         user = tx.row(select(users).where(users.c.email == email, ~users.c.disabled))
-        if is_password(user.password_hash if user else None, password) and user:
+        stored_hash = user.password_hash if user else None
+        if is_password(stored_hash, password) and user:
             return Caller(user.password_hash, user.id, user.email, user.admin)
         for subject in limits:
             tx.insert(sign_in_failures, subject=subject)

@@ -21,14 +21,16 @@ _ORGANIZATION = select(organizations)
 def organization(tx: DatabaseTransaction, now: float) -> tuple[str, float | None]:
     """Return the organization's id, and when evidence that is made now expires."""
     ((organization_id, days),) = tx.rows(_ORGANIZATION)
-    return organization_id, None if days is None else now + days * DAY_S
+    expires_at = None if days is None else now + days * DAY_S
+    return organization_id, expires_at
 
 
 def save_evidence(
     replica: Replica, run: HostedRun, summary: RunSummary, verdict: Verdict | None, bundle: bytes, world: bytes | None
 ) -> None:
     """Store a run's bundle and world, named by their hashes so that a failed try cannot replace a committed one."""
-    run.evidence = StoredEvidence(summary, verdict, digest(bundle), len(bundle), digest(world) if world else None)
+    world_hash = digest(world) if world else None
+    run.evidence = StoredEvidence(summary, verdict, digest(bundle), len(bundle), world_hash)
     for data in filter(None, (bundle, world)):
         replica.objects.put(_key(run, digest(data)), data)
 

@@ -67,11 +67,13 @@ class Lifecycle:
         reaches_world = prompt.speaker == "agent"
         if not reaches_world or self._apply(p.Open(token)):
             run.turn.claim_hash = hashed(claim_id)
-            run.turn.agent = WorldGrant(hashed(token) if reaches_world else "", until, time.time())
+            token_hash = hashed(token) if reaches_world else ""
+            run.turn.agent = WorldGrant(token_hash, until, time.time())
             self._set_status("running", until + REPORTING_S)
         deadline = moment(until)
         assert deadline
-        return m.Claim(claim_id, token if reaches_world else None, f"/worlds/{run.id}", deadline, run.view())
+        world_token = token if reaches_world else None
+        return m.Claim(claim_id, world_token, f"/worlds/{run.id}", deadline, run.view())
 
     def accepts_token(self, token: str) -> bool:
         grants = (self.run.turn.agent, self.run.turn.receiver)
@@ -87,7 +89,9 @@ class Lifecycle:
                 raise ApiError(409, "IDEMPOTENCY_CONFLICT", "That Idempotency-Key was used for another call.")
             return earlier[1]
         progress = self._apply(given, operation_id)
-        return encode(progress.answer if progress and progress.answer else m.Answer(closed=True))
+        if progress and progress.answer:
+            return encode(progress.answer)
+        return encode(m.Answer(closed=True))
 
     def refuse_late(self, call: m.WorldCall) -> m.Answer:
         progress = self._apply(p.Reach(m.CLOSED_TOKEN, call))
@@ -155,7 +159,9 @@ class Lifecycle:
 
     def end_early(self, ending: RunEnding) -> None:
         """End the run early. One that is already judged keeps its verdict, and loses only its captures."""
-        self._end(RunEnding("sealed") if self.run.status == "awaiting_captures" else ending)
+        if self.run.status == "awaiting_captures":
+            ending = RunEnding("sealed")
+        self._end(ending)
 
     def overdue(self) -> RunEnding | None:
         """Return how the run must end if its runner has lost access, or its lease or a deadline has passed."""
@@ -226,7 +232,8 @@ def _validated(result: TargetResult) -> TargetResult:
     if (result.status == "completed") != (result.error is None):
         raise ApiError(422, "REQUEST_INVALID", "A result has an error exactly when its status is not completed.")
     try:
-        canonical([None if result.output is UNSET else result.output, to_builtins(result.error)])
+        output = None if result.output is UNSET else result.output
+        canonical([output, to_builtins(result.error)])
     except NotJsonError as error:
         raise ApiError(422, "REQUEST_INVALID", f"The result cannot be stored: {error}.") from None
     return result

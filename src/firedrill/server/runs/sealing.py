@@ -124,12 +124,18 @@ class Sealer:
         start = self._build.start(drill_id=identity.drill_id)
         calls = sum(isinstance(entry, OperationEntry) for entry in entries)
         timeline = drill.full_timeline()
+        reason = None
+        error = None
+        if isinstance(cause, str):
+            reason = cause
+        else:
+            error = problem(cause.code, cause.message)
         return r.Run(
             identity=identity,
             title=drill.title,
-            status="cancelled" if isinstance(cause, str) else "runner_failed",
-            reason=cause if isinstance(cause, str) else None,
-            error=None if isinstance(cause, str) else problem(cause.code, cause.message),
+            status="cancelled" if error is None else "runner_failed",
+            reason=reason,
+            error=error,
             started_at="",
             duration_ms=0,
             started_at_virtual_us=start.virtual_time_us,

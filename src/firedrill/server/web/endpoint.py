@@ -53,7 +53,8 @@ class PathEndpoint:
             response = self._refuse(route, request, ApiError(500, "INTERNAL_ERROR", "The server broke. See its log."))
         added = FIXED_HEADERS | {"x-correlation-id": request.state.correlation_id}
         response.raw_headers += [(name.encode(), value.encode()) for name, value in added.items()]
-        timings = self._replica.metrics.requests.labels(route.name if route else "none", response.status_code)
+        route_name = route.name if route else "none"
+        timings = self._replica.metrics.requests.labels(route_name, response.status_code)
         timings.observe(time.monotonic() - started)
         await response(scope, receive, send)
 
@@ -65,7 +66,8 @@ class PathEndpoint:
         return await self._dispatcher.serve(route, request)
 
     def _refuse(self, route: ServerRoute | None, request: Request, error: ApiError) -> Response:
-        if not (route.is_api if route else request.scope["path"].startswith("/api/")):
+        is_api = route.is_api if route else request.scope["path"].startswith("/api/")
+        if not is_api:
             response = self._error_page(request, error)
         else:
             failure = ErrorReply(error.code, error.message, request.state.correlation_id)

@@ -61,7 +61,8 @@ def _operation(route: ServerRoute, schema_of: dict[Any, JsonObject], components:
             {"name": name, "in": "query", "required": name in query["required"], "schema": schema}
             for name, schema in query["properties"].items()
         ]
-    reply = schema_of.get(hints["return"], {} if route.media_type == "application/json" else _BINARY)
+    untyped = {} if route.media_type == "application/json" else _BINARY
+    reply = schema_of.get(hints["return"], untyped)
     if route.is_operation:
         reply = {"allOf": [reply, schema_of[OperationIds]]}
     refused = {"description": "Refused", "content": {"application/json": {"schema": schema_of[ErrorReply]}}}

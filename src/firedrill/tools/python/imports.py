@@ -74,7 +74,8 @@ def import_file(root: Path, name: str, text: str | None = None) -> ModuleType:
         module = ModuleType(f"{package}.{path.stem}".lstrip("."))
         if getattr(sys.modules.get(module.__name__), "__file__", str(path)) != str(path):
             module.__name__ = f"firedrill_file_{len(_imported)}"
-        module.__file__, module.__package__ = str(path), package
+        module.__file__ = str(path)
+        module.__package__ = package
         sys.modules[module.__name__] = module
         exec(compile(text, path, "exec", dont_inherit=True, optimize=0), vars(module))
         _imported[path] = text, module

@@ -125,7 +125,8 @@ def locating_errors(code: ToolCode, root: Path, import_advice: str = _IMPORT_ADV
     """Limit the time that loading pinned code takes, and raise what goes wrong as a CodeError at its line."""
     try:
         # A test file imports its agent, and a framework may take any time to load.
-        with nullcontext() if code.language == "imported" else time_limit(LOADING_LIMIT_S):
+        limit = nullcontext() if code.language == "imported" else time_limit(LOADING_LIMIT_S)
+        with limit:
             yield
     except (Exception, SystemExit, Interrupted) as error:
         from traceback import extract_tb

@@ -129,7 +129,9 @@ def _schemas(hints: Mapping[str, Any], wrap: Callable[[JsonObject], JsonObject])
         {name: schemas[name] if name in ours else by_pydantic(hint) for name, hint in hints.items()}
     )
     definitions |= components
-    schema = dict(_closed(inline_refs(schema | {"$defs": definitions}) if definitions else schema))
+    if definitions:
+        schema = inline_refs(schema | {"$defs": definitions})
+    schema = dict(_closed(schema))
     if b'"prefixItems"' not in encode(schema):
         return schema
     return {"$schema": _DRAFT_2020} | schema
