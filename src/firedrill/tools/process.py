@@ -73,12 +73,16 @@ class Cleanup:
             start_new_session=True,
         )
         self._shell.wait()
+        self._owner: int | None = os.getpid()
         atexit.register(self.run)
 
     def run(self) -> None:
-        atexit.unregister(self.run)
-        with suppress(TimeoutExpired):  # a fork of this process holds the pipe, so it runs once that ends
-            self._shell.communicate(timeout=5)
+        """Run the script, once, and give it a while to end. In a fork of this process, do nothing."""
+        if self._owner == os.getpid():
+            self._owner = None
+            atexit.unregister(self.run)
+            with suppress(TimeoutExpired):
+                self._shell.communicate(b"\n", timeout=10)  # closing would not do, as a fork may hold the pipe
 
 
 class ScratchFolder:
