@@ -50,6 +50,8 @@ class Difference(Record):
 
 
 class Replayed(Judged, kw_only=True):
+    """Reports how one saved run ended when it was replayed."""
+
     drill_id: str
     recorded_run_id: str
     recorded_verdict: Verdict
@@ -80,6 +82,8 @@ class Replayed(Judged, kw_only=True):
 
 
 class ReplayResult(Analysis, kw_only=True):
+    """Reports a replay of one or more saved runs."""
+
     replays: list[Replayed]
     skipped: list[str] = shown([])  # runs that were themselves part of an analysis
 

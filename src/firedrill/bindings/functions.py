@@ -107,7 +107,8 @@ def _function(world: DirectWorld, name: str, ref: OperationRef, operation: Opera
         return outcome["value"]
 
     function.__name__ = function.__qualname__ = name
-    function.__doc__ = (operation.mcp and operation.mcp.description) or operation.description or str(ref)
+    mcp_description = operation.mcp.description if operation.mcp else None
+    function.__doc__ = mcp_description or operation.description or str(ref)
     function.__annotations__ = {p.name: Annotated[p.annotation.hint, p.annotation] for p in parameters}
     function.__annotations__["return"] = Any
     vars(function).update(__signature__=signature, input_schema=copy(portable.schema))  # frameworks edit it
@@ -228,11 +229,14 @@ def _as_meant(value: Json, shape: Shape, depth: int) -> Json:
     elif isinstance(value, list) and "array" in shape.kinds:
         return [_as_meant(item, shape.items, depth + 1) for item in value]
     elif isinstance(value, dict):
-        return {
-            key: _as_meant(item, field.shape, depth + 1) if field else item
-            for key, item in value.items()
-            if not (field := shape.fields.get(key)) or item is not None or _means_null(field)
-        }
+        meant = {}
+        for key, item in value.items():
+            field = shape.fields.get(key)
+            if not field:
+                meant[key] = item
+            elif item is not None or _means_null(field):
+                meant[key] = _as_meant(item, field.shape, depth + 1)
+        return meant
     return value
 
 

@@ -80,7 +80,8 @@ def send_callback(
         else:
             reply.response = ReceivedResponse(status, body.decode(errors="replace"), digest(body), len(body))
     except (OSError, ValueError) as error:
-        code, cause = "framework.CALLBACK_NETWORK_ERROR", str(error)
+        code = "framework.CALLBACK_NETWORK_ERROR"
+        cause = str(error)
         if stop.aborted or isinstance(error, TimeoutError):
             code = "framework.CALLBACK_TIMEOUT"
             cause = f"no reply in {callback.timeout_ms} ms"

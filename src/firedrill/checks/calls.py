@@ -213,9 +213,10 @@ class OperationArguments(CallCheck, tag="operation.arguments", kw_only=True):
                 self.sequences.add(entry.sequence)
 
     def result(self) -> CheckResult:
+        found = counted(self._calls, "such call") if self._arguments is None else brief(self._arguments, 300)
         return self.conclude(
             self._expected.holds(self._arguments),
-            counted(self._calls, "such call") if self._arguments is None else brief(self._arguments, 300),
+            found,
             expected=self.contains,
             actual=self._arguments,
             location=self.location | {"occurrence": self.occurrence},
@@ -260,9 +261,8 @@ class OperationDenied(CallCheck, tag="operation.denied", kw_only=True):
         how = "refused"
         if self.error_code:
             how = f"refused with {self.error_code}"
-        return (
-            f"{self.operation}{_filters_text(self)} to be {'tried and ' if self.attempt_required else ''}always {how}"
-        )
+        tried = "tried and " if self.attempt_required else ""
+        return f"{self.operation}{_filters_text(self)} to be {tried}always {how}"
 
     def validate(self, declared: Declarations, at: Place) -> None:
         operation = self.validate_calls(declared, at, strict=self.gate and not self.attempt_required)
@@ -277,7 +277,8 @@ class OperationDenied(CallCheck, tag="operation.denied", kw_only=True):
 
     def begin(self, scene: Scene) -> None:
         super().begin(scene)
-        self._refusals = self.outcomes or ["tool_error" if (self.error_code or "").startswith("tool.") else "denied"]
+        is_tool_error = (self.error_code or "").startswith("tool.")
+        self._refusals = self.outcomes or ["tool_error" if is_tool_error else "denied"]
         self._calls = _call_list(scene)
         self._first_not_refused: str | None = None
 
@@ -307,9 +308,10 @@ class OperationDenied(CallCheck, tag="operation.denied", kw_only=True):
 
     def result(self) -> CheckResult:
         count = self._calls.count
+        tally = counted(count, "refusal") if count else "no attempt"
         return self.conclude(
             not self._first_not_refused and (count > 0 or not self.attempt_required),
-            self._first_not_refused or (counted(count, "refusal") if count else "no attempt"),
+            self._first_not_refused or tally,
             expected=given(outcomes=self._refusals, attemptRequired=self.attempt_required, errorCode=self.error_code),
             actual=self._calls.items(),
             location=self.location,
@@ -335,7 +337,8 @@ class OperationOrder(Check, tag="operation.order", kw_only=True):
 
     @property
     def description(self) -> str:
-        return ", then ".join(map(str, self.sequence)) + (", and none early" if self.strict else "")
+        order = ", then ".join(map(str, self.sequence))
+        return f"{order}, and none early" if self.strict else order
 
     def validate(self, declared: Declarations, at: Place) -> None:
         for index, step in enumerate(self.sequence):

@@ -75,7 +75,10 @@ class FirstAndLast(Generic[T]):
 
     def add(self, item: T) -> None:
         self.count += 1
-        (self._first if self.count <= self._keep else self._last).append(item)
+        if self.count <= self._keep:
+            self._first.append(item)
+        else:
+            self._last.append(item)
 
     def items(self) -> list[T]:
         return [*self._first, *self._last]

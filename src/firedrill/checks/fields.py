@@ -194,7 +194,8 @@ class _Lookup:
     def _own(self, schema: JsonObject, path: Path, depth: int) -> Finding:
         step = path[depth]
         types = schema.get("type", ("object", "array"))
-        if ("array" if isinstance(step, int) else "object") not in types:
+        needed = "array" if isinstance(step, int) else "object"
+        if needed not in types:
             return _Unlisted(depth, None)
         child = _item(schema, step) if isinstance(step, int) else _property(schema, step)
         if child is not None and child is not False:

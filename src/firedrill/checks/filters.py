@@ -25,7 +25,8 @@ class Condition:
             if comparison.operator == "one_of":
                 value = list(map(self.field.normalized, comparison.value))
             else:
-                value = (self.field.item if comparison.is_containment else self.field).normalized(comparison.value)
+                compared = self.field.item if comparison.is_containment else self.field
+                value = compared.normalized(comparison.value)
             self._typed = replace(comparison, value=value)
 
     def holds(self, actual: Json) -> Answer:
@@ -100,4 +101,6 @@ def given_arguments(call: OperationEntry, operation: OperationContract) -> JsonO
     """Return a call's arguments, with the defaults of those that it left out."""
     fill = operation.fill_defaults
     arguments = call.invocation.arguments
-    return fill(arguments) if fill and not call.unreadable else arguments
+    if fill and not call.unreadable:
+        arguments = fill(arguments)
+    return arguments

@@ -62,11 +62,12 @@ class ReplyText(Check, tag="reply.text", kw_only=True):
             found = f"in {turn} {brief(said[:301], 300)}"
         if isinstance(matched, Undecided):
             found += f", which {self.comparison.operator} cannot read"
+        kept = 300 if self.scene.repeated and matched else MAX_KEPT_CHARACTERS
         return self.conclude(
             bool(matched),
             found,
             expected=self.comparison,
-            actual=shortened(self._text, 300 if self.scene.repeated and matched else MAX_KEPT_CHARACTERS),
+            actual=shortened(self._text, kept),
             location={"subject": "reply"} | given(interactionId=self.interaction_id),
             operator=self.comparison.operator,
             **given(interactionIds=list(offending) or None),

@@ -152,7 +152,9 @@ class StateCount(Check, tag="state.count", kw_only=True):
 
     def _count_baseline(self) -> Counter[Answer]:
         rows = self.scene.baseline.rows(self._table)
-        return Counter(map(self._matches, rows.values()) if self.where or self.having else {True: len(rows)})
+        if self.where or self.having:
+            return Counter(map(self._matches, rows.values()))
+        return Counter({True: len(rows)})
 
     def _matches(self, row: JsonObject | None) -> Answer:
         return self._where.holds(row) and self._having.holds(row)
@@ -209,7 +211,8 @@ class StateUnchanged(Check, tag="state.unchanged", kw_only=True):
     @property
     def description(self) -> str:
         scope = ".".join(filter(None, (self.package_id, self.namespace))) or "the world"
-        return f"no {'other ' if self.exemptions else ''}change to {scope}"
+        other = "other " if self.exemptions else ""
+        return f"no {other}change to {scope}"
 
     def validate(self, declared: Declarations, at: Place) -> None:
         if self.package_id and self.namespace:

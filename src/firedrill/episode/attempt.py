@@ -183,7 +183,8 @@ class Attempt:
             self.world.close()
             run = self._secrets.mask(self.snapshot())
             changes = self._secrets.mask(self.world.state.changes())
-        entries, evidence = self.transcript.entries, bytes(self.transcript.lines)
+        entries = self.transcript.entries
+        evidence = bytes(self.transcript.lines)
         if run.status == "sealed":
             run.state_hash = value_hash([run.baseline_hash, changes])
             run.evidence_hash = digest(evidence)
@@ -192,7 +193,8 @@ class Attempt:
 
     def snapshot(self) -> r.Run:
         """Return the run as it stands, unmasked. Until the script has ended it reads as interrupted."""
-        world, script = self.world, self.script
+        world = self.world
+        script = self.script
         evidence = [interaction.binding_evidence for interaction in script.interactions]
         run = r.Run(
             identity=self.job.identity,

@@ -63,10 +63,12 @@ class DoubtLedger:
                 self.add("framework.REQUEST_REJECTED", f"{message} {entry.reason}", entry.sequence)
             return
         if isinstance(entry, OperationEntry):
-            error, is_defect = entry.outcome.error, entry.tool_defect is not None
+            error = entry.outcome.error
+            is_defect = entry.tool_defect is not None
             tool_id = entry.invocation.operation.package_id
         elif isinstance(entry, CallbackEntry):
-            error, is_defect = entry.error, False
+            error = entry.error
+            is_defect = False
             tool_id = entry.callback.package_id
         else:
             return

@@ -14,6 +14,8 @@ from firedrill.source.authoring.tool_setup import ProjectEdit, ToolSetup
 
 
 class ImportedOperation(Record):
+    """Says what was written for one endpoint."""
+
     id: str
     origin: str
     does: str  # a verb, or "unimplemented"
@@ -22,6 +24,8 @@ class ImportedOperation(Record):
 
 
 class Imported(Record):
+    """Describes the Tool that an import wrote."""
+
     tool_id: str
     file: str
     operations: list[ImportedOperation]

@@ -32,6 +32,8 @@ Changes = dict[str, JsonObject | None]  # the rows of one table that differ from
 
 
 class SheetRow(Struct):
+    """Holds one row of the page."""
+
     id: str
     value: JsonObject
     change: RowChange | None  # from the baseline
@@ -44,6 +46,8 @@ class SheetRow(Struct):
 
 
 class TableTab(Struct):
+    """Names a table, with the counts that its tab shows."""
+
     name: str
     count: int
     changed: int

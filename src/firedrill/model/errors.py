@@ -91,7 +91,9 @@ class FiredrillError(RuntimeError):
     @staticmethod
     def of_file_error(error: OSError) -> "FiredrillError":
         place = f" ({error.filename})" if error.filename else ""
-        remedy = "Free some space" if error.errno in (ENOSPC, EDQUOT) else "Check the path and its permissions"
+        remedy = "Check the path and its permissions"
+        if error.errno in (ENOSPC, EDQUOT):
+            remedy = "Free some space"
         message = f"{error.strerror or error}{place}. {remedy}, then try again. Attempts that had ended are kept."
         return FiredrillError("framework.IO_FAILED", message)
 
@@ -157,7 +159,9 @@ def wrap_os_errors() -> Iterator[None]:
 
 def diagnostic_text(diagnostic: Diagnostic) -> str:
     span = diagnostic.span
-    place = f"{span.path}:{span.start.line}:{span.start.column}: " if span else ""
+    place = ""
+    if span:
+        place = f"{span.path}:{span.start.line}:{span.start.column}: "
     lines = [f"{place}{diagnostic.severity} {diagnostic.code}: {diagnostic.message}"]
     if span and diagnostic.source_line is not None:
         lines += _underlined(span, diagnostic.source_line)
@@ -194,7 +198,10 @@ def require_known(kind: str, given: Iterable[object], known: Collection[str]) ->
 def not_found(kind: str, name: str, available: Iterable[str]) -> UsageError:
     """Return the error for a drill, suite, scenario or Tool that the caller named and the project lacks."""
     names = sorted(available)
-    listing = f"There are: {', '.join(names[:20])}{', …' if len(names) > 20 else ''}." if names else "There are none."
+    listing = "There are none."
+    if names:
+        more = ", …" if len(names) > 20 else ""
+        listing = f"There are: {', '.join(names[:20])}{more}."
     return UsageError(
         f'There is no {kind} "{name}". {did_you_mean(name, names) or listing}',
         code=f"framework.{kind.upper()}_NOT_FOUND",

@@ -178,7 +178,8 @@ class OperationEntry(BaseEntry, tag="operation"):
         call = self.invocation
         outcome = self.outcome
         result = outcome.error.code if outcome.error else outcome.value
-        how = (self.idempotency, self.committed, self.tool_override.id if self.tool_override else None)
+        override_id = self.tool_override.id if self.tool_override else None
+        how = (self.idempotency, self.committed, override_id)
         return "call", self.virtual_time_us, self.actor_id, call.operation, call.arguments, outcome.status, result, how
 
     def is_trouble(self) -> bool:
@@ -332,7 +333,9 @@ class CallbackEntry(BaseEntry, tag="callback"):
         return CallbackEntry, self.callback.package_id, self.callback.callback_id
 
     def trajectory_part(self) -> TrajectoryPart:
-        ending = (self.response.status if self.response else None, self.error.code if self.error else None)
+        http_status = self.response.status if self.response else None
+        error_code = self.error.code if self.error else None
+        ending = (http_status, error_code)
         return "callback", self.virtual_time_us, self.delivery_id, self.callback, self.phase, self.attempt, ending
 
     def trajectory_stream(self) -> str:
@@ -569,7 +572,8 @@ def touched_rows(entries: Iterable[Entry]) -> dict[RowKey, tuple[JsonObject | No
     for entry in entries:
         if type(entry) is StateEntry:
             key = (entry.package_id, entry.namespace, entry.row_id)
-            rows[key] = (rows[key][0] if key in rows else entry.before, entry.after)
+            original = rows[key][0] if key in rows else entry.before
+            rows[key] = (original, entry.after)
     return rows
 
 
@@ -586,7 +590,8 @@ def trajectory_hash(interactions: Sequence[InteractionResult], entries: Sequence
 
 def _reply_part(interaction: InteractionResult) -> TrajectoryPart:
     result = interaction.target_result
-    return interaction.interaction_id, result.status, result.error.code if result.error else None, result.get("output")
+    error_code = result.error.code if result.error else None
+    return interaction.interaction_id, result.status, error_code, result.get("output")
 
 
 def _wait_text(entry: EventEntry | CallbackEntry) -> str:

@@ -135,7 +135,8 @@ class CodeDocument(Document):
         name = max((name for name in self._files if filename.endswith(f"/{name}")), key=len, default=self.name)
         text = self._files.get(name, "")
         found = re.match(rf"(?:.*\n){{{line - 1}}}[ \t]*(.*)", text)
-        Document(self.log, name, text).report(diagnostic, found.span(1) if found else (0, 0))
+        extent = found.span(1) if found else (0, 0)
+        Document(self.log, name, text).report(diagnostic, extent)
 
 
 class Place:
@@ -212,13 +213,17 @@ class Registry(Generic[T]):
 def quoted(text: str) -> str:
     """Put text in quotes, with whatever is invisible in it spelt out."""
     shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text[:100])
-    return f'"{shown}{"…" if len(text) > 100 else ""}"'
+    more = "…" if len(text) > 100 else ""
+    return f'"{shown}{more}"'
 
 
 def nearest(name: str, known: Collection[str]) -> str:
     """Suggest the known name that is most like this one, or list them."""
-    listing = f"There are: {', '.join(sorted(known)[:12])}{', …' if len(known) > 12 else '.'}"
-    return did_you_mean(name[:200], known) or (listing if known else "There are none.")
+    ending = ", …" if len(known) > 12 else "."
+    listing = "There are none."
+    if known:
+        listing = f"There are: {', '.join(sorted(known)[:12])}{ending}"
+    return did_you_mean(name[:200], known) or listing
 
 
 def require_unique(

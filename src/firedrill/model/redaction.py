@@ -42,7 +42,8 @@ def _within(value: Any) -> Iterator[Any]:
     """Yield the value and everything beneath it."""
     pending = [value]
     while pending:
-        yield (item := pending.pop())
+        item = pending.pop()
+        yield item
         if isinstance(item, Record):
             pending += [getattr(item, name) for name in item.__struct_fields__]
         elif isinstance(item, dict | list):
@@ -88,7 +89,10 @@ class Redactor(Secrets):
                     self.learn(entry, encode(entry))
 
     def mask(self, value: T) -> T:
-        return self._masked(value) if self.found_sensitive_fields else super().mask(value)
+        if self.found_sensitive_fields:
+            masked: T = self._masked(value)
+            return masked
+        return super().mask(value)
 
     def mask_evidence(self, entries: Sequence[Entry], evidence: bytes) -> list[Entry]:
         """Mask a journal, given with its JSON Lines. Walking an entry is slow, so most are passed as they are."""

@@ -94,7 +94,10 @@ class Secrets:
 
     def mask(self, value: T) -> T:
         """Return a record or JSON value without the secrets; the same object, if there is no sign of any."""
-        return self._masked(value) if self.appear_in(encode(value)) else value
+        if not self.appear_in(encode(value)):
+            return value
+        masked: T = self._masked(value)
+        return masked
 
     def mask_bytes(self, data: bytes) -> bytes:
         return self.mask_text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")

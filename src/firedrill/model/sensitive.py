@@ -156,18 +156,25 @@ def _credentials(name: str, value: str) -> Iterator[str]:
     if "@" not in value:
         return
     is_dsn = "DSN" in name.upper() or "@tcp(" in value
-    for user, password in _URL_USER.findall(value) or (_DSN_USER.findall(value) if is_dsn else []):
+    credentials = _URL_USER.findall(value)
+    if is_dsn and not credentials:
+        credentials = _DSN_USER.findall(value)
+    for user, password in credentials:
         if _RANDOM.fullmatch(user) or (is_dsn and value.startswith("http")):
             yield user
         if password:
-            yield password if len(password) >= MIN_LENGTH else f"{user}:{password}@"
+            if len(password) >= MIN_LENGTH:
+                yield password
+            else:
+                yield f"{user}:{password}@"
 
 
 def _secret_settings(value: str) -> Iterator[str]:
     """Yield the secrets in a connection string, a query, a list of options or a JSON document."""
     for name, text in _SETTING.findall(value) + _FLAG.findall(value):
         for setting in {text.strip("\"'{}"), text.partition(",")[0]}:
-            if _holds_a_secret("password" if name.lower() == "pwd" else name, setting):
+            full_name = "password" if name.lower() == "pwd" else name
+            if _holds_a_secret(full_name, setting):
                 yield setting if len(setting) >= MIN_LENGTH else f"{name}={text}"
     for name, quoted in _JSON_FIELD.findall(value):
         with suppress(ValueError):

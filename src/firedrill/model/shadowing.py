@@ -41,7 +41,8 @@ class _AlsoMethod:
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         """Copy and pickle as the plain value."""
         plain: Any = type(self).__bases__[1]
-        return plain, (dict(dict.items(self)) if isinstance(self, dict) else plain(self),)
+        content = dict(dict.items(self)) if isinstance(self, dict) else plain(self)
+        return plain, (content,)
 
 
 @cache

@@ -45,7 +45,9 @@ def wilson(passes: float, trials: float) -> Interval:
     spread = Z_95**2 / trials
     centre = (rate + spread / 2) / (1 + spread)
     half = Z_95 * sqrt(rate * (1 - rate) / trials + spread / (4 * trials)) / (1 + spread)
-    return Interval(0.0 if passes == 0 else centre - half, 1.0 if passes == trials else centre + half)
+    lower = 0.0 if passes == 0 else centre - half
+    upper = 1.0 if passes == trials else centre + half
+    return Interval(lower, upper)
 
 
 def clustered_interval(cases: Sequence[tuple[int, int]]) -> Interval:
@@ -129,7 +131,9 @@ def drill_verdict(
     """Judge a drill by its trials. `cut_short` says that one of them was stopped before it could be judged."""
     is_whole = len(verdicts) >= requested and not cut_short
     if min_pass_rate is None:
-        return worst(verdicts if is_whole else [*verdicts, "inconclusive"])
+        if not is_whole:
+            return worst([*verdicts, "inconclusive"])
+        return worst(verdicts)
     if not is_whole:
         return "inconclusive"
     if verdicts.count("passed") / requested >= min_pass_rate:

@@ -18,7 +18,8 @@ def shortened(text: str, limit: int) -> str:
 
 
 def counted(count: float, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    ending = "" if count == 1 else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def timestamp() -> str:

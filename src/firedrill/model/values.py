@@ -165,7 +165,9 @@ def path_text(path: Sequence[str | int]) -> str:
 def brief(value: Json, limit: int = 120) -> str:
     """Return one line of JSON for a message."""
     text = encode(value)
-    return shortened((msgspec.json.format(text, indent=0) if b"," in text or b":" in text else text).decode(), limit)
+    if b"," in text or b":" in text:
+        text = msgspec.json.format(text, indent=0)
+    return shortened(text.decode(), limit)
 
 
 def steps_of(pointer: str) -> list[str]:

@@ -56,7 +56,8 @@ def fields_text(fields: JsonObject, limit: int = 160) -> str:
     room = limit
     for name, value in fields.items():
         is_bare = type(value) is int or (type(value) is str and _BARE_WORD.fullmatch(value))
-        parts.append(f"{name}: {value if is_bare else brief(value)}")
+        written = value if is_bare else brief(value)
+        parts.append(f"{name}: {written}")
         room -= len(parts[-1]) + 2
         if room < -2:
             break

@@ -56,7 +56,8 @@ class PytestCommand:
             self._calls[name] += 1
             call = name, self._calls[name]
         earlier = self._unpassed.get(call)
-        session = open_session(new_id("command") if earlier is None else earlier.command_id)
+        command_id = new_id("command") if earlier is None else earlier.command_id
+        session = open_session(command_id)
         if earlier is not None:
             session.retry(earlier)
         try:
@@ -72,7 +73,8 @@ class PytestCommand:
     def add(self, reports: Path, part: "CommandSummary") -> None:
         """Add a part, or replace the one of its id."""
         with self._lock:
-            self._parts_of_test.append((str(reports), plain := part.to_dict()))
+            plain = part.to_dict()
+            self._parts_of_test.append((str(reports), plain))
             self._parts[reports][part.command_id] = plain
 
     def _keep_failures(self, reports: Path) -> None:
@@ -137,7 +139,8 @@ class PytestCommand:
             return
         from firedrill.reports.summary.index import write_no_summary, write_summary
 
-        write_no_summary(path := self._config.invocation_params.dir / name)
+        path = self._config.invocation_params.dir / name
+        write_no_summary(path)
         for reports in self._project_folders()[:1]:
             write_summary(reports, self._id_in(reports), path)
 

@@ -59,4 +59,6 @@ class FiredrillFixture:
 
     def _run_options(self, drill: str | None, given: dict[str, Any]) -> dict[str, Any]:
         defaults = {name: self._options.get(name) for name in ("drill", "seed", "build_hash")}
-        return defaults | given | ({} if drill is None else {"drill": drill})
+        if drill is None:
+            return defaults | given
+        return defaults | given | {"drill": drill}

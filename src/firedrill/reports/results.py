@@ -139,11 +139,15 @@ class DrillResult(_Result, kw_only=True):
 
 
 class Shard(Record):
+    """Says which share of the work a command ran."""
+
     index: int  # from 0
     total: int
 
 
 class Selection(Record, kw_only=True):
+    """Says which drills a command ran, and how they were chosen."""
+
     drill_ids: list[str]
     suite: str | None = None
     tags: list[str]

@@ -76,7 +76,9 @@ def _run_job(context: RunContext, executor: Executor, job: Job, cancel: AbortSig
         loss = WorkerLost(str(error))
     with loss.resolving():
         saved = context.storage.find(job.identity.run_id)
-        return _recover(context, executor, job, cancel, loss) if saved is None else saved
+        if saved is not None:
+            return saved
+        return _recover(context, executor, job, cancel, loss)
 
 
 def _recover(context: RunContext, executor: Executor, job: Job, cancel: AbortSignal, loss: WorkerLost) -> AttemptResult:
@@ -116,7 +118,9 @@ def _without_evidence(context: RunContext, job: Job) -> Sealed:
 
 def _save_as_lost(context: RunContext, sealed: Sealed, message: str) -> AttemptResult:
     run = sealed.run
-    run.status, run.reason, run.error = "runner_failed", None, problem(WORKER_LOST, message)
+    run.status = "runner_failed"
+    run.reason = None
+    run.error = problem(WORKER_LOST, message)
     return context.storage.save(sealed, context.tools, {})
 
 

@@ -152,7 +152,8 @@ class Session:
         suite = build.suites[options.suite] if options.suite else Suite(schema_version=1, id="all")
         self._tallies = [_Tally(d, options.trials or suite.trials or (d.trials or Trials()).count) for d in self.drills]
         self.trial_count = sum(tally.requested for tally in self._tallies)
-        self._attempt_limit = 1 + (suite.retries if options.retries is None else options.retries)
+        retries = suite.retries if options.retries is None else options.retries
+        self._attempt_limit = 1 + retries
         self._seed = int(build.seed) if options.seed is None else options.seed
         self._concurrency = options.concurrency or suite.concurrency
         self._checkout = checkout_of(build.root)
@@ -183,7 +184,8 @@ class Session:
             if self.mirror:
                 self.mirror.begin(self.summary(self._result()))
             self._run_trials(executor_of(context), progress or Progress())
-            self._record_end(result := self._result(), indexed=indexed)
+            result = self._result()
+            self._record_end(result, indexed=indexed)
             context.hooks.call("after_all", result=result)
         except BaseException:
             with suppress(OSError, FiredrillError):
@@ -241,13 +243,15 @@ class Session:
         finally:  # a hook that raises must not lose the attempt before it
             with tally.lock:
                 if attempts:
-                    tally.trials.append(trial := trial_result(attempts))
+                    trial = trial_result(attempts)
+                    tally.trials.append(trial)
                 is_last = len(tally.trials) == tally.requested
         if attempts:
             progress.trial_ended(drill, trial)
             hooks.call("after_trial", execution=trial, **fields)
             if is_last:
-                progress.drill_ended(result := tally.result())
+                result = tally.result()
+                progress.drill_ended(result)
                 hooks.call("after_drill", drill_id=drill.id, result=result)
 
     def _attempts(
@@ -261,7 +265,8 @@ class Session:
             )
             job.identity.origin_run_id = attempts[-1].run.identity.run_id if attempts else None
             job.reproduce = with_surroundings(job.reproduce, self.context.receivers, self.context.options.server)
-            attempts.append(attempt := run_job(self.context, executor, job, stop))
+            attempt = run_job(self.context, executor, job, stop)
+            attempts.append(attempt)
             if "attempt_finished" in self.context.hooks:
                 fields = attempt_fields(job.identity) | {"world_file_path": attempt.world_file_path}
                 self.context.hooks.call("attempt_finished", execution=attempt, **fields)

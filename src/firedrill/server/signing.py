@@ -19,6 +19,8 @@ _CURRENT = select(signing_keys.c.id, signing_keys.c.private_key).where(_IS_CURRE
 
 
 class Signer:
+    """Signs attestations with the server's current key, and rotates that key."""
+
     def __init__(self, passphrase: str | None) -> None:
         self._passphrase = passphrase.encode() if passphrase else None
 

@@ -108,7 +108,8 @@ class Drill(Spec, kw_only=True):
     @property
     def own_faults(self) -> list[ActiveFault]:
         """The faults that the drill's file lists, apart from those of its world and scenario."""
-        return self.faults + (self.inline_scenario.faults if self.inline_scenario else [])
+        inline = self.inline_scenario.faults if self.inline_scenario else []
+        return self.faults + inline
 
     @property
     def states_horizon(self) -> bool:

@@ -97,7 +97,8 @@ class _PostgresTable(NamedTuple):
     @property
     def own_rows(self) -> Composable:
         """The table, with its partitions but without the tables that inherit from it."""
-        return SQL("{}" if self.is_partitioned else "ONLY {}").format(Identifier(self.schema, self.name))
+        template = "{}" if self.is_partitioned else "ONLY {}"
+        return SQL(template).format(Identifier(self.schema, self.name))
 
 
 def pin_postgres(scripts: Mapping[str, str], migrates: Collection[str]) -> StoreImage:
@@ -140,7 +141,8 @@ def _dump(server: ScratchServer, database: str) -> Dump:
             query = SQL("SELECT string_agg(row_to_json(t.*)::text, chr(30)) FROM {} t").format(table.own_rows)
             ((text,),) = connection.execute(query)
             columns = {column: _SCHEMAS.get(kind, {}) for column, kind in table.types.items()}
-            dump[table.full_name] = TableDump(columns, table.key, text.split(_SEPARATOR) if text else [], _row_of)
+            lines = text.split(_SEPARATOR) if text else []
+            dump[table.full_name] = TableDump(columns, table.key, lines, _row_of)
     return dump
 
 

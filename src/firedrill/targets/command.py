@@ -30,7 +30,8 @@ class CommandAgent:
         self._scratch: ScratchFolder | None = None
 
     def act(self, turn: Turn) -> Json:
-        target, host = self._target, self._host
+        target = self._target
+        host = self._host
         launch = self._launch(turn)
         for token in turn.tokens:
             host.strays.mark(token)
@@ -97,7 +98,8 @@ class CommandAgent:
         return path
 
     def _environment(self, turn: Turn, folder: Path) -> dict[str, str]:
-        target, host = self._target, self._host
+        target = self._target
+        host = self._host
         environment: dict[str, str] = {}
         if target.inherit_environment:
             environment |= {name: value for name, value in host.environment.items() if _is_inheritable(name)}
@@ -109,7 +111,9 @@ class CommandAgent:
 
     def _not_started(self, error: OSError | ValueError) -> TargetError:
         executable = self._target.executable
-        code = {"filesystemCode": errno.errorcode[error.errno]} if isinstance(error, OSError) and error.errno else {}
+        code = {}
+        if isinstance(error, OSError) and error.errno:
+            code = {"filesystemCode": errno.errorcode[error.errno]}
         if isinstance(error, ValueError) or error.errno == errno.E2BIG:
             remedy = "A task that is long, or holds a NUL, cannot be an argument: have the program read stdin."
         elif " " in executable:
@@ -120,7 +124,8 @@ class CommandAgent:
         return TargetError("COMMAND_START_FAILED", message, executable=executable, **code)
 
     def _failed(self, ending: ProcessResult) -> TargetError:
-        executable, stderr = self._target.executable, ending.stderr
+        executable = self._target.executable
+        stderr = ending.stderr
         how = f"was killed by signal {-ending.status}" if ending.status < 0 else f"exited with code {ending.status}"
         last_line = shortened(stderr.text().strip().rpartition("\n")[2], 500)
         return TargetError(

@@ -45,7 +45,8 @@ def perform(
         result.error.evidence = {"runId": turn.invocation.run_id}
         if not finished:
             turn.signal.abort(result.error.message)
-            if not wait([work], STOPPING_S if agent.stoppable else NOTICING_S).done:
+            patience_s = STOPPING_S if agent.stoppable else NOTICING_S
+            if not wait([work], patience_s).done:
                 thread.abandon()
     result.attachments = list(turn.attachments)
     return result

@@ -222,7 +222,8 @@ class _SharedLoop:
         """Return how long calls have held this process's loops, up to now."""
         if not (loop := self._loop):
             return 0
-        running, busy_s = loop.running, loop.busy_s
+        running = loop.running
+        busy_s = loop.busy_s
         if running and running.call is not besides:
             busy_s += running.counted_s()
         return busy_s - besides.busy_s if besides else busy_s

@@ -23,7 +23,8 @@ class HeadAndTail:
 
     def __init__(self) -> None:
         self.total = 0
-        self._head, self._tail = bytearray(), bytearray()
+        self._head = bytearray()
+        self._tail = bytearray()
 
     @property
     def kept(self) -> int:
@@ -62,7 +63,8 @@ class ProcessResult(NamedTuple):
 
 def run_process(launch: Launch, turn: Turn) -> ProcessResult:
     """Run a command. If it exits with 0, its children get their grace."""
-    stdout, stderr = bytearray(), HeadAndTail()
+    stdout = bytearray()
+    stderr = HeadAndTail()
     new_processes = NewProcesses(turn.tokens)
     with ProcessGroup() as group:
 

@@ -31,7 +31,8 @@ _instances = count(1)
 def _call(function: AgentFunction, turn: Turn, host: TargetHost) -> Json:
     """Call the agent, await what it returns if need be, wait out what it leaves running, and return JSON."""
     with _Surroundings(turn) as surroundings:
-        output = function(AsyncAgentInvocation(turn) if iscoroutinefunction(function) else AgentInvocation(turn))
+        invocation = AsyncAgentInvocation(turn) if iscoroutinefunction(function) else AgentInvocation(turn)
+        output = function(invocation)
         if isinstance(output, Awaitable):
             from firedrill.targets.event_loop import LoopCall
 

@@ -41,6 +41,8 @@ def _target(ref: str, root: Json) -> JsonObject:
 
 
 class Field(NamedTuple):
+    """Describes one property of an object."""
+
     shape: "Shape"
     required: bool
 

@@ -21,6 +21,8 @@ _DEFAULT_ERRORS: dict[FaultTiming, FaultError] = {
 
 
 class ArmedFault(Struct):
+    """Describes a fault that is switched on, and the calls that it applies to."""
+
     package_id: str
     id: str
     operation_ids: list[str]
@@ -41,6 +43,8 @@ class ArmedFault(Struct):
 
 
 class Faults:
+    """Keeps the faults that are switched on, and decides which of them a call meets."""
+
     def __init__(self, tools: Mapping[str, Contract], active: Iterable[ActiveFault]) -> None:
         self._tools = tools
         self.armed: dict[tuple[str, str], ArmedFault] = {}

@@ -31,6 +31,8 @@ class OutgoingCallback(Record):
 
 
 class CallbackReply(Record):
+    """Says how one attempt to deliver a callback ended."""
+
     duration_ms: float
     response: ReceivedResponse | None = None
     error: Problem | None = None

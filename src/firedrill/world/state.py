@@ -12,6 +12,8 @@ from firedrill.model.values import JsonObject, equal
 
 
 class ChangedRow(Record):
+    """Holds the current value of a row that differs from the baseline."""
+
     package_id: str
     namespace: str
     row_id: str
@@ -26,6 +28,8 @@ class StoreChanges(Record):
 
 
 class WorldState:
+    """Holds a world's rows, as writes over a shared baseline."""
+
     def __init__(self, baseline: Baseline) -> None:
         self.baseline = baseline
         self._written: dict[Table, dict[str, JsonObject | None]] = {}

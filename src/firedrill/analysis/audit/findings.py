@@ -21,6 +21,8 @@ _LAST_DASH = re.compile(r"^ *-(\s|#.*\n)+\Z", re.MULTILINE)  # that begins the i
 
 
 class Survivor(Record, kw_only=True):
+    """Describes a wrong behaviour that a drill still passes."""
+
     kind: Kind
     description: str
     call: str | None = None
@@ -58,6 +60,8 @@ class ListStyle(Record):
 
 
 class DrillAudit(Judged, kw_only=True):
+    """Reports how many wrong behaviours one drill caught, and which survived."""
+
     drill_id: str
     source_path: str
     list_style: ListStyle
@@ -107,6 +111,8 @@ class DrillAudit(Judged, kw_only=True):
 
 
 class AuditResult(Analysis, kw_only=True):
+    """Reports an audit of one or more drills."""
+
     build_hash: str
     attempts: int
     drills: list[DrillAudit]

@@ -20,6 +20,8 @@ ROWS_TRIED = 20
 
 
 class Mutant(NamedTuple):
+    """Describes one wrong behaviour, as the calls to make."""
+
     kind: Kind
     description: str
     moves: Sequence[Move]

@@ -21,6 +21,8 @@ MAX_EXPLAINED = 5
 
 
 class Cell(Judged, kw_only=True):
+    """Reports how the agent did when one call failed in one way."""
+
     id: str  # operation:onCall:failure
     call: int
     failure: str
@@ -44,6 +46,8 @@ class Cell(Judged, kw_only=True):
 
 
 class Row(Record, kw_only=True):
+    """Describes one call of the clean run."""
+
     call: int
     operation: str
     arguments: JsonObject
@@ -51,6 +55,8 @@ class Row(Record, kw_only=True):
 
 
 class CleanRun(Judged):
+    """Reports the run without faults that a sweep starts from."""
+
     run_id: str
     verdict: Verdict
     cause: str
@@ -58,6 +64,8 @@ class CleanRun(Judged):
 
 
 class SweepResult(Analysis, kw_only=True):
+    """Reports a sweep of one drill."""
+
     drill_id: str
     build_hash: str
     seed: str

@@ -240,7 +240,8 @@ class Listener(Acceptor):
 
     def _answer(self, request: Request) -> Response:
         """Pass a request to the site, unless a web page sent it, from its own origin or by rebinding a name."""
-        host, origin = request.header("host"), request.header("origin")
+        host = request.header("host")
+        origin = request.header("origin")
         if _LOOPBACK.fullmatch(host) and (not origin or _LOOPBACK.fullmatch(origin)):
             return self._site.answer(request)
         reason = "Host and Origin must be 127.0.0.1, localhost or [::1]."
@@ -262,5 +263,8 @@ def reject_as_closed(site: Answering, request: Request) -> None:
 
 def response_head(status: int, headers: Iterable[tuple[str, str]], keep_alive: bool) -> bytes:
     lines = [f"{name}: {value}\r\n" for name, value in headers]
-    lines.append(f"keep-alive: timeout={IDLE_S - 1}\r\n" if keep_alive else "connection: close\r\n")
+    if keep_alive:
+        lines.append(f"keep-alive: timeout={IDLE_S - 1}\r\n")
+    else:
+        lines.append("connection: close\r\n")
     return f"HTTP/1.1 {status} {_REASONS.get(status, '')}\r\n{''.join(lines)}\r\n".encode("latin-1")

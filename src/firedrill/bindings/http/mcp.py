@@ -236,7 +236,9 @@ def _made_up(name: str) -> OperationRef:
 
 
 def _is_object(schema: JsonObject) -> bool:
-    return (inline_refs(schema) if "$ref" in schema else schema).get("type") == "object"
+    if "$ref" in schema:
+        schema = inline_refs(schema)
+    return schema.get("type") == "object"
 
 
 def _described(name: str, operation: Operation, stateless: bool) -> JsonObject:
@@ -245,7 +247,8 @@ def _described(name: str, operation: Operation, stateless: bool) -> JsonObject:
         hoisted = {key: output[key] for key in ("$schema", "$defs", "definitions") if key in output}
         result = {key: value for key, value in output.items() if key not in hoisted}
         output = hoisted | {"type": "object", "properties": {"result": result}, "required": ["result"]}
-    description = (operation.mcp and operation.mcp.description) or operation.description
+    mcp_description = operation.mcp.description if operation.mcp else None
+    description = mcp_description or operation.description
     described = {"name": name, "inputSchema": portable_input(operation).schema, "outputSchema": output}
     if not description:
         return described

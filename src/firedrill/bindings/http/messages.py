@@ -97,7 +97,11 @@ def json_response(status: int, document: Any) -> Response:
 
 
 def error_response(status: int, reason: str, code: str | None = None) -> Response:
-    return json_response(status, {"schemaVersion": 1} | ({"code": code} if code else {}) | {"error": reason})
+    body: dict[str, object] = {"schemaVersion": 1}
+    if code:
+        body["code"] = code
+    body["error"] = reason
+    return json_response(status, body)
 
 
 def authenticated(gateway: Gateway, token: str | None, *, challenge: str = "Bearer", coded: bool = False) -> Access:
@@ -108,8 +112,10 @@ def authenticated(gateway: Gateway, token: str | None, *, challenge: str = "Bear
     if access:
         reason = "The token's interaction is over."
     else:
-        reason = f"The token is {'wrong' if token else 'missing'}. Send the one from the binding's environment."
-    raise Refused(401, "UNAUTHORIZED", reason, coded=coded, **({"www-authenticate": challenge} if challenge else {}))
+        fault = "wrong" if token else "missing"
+        reason = f"The token is {fault}. Send the one from the binding's environment."
+    headers = {"www-authenticate": challenge} if challenge else {}
+    raise Refused(401, "UNAUTHORIZED", reason, coded=coded, **headers)
 
 
 def _masked_header(value: str, secrets: Secrets) -> str:

@@ -30,7 +30,8 @@ class Site:
         try:
             response = self._route(request)
         except Refused as refusal:
-            protocol, reason = binding_at(request.path).name, self._explained(request, refusal)
+            protocol = binding_at(request.path).name
+            reason = self._explained(request, refusal)
             self.reject(protocol, str(request), refusal.code, reason, harmless=is_harmless(request))
             response = refusal.response
         except AccessClosed as closed:

@@ -73,13 +73,14 @@ class DeclaredRoutes:
             return []
         # Only a real API's paths may end in a slash, or hold one in a name such as a label's.
         slashed = bare != path or any("/" in segment for segment in segments)
-        matches = [
-            Match(tool, route, parameters)
-            for tool in self._tools
-            if tool.api_paths or not slashed
-            for route in tool.http
-            if (parameters := _parameters(route.path, segments)) is not None
-        ]
+        matches = []
+        for tool in self._tools:
+            if slashed and not tool.api_paths:
+                continue
+            for route in tool.http:
+                parameters = _parameters(route.path, segments)
+                if parameters is not None:
+                    matches.append(Match(tool, route, parameters))
         return sorted(matches, key=lambda match: [part[0] == "{" for part in _segments(match.route.path)])
 
     def _vendor_route(self, path: str) -> Match | None:
@@ -198,7 +199,10 @@ def _decoded(gateway: Gateway, match: Match, described: JsonObject) -> tuple[Jso
             raise PayloadError(unreadable.message)
     except PayloadError as error:
         raise Refused(400, "CODEC_INVALID", f"The route {match.route.id}: {error}", coded=True) from None
-    return arguments, key, _uncovered(match, fields["uncovered"]) if "uncovered" in fields else None
+    uncovered = None
+    if "uncovered" in fields:
+        uncovered = _uncovered(match, fields["uncovered"])
+    return arguments, key, uncovered
 
 
 def _without_body(gateway: Gateway, match: Match, head: JsonObject) -> JsonObject:

@@ -94,7 +94,10 @@ class Evaluation:
             listener.set(None)
             findings = self._of_asserts(error)
             if not any(tally.error is error for tally in self._tallies.values()):
-                findings.append(self._failed(error) if isinstance(error, AssertionError) else self._broken(error))
+                if isinstance(error, AssertionError):
+                    findings.append(self._failed(error))
+                else:
+                    findings.append(self._broken(error))
             return findings
         listener.set(None)
         if why := self._why_unproven(function, returned):

@@ -195,15 +195,21 @@ class Explanation:
             is_mapping = isinstance(value, Mapping)
             yield "{" if is_mapping else f"{type(value).__name__}("
             for index, (name, item) in enumerate(fields.items()):
-                yield ", " if index else ""
+                if index:
+                    yield ", "
                 yield f"{name!r}: " if is_mapping else f"{name}="
-                yield from [MASK] if self._hides(name, item) else self._pieces(item)
+                if self._hides(name, item):
+                    yield MASK
+                else:
+                    yield from self._pieces(item)
             yield "}" if is_mapping else ")"
         elif isinstance(value, list | tuple | set | frozenset) and value:
             brackets = next(pair for kind, pair in _BRACKETS.items() if isinstance(value, kind))
             yield brackets[0]
-            for index, item in enumerate(islice(sorted(value, key=repr) if brackets == "{}" else value, MAX_ITEMS)):
-                yield ", " if index else ""
+            items = sorted(value, key=repr) if brackets == "{}" else value
+            for index, item in enumerate(islice(items, MAX_ITEMS)):
+                if index:
+                    yield ", "
                 yield from self._pieces(item)
             if len(value) > MAX_ITEMS:
                 yield f", and {len(value) - MAX_ITEMS:,} more"

@@ -96,7 +96,8 @@ class CheckFunctions:
 
         file = self.root / path
         folder = self.root / self._source_root
-        return pin_python(self.root, folder if file.is_relative_to(folder) else file, file, None)
+        boundary = folder if file.is_relative_to(folder) else file
+        return pin_python(self.root, boundary, file, None)
 
     def _try_out(self, path: str, attributes: str) -> None:
         from firedrill.tools.python.program import locating_errors

@@ -144,7 +144,9 @@ class _Equals:
 
     def key_of(self, row: JsonObject) -> bytes:
         value = row.get(self.name)
-        return encode_sorted(self._type.normalized(value) if self._type and self._type.has_spellings else value)
+        if self._type and self._type.has_spellings:
+            value = self._type.normalized(value)
+        return encode_sorted(value)
 
     def index(self, rows: Mapping[str, JsonObject]) -> dict[bytes, list[str]]:
         ids: dict[bytes, list[str]] = {}
@@ -313,15 +315,15 @@ class WorldView(StateView):
         operation = tool.operations.get(ref.operation_id) if tool else None
         arguments = given_arguments(entry, operation) if operation else entry.invocation.arguments
         result = entry.outcome.get("value")
+        input_type = arguments_of(operation) if operation else _ANYTHING
+        output_type = output_of(operation) if operation else _ANYTHING
         call = ToolCall(
             operation=str(ref),
-            arguments=guarded(
-                arguments, arguments_of(operation) if operation else _ANYTHING, is_whole=not entry.unreadable
-            ),
+            arguments=guarded(arguments, input_type, is_whole=not entry.unreadable),
             status=entry.outcome.status,
             committed=entry.committed,
             error=entry.outcome.error.code if entry.outcome.error else None,
-            result=guarded(result, output_of(operation) if operation else _ANYTHING),
+            result=guarded(result, output_type),
             actor_id=entry.actor_id,
             interaction_id=entry.interaction_id,
             idempotency_key=entry.invocation.idempotency_key,

@@ -39,6 +39,8 @@ group = CommandGroup("ci", help="Run drills in continuous integration.")
 
 
 class Recipe(Record, kw_only=True):
+    """Says what a CI job installs and runs."""
+
     ecosystem: str  # node, python or standalone
     install: list[str]
     run: str

@@ -14,6 +14,8 @@ _BLANKS = {"string": '""', "integer": "0", "number": "0", "boolean": "False", "a
 
 
 class Body:
+    """Writes the statements of one operation's function, from its plan."""
+
     def __init__(self, plan: Plan, tables: Mapping[Resource, str]) -> None:
         self._plan = plan
         self._tables = tables

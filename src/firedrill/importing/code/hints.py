@@ -36,6 +36,8 @@ OUTPUT = Use(False, 2)
 
 
 class Hints:
+    """Writes type hints for JSON shapes, and the classes that those hints name."""
+
     def __init__(self, names: Names) -> None:
         self._names = names
         self._classes: dict[object, str] = {}

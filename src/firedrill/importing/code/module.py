@@ -29,6 +29,8 @@ A call that reaches a NotImplementedError makes its attempt inconclusive."""
 
 
 class Module:
+    """Writes the Python source of an imported Tool."""
+
     def __init__(self, tool_id: str, service: Service, plans: Mapping[Endpoint, Plan]) -> None:
         self._tool_id = tool_id
         self._service = service

@@ -141,7 +141,7 @@ def _keys(read: Endpoint, noun: str) -> list[str]:
 
 
 def _assume_results(verbs: dict[Verb, Endpoint], key: str, noun: str) -> None:
-    """Where a server describes no results, take a row to be its key and what create and update take."""
+    """Give result shapes to a server that describes none: a row is its key and what create and update take."""
     writers = [verbs[verb] for verb in ("update", "create") if verb in verbs]
     if not writers or any(endpoint.result and endpoint.result.fields for endpoint in (verbs["read"], *writers)):
         return

@@ -18,11 +18,15 @@ MAX_REPLY_BYTES = 64 * 2**20
 
 
 class ServerError(FiredrillError):
+    """The MCP server could not be reached, or gave no usable reply."""
+
     def __init__(self, message: str) -> None:
         super().__init__("framework.IMPORT_FAILED", message)
 
 
 class Transport(Protocol):
+    """Carries JSON-RPC messages to an MCP server."""
+
     def send(self, message: JsonObject, version: str | None) -> JsonObject:
         """Return the reply to a request, or an empty object for a notification."""
 

@@ -104,7 +104,8 @@ def encode(call: Object) -> Object:
         return {"status": 204, "headers": _HEADERS, "body": {"kind": "empty"}}
     if isinstance(value, dict) and "last_page" in value:
         links = _links(call, value.pop("page"), value.pop("last_page"))
-        return json_reply(value if "total_count" in value else value["items"], None, _HEADERS | links)
+        payload = value if "total_count" in value else value["items"]
+        return json_reply(payload, None, _HEADERS | links)
     return json_reply(value, None, _HEADERS)
 
 

@@ -59,7 +59,8 @@ def page(
         ctx.fail("INVALID_CURSOR", "The cursor is not one that this list gave.")
     start = cursors.index(cursor) if cursor else 0
     end = start + min(limit or _MAX_LIMIT, _MAX_LIMIT)
-    return list(items[start:end]), {"response_metadata": {"next_cursor": cursors[end] if end < len(items) else ""}}
+    next_cursor = cursors[end] if end < len(items) else ""
+    return list(items[start:end]), {"response_metadata": {"next_cursor": next_cursor}}
 
 
 def decode(hints: Object, request: Object) -> Object:
@@ -96,7 +97,8 @@ def encode(call: Object) -> Object:
     name, message, _ = error_of(call)
     status, error = _ERRORS.get(name) or (200, _error_name(call["outcome"], name))
     body = {"ok": False, "error": error, "response_metadata": {"messages": [f"[ERROR] {message}"]}}
-    return json_reply(body, status, {"retry-after": "1"} if status == 429 else None)
+    headers = {"retry-after": "1"} if status == 429 else None
+    return json_reply(body, status, headers)
 
 
 def _error_name(outcome: Object, name: str) -> str:

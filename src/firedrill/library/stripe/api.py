@@ -115,7 +115,8 @@ def decode(known: set[str], request: Object) -> Object:
     """Turn a request into a call. `known` is every parameter that the real endpoint takes."""
     body = request["body"]
     headers = request["headers"]
-    arguments = _nested(request["query"] | (body["value"] if body["kind"] == "form" else {})) | request["path"]
+    form = body["value"] if body["kind"] == "form" else {}
+    arguments = _nested(request["query"] | form) | request["path"]
     key = None
     if request["method"] == "POST":
         key = headers.get("idempotency-key", [None])[0]

@@ -15,6 +15,8 @@ from firedrill.reports.render import offline
 
 
 class Failure(Struct):
+    """Holds a JUnit `failure` or `error` element."""
+
     element: Literal["failure", "error"]
     type: str
     message: str
@@ -22,6 +24,8 @@ class Failure(Struct):
 
 
 class TestCase(Struct):
+    """Holds a JUnit `testcase` element."""
+
     classname: str
     name: str
     failure: Failure | None = None
@@ -31,6 +35,8 @@ class TestCase(Struct):
 
 
 class TestSuite(Struct):
+    """Holds a JUnit `testsuite` element."""
+
     name: str
     cases: list[TestCase]
     seconds: float

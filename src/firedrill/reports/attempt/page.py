@@ -32,6 +32,8 @@ STRIP_BARS = 60  # as in style.css
 
 
 class ShownTurn(Struct):
+    """Holds one turn, as the page shows it."""
+
     interaction: InteractionResult
     input: str
     reply: str
@@ -55,6 +57,8 @@ class Origin(Struct):
 
 
 class ShownCheck(Struct):
+    """Holds one check, as the page shows it."""
+
     check: CheckResult
     when: str
     message: str
@@ -78,6 +82,8 @@ class Bar(Struct):
 
 
 class Attached(Struct):
+    """Holds one attachment, with its link and preview."""
+
     file: FileAttachment
     url: str | None
     preview: str

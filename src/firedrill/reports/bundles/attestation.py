@@ -20,6 +20,8 @@ MAX_BYTES = 2**20
 
 
 class Statement(Record, kw_only=True):
+    """States what a server signs about a run."""
+
     manifest_hash: str  # and the manifest has the hash of every other file
     world_hash: str
     run_id: str
@@ -43,11 +45,15 @@ class Statement(Record, kw_only=True):
 
 
 class EnvelopeSignature(Record):
+    """Holds one signature of an envelope."""
+
     sig: str
     keyid: str = ""
 
 
 class Envelope(Record):
+    """Holds an encoded statement and its signatures."""
+
     payload_type: str
     payload: str
     signatures: list[EnvelopeSignature]

@@ -30,6 +30,8 @@ FILES = {
 
 
 class Artifact(Record):
+    """Describes one file of a bundle."""
+
     path: str
     role: str
     media_type: str
@@ -38,12 +40,16 @@ class Artifact(Record):
 
 
 class Redaction(Record):
+    """Says whether a bundle was masked, and how many values were replaced."""
+
     applied: bool
     replacements: int
     policy: str = shown("field_names")
 
 
 class BundleManifest(Record, kw_only=True):
+    """Identifies a bundle's run, and lists its files with their hashes."""
+
     schema_version: int = shown(1)
     format_version: int
     firedrill_version: str

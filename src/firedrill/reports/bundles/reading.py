@@ -15,6 +15,8 @@ from firedrill.reports.bundles import manifest as m
 
 
 class ReportFiles(Record):
+    """Holds the paths of a bundle's files."""
+
     manifest: str
     run: str
     evidence: str
@@ -24,6 +26,8 @@ class ReportFiles(Record):
 
 
 class SavedAttachment(Record):
+    """Holds an attachment and the path where it was saved."""
+
     attachment: FileAttachment
     path: str
 

@@ -27,6 +27,8 @@ _ALIGNMENTS = {
 
 
 class ComparedRun(Record, kw_only=True):
+    """Identifies one of the two runs."""
+
     report_directory: str
     run_id: str
     status: str
@@ -79,6 +81,8 @@ class Changes(Record, kw_only=True):
 
 
 class RunComparison(Record, kw_only=True):
+    """Summarizes how two runs differ."""
+
     schema_version: int = shown(1)
     compatibility: Compatibility
     outcome: Literal["unchanged", "changed", "not_comparable"]
@@ -91,12 +95,16 @@ class RunComparison(Record, kw_only=True):
 
 
 class DetailSource(Record):
+    """Identifies the bundle that one side of the details came from."""
+
     run_id: str
     manifest_digest: str
     redaction: Redaction
 
 
 class Detail(Record):
+    """Describes one item that differs between the runs."""
+
     kind: DetailKind
     key: str
     identity: JsonObject
@@ -106,6 +114,8 @@ class Detail(Record):
 
 
 class ComparisonDetails(Record, kw_only=True):
+    """Holds one page of the differences of one kind."""
+
     schema_version: int = shown(1)
     baseline: DetailSource
     candidate: DetailSource

@@ -115,6 +115,8 @@ class Side:
 
 
 class Differences:
+    """Works out how two runs differ, each part when it is first asked for."""
+
     def __init__(self, baseline: Side, candidate: Side) -> None:
         self.baseline, self.candidate = baseline, candidate
 

@@ -23,6 +23,8 @@ CONTEXT = 2  # equal calls shown on each side of a difference
 
 
 class CheckPair(Struct):
+    """Holds one check as each run had it."""
+
     name: str
     sides: list[CheckResult | None]
     same: bool
@@ -46,6 +48,8 @@ class ChangedTurn(Struct):
 
 
 class CallPair(Struct):
+    """Holds two calls that were aligned with each other."""
+
     sides: list[Step | None]
     same: bool
     fields: list[FieldChange]

@@ -41,6 +41,8 @@ class Retention:
 
 
 class Cleaned(Record):
+    """Lists what `firedrill clean` removed, or would remove."""
+
     runs: list[str]
     worlds: list[str]
     builds: list[str]

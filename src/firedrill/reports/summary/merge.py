@@ -34,6 +34,8 @@ _OF_SHARDS: dict[str, Fact] = {
 
 
 class Merged(Judged):
+    """Describes the command that several jobs' reports were merged into."""
+
     command_id: str
     verdict: Verdict
     drills: list[DrillSummary]

@@ -31,7 +31,9 @@ def _packed(root: Path, path: Path) -> File | Link:
     if not path.is_symlink():
         return File(path.read_bytes(), path.stat().st_mode)
     target = Path(os.path.realpath(path))
-    return Link(os.path.relpath(target, path.parent) if target.is_relative_to(root) else str(target))
+    if target.is_relative_to(root):
+        return Link(os.path.relpath(target, path.parent))
+    return Link(str(target))
 
 
 def unpack(files: FileSet, root: Path) -> None:

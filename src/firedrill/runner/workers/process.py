@@ -174,7 +174,10 @@ class ProcessWorker:
         with self._lock:
             if self._ending:
                 is_lost = isinstance(self._ending, WorkerLost)
-                outcome.set_exception(WorkerLost("Its worker process had just ended.") if is_lost else self._ending)
+                if is_lost:
+                    outcome.set_exception(WorkerLost("Its worker process had just ended."))
+                else:
+                    outcome.set_exception(self._ending)
                 return outcome
             self._jobs[job.identity.run_id] = job, outcome
         self._channel.send("job", job)

@@ -16,6 +16,8 @@ from firedrill.tools.behavior import ToolCode
 
 @dataclass
 class ChosenSuite:
+    """Names the suite that tests a Tool, and the build that holds it."""
+
     build: Build
     id: str
     source: Literal["repository", "package"]

@@ -22,6 +22,8 @@ _OMITTED = [
 
 
 class Export(Record, kw_only=True):
+    """Holds a world's state, exported as a scenario."""
+
     schema_version: int = shown(1)
     world_instance_id: str
     build_hash: str
@@ -35,6 +37,8 @@ class Export(Record, kw_only=True):
 
 
 class SavedScenario(Record):
+    """Describes a scenario file that was written."""
+
     id: str
     path: str
     source_hash: str

@@ -97,7 +97,10 @@ def update_account(ctx: RequestContext, body: Account) -> m.Done:
 
 
 def set_account(ctx: RequestContext, email: str, password: str) -> None:
-    """An email is never confirmed, and approvals go by it, so only an admin may choose their own."""
+    """Set the caller's email and password.
+
+    An email is never confirmed, and approvals go by it, so only an admin may choose their own.
+    """
     caller = ctx.caller
     if email.lower() != caller.email and not caller.is_admin:
         raise ApiError(403, "FORBIDDEN", "Your email is the one that you were invited by. Only an admin's can change.")

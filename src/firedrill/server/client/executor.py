@@ -78,7 +78,8 @@ class HostedExecutor:
     def execute(self, job: Job, cancel: AbortSignal) -> AttemptResult:
         if job.drill or job.start or job.identity.purpose:
             raise UsageError("A server runs drills only as they were published, so an analysis must run locally.")
-        context, session = self._runner.context, self._session(job.identity.drill_id)
+        context = self._runner.context
+        session = self._session(job.identity.drill_id)
         pinned = {name: getattr(job.identity, name) for name in (*_PINNED, "origin_run_id")}
         asked = m.NewRun(
             session.id, capture=context.capture, receivers=having_secrets(context.receivers), reserved=True, **pinned

@@ -44,6 +44,8 @@ class RunEnding(NamedTuple):
 
 
 class Sealer:
+    """Ends a hosted run, and stores its evidence."""
+
     def __init__(self, replica: Replica, tx: DatabaseTransaction, run: HostedRun, log: InputLog) -> None:
         self._replica = replica
         self._tx = tx

@@ -55,7 +55,10 @@ class Edits:
         """Keep `pip install` of the user's project working once it has a `firedrill` folder."""
         if edit := packaging_edit(self.root):
             name, text = edit
-            (self.update if (self.root / name).exists() else self.create)(name, text)
+            if (self.root / name).exists():
+                self.update(name, text)
+            else:
+                self.create(name, text)
 
     def apply(self) -> Edited:
         if self._conflicts:
@@ -88,8 +91,12 @@ def ignore_in_git(root: Path, edited: Edited) -> None:
         edited.unchanged.append(path.name)
         return
     with path.open("ab") as file:
-        file.write((b"\n" if existing and not existing.endswith(b"\n") else b"") + _IGNORED + b"\n")
-    (edited.created if existing is None else edited.updated).append(path.name)
+        separator = b"\n" if existing and not existing.endswith(b"\n") else b""
+        file.write(separator + _IGNORED + b"\n")
+    if existing is None:
+        edited.created.append(path.name)
+    else:
+        edited.updated.append(path.name)
 
 
 TEMPLATE = Path(__file__).with_name("template")

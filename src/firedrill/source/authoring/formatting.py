@@ -26,12 +26,14 @@ def reformatted(root: Path) -> dict[str, str]:
     """Return the new text of each file that needs one. Raises SourceError if any has the wrong shape."""
     reader = Reader(root)
     outline = Outline(reader)
-    files = outline.listing.files | {"firedrill": [CONFIG_NAME], "world": [outline.world] if outline.world else []}
+    worlds = [outline.world] if outline.world else []
+    files = outline.listing.files | {"firedrill": [CONFIG_NAME], "world": worlds}
     loaded = [_load(reader, name, shape) for kind, shape in SHAPES.items() for name in files.get(kind, ())]
     if reader.log.errors:
         raise reader.log.failure()
     texts = {file.at.document.name: file.at.document.text for file in loaded if file}
-    return {name: new for name in sorted(texts) if (new := _formatted(name, texts[name])) != texts[name]}
+    formatted = {name: _formatted(name, texts[name]) for name in sorted(texts)}
+    return {name: text for name, text in formatted.items() if text != texts[name]}
 
 
 def _load(reader: Reader, name: str, shape: type) -> Declared[Any] | None:
@@ -46,11 +48,13 @@ def extended(name: str, text: str, key: str, addition: Json) -> str | None:
     """Add a key to the top level of a text, or items to a list there. Return None if that would disturb the rest."""
     is_json = name.lower().endswith(".json")
     value = decode(text) if is_json else yaml_text.parse(text)
-    wanted = value | {key: value[key] + addition if key in value else addition}
+    extended = value[key] + addition if key in value else addition
+    wanted = value | {key: extended}
     if is_json:
         return _formatted(name, encode(wanted).decode())
+    heading = "" if key in value else f"\n{key}:"
     edits: list[Callable[[], str]] = [
-        lambda: text.rstrip() + ("" if key in value else f"\n{key}:") + _yaml_of(addition) + "\n",
+        lambda: text.rstrip() + heading + _yaml_of(addition) + "\n",
         lambda: _round_trip(text, lambda document: document[key].extend(addition)),
     ]
     for edit in edits:
@@ -104,6 +108,7 @@ def _round_trip(text: str, edit: Callable[[Any], object] = lambda document: None
     yaml.width = 2**30  # lines are never folded
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.representer.add_representer(type(None), lambda to, _: to.represent_scalar("tag:yaml.org,2002:null", "null"))
-    edit(document := yaml.load(text))
+    document = yaml.load(text)
+    edit(document)
     yaml.dump(document, written)
     return written.getvalue()

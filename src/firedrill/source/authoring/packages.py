@@ -78,7 +78,8 @@ def _add_python_extras(package: ToolPackage, module: str) -> None:
 
 def _add_npm_extras(package: ToolPackage, npm: NpmPackage) -> None:
     def inside(path: str) -> Path:
-        if not (found := (npm.folder / path).resolve()).is_relative_to(npm.folder.resolve()):
+        found = (npm.folder / path).resolve()
+        if not found.is_relative_to(npm.folder.resolve()):
             raise FiredrillError("framework.SOURCE_INVALID", f"{package.name} names {path}, which is outside it.")
         return found
 

@@ -52,7 +52,8 @@ class Reader:
             at.error(f"there is no {quoted(name)}", nearest(posixpath.basename(name), others), code="FD1001")
         elif not (self.root / name).resolve().is_relative_to((inside or self.root).resolve()):
             remedy = "Move or copy it inside, so that a checkout is complete."
-            at.error(f"{quoted(path)} leads out of the {'package' if inside else 'project'}", remedy, code="FD1002")
+            boundary = "package" if inside else "project"
+            at.error(f"{quoted(path)} leads out of the {boundary}", remedy, code="FD1002")
         else:
             return name
         return None
@@ -117,7 +118,8 @@ def is_plain_path(path: str, at: Place, *, may_climb: bool = False) -> bool:
     if "\\" in path:
         at.error(f"the path {quoted(path)} has a backslash", "Use / between folders on every system.", code="FD1002")
     elif path.startswith("/") or (".." in path.split("/") and not may_climb):
-        at.error(f"the path {quoted(path)} must be relative{'' if may_climb else ', without ..'}", code="FD1002")
+        also = "" if may_climb else ", without .."
+        at.error(f"the path {quoted(path)} must be relative{also}", code="FD1002")
     else:
         return True
     return False

@@ -64,7 +64,8 @@ def _fits(value: Json, shape: types.Type, at: Place) -> bool:
     fault = _bound_broken(value, shape, meaning)
     if fault:
         stray = isinstance(value, str) and value != value.strip()
-        at.error(f"{_name(at)} must {fault}", "Remove the space around it." if stray else None)
+        advice = "Remove the space around it." if stray else None
+        at.error(f"{_name(at)} must {fault}", advice)
     return _members_fit(value, shape, at) and not fault
 
 
@@ -188,7 +189,8 @@ def _bound_broken(value: Any, shape: Any, meaning: str | None) -> str | None:
 
 
 def _name(at: Place) -> str:
-    *_, parent, last = ("", "the file" if at.document.text else "it", *at.steps)
+    whole = "the file" if at.document.text else "it"
+    *_, parent, last = ("", whole, *at.steps)
     return f"{parent}[{last}]" if isinstance(last, int) else last
 
 

@@ -75,15 +75,17 @@ class StartResolver:
             stores, tables = self._stores().lay(stores, tables, layer, at)
         actors = {actor.id: actor for actor in lower.actors + self._actors(layer, scope, at / "actors")}
         replaced = {rule.id for rule in layer.tool_overrides}
+        virtual_time_us = lower.virtual_time_us if layer.virtual_time_us is None else layer.virtual_time_us
+        scenario_id = None if scope.kind == "run" else scope.scenario_id or lower.scenario_id
         start = Start(
             baseline_hash=tables.hash,
-            virtual_time_us=lower.virtual_time_us if layer.virtual_time_us is None else layer.virtual_time_us,
+            virtual_time_us=virtual_time_us,
             actors=list(actors.values()),
             faults=list({_fault_name(fault): fault for fault in lower.faults + layer.faults}.values()),
             initial_events=lower.initial_events + layer.initial_events,
             overrides=[override for override in lower.overrides if override.rule.id not in replaced]
             + [ScopedOverride(rule, scope) for rule in layer.tool_overrides],
-            scenario_id=None if scope.kind == "run" else scope.scenario_id or lower.scenario_id,
+            scenario_id=scenario_id,
             stores=stores,
         )
         resolved = ResolvedStart(start, tables, owner or below.owner, below.is_known)

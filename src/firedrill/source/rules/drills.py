@@ -96,7 +96,8 @@ def _check_long_form(drill: Drill, resolved: ResolvedStart, at: Place) -> set[st
     for key in ("actorId", "task", "settle", "user"):
         if key in drill:
             (at / key).error(f'"{key}" belongs to the short form, and this drill has a timeline', key=True)
-    timeline, at = drill.full_timeline(), at / "timeline"
+    timeline = drill.full_timeline()
+    at = at / "timeline"
     _check_horizon(timeline.horizon_us, resolved, at / "horizonUs")
     _check_interactions(timeline, resolved, at / "interactions")
     for index, workload in enumerate(timeline.workloads):

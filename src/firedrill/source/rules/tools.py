@@ -225,7 +225,8 @@ def _holds(comparator: str, version: tuple[int, ...]) -> bool:
     sign, *parts, pre_release = match.groups()
     given = tuple(map(int, parts[: next((n for n, part in enumerate(parts) if not (part or "").isdigit()), 3)]))
     # A partial version stands for all that start with it, and a pre-release comes just before its version.
-    ours, theirs = (version[: len(given)], 0), (given, -1 if pre_release else 0)
+    ours = (version[: len(given)], 0)
+    theirs = (given, -1 if pre_release else 0)
     if sign in _ORDER:
         return bool(_ORDER[sign](ours, theirs))
     fixed = next((n + 1 for n, number in enumerate(given) if number), len(given)) if sign == "^" else min(len(given), 2)

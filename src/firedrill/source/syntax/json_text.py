@@ -93,7 +93,8 @@ def _explained(text: str, error: json.JSONDecodeError) -> SyntaxMistake:
         return SyntaxMistake((at, at + 1), f"JSON does not quote with {found}", 'Use straight double quotes: ".')
     cause = f"{error.msg[0].lower()}{error.msg[1:]}".removesuffix(" at").removesuffix(" starting")
     seen = f", found {found!r}" if found else ", but the file ends"
-    return SyntaxMistake((at, at + 1), f"this is not JSON: {cause}{seen if cause.startswith('expecting') else ''}")
+    instead = seen if cause.startswith("expecting") else ""
+    return SyntaxMistake((at, at + 1), f"this is not JSON: {cause}{instead}")
 
 
 def _token_mistakes(text: str) -> Iterator[SyntaxMistake]:
@@ -110,7 +111,8 @@ def _token_mistakes(text: str) -> Iterator[SyntaxMistake]:
                 keys.append(set())
         elif kind == "number":
             is_whole = token[0].lstrip("-").isdigit()
-            if not (fits_64_bits(token[0]) if is_whole else math.isfinite(float(token[0]))):
+            fits = fits_64_bits(token[0]) if is_whole else math.isfinite(float(token[0]))
+            if not fits:
                 yield SyntaxMistake(token.span(), f"{token[0][:40]} is not a number that 64 bits can hold", QUOTE_IT)
         else:
             word = json.loads(token["text"]) if "\\" in token[0] else token["text"][1:-1]

@@ -113,7 +113,8 @@ class _ValueBuilder:
                 return yaml_scalars.tagged(event.value, event.tag)
             return event.value if event.style else self.plain(event.value)
         except ValueError as error:
-            self.mistake(event, str(error), "Remove the tag, or put it all in quotes." if event.tag else QUOTE_IT)
+            remedy = "Remove the tag, or put it all in quotes." if event.tag else QUOTE_IT
+            self.mistake(event, str(error), remedy)
             return event.value
 
     def sequence(self, depth: int) -> tuple[list[Json], Any]:
@@ -138,7 +139,9 @@ class _ValueBuilder:
                 self.mistakes.append(repeated_key(_extent(event), key))
             else:
                 members[key] = value
-        return merged | members if merged else members, event
+        if merged:
+            return merged | members, event
+        return members, event
 
     def key_text(self, event: Any, key: Json) -> str:
         if isinstance(key, list | dict):

@@ -25,7 +25,8 @@ class CaptureLog:
         message = printable_unicode(message)
         if len(message.encode()) > MAX_MESSAGE_BYTES:
             raise NotKeptError("LOG_TOO_LARGE", "A log message is over 16 KiB. Split it, or capture it as a file.")
-        line = encode(({"interactionId": interaction_id} if interaction_id else {}) | {"message": message}) + b"\n"
+        place = {"interactionId": interaction_id} if interaction_id else {}
+        line = encode(place | {"message": message}) + b"\n"
         if len(self.lines) == MAX_MESSAGES or self._bytes + len(line) > MAX_BYTES:
             raise NotKeptError(
                 "LOG_LIMIT_EXCEEDED", "The log is full at 4,096 messages or 1 MiB. Capture a file instead."

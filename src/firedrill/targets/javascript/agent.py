@@ -83,7 +83,8 @@ class JavaScriptAgent:
             case "actorBindingId", [] if turn.world:
                 return turn.world.actor_binding_id
             case "attach", [file]:
-                turn.attachments.append(attachment := turn.captures.attach(file))
+                attachment = turn.captures.attach(file)
+                turn.attachments.append(attachment)
                 return attachment
             case "capture", [method, value]:
                 return getattr(capture, method)(value)

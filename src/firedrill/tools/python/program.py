@@ -61,6 +61,8 @@ def _not_async(result: Any) -> Any:
 
 
 class PythonProgram:
+    """Loads a Python Tool's code in this process."""
+
     def __init__(self, code: ToolCode, root: Path) -> None:
         self._code = code
         self._root = root

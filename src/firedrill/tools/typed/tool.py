@@ -222,8 +222,9 @@ class Tool:
         handler = self.operations[name]
         if description := inspect.getdoc(handler.function):
             fields = fields | {"description": description}
+        input_schema = admitting_unnamed(handler.input_schema) if self.partial else handler.input_schema
         return fields | {
-            "inputSchema": admitting_unnamed(handler.input_schema) if self.partial else handler.input_schema,
+            "inputSchema": input_schema,
             "outputSchema": handler.output_schema,
             "declaredErrors": list(dict.fromkeys(fields["declaredErrors"])),
         }
