@@ -111,3 +111,18 @@ def test_a_pass_on_an_earlier_build_is_not_shown_as_todays(inspector, page, proj
     press(page, "Refresh source")
     expect(row).to_contain_text("passed on an earlier build")
     expect(row.locator(".drill > .mark.passed")).to_have_count(0)
+
+
+def test_the_cases_of_a_drill_run_together_and_share_a_rate(page, project):
+    calls = {"id": "some", "kind": "operation.count", "operation": "shop.refunds.create"}
+    calls["comparison"] = {"operator": "less_than", "value": "{limit}"}
+    Project(project).drill(calls, id="many", actorId="support", cases=[{"limit": 99}, {"limit": 98}, {"limit": 1}])
+    with start_inspector(project) as inspector:
+        visit(page, inspector, "/drills")
+        press(page, "Run many")
+        shows(page, ".pooled", "2 of 3 cases passed")
+        visit(page, inspector, "/drills")
+        shows(page, ".pooled", "2 of 3 cases passed")
+        assert not overflows(page)
+        follow(page, "many.3")
+        shows(page, "h1", "many.3")

@@ -197,3 +197,28 @@ def test_a_python_drill_has_typed_cases_and_named_agents(tmp_path):
     assert verdicts(cli(tmp_path, *reproduce(done), "--json")) == {"test_refund.large@mean": "failed"}
     write(tmp_path, {"cases.csv": cases.replace("50", "many")})
     assert "cases.csv:3:11: error FD1203" in cli(tmp_path, "run", "test_shop.py").stderr
+
+
+def test_under_pytest_a_function_gets_its_variables_before_its_file_is_imported(tmp_path):
+    text = """
+import os
+from firedrill import drill
+
+MODEL = os.environ.get("MODEL")
+
+@drill("Say it.", agent=lambda request: MODEL, tools=["stripe"], environment={"MODEL": "small"}, allow_idle=True)
+def test_model(world):
+    assert (world.replies, world.changes()) == (["small"], [])
+"""
+    write(tmp_path, {"test_model.py": text})
+    done = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True)
+    assert "1 passed" in done.stdout, done.stdout
+
+
+def test_a_search_finds_a_case_that_is_folded_away(root, page):
+    run_drills(root)
+    page.goto((root / ".firedrill/reports/index.html").as_uri())
+    shown = page.locator(".drills > li:visible .what b")
+    assert shown.all_inner_texts() == ["drill.8"]
+    page.get_by_label("Search").fill("drill.3")
+    assert shown.all_inner_texts() == ["drill.3"]

@@ -254,3 +254,23 @@ def test_a_failure_older_than_the_trend_is_still_found(any_server, shop):
     compared = admin("GET", f"{path}/comparison?baseline={ids[0]}&candidate={ids[1]}")
     assert (compared["builds"]["matches"], compared["total"]["difference"]) == (True, 1)
     assert len(admin("GET", f"{path}/runs?search=found 0")["runs"]) == 23
+
+
+def test_cases_are_pooled_and_variants_compared(server, name, page, tmp_path):
+    agent = """
+import os
+def run(request):
+    for _ in range(int(os.environ["TIMES"])):
+        request.binding.world.invoke("shop.orders.refund", {"order_id": "o1", **request.task.input})
+"""
+    root = module_project(tmp_path / "shop", agent, cases=[{"amount": amount} for amount in range(1, 7)])
+    done = cli(root, "run", "--server", server.url, "--vary", "TIMES=1,2", "--summary", "summary.md")
+    finding = "worse (won 0, lost 6 of 6 cases; p = 0.031)"
+    assert finding in (root / "summary.md").read_text(), done.stdout + done.stderr
+    sign_in(page, server, name)
+    page.goto(f"{server.url}/projects/{name}")
+    assert finding in page.inner_text("#variants")
+    assert "6 of 6 cases passed" in page.inner_text("[id='drill-drill@1']")
+    assert "flaky" not in page.inner_text("main")
+    page.get_by_role("link", name="drill.3@2").last.click()
+    assert "--vary TIMES=1,2" in page.content()

@@ -124,6 +124,8 @@ def test_a_csv_as_a_spreadsheet_saves_it_reads_like_a_clean_one(tmp_path, text):
         ("order,cents\no1,1,5\n", ":2 this row has 3 cells, and the header names 2 columns"),
         ("order,cents\no1,1\nTotal\n", ":3 this row has 1 cell, and the header names 2 columns"),
         ('order,cents\n"o1,1\no2,2\n', ":2 this row is not CSV: unexpected end of data"),
+        ("order,cents,due\no1,1,\nTotal,1,\n", ":3 this last row looks like a total"),
+        ("order,cents\n#REF!,1\n", ':2 order is "#REF!", which is the error of a formula'),
         ("order,cents,Cents\no1,1,2\n", ':1 the column "cents" is repeated'),
         ("o1,1\norder,cents\no2,2\n", ":1 this row is above the header, and too full to be a title"),
     ],

@@ -17,6 +17,7 @@ from firedrill.reports.results import drill_text
 from firedrill.runner.local import LocalExecutor
 from firedrill.runner.options import RunOptions
 from firedrill.runner.session import build_for
+from firedrill.sdk.running import callers_executor_for
 from firedrill.source.python.translation import fixture_names
 from firedrill.tools.python.imports import adopt
 
@@ -39,7 +40,8 @@ class DrillTest(NamedTuple):
         given: Any = self.item.funcargs[_OPTIONS_FIXTURE]
         try:
             require_known(f"{_OPTIONS_FIXTURE} key", given, _OPTIONS)
-            result = self.drill.run(LocalExecutor, {**given, "has_fixtures": True})
+            executor_of = LocalExecutor if fixtures else callers_executor_for  # fixtures exist only in this process
+            result = self.drill.run(executor_of, {**given, "has_fixtures": True})
         except FiredrillError as error:
             message = printable(error.message)
         else:

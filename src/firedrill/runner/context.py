@@ -206,7 +206,7 @@ class AttemptAgents:
         if variant and variant.variables:
             host = replace(host, environment={**host.environment, **variant.variables})
             if isinstance(target, CommandTarget | ModuleTarget):
-                target = replace(target, variables=target.variables | variant.variables)
+                target = replace(target, variables=context.build.variables(str(name), target))
         return agent_for(target, host, context.options.agent_of(variant.name if variant else ""))
 
     def finish(self, *, passed: bool) -> CaptureRecord | None:

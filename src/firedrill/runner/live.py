@@ -54,7 +54,7 @@ def play_live(
         site=site,
         record=episode.record_request,
         secrets=agents.secrets,
-        environments=[context.host.environment, context.dotenv],
+        environments=[context.host.environment, context.dotenv, context.build.variables(identity.drill_id, target)],
         world_port=listener.port if listener else 0,
     )
 

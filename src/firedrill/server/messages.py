@@ -71,7 +71,7 @@ class BuildView(Record):
 class NewCommand(Spec, kw_only=True):
     command_id: Name | None = None
     build_hash: Hash
-    drills: dict[Id, TrialCount]  # the trials that each is to have
+    drills: dict[DrillId, TrialCount]  # the trials that each is to have
     checkout: Checkout | None = None
     saved_build: bool = False  # the build was named by its hash, and not made from the source
     selection: Words | None = None  # commands with the same run the same drills

@@ -15,7 +15,7 @@ from firedrill.model.scenario import Start
 from firedrill.model.values import JsonObject, value_hash
 from firedrill.source.drill import Drill, Suite
 from firedrill.source.rows import Page, TableIndex, Tables
-from firedrill.source.target import ModuleTarget, Target
+from firedrill.source.target import CommandTarget, ModuleTarget, Target
 from firedrill.tools.behavior import ToolCode
 from firedrill.tools.catalog import Origin, PinnedTool
 from firedrill.tools.contract import Contract
@@ -159,17 +159,22 @@ class Build:
     def variant_of(self, drill_id: str) -> Variant | None:
         return next((variant for variant in self.content.variants if drill_id.endswith(f"@{variant.name}")), None)
 
+    def variables(self, drill_id: str, target: Target) -> dict[str, str]:
+        """Return the variables that are set for a target in a drill: its own, and over them the variant's."""
+        own = target.variables if isinstance(target, CommandTarget | ModuleTarget) else {}
+        variant = self.variant_of(drill_id)
+        if variant is None:
+            return own
+        return own | variant.variables
+
     def process_variables(self, drill_id: str) -> dict[str, str]:
         """Return the variables that a drill's Python modules need their process to have from its start."""
         drill = self.drills[drill_id]
-        variant = self.variant_of(drill_id)
         variables: dict[str, str] = {}
         for target_id in (drill.target_id, drill.user and drill.user.target_id):
             target = self.targets.get(target_id or "")
             if isinstance(target, ModuleTarget) and target.is_python:
-                variables |= target.variables
-                if variant:
-                    variables |= variant.variables
+                variables |= self.variables(drill_id, target)
         return variables
 
     @cached_property

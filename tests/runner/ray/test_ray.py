@@ -281,3 +281,10 @@ def test_a_python_check_runs_from_the_build(head, tmp_path):
     result = run_drills(root, engine="ray", ray_address=head)
     assert trials(result)[0].result.assertion_results[0].message.endswith("found 7 == 10")
     assert result.world.row("shop.orders", "o1").refunded == 7
+
+
+def test_each_variant_gets_a_worker_of_its_own_on_one_cpu(head, tmp_path):
+    root = module_project(tmp_path, "from helper import SEEN\nrun = lambda request: SEEN", cases=[{"n": 1}, {"n": 2}])
+    (root / "helper.py").write_text("import os\nSEEN = os.environ['MODEL']")
+    result = run_drills(root, vary={"MODEL": ["a", "b"]}, engine="ray", ray_address=head, concurrency=3)
+    assert [trial.result.interactions[0].target_result.output for trial in trials(result)] == list("aabb")

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import msgspec
 
-from firedrill.model.names import Id
+from firedrill.model.names import DrillId
 from firedrill.model.values import digest, encode
 from firedrill.reports.attempt.causes import summarize
 from firedrill.reports.attempt.junit import attempt_junit
@@ -67,7 +67,7 @@ def _repack(folder: Path) -> tuple[BundleManifest, bytes]:
         run = read_run(folder)
         manifest = read_manifest(folder)
         require_sound(run.files)
-        msgspec.convert(run.identity.drill_id, Id)
+        msgspec.convert(run.identity.drill_id, DrillId)
         msgspec.convert(run.started_at, _Date)
         msgspec.convert(run.duration_ms, _Duration)
         files = {artifact.path: (folder / artifact.path).read_bytes() for artifact in manifest.artifacts}

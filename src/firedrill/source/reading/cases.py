@@ -143,7 +143,8 @@ def _named(listed: Declared[Json]) -> Iterator[Case]:
     for index, fields in enumerate(listed.spec):
         at = listed.at / index
         if not isinstance(fields, dict):
-            at.error(f"a case must be a mapping, not {brief(fields, 40)}")
+            remedy = "A .jsonl file has one case to a line. A file that is one list of cases must end in .json."
+            at.error(f"a case must be a mapping, not {brief(fields, 40)}", remedy if isinstance(fields, list) else None)
             continue
         given = fields.get("id", index + 1)
         id = _case_id(given)

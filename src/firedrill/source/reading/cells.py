@@ -23,6 +23,7 @@ _STRING_TYPES = {
     **dict.fromkeys(["decimal", DECIMAL_PATTERN], "decimal"),
     "date": "date",
 }
+_FORMULA_ERRORS = frozenset({"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"})
 _NUMERIC = ("integer", "number", "decimal")
 # A number by its decimal mark. The other mark, a space or an apostrophe may group its thousands.
 _NUMBERS = {
@@ -81,7 +82,7 @@ class _Converter:
         self._fields = {name: shape.fields.get(name, others) for name in sorted(table.columns)}
         self._types = {name: _type_of(field.shape) for name, field in self._fields.items()}
         self._readers: dict[str, Callable[[str], Json]] = {
-            "text": str,
+            "text": _text,
             "boolean": _boolean,
             "integer": self._integer,
             "number": self._number,
@@ -105,7 +106,8 @@ class _Converter:
                         rows[index][name] = self._empty(name)
                 except _Unreadable as error:
                     problem, remedy = error.args
-                    (at / index / name).error(f"{name} is {quoted(cell)}, which {problem}", remedy, code="FD1203")
+                    subject = f"{name} is {quoted(cell)}, which" if cell else name
+                    (at / index / name).error(f"{subject} {problem}", remedy, code="FD1203")
         return rows
 
     def _empty(self, name: str) -> str | None:
@@ -165,7 +167,7 @@ class _Converter:
     def _day_and_time(self, cell: str) -> tuple[date, str]:
         readings = _date_readings(cell)
         if not readings:
-            raise _Unreadable("is not a date with a four-digit year", "Write it like 2026-03-31.")
+            raise _Unreadable("is not a date in digits, with four for the year", "Write it like 2026-03-31.")
         days = list(dict.fromkeys(readings.values()))
         if len(days) > 1:
             if len(self._date_orders) != 1:
@@ -221,6 +223,12 @@ def _time(cell: str) -> str:
             hours = datetime.strptime(hour + half, "%I%p").hour if half else int(hour)
             return time.fromisoformat(f"{hours:02}{rest}{zone}").isoformat().replace("+00:00", "Z")
     raise _Unreadable("has no time that can be read", "Write a time like 09:30:00, or 09:30:00+01:00 with its zone.")
+
+
+def _text(cell: str) -> str:
+    if cell in _FORMULA_ERRORS:
+        raise _Unreadable("is the error of a formula", "Mend the formula, and save the file again.")
+    return cell
 
 
 def _boolean(cell: str) -> bool:

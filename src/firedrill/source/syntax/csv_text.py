@@ -17,6 +17,8 @@ from firedrill.source.syntax.errors import MAX_MISTAKES, ParseError, SyntaxMista
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 30  # rows
 
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum):?")
+
 
 class _Row(NamedTuple):
     extent: Extent
@@ -124,6 +126,10 @@ class CsvTable:
                 message = f"column {stray[0] + 1} has values and no name"
                 yield SyntaxMistake(header.extent, message, "Name it, or remove it.")
                 return
+        for row in self._rows[-1:]:
+            label = next(filter(None, row.cells))
+            if row.filled < header.filled <= len(row.cells) and _TOTAL.fullmatch(label):
+                yield SyntaxMistake(row.extent, "this last row looks like a total", "Remove it, or fill in every cell.")
 
     def _wrong_width(self, row: _Row, named: int) -> SyntaxMistake:
         message = f"this row has {counted(len(row.cells), 'cell')}, and the header names {counted(named, 'column')}"

@@ -112,6 +112,7 @@ function filter(root) {
     const anyShown = (within) => within.querySelector("[data-item]:not([hidden])") !== null;
     for (const item of all("[data-item]", root)) item.hidden = !accepts(() => describeItem(item), item.dataset.status);
     for (const group of all("[data-group]", root)) group.hidden = !anyShown(group);
+    if (search.value.trim() || select?.value) for (const fold of all("details[data-group]", root)) fold.open = true;
     for (const note of all("[data-none]", root)) note.hidden = anyShown(root);
     showRuns?.(accepts);
   }
