@@ -130,7 +130,7 @@ class AttemptAgents:
 
             stores = build.start(drill_id=self._identity.drill_id).stores
             self._stores = AttemptStores(stores, in_process=build.targets[self._identity.target_id].is_in_process)
-            self._stores.open(templates, self.secrets, self._cancel)
+            self._stores.open(build.root, templates, self.secrets, self._cancel)
             if self._stores.workspace:
                 self.captures.roots.append(self._stores.workspace)
 

@@ -13,6 +13,7 @@ from firedrill.model.secrets import Secrets
 from firedrill.model.sensitive import secrets_in
 from firedrill.model.signal import AbortSignal
 from firedrill.stores.base import STORE_FAILED, StoreCopy, StoreTemplate, wrap_store_errors
+from firedrill.stores.early_reads import clear_imported, refuse_early_read
 from firedrill.stores.in_process import Visit, process_lock, shared_folder
 from firedrill.stores.scratch import new_folder, remove, remove_contents
 from firedrill.world.state import StoreChanges
@@ -22,7 +23,7 @@ def require_psycopg() -> None:
     try:
         import psycopg  # noqa: F401
     except ImportError:
-        message = 'A PostgreSQL database needs psycopg. Run: pip install "firedrill-py[postgres]"'
+        message = "A PostgreSQL database needs psycopg. Run: pip install 'psycopg[binary]'"
         raise FiredrillError(STORE_FAILED, message) from None
 
 
@@ -73,10 +74,13 @@ class AttemptStores:
         self._copies: dict[str, StoreCopy] = {}
         self._cleanup = ExitStack()
 
-    def open(self, templates: Templates, secrets: Secrets, cancel: AbortSignal) -> None:
+    def open(self, root: Path, templates: Templates, secrets: Secrets, cancel: AbortSignal) -> None:
         """Wait until no other attempt has this process to itself, and make the copies. Raises FiredrillError."""
         self._cleanup.enter_context(process_lock.held(cancel, alone=self._in_process))
         for store in self._stores:
+            if self._in_process and store.name == DATABASE:
+                refuse_early_read(store.variable, root)
+                self._cleanup.callback(clear_imported, store.variable)
             with wrap_store_errors(f"copy the {store.name}", OSError):
                 template = templates.of(store)
                 self._add(store, template.copy(self._own_folder()))
