@@ -67,6 +67,8 @@ class Port(Protocol):
 
 
 class LocalPort:
+    """Makes an actor's direct calls on a gateway in this process."""
+
     def __init__(self, gateway: Gateway, access: Access) -> None:
         self._gateway = gateway
         self._access = access

@@ -31,6 +31,8 @@ MAX_KEY_LENGTH = 255
 
 
 class AccessClosed(FiredrillError):
+    """The agent called the world after its interaction had ended."""
+
     def __init__(self) -> None:
         super().__init__("framework.BINDING_CLOSED", "The interaction is over, and its access to the world with it.")
 

@@ -53,6 +53,8 @@ class BindingKind:
 
 
 class DirectBinding(BindingKind):
+    """Lets an agent call the world as functions, with no listener."""
+
     name = "direct"
     usage = "request.binding"
     listens = False
@@ -64,6 +66,8 @@ class DirectBinding(BindingKind):
 
 
 class CliBinding(BindingKind):
+    """Lets an agent call the world with `firedrill world call`."""
+
     name = "cli"
     usage = "firedrill world call"
 
@@ -93,6 +97,8 @@ class HttpBinding(CliBinding):
 
 
 class McpBinding(BindingKind):
+    """Serves the world's operations as MCP tools."""
+
     name = "mcp"
     usage = "FIREDRILL_MCP_URL with FIREDRILL_MCP_TOKEN"
     path = "/mcp"

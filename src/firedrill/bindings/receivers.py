@@ -21,6 +21,8 @@ LOOPBACK_ORIGIN = r"http://(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?/?"
 
 
 class Receiver(NamedTuple):
+    """Says where a receiver's callbacks are sent, and with what secret they are signed."""
+
     base_url: str
     secret: str | None = None
     path: str | None = None  # in place of the one that the Tool declares

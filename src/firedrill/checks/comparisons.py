@@ -163,7 +163,7 @@ class Comparison(Spec):
         return self._phrase(_OPERATORS[self.operator].label, value_text(self.value))
 
     def as_amount(self, noun: str) -> str:
-        """For example, "at most 5 rows"."""
+        """Word the comparison as an amount, such as "at most 5 rows", for a message."""
         if self.tolerance is not None:
             return f"{self.as_adjective} {noun}s"
         return self._phrase(_OPERATORS[self.operator].adjective, counted(self.value, noun))

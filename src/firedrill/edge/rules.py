@@ -13,13 +13,15 @@ Decision: TypeAlias = Literal["world", "loopback", "allowed", "dropped", "model"
 
 
 class Destination(NamedTuple):
+    """Names the host and port that a connection is for."""
+
     host: str
     port: int
     is_secure: bool = False
 
     @classmethod
     def of_url(cls, url: str) -> "Destination":
-        """Raises ValueError."""
+        """Return the destination of a URL. Raises ValueError."""
         parts = urlsplit(url)
         is_secure = parts.scheme == "https"
         return cls(normal_host(parts.hostname), parts.port or (443 if is_secure else 80), is_secure)

@@ -55,11 +55,11 @@ def firedrill_options() -> dict[str, Any]:
 
 @pytest.fixture
 def firedrill_world(firedrill: FiredrillFixture) -> "World":
-    """A standalone world of this test's own."""
+    """Return a standalone world of this test's own."""
     return firedrill.world
 
 
 @pytest.fixture
 def firedrill_binding(firedrill: FiredrillFixture) -> "Binding":
-    """That world, served over HTTP, MCP and the command line."""
+    """Serve this test's world over HTTP, MCP and the command line."""
     return firedrill.listen()

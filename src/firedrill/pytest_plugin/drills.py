@@ -89,6 +89,8 @@ def _project_file(config: pytest.Config) -> Path:
 
 
 class ProjectFile(pytest.File):
+    """Collects a project's drills as pytest items."""
+
     def __init__(self, *, command: PytestCommand, **node: Any) -> None:
         super().__init__(**node)
         self._command = command
@@ -163,6 +165,8 @@ class DrillPart:
 
 
 class DrillItem(pytest.Item):
+    """Runs one drill as a pytest item."""
+
     def __init__(self, *, build: Build, workers: SharedWorkers, command: PytestCommand, **node: Any) -> None:
         super().__init__(**node)
         self.build = build

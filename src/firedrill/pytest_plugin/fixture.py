@@ -22,6 +22,8 @@ def project_root(config: pytest.Config, near: Path, named: str | Path | None = N
 
 
 class FiredrillFixture:
+    """Gives a test its project's drills and worlds, as the `firedrill` fixture."""
+
     def __init__(self, root: Path, options: Mapping[str, Any]) -> None:
         self.root = root
         self._options = {name: value for name, value in options.items() if name not in ("root", "actor_id")}

@@ -41,7 +41,7 @@ class WorkerLost(Exception):
 
     @contextmanager
     def resolving(self) -> Iterator[None]:
-        """Each suspect deals with the loss inside this block."""
+        """Mark the block in which one suspect deals with the loss."""
         try:
             yield
         finally:

@@ -229,6 +229,8 @@ class PostgresTemplate:
 
 
 class PostgresCopy:
+    """Holds one attempt's copy of a PostgreSQL database."""
+
     def __init__(self, template: PostgresTemplate, name: str) -> None:
         self._server = template.server
         self._name = name

@@ -137,6 +137,8 @@ def _as_json(value: Any) -> Json:
 
 
 class SqliteTemplate:
+    """Holds the SQLite database that each attempt gets a copy of."""
+
     secrets = ()
 
     def __init__(self, content: bytes) -> None:

@@ -147,6 +147,8 @@ def _signature(status: os.stat_result) -> Signature:
 
 
 class WorkspaceTemplate:
+    """Holds the files that each attempt gets a copy of."""
+
     def __init__(self, content: bytes) -> None:
         self.files = msgspec.msgpack.decode(content, type=list[PinnedFile])
         self.folders = {file.path for file in self.files if stat.S_ISDIR(file.mode)}

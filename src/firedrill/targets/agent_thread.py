@@ -52,7 +52,7 @@ class AgentThread:
         return outcome
 
     def close(self) -> None:
-        """The thread ends once its jobs have."""
+        """Let the thread end once its jobs have."""
         self._closed = True
         self._jobs.put(None)
 

@@ -19,6 +19,8 @@ _TCP_LISTEN = "0A"
 
 
 class RunningWork(NamedTuple):
+    """Describes work that an agent left running when it replied."""
+
     what: str  # such as "the thread Thread-1"
     holds_access: bool = False  # whether the agent's own code is known to have kept a way to the world in it
 

@@ -56,6 +56,8 @@ class Launch(NamedTuple):
 
 
 class ProcessResult(NamedTuple):
+    """Holds a command's exit status and output."""
+
     status: int
     stdout: bytes  # past the limit, only its start
     stderr: HeadAndTail

@@ -55,6 +55,8 @@ class MissingBinding(UsageError, AttributeError):
 
 
 class AgentBinding(_Binding):
+    """Gives a synchronous agent its ways to reach the world."""
+
     @property
     def world(self) -> DirectWorld:
         return self._direct
@@ -86,6 +88,8 @@ class AsyncDirectWorld:
 
 
 class AsyncAgentBinding(_Binding):
+    """Gives an async agent its ways to reach the world."""
+
     @property
     def world(self) -> AsyncDirectWorld:
         return AsyncDirectWorld(self._direct)

@@ -18,6 +18,8 @@ TOO_LARGE = "The body is over the limit of 1 MiB."
 
 
 class Request(Record):
+    """Holds one HTTP request."""
+
     method: str
     path: str  # still percent-encoded
     query: str
@@ -73,6 +75,8 @@ class Request(Record):
 
 
 class Response(Record):
+    """Holds one HTTP response."""
+
     status: int
     headers: dict[str, str]
     body: bytes

@@ -13,6 +13,8 @@ MAX_DISCARDED_BYTES = 64 * 1024 * 1024  # of a body that is too large, so that i
 
 
 class ByteStream(Protocol):
+    """Has the two methods of a socket that reading a request needs."""
+
     def recv(self, size: int, /) -> bytes: ...
 
     def sendall(self, data: bytes, /) -> None: ...

@@ -28,6 +28,8 @@ _OTHER_TOKEN = "requests without the world's token. Give the client FIREDRILL_HT
 
 
 class Match(NamedTuple):
+    """Names a declared route that fits a path, with the path's parameters."""
+
     tool: Manifest
     route: Route
     parameters: dict[str, str]

@@ -99,6 +99,8 @@ class AssertSite:
 
 
 class RewrittenFile(NamedTuple):
+    """Holds the code of a file whose asserts were rewritten, and where those asserts are."""
+
     code: dict[tuple[str, int], list[CodeType]]  # of its functions, by qualified name and first line
     sites_name: str  # the global in which the code looks for `sites`
     sites: list[AssertSite]

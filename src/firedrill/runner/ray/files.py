@@ -12,11 +12,15 @@ MAX_PROJECT_BYTES = 256 * 1024 * 1024
 
 
 class File(NamedTuple):
+    """Holds a file that is sent to a worker."""
+
     content: bytes
     mode: int
 
 
 class Link(NamedTuple):
+    """Holds a symbolic link that is sent to a worker."""
+
     target: str
 
 
@@ -52,7 +56,7 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def project_files(root: Path, outputs: Collection[Path]) -> list[Path]:
-    """All that an agent might read, but for hidden files such as `.env`, virtual environments and `outputs`."""
+    """List what an agent might read: all but hidden files such as `.env`, virtual environments and `outputs`."""
     paths = list(_walk(root, outputs, hidden=False))
     sizes: Counter[str] = Counter()
     for path in paths:

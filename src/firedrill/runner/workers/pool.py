@@ -177,5 +177,8 @@ def _result_of(worker: Worker, job: Job, cancel: AbortSignal) -> AttemptResult:
 
 
 def _may_have_left_stuck_code(run: Run) -> bool:
-    """A thread that was given up on may hold a lock or fill a thread pool, and so fail the attempts after it."""
+    """Return whether a thread may have been given up on.
+
+    It may hold a lock or fill a thread pool, and so fail the attempts after it.
+    """
     return run.status == "runner_failed" or any(step.target_result.status == "timed_out" for step in run.interactions)

@@ -24,6 +24,8 @@ class Starter(Record):
 
 @dataclass
 class ToolPackage:
+    """Describes an installed Tool package, with the files that it offers to a project."""
+
     name: str
     manifest: Manifest
     code: ToolCode

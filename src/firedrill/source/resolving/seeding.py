@@ -16,6 +16,8 @@ MAX_ROW_ID = 512
 
 
 class RowLoader:
+    """Loads the rows that a world or a scenario declares, and validates them against their Tools."""
+
     def __init__(self, reader: Reader, catalog: Catalog) -> None:
         self._reader = reader
         self._catalog = catalog

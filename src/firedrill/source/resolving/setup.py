@@ -13,6 +13,8 @@ from firedrill.source.rules.targets import check_aliases
 
 
 class RunSetup:
+    """Reads the `setup` that one run adds to a drill."""
+
     def __init__(self, drill_id: str, value: JsonObject, log: DiagnosticLog) -> None:
         self.drill_id = drill_id
         self._at = Place(Document(log, "setup"))

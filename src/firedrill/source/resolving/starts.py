@@ -58,6 +58,8 @@ class ResolvedStart(Struct, eq=False):
 
 
 class StartResolver:
+    """Works out where an attempt starts, by laying each scenario over the one below it."""
+
     def __init__(self, reader: Reader, catalog: Catalog) -> None:
         self.store_contents: dict[str, Page] = {}  # by hash
         self._reader = reader

@@ -26,6 +26,8 @@ _NO_CODE = ToolCode("python", "", None, {})  # for a Tool whose code is broken, 
 
 
 class ToolLoader:
+    """Loads a project's Tools into a catalog, from its own files and from packages."""
+
     def __init__(self, reader: Reader, source_root: str) -> None:
         self._reader = reader
         self._root = reader.root

@@ -121,7 +121,10 @@ class Capture:
         stop_video: Step = None,
         dispose: Step = None,
     ) -> None:
-        """`start_video` runs now, if video is on; `screenshot`, `stop_video` and `dispose` after the final checks."""
+        """Register the steps that capture a browser or another driver.
+
+        `start_video` runs now, if video is on; `screenshot`, `stop_video` and `dispose` after the final checks.
+        """
         if any(self.policies[option] != "off" for option in OPTION_OF_KIND.values()):
             steps = {"screenshot": screenshot, "start_video": start_video, "stop_video": stop_video, "dispose": dispose}
             self._captures.store.register(self._interaction_id, driver, steps, self._signal)

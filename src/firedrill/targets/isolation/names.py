@@ -14,6 +14,8 @@ _TIME_TO_LIVE_S = 3600
 
 
 class NameServer:
+    """Answers a sandbox's DNS queries, and remembers which name each address stands for."""
+
     def __init__(self) -> None:
         self._addresses: dict[str, IPv4Address] = {}
         self._names: dict[str, str] = {}
