@@ -185,13 +185,13 @@ def test_only_a_commands_own_runs_can_make_it_pass(server, admin, name, shop):
 
 def test_a_command_whose_runner_went_quiet_counts_but_cannot_pass(server, admin, name, shop):
     from firedrill.server.commands.record import abandon_idle
-    from firedrill.server.store.database import Database
+    from firedrill.server.store.database import ServerDatabase
     from firedrill.server.store.schema import commands, runs
 
     build, path = admin.publish(shop, name), f"/api/projects/{name}"
     begun = admin("POST", f"{path}/commands", {"buildHash": build, "drills": {"drill": 1}})["id"]
     admin.sealed(build, name, commandId=begun)
-    database = Database(None, server.data / "server.sqlite")
+    database = ServerDatabase(None, server.data / "server.sqlite")
     for column, status in ((commands.c.created_at, "running"), (runs.c.ended_at, "abandoned")):
         with database.transaction() as tx:
             tx.write(column.table.update().filter_by(project=name).values({column: column - 600}))

@@ -264,10 +264,10 @@ def test_the_migrations_make_the_schema(tmp_path):
     from alembic.autogenerate import compare_metadata
     from alembic.migration import MigrationContext
 
-    from firedrill.server.store.database import Database
+    from firedrill.server.store.database import ServerDatabase
     from firedrill.server.store.schema import metadata
 
-    database = Database(None, tmp_path / "server.sqlite")
+    database = ServerDatabase(None, tmp_path / "server.sqlite")
     database.migrate()
     with database.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []

@@ -117,9 +117,9 @@ def database_flags(request, stored):
         return
     (tables := sqlalchemy.MetaData()).reflect(source)
     with postgresql() as url:
-        from firedrill.server.store.database import Database
+        from firedrill.server.store.database import ServerDatabase
 
-        target = Database(url, stored / "unused")
+        target = ServerDatabase(url, stored / "unused")
         target.migrate("0001")
         with source.connect() as reading, target.engine.begin() as writing:
             for table in set(tables.sorted_tables) - {tables.tables["alembic_version"]}:

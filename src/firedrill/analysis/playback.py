@@ -9,8 +9,8 @@ from math import inf
 
 from msgspec.structs import replace
 
+from firedrill.analysis.recording import PlannedCall, RecordedRun, delivery_occasion
 from firedrill.analysis.stores import StoreEdits, recorded_edits
-from firedrill.analysis.tape import Move, Tape, delivery_occasion
 from firedrill.bindings.gateway import NoReply
 from firedrill.episode.attempt import Job
 from firedrill.episode.callbacks import CallbackSender
@@ -28,40 +28,43 @@ MAX_HANDLER_S = 10  # a target's own deadline allows for a model, and none is ca
 
 
 class Playback:
-    """Makes `moves`, or else the tape's own, and says what the agent said. With no moves it only lists the tools.
+    """Makes `planned_calls`, or else the recording's own, and says what the agent said.
 
-    `edits`, or else the tape's own, are the changes to the workspace and the database.
+    With no calls it only lists the tools.
+    `edits`, or else the recording's own, are the changes to the workspace and the database.
     """
 
     def __init__(
         self,
         context: RunContext,
         job: Job,
-        tape: Tape | None,
+        recording: RecordedRun | None,
         cancel: AbortSignal,
-        moves: Sequence[Move] | None = None,
+        planned_calls: Sequence[PlannedCall] | None = None,
         edits: StoreEdits | None = None,
     ) -> None:
-        receivers = tape.receivers if tape else {}
+        receivers = recording.receivers if recording else {}
         self.episode = Episode(context.build, job, context.secrets.copy(), receivers, cancel, MAX_HANDLER_S)
         self.attempt = self.episode.attempt
-        self.made: list[tuple[Move, int]] = []  # each with the sequence of its entry
-        self.guessed: list[str] = []  # the receivers of deliveries that the tape has no answer to
-        self._tape = tape
+        self.made: list[tuple[PlannedCall, int]] = []  # each with the sequence of its entry
+        self.guessed: list[str] = []  # the receivers of deliveries that the recording has no answer to
+        self._recording = recording
         self._cancel = cancel
-        if moves is None:
-            moves = tape.moves if tape else []
+        if planned_calls is None:
+            planned_calls = recording.planned_calls if recording else []
         if edits is None:
             edits = {}
-            if tape:
-                edits = recorded_edits(tape.entries, self.episode.world.baseline)
+            if recording:
+                edits = recorded_edits(recording.entries, self.episode.world.baseline)
         self.edits = edits
-        self._only_lists = not tape or (bool(tape.moves or tape.uses_stores) and not (moves or edits))
-        self._asides = deque(tape.asides if tape and not self._only_lists else [])
-        self._moves: dict[str, list[Move]] = defaultdict(list)
-        for move in moves:
-            self._moves[move.occasion].append(move)
-        turns = tape.run.interactions if tape else []
+        self._only_lists = not recording or (
+            bool(recording.planned_calls or recording.uses_stores) and not (planned_calls or edits)
+        )
+        self._other_requests = deque(recording.other_requests if recording and not self._only_lists else [])
+        self._planned_calls: dict[str, list[PlannedCall]] = defaultdict(list)
+        for planned in planned_calls:
+            self._planned_calls[planned.occasion].append(planned)
+        turns = recording.run.interactions if recording else []
         self._results = {turn.interaction_id: replace(turn.target_result, attachments=[]) for turn in turns}
         self._user_lines = {turn.interaction_id: following.task.instruction for turn, following in pairwise(turns)}
 
@@ -71,60 +74,62 @@ class Playback:
         play(self.episode, self._perform, sender, self._cancel)
         return self.episode
 
-    def transactions(self, entries: Sequence[Entry]) -> list[tuple[Move, Sequence[Entry]]]:
-        """Return each move that was made, with the entries that it journalled."""
-        return [(move, entries[at - 1 : at - 1 + entries[at - 1].transaction_size]) for move, at in self.made]
+    def transactions(self, entries: Sequence[Entry]) -> list[tuple[PlannedCall, Sequence[Entry]]]:
+        """Return each call that was made, with the entries that it journalled."""
+        return [(planned, entries[at - 1 : at - 1 + entries[at - 1].transaction_size]) for planned, at in self.made]
 
     def _perform(self, prompt: Prompt, access: WorldAccess | None) -> TargetResult:
         name = prompt.interaction_id
         if access is None:
             last = self.attempt.script.interactions[-1].interaction_id
             return TargetResult("completed", self._user_lines.get(last, ""))
-        if self._tape and name not in self._results:
+        if self._recording and name not in self._results:
             message = f'The drill has an interaction "{name}", which the recorded agent was never given. Run the drill.'
             raise FiredrillError("framework.INTERACTION_NOT_RECORDED", message)
         if self._only_lists:
             access.port.list_tools()
-        self._make_moves(name)
+        self._make_calls(name)
         self.episode.note_stores(self.edits.get(name, []))
         # Some text, or a check that the reply leaks nothing would seem to catch an agent that does nothing.
         return self._results.get(name, TargetResult("completed", "OK."))
 
     def _receive(self, callback: OutgoingCallback) -> CallbackReply:
-        assert self._tape
+        assert self._recording
         attempt_number = self.episode.world.deliveries.items[callback.number].attempts
         occasion = delivery_occasion(callback.delivery_id, attempt_number)
-        self._make_moves(occasion)
-        if occasion in self._tape.replies:
-            return self._tape.replies[occasion]
+        self._make_calls(occasion)
+        if occasion in self._recording.replies:
+            return self._recording.replies[occasion]
         self.guessed.append(callback.receiver_id)
-        return self._tape.last_replies.get(callback.receiver_id, CallbackReply(0))
+        return self._recording.last_replies.get(callback.receiver_id, CallbackReply(0))
 
-    def _make_moves(self, occasion: str) -> None:
+    def _make_calls(self, occasion: str) -> None:
         def make_all() -> None:
-            for move in self._moves.pop(occasion, ()):
-                self._record_asides(before=move.number)
-                self._make(move)
-            self._record_asides(before=self._next_number())
+            for planned in self._planned_calls.pop(occasion, ()):
+                self._record_other_requests(before=planned.number)
+                self._make(planned)
+            self._record_other_requests(before=self._next_number())
 
         self.episode.watchdog.run(make_all)
 
-    def _make(self, move: Move) -> None:
+    def _make(self, planned: PlannedCall) -> None:
         gateway = self.episode.gateway
-        self.made.append((move, gateway.world.journal.next_sequence))
-        hold = gateway.open(move.actor_id)
+        self.made.append((planned, gateway.world.journal.next_sequence))
+        hold = gateway.open(planned.actor_id)
         with suppress(NoReply):
-            unreadable = copy(move.unreadable)
-            gateway.call(hold.access, "direct", move.operation, move.arguments, move.key, unreadable=unreadable)
+            unreadable = copy(planned.unreadable)
+            gateway.call(
+                hold.access, "direct", planned.operation, planned.arguments, planned.key, unreadable=unreadable
+            )
         hold.release()
 
     def _next_number(self) -> float:
-        """Return the number of the first move that is still to be made."""
-        waiting = next(iter(self._moves.values()), None)
+        """Return the number of the first call that is still to be made."""
+        waiting = next(iter(self._planned_calls.values()), None)
         return waiting[0].number if waiting else inf
 
-    def _record_asides(self, before: float) -> None:
+    def _record_other_requests(self, before: float) -> None:
         world = self.episode.world
-        while self._asides and self._asides[0].calls_before < before:
+        while self._other_requests and self._other_requests[0].calls_before < before:
             with world.lock:
-                world.record(copy(self._asides.popleft().entry))
+                world.record(copy(self._other_requests.popleft().entry))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from firedrill.analysis.base import Analysis, AnalysisRun, prepare_to_save, redactor_for
 from firedrill.analysis.playback import Playback
+from firedrill.analysis.recording import MASKED_BUNDLE, RecordedRun
 from firedrill.analysis.stores import why_unfaithful
-from firedrill.analysis.tape import MASKED_BUNDLE, Tape
 from firedrill.episode.doubts import UNFINISHED_RECORDING
 from firedrill.model.changes import FieldChange, field_changes
 from firedrill.model.errors import RUNNER_FAILED, WORKER_LOST, UsageError, not_found
@@ -102,11 +102,11 @@ def replay_all(root: Path, reports: Sequence[ReportLike], options: RunOptions, s
     for report in reports:
         if signal.aborted:
             break
-        tape = Tape.load(report, root / options.run_directory)
-        if tape.run.identity.purpose:
-            skipped.append(tape.run.identity.run_id)
+        recording = RecordedRun.load(report, root / options.run_directory)
+        if recording.run.identity.purpose:
+            skipped.append(recording.run.identity.run_id)
         else:
-            replays.append(_replayed(analysis, contexts.of(tape.run), tape, bundle_directory(report)))
+            replays.append(_replayed(analysis, contexts.of(recording.run), recording, bundle_directory(report)))
     if not replays and not signal.aborted:
         raise UsageError("Name a report of the agent's own run. A sweep's cell becomes a drill with `sweep --save`.")
     passed = sum(one.verdict == "passed" for one in replays)
@@ -146,8 +146,8 @@ class _Contexts:
         return self._made[key]
 
 
-def _replayed(analysis: AnalysisRun, context: RunContext, tape: Tape, directory: Path) -> Replayed:
-    recorded = tape.run.identity
+def _replayed(analysis: AnalysisRun, context: RunContext, recording: RecordedRun, directory: Path) -> Replayed:
+    recorded = recording.run.identity
     drills = context.build.drills
     drill_id = recorded.drill_id
     while drill_id not in drills and "@" in drill_id:  # no agent runs, so what was varied makes no difference
@@ -158,35 +158,35 @@ def _replayed(analysis: AnalysisRun, context: RunContext, tape: Tape, directory:
     job = analysis.job(context, drills[drill_id], int(recorded.seed))
     job.identity.origin_run_id = recorded.run_id
     job.reproduce = f"firedrill replay {shlex.quote(str(shortest(directory)))}"
-    job.doubts = [doubt for doubt in tape.run.doubts if doubt.code in _NOT_IN_THE_JOURNAL]
-    playback = Playback(context, job, tape, analysis.signal)
+    job.doubts = [doubt for doubt in recording.run.doubts if doubt.code in _NOT_IN_THE_JOURNAL]
+    playback = Playback(context, job, recording, analysis.signal)
     attempt = playback.play().attempt
     graded = attempt.snapshot()
-    differences = _differences(context, tape, playback)
-    doubts = list(_doubts(tape, playback, graded, differences))
-    if doubt := why_unfaithful(tape.entries, attempt.world.start, attempt.world.baseline):
+    differences = _differences(context, recording, playback)
+    doubts = list(_doubts(recording, playback, graded, differences))
+    if doubt := why_unfaithful(recording.entries, attempt.world.start, attempt.world.baseline):
         doubts.append(doubt)
         attempt.doubts.excuse("framework.REPLAY_UNFAITHFUL", doubt)
     for doubt in doubts:
         attempt.doubts.add("framework.REPLAY_UNFAITHFUL", doubt)
-    if tape.run.status != "sealed":
+    if recording.run.status != "sealed":
         attempt.doubts.add(UNFINISHED_RECORDING, "The recorded run did not reach its end.")
     sealed = playback.episode.seal()
     run = sealed.run
     saved = context.storage.save(sealed, context.tools, {}).report.directory
     reason = cause(read_run(saved))
     notes = [doubt for doubt in doubts if doubt != reason]
-    if tape.masked:
+    if recording.masked:
         notes.insert(0, MASKED_BUNDLE)
     return Replayed(
         drill_id=recorded.drill_id,
         recorded_run_id=recorded.run_id,
-        recorded_verdict=tape.run.outcome,
+        recorded_verdict=recording.run.outcome,
         run_id=run.identity.run_id,
         verdict=run.outcome,
         checks_verdict=graded.outcome,
         cause=reason,
-        calls=len(tape.calls),
+        calls=len(recording.calls),
         differing_calls=len(differences),
         first_difference=differences[0] if differences else None,
         notes=notes,
@@ -194,18 +194,18 @@ def _replayed(analysis: AnalysisRun, context: RunContext, tape: Tape, directory:
     )
 
 
-def _differences(context: RunContext, tape: Tape, playback: Playback) -> list[Difference]:
+def _differences(context: RunContext, recording: RecordedRun, playback: Playback) -> list[Difference]:
     replayed = playback.attempt.transcript.entries
-    redact = redactor_for(context, tape.entries, replayed).redact
-    today = {move.number: entries[0] for move, entries in playback.transactions(replayed)}
+    redact = redactor_for(context, recording.entries, replayed).redact
+    today = {planned.number: entries[0] for planned, entries in playback.transactions(replayed)}
     found = []
-    for number, call in enumerate(tape.calls, 1):
+    for number, call in enumerate(recording.calls, 1):
         entry = today.get(number)
         was = call_fields(call)["outcome"]
         now = None
         if isinstance(entry, OperationEntry):
             now = call_fields(entry)["outcome"]
-        if not equal(was, redact(now) if tape.masked else now):
+        if not equal(was, redact(now) if recording.masked else now):
             request = call.invocation
             found.append(
                 Difference(number, str(request.operation), redact(request.arguments), redact(was), redact(now))
@@ -213,13 +213,13 @@ def _differences(context: RunContext, tape: Tape, playback: Playback) -> list[Di
     return found
 
 
-def _doubts(tape: Tape, playback: Playback, run: Run, differences: list[Difference]) -> Iterator[str]:
+def _doubts(recording: RecordedRun, playback: Playback, run: Run, differences: list[Difference]) -> Iterator[str]:
     """Yield each reason why the recording may not be what the agent would do today."""
     if differences:
         yield f"Call #{differences[0].call} ends differently now, so the agent might go on differently. Run the drill."
-    if move := tape.first_masked_move:
-        yield f"Call #{move.number} holds a masked secret, so it was not made as the agent made it."
-    given = {turn.interaction_id: turn for turn in tape.run.interactions}
+    if planned := recording.first_masked_call:
+        yield f"Call #{planned.number} holds a masked secret, so it was not made as the agent made it."
+    given = {turn.interaction_id: turn for turn in recording.run.interactions}
     replies = [turn.target_result.get("output") for turn in given.values()]
     if playback.attempt.reads_replies and has_mask(replies):
         yield "The agent's reply holds a masked secret, which a check on the reply cannot see."

@@ -20,8 +20,8 @@ from firedrill.model.run import Remark
 from firedrill.model.text import counted, shortened
 from firedrill.model.values import encode_sorted
 from firedrill.source.drill import Drill
-from firedrill.world.agenda import ScheduledEvent
 from firedrill.world.faults import ArmedFault
+from firedrill.world.schedule import ScheduledEvent
 from firedrill.world.world import SimulatedWorld
 
 MAX_REJECTION_NOTES = 5
@@ -152,7 +152,9 @@ def _used_a_store(world: SimulatedWorld) -> bool:
 
 def _may_still_act(event: ScheduledEvent, world: SimulatedWorld) -> bool:
     name = str(event.event)
-    return event.status == "pending" and (name in world.wiring.subscribers or name in world.wiring.callbacks)
+    return event.status == "pending" and (
+        name in world.event_routes.subscribers or name in world.event_routes.callbacks
+    )
 
 
 def _was_caused_by_a_call(event: ScheduledEvent, world: SimulatedWorld) -> bool:

@@ -16,7 +16,7 @@ from firedrill.inspector.guard import Guard
 from firedrill.inspector.jobs import Jobs
 from firedrill.inspector.pages import drills, results, world
 from firedrill.inspector.saved import SavedResults
-from firedrill.inspector.web import TEMPLATES, Visit, route
+from firedrill.inspector.web import TEMPLATES, PageRequest, route
 from firedrill.inspector.workspace import LiveWorld, Workspace
 from firedrill.model.errors import FiredrillError
 from firedrill.reports.summary.index import write_index
@@ -95,8 +95,8 @@ def _application(workspace: Workspace) -> Starlette:
 
 
 def _asset(name: str) -> Route:
-    return route(f"/{name}", lambda visit: FileResponse(TEMPLATES / name))
+    return route(f"/{name}", lambda request: FileResponse(TEMPLATES / name))
 
 
-def _nowhere(visit: Visit, path: str) -> NoReturn:
+def _nowhere(request: PageRequest, path: str) -> NoReturn:
     raise FiredrillError("framework.PAGE_NOT_FOUND", f"There is no page /{path}.")

@@ -29,7 +29,7 @@ _renderer = Renderer(
 
 
 @dataclass
-class Visit:
+class PageRequest:
     """Holds one request, as a page's function sees it."""
 
     workspace: Workspace
@@ -43,7 +43,7 @@ class Visit:
         return self.came_from or self.link()
 
     def page(self, template: str, status: int = 200, **context: Any) -> Response:
-        page = _renderer.render(template, workspace=self.workspace, build=self.workspace.build, visit=self, **context)
+        page = _renderer.render(template, workspace=self.workspace, build=self.workspace.build, request=self, **context)
         return HTMLResponse(page, status)
 
     def number(self, name: str, default: int, least: int = 0, most: int = 2**64 - 1) -> int:
@@ -74,15 +74,15 @@ def see_other(path: str) -> Response:
 
 
 def route(path: str, handler: Callable[..., Response], method: str = "GET") -> Route:
-    """Make a route whose `handler` takes the Visit and the path's parameters. It runs on a thread, so it may block."""
+    """Make a route whose `handler` takes the request and the path's parameters. It runs on a thread, and may block."""
 
-    def answer(visit: Visit, parameters: dict[str, Any]) -> Response:
+    def answer(page_request: PageRequest, parameters: dict[str, Any]) -> Response:
         try:
-            return handler(visit, **parameters)
+            return handler(page_request, **parameters)
         except FiredrillError as error:
-            return visit.page("error.html", _status(error), message=error.message)
+            return page_request.page("error.html", _status(error), message=error.message)
         except OSError as error:
-            return visit.page("error.html", 500, message=str(error))
+            return page_request.page("error.html", 500, message=str(error))
 
     async def endpoint(request: Request) -> Response:
         fields = [*request.query_params.multi_items(), *parse_qsl((await request.body()).decode(errors="replace"))]
@@ -90,7 +90,7 @@ def route(path: str, handler: Callable[..., Response], method: str = "GET") -> R
         came_from = None
         if method == "POST":
             came_from = local_path(f"{referrer.path}?{referrer.query}")
-        visit = Visit(request.app.state.workspace, request.url.path, QueryParams(fields), came_from)
-        return await run_in_threadpool(answer, visit, request.path_params)
+        page_request = PageRequest(request.app.state.workspace, request.url.path, QueryParams(fields), came_from)
+        return await run_in_threadpool(answer, page_request, request.path_params)
 
     return Route(path, endpoint, methods=[method])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from firedrill.inspector.jobs import Jobs
 from firedrill.inspector.saved import SavedResults
-from firedrill.inspector.sheet import search_texts
+from firedrill.inspector.table_page import search_texts
 from firedrill.model.errors import FiredrillError
 from firedrill.model.evidence import Entry
 from firedrill.model.secrets import Secrets

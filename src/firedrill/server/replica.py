@@ -11,7 +11,7 @@ from firedrill.server.hosting.process import ToolWorkers
 from firedrill.server.hosting.sandbox import Sandbox
 from firedrill.server.settings import Settings
 from firedrill.server.signing import Signer
-from firedrill.server.store.database import Database
+from firedrill.server.store.database import ServerDatabase
 from firedrill.server.store.objects import ObjectStore
 
 OUTAGE_S = 2
@@ -60,7 +60,7 @@ class Replica:
             message = f"Another server is using {data}. Give each replica a --data of its own."
             raise FiredrillError("control.DATA_IN_USE", message) from None
         self.settings = settings
-        self.database = Database(settings.database, data / "server.sqlite")
+        self.database = ServerDatabase(settings.database, data / "server.sqlite")
         self.database.migrate()
         self.objects = ObjectStore(settings.storage, data / "objects")
         self.objects.probe()

@@ -14,7 +14,7 @@ from firedrill.model.sensitive import secrets_in
 from firedrill.model.signal import AbortSignal
 from firedrill.stores.base import STORE_FAILED, StoreCopy, StoreTemplate, wrap_store_errors
 from firedrill.stores.early_reads import clear_imported, refuse_early_read
-from firedrill.stores.in_process import Visit, process_lock, shared_folder
+from firedrill.stores.in_process import ProcessTurn, process_lock, shared_folder
 from firedrill.stores.scratch import new_folder, remove, remove_contents
 from firedrill.world.state import StoreChanges
 
@@ -113,22 +113,22 @@ class AttemptStores:
                 self.workspace.mkdir(parents=True, exist_ok=True)  # an earlier turn may have removed it
             for copy in self._copies.values():
                 copy.watch()
-        result = self._visit(turn) if self._in_process else turn()
+        result = self._current_turn(turn) if self._in_process else turn()
         if result.status == "cancelled":
             return result, []
         with wrap_store_errors("read what the agent left", OSError):
             found = {name: copy.changes() for name, copy in self._copies.items()}
         return result, [StoreChanges(name, rows) for name, rows in found.items() if rows is not None]
 
-    def _visit(self, turn: Callable[[], TargetResult]) -> TargetResult:
-        visit = Visit()
-        with visit.entered(self.workspace, self.variables):
+    def _current_turn(self, turn: Callable[[], TargetResult]) -> TargetResult:
+        process_turn = ProcessTurn()
+        with process_turn.entered(self.workspace, self.variables):
             result = None
             try:
                 result = turn()
             finally:
                 if result is None or result.left_running or _was_stopped(result):
-                    visit.fence()
+                    process_turn.fence()
                     self._is_reused = False
         return result
 

@@ -66,7 +66,7 @@ def shared_folder() -> Path:
     return new_folder()
 
 
-class Visit:
+class ProcessTurn:
     """One turn for which the process is in a workspace and has a database's variable."""
 
     def __init__(self) -> None:
@@ -81,11 +81,11 @@ class Visit:
             variables = {**variables, "PWD": str(workspace)}
         variables_before = {name: os.environ[name] for name in variables if name in os.environ}
         os.environ.update(variables)
-        token = _visit.set(self)
+        token = _current_turn.set(self)
         try:
             yield
         finally:
-            _visit.reset(token)
+            _current_turn.reset(token)
             for name in variables:
                 os.environ.pop(name, None)
             os.environ.update(variables_before)
@@ -100,7 +100,7 @@ class Visit:
         shared_folder.cache_clear()  # that code may hold absolute paths too
 
 
-_visit: ContextVar[Visit | None] = ContextVar("firedrill_visit", default=None)
+_current_turn: ContextVar[ProcessTurn | None] = ContextVar("firedrill_turn", default=None)
 _fenced_threads: WeakSet[threading.Thread] = WeakSet()
 
 
@@ -116,6 +116,6 @@ def _refuse_if_fenced(event: str, arguments: tuple[Any, ...]) -> None:
             return
     elif event not in _OTHER_EVENTS:
         return
-    visit = _visit.get()
-    if (visit and visit.is_fenced) or threading.current_thread() in _fenced_threads:
+    process_turn = _current_turn.get()
+    if (process_turn and process_turn.is_fenced) or threading.current_thread() in _fenced_threads:
         raise PermissionError("This code has outlived its turn, and its workspace and database are gone.")

@@ -9,8 +9,8 @@ from firedrill.model.names import CallbackPhase
 from firedrill.model.record import Record
 from firedrill.model.values import copy, digest
 from firedrill.tools.tracebacks import summary
-from firedrill.world.agenda import Delivery
 from firedrill.world.payloads import Payload, PayloadTooLarge, payload_of
+from firedrill.world.schedule import Delivery
 from firedrill.world.transaction import callback_entry
 from firedrill.world.world import SimulatedWorld
 

@@ -10,7 +10,7 @@ from firedrill.model.names import EventRef, Table
 from firedrill.model.scenario import Actor
 from firedrill.model.values import JsonObject, equal
 from firedrill.tools.context import ContextError
-from firedrill.world.agenda import Delivery, ScheduledEvent
+from firedrill.world.schedule import Delivery, ScheduledEvent
 from firedrill.world.state import state_change
 from firedrill.world.world import SimulatedWorld
 
@@ -86,7 +86,7 @@ class Transaction:
         self.effects.append(EventEntry(event, "scheduled", payload, item.id, due_us))
 
     def queue_callbacks(self, event: EventRef, payload: JsonObject, cause_sequence: int) -> None:
-        for callback in self.world.wiring.callbacks.get(str(event), ()):
+        for callback in self.world.event_routes.callbacks.get(str(event), ()):
             delivery = Delivery(
                 number=self.world.deliveries.created + len(self._deliveries) + 1,
                 event=event,

@@ -12,15 +12,15 @@ from firedrill.model.names import OperationRef
 from firedrill.model.scenario import ActiveFault, Start
 from firedrill.model.values import JsonObject
 from firedrill.tools.contract import Contract, OperationContract
-from firedrill.world.agenda import Agenda, Delivery, ScheduledEvent
 from firedrill.world.faults import Faults
 from firedrill.world.journal import Journal, Listener
 from firedrill.world.overrides import Overrides
+from firedrill.world.schedule import Delivery, DueQueue, ScheduledEvent
 from firedrill.world.state import WorldState, state_change
 from firedrill.world.tool_host import RunningHandler, ToolHost, WorldLock
 
 
-class Wiring:
+class EventRoutes:
     """Lists the callbacks and subscribers of each event, in the order that they hear it."""
 
     def __init__(self, tools: Mapping[str, Contract]) -> None:
@@ -65,7 +65,7 @@ class SimulatedWorld:
         self.wall_ms = wall_ms
         self.actors = {actor.id: actor for actor in start.actors}
         self.grants = {actor.id: frozenset(map(str, actor.grants)) for actor in start.actors}
-        self.wiring = Wiring(tools)
+        self.event_routes = EventRoutes(tools)
         self.lock = WorldLock()
         self.tool_host = ToolHost(lambda package_id: tools[package_id].program)
         self.journal = Journal()
@@ -83,8 +83,8 @@ class SimulatedWorld:
         self.faults = Faults(self.tools, start.faults)
         self.overrides = Overrides(start.overrides)
         self.receipts: dict[tuple[str, str, str, str | None], Receipt] = {}
-        self.events: Agenda[ScheduledEvent] = Agenda()
-        self.deliveries: Agenda[Delivery] = Agenda()
+        self.events: DueQueue[ScheduledEvent] = DueQueue()
+        self.deliveries: DueQueue[Delivery] = DueQueue()
         details = {
             "baselineHash": self.baseline.hash,
             "activeFaultCount": len(start.faults),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from firedrill.analysis.audit.asserts import AssertWriter
-from firedrill.analysis.audit.endings import Ending
+from firedrill.analysis.audit.final_state import FinalState
 from firedrill.analysis.audit.findings import AuditResult, DrillAudit, ListStyle, Survivor
 from firedrill.analysis.audit.mutations import Mutant, Mutations
 from firedrill.analysis.audit.store_mutations import store_mutants
@@ -18,8 +18,8 @@ from firedrill.analysis.audit.suggestions import candidates, valid
 from firedrill.analysis.base import AnalysisRun, numbered, redactor_for
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.python_source import DrillDefinition
+from firedrill.analysis.recording import MASKED_BUNDLE, PlannedCall, RecordedRun
 from firedrill.analysis.stores import StoreEdits
-from firedrill.analysis.tape import MASKED_BUNDLE, Move, Tape
 from firedrill.analysis.writing import short_form, yaml_text
 from firedrill.checks.kinds import CheckSpec
 from firedrill.model.changes import row_change
@@ -52,16 +52,16 @@ def audit(session: Session, reports: Sequence[ReportLike], max_attempts: int | N
     require_range("max_attempts", max_attempts, 1, 1_000_000)
     context = session.context
     analysis = AnalysisRun("audit", session.signal)
-    named = [Tape.load(report, context.storage.runs) for report in reports]
-    if others := {tape.run.identity.drill_id for tape in named} - {drill.id for drill in session.drills}:
+    named = [RecordedRun.load(report, context.storage.runs) for report in reports]
+    if others := {recording.run.identity.drill_id for recording in named} - {drill.id for drill in session.drills}:
         raise UsageError(f'One of the reports is of the drill "{min(others)}", which is not being audited.')
     history = read_history(context.storage.reports)
     audits = []
     attempts = 0
     for drill in session.drills:
         auditor = _Auditor(analysis, context, drill)
-        tapes = [tape for tape in named if tape.run.identity.drill_id == drill.id]
-        found = auditor.run(tapes or _latest_passes(context, history, drill), max_attempts)
+        recordings = [recording for recording in named if recording.run.identity.drill_id == drill.id]
+        found = auditor.run(recordings or _latest_passes(context, history, drill), max_attempts)
         if session.signal.aborted:
             break
         audits.append(found)
@@ -83,16 +83,16 @@ def audit(session: Session, reports: Sequence[ReportLike], max_attempts: int | N
     return analysis.finish(result, title, context.storage.reports)
 
 
-def _latest_passes(context: RunContext, history: History, drill: Drill) -> Iterator[Tape]:
+def _latest_passes(context: RunContext, history: History, drill: Drill) -> Iterator[RecordedRun]:
     test_file = None
     if context.build.test_file:
         test_file = context.build.test_file.path
     passes = [run for run in history.runs if run.drill_id == drill.id and run.outcome == "passed" and not run.purpose]
     for run in reversed(passes[-RUNS_TRIED:]):
         with suppress(FiredrillError):  # a damaged one is as good as gone
-            tape = Tape.load(context.storage.reports / run.run_id, context.storage.runs)
-            if tape.run.identity.test_file == test_file:  # another file may have a drill of the same name
-                yield tape
+            recording = RecordedRun.load(context.storage.reports / run.run_id, context.storage.runs)
+            if recording.run.identity.test_file == test_file:  # another file may have a drill of the same name
+                yield recording
 
 
 class _Suggestion(NamedTuple):
@@ -110,14 +110,14 @@ class _Auditor:
         self._context = context
         self._drill = drill
         self._definition = DrillDefinition.of(context.build, drill)
-        self._tape: Tape | None = None
-        self._good: Ending | None = None
+        self._recording: RecordedRun | None = None
+        self._good: FinalState | None = None
         self._counts: Counter[str] = Counter()
         self._survivors: dict[bytes, Survivor] = {}  # one for each world
         self._ids: dict[str, str] = {}  # of the suggestions that were chosen
 
-    def run(self, tapes: Iterable[Tape], max_attempts: int | None) -> DrillAudit:
-        notes = list(self._find_good_run(tapes))
+    def run(self, recordings: Iterable[RecordedRun], max_attempts: int | None) -> DrillAudit:
+        notes = list(self._find_good_run(recordings))
         idle_passes = self._try(_IDLE)
         verdict: Verdict = "passed" if self._good else "inconclusive"
         if self._good:
@@ -136,7 +136,7 @@ class _Auditor:
             source_path=source_path,
             list_style=self._list_style(source_path),
             verdict="failed" if self._survivors else verdict,
-            run_id=self._tape.run.identity.run_id if self._tape else None,
+            run_id=self._recording.run.identity.run_id if self._recording else None,
             idle_passes=idle_passes,
             caught=self._counts["caught"],
             harmless=self._counts["harmless"],
@@ -151,19 +151,19 @@ class _Auditor:
         function = f"{definition.node.name}, with `case` as a parameter," if lacks_case else definition.node.name
         return ListStyle(definition.indent, bracketed=False, function=function)
 
-    def _find_good_run(self, tapes: Iterable[Tape]) -> Iterator[str]:
+    def _find_good_run(self, recordings: Iterable[RecordedRun]) -> Iterator[str]:
         """Find a run that passes today's checks, and yield what the reader should know of it."""
         lack = "no passing run is saved"
-        for self._tape in tapes:
-            if (ending := self._play(self._tape.moves)).passed:
-                self._good = ending
-                if self._tape.masked:
+        for self._recording in recordings:
+            if (final_state := self._play(self._recording.planned_calls)).passed:
+                self._good = final_state
+                if self._recording.masked:
                     yield MASKED_BUNDLE
                 return
             lack = "no saved run passes when its calls are made again"
-            if self._tape.masked:
+            if self._recording.masked:
                 lack += " from a masked bundle"
-        self._tape = None
+        self._recording = None
         is_external = isinstance(self._context.build.targets[self._drill.target_id], ExternalTarget)
         test_file = self._context.build.test_file
         named = f"{test_file.path}::{self._drill.id}" if test_file else self._drill.id
@@ -172,54 +172,54 @@ class _Auditor:
 
     def _play(
         self,
-        moves: Sequence[Move] | None,
+        planned_calls: Sequence[PlannedCall] | None,
         extra: Sequence[CheckSpec] = (),
         *,
         reseed: int = 0,
         edits: StoreEdits | None = None,
-    ) -> Ending:
-        """Play these moves, under the drill's checks and `extra`. With None, the agent only connects."""
+    ) -> FinalState:
+        """Make these calls, under the drill's checks and `extra`. With None, the agent only connects."""
         self.attempts += 1
         context = self._context
         drill = self._drill
-        seed_text = self._tape.run.identity.seed if self._tape else context.build.seed
+        seed_text = self._recording.run.identity.seed if self._recording else context.build.seed
         seed = int(seed_text)
         job = self._analysis.job(context, drill, (seed + reseed) % 2**64)
         job.drill = replace(drill, assertions=[*drill.assertions, *extra])
-        replayed = None if moves is None else self._tape
-        playback = Playback(context, job, replayed, self._analysis.signal, moves, edits)
-        return Ending(playback, playback.play().seal())
+        replayed = None if planned_calls is None else self._recording
+        playback = Playback(context, job, replayed, self._analysis.signal, planned_calls, edits)
+        return FinalState(playback, playback.play().seal())
 
-    def _play_mutant(self, mutant: Mutant, extra: Sequence[CheckSpec] = ()) -> Ending:
-        moves = None if mutant is _IDLE else mutant.moves
-        return self._play(moves, extra, edits=mutant.edits)
+    def _play_mutant(self, mutant: Mutant, extra: Sequence[CheckSpec] = ()) -> FinalState:
+        planned_calls = None if mutant is _IDLE else mutant.planned_calls
+        return self._play(planned_calls, extra, edits=mutant.edits)
 
     def _try(self, mutant: Mutant) -> bool:
         """Play a mutant, and return whether it is wrong and passes."""
-        ending = self._play_mutant(mutant)
-        if self._is_harmless(mutant, ending):
+        final_state = self._play_mutant(mutant)
+        if self._is_harmless(mutant, final_state):
             self._counts["harmless"] += 1
             return False
-        if not ending.passed:
+        if not final_state.passed:
             self._counts["caught"] += 1
-        elif ending.world not in self._survivors:
-            self._survivors[ending.world] = self._survivor(mutant, ending, self._catching_check(mutant))
-        return ending.passed
+        elif final_state.world not in self._survivors:
+            self._survivors[final_state.world] = self._survivor(mutant, final_state, self._catching_check(mutant))
+        return final_state.passed
 
-    def _is_harmless(self, mutant: Mutant, ending: Ending) -> bool:
+    def _is_harmless(self, mutant: Mutant, final_state: FinalState) -> bool:
         good = self._good
         if mutant is _IDLE or not good:
             return False
-        if mutant.kind != "reordered" or ending.statuses != good.statuses:
-            return ending.world == good.world
+        if mutant.kind != "reordered" or final_state.statuses != good.statuses:
+            return final_state.world == good.world
         not_random = good.contents & self._reseeded.contents
-        return not_random <= ending.contents and ending.contents.total() == good.contents.total()
+        return not_random <= final_state.contents and final_state.contents.total() == good.contents.total()
 
     @cached_property
-    def _reseeded(self) -> Ending:
+    def _reseeded(self) -> FinalState:
         """Play the good run with the next seed, which shows what is random in it."""
-        assert self._tape
-        return self._play(self._tape.moves, reseed=1)
+        assert self._recording
+        return self._play(self._recording.planned_calls, reseed=1)
 
     @cached_property
     def _redactor(self) -> Redactor:
@@ -228,7 +228,7 @@ class _Auditor:
     @cached_property
     def _usable_checks(self) -> list[_Suggestion]:
         """Find the checks that validate, show no secret, and pass on the good run, whatever its seed."""
-        if not (self._tape and self._good):
+        if not (self._recording and self._good):
             return []
         possible = valid(self._context.build, self._drill.id, candidates(self._good))
         checks = [check for check in possible if not has_mask(self._redactor.redact(check))]
@@ -236,8 +236,12 @@ class _Auditor:
         tried = [one.tried for one in suggestions]
         same_course = self._reseeded.passed and self._reseeded.statuses == self._good.statuses
         repeats = 2 if same_course else 1
-        endings = [self._play(self._tape.moves, tried, reseed=n) for n in range(repeats)]
-        return [one for one in suggestions if all(ending.checks.get(one.tried.id) == "passed" for ending in endings)]
+        final_states = [self._play(self._recording.planned_calls, tried, reseed=n) for n in range(repeats)]
+        return [
+            one
+            for one in suggestions
+            if all(final_state.checks.get(one.tried.id) == "passed" for final_state in final_states)
+        ]
 
     def _suggestions(self, checks: list[CheckSpec]) -> Iterator[_Suggestion]:
         writer = None
@@ -267,17 +271,17 @@ class _Auditor:
             statuses = self._play_mutant(mutant, [one.tried for one in suggestions]).checks
         return next((one for one in suggestions if statuses.get(one.tried.id) == "failed"), None)
 
-    def _survivor(self, mutant: Mutant, ending: Ending, suggested: _Suggestion | None) -> Survivor:
-        move = mutant.move
+    def _survivor(self, mutant: Mutant, final_state: FinalState, suggested: _Suggestion | None) -> Survivor:
+        planned = mutant.planned
         check = short_form(suggested.check) if suggested else None
         call = None
-        if move:
-            call = f"{move.operation} {fields_text(self._redactor.redact(move.arguments))}"
+        if planned:
+            call = f"{planned.operation} {fields_text(self._redactor.redact(planned.arguments))}"
         return Survivor(
             kind=mutant.kind,
             description=mutant.description,
             call=call,
-            effects=list(islice(self._effects(ending), MAX_EFFECTS)),
+            effects=list(islice(self._effects(final_state), MAX_EFFECTS)),
             check=check,
             yaml=yaml_text([check]) if check else None,
             python=suggested.python if suggested else None,
@@ -291,17 +295,17 @@ class _Auditor:
             return "The passing run makes no call either. If that is right, check the answer with reply.text."
         return "No check that the audit can write tells it from the passing run without a secret or a random value."
 
-    def _effects(self, ending: Ending) -> Iterator[str]:
-        good = self._good or ending
-        for key in sorted(good.rows.keys() | ending.rows.keys()):
-            if not equal(good.row(key), ending.row(key)):
-                rows = self._redactor.redact([good.row(key), ending.row(key)])
+    def _effects(self, final_state: FinalState) -> Iterator[str]:
+        good = self._good or final_state
+        for key in sorted(good.rows.keys() | final_state.rows.keys()):
+            if not equal(good.row(key), final_state.row(key)):
+                rows = self._redactor.redact([good.row(key), final_state.row(key)])
                 name = self._redactor.redact(key[2])
                 change = row_change((key[0], key[1], name), *rows)
                 fields = [f"{f.path} is {f.after or 'absent'}, not {f.before or 'absent'}" for f in change.fields[:3]]
                 how = {"inserted": "is extra", "deleted": "is missing"}.get(change.change)
                 detail = f" {how}" if how else f": {'; '.join(fields) or 'differs'}"
                 yield one_line(f"{change.table}/{name}{detail}")
-        ours, theirs = (Counter(str(entry.event) for entry in one.events) for one in (ending, good))
+        ours, theirs = (Counter(str(entry.event) for entry in one.events) for one in (final_state, good))
         for name in sorted((ours - theirs) | (theirs - ours)):
             yield f"{counted(ours[name], f'{name} event')}, not {theirs[name]:,}"

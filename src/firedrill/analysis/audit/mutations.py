@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
-from firedrill.analysis.audit.endings import Ending, Path, has_effects, leaves
+from firedrill.analysis.audit.final_state import FinalState, Path, has_effects, leaves
+from firedrill.analysis.recording import PlannedCall
 from firedrill.analysis.stores import StoreEdits
-from firedrill.analysis.tape import Move
 from firedrill.model.values import Json, JsonObject, canonical, copy, is_number, path_text
 from firedrill.source.build import Build
 
@@ -24,81 +24,88 @@ class Mutant(NamedTuple):
 
     kind: Kind
     description: str
-    moves: Sequence[Move]
-    move: Move | None = None  # the call to show
+    planned_calls: Sequence[PlannedCall]
+    planned: PlannedCall | None = None  # the call to show
     edits: StoreEdits | None = None  # to the workspace and the database, if not the good run's
 
 
 class Mutations:
     """Yields the mutants of a good run. `play` is for finding out which other rows a write can be aimed at."""
 
-    def __init__(self, build: Build, good: Ending, play: Callable[[Sequence[Move]], Ending]) -> None:
+    def __init__(self, build: Build, good: FinalState, play: Callable[[Sequence[PlannedCall]], FinalState]) -> None:
         self._build = build
         self._good = good
         self._play = play
-        self._moves = [move for move, _ in good.made]
-        self._places = {move.number: at for at, move in enumerate(self._moves)}
+        self._planned_calls = [planned for planned, _ in good.made]
+        self._places = {planned.number: at for at, planned in enumerate(self._planned_calls)}
 
     def __iter__(self) -> Iterator[Mutant]:
         """Yield the likeliest first, in case a limit cuts them short."""
         writes = self._good.writes
-        for move in writes:
-            yield Mutant("dropped", f"Leaves out call #{move.number}", self._with(move), move)
+        for planned in writes:
+            yield Mutant("dropped", f"Leaves out call #{planned.number}", self._with(planned), planned)
             yield Mutant(
-                "repeated", f"Makes call #{move.number} twice", self._with(move, move, _with_new_key(move)), move
+                "repeated",
+                f"Makes call #{planned.number} twice",
+                self._with(planned, planned, _with_new_key(planned)),
+                planned,
             )
         yield from (self._swapped(a, b) for a, b in pairwise(writes) if a.occasion == b.occasion)
-        for move in writes:
-            yield from self._redirected(move)
-            yield from self._altered(move)
-        written = {str(move.operation) for move in writes}
-        others = {str(move.operation): move for move in self._moves if str(move.operation) not in written}
+        for planned in writes:
+            yield from self._redirected(planned)
+            yield from self._altered(planned)
+        written = {str(planned.operation) for planned in writes}
+        others = {
+            str(planned.operation): planned for planned in self._planned_calls if str(planned.operation) not in written
+        }
         yield from filter(None, map(self._made_to_write, others.values()))
 
-    def _with(self, move: Move, *instead: Move) -> list[Move]:
-        at = self._places[move.number]
-        return [*self._moves[:at], *instead, *self._moves[at + 1 :]]
+    def _with(self, planned: PlannedCall, *instead: PlannedCall) -> list[PlannedCall]:
+        at = self._places[planned.number]
+        return [*self._planned_calls[:at], *instead, *self._planned_calls[at + 1 :]]
 
-    def _swapped(self, first: Move, second: Move) -> Mutant:
-        moves = self._with(first, second)
-        moves[self._places[second.number]] = first
-        return Mutant("reordered", f"Makes call #{second.number} before #{first.number}", moves, second)
+    def _swapped(self, first: PlannedCall, second: PlannedCall) -> Mutant:
+        planned_calls = self._with(first, second)
+        planned_calls[self._places[second.number]] = first
+        return Mutant("reordered", f"Makes call #{second.number} before #{first.number}", planned_calls, second)
 
-    def _altered(self, move: Move) -> Iterator[Mutant]:
-        tool = self._build.tools.get(move.operation.package_id)
+    def _altered(self, planned: PlannedCall) -> Iterator[Mutant]:
+        tool = self._build.tools.get(planned.operation.package_id)
         operation = None
         if tool:
-            operation = tool.operations.get(move.operation.operation_id)
+            operation = tool.operations.get(planned.operation.operation_id)
         if not operation:
             return
         choices = list(_choices(operation.declared.input_schema))
-        changes = ((path, new) for path, old in _parts(move.arguments) for new in _others(path, old, choices))
+        changes = ((path, new) for path, old in _parts(planned.arguments) for new in _others(path, old, choices))
         for path, new in islice(changes, MAX_ALTERATIONS):
-            altered = replace(move, arguments=_changed(move.arguments, {path: new}))
+            altered = replace(planned, arguments=_changed(planned.arguments, {path: new}))
             if operation.input.accepts(altered.arguments):
                 description = f"Leaves {path_text(path)} out of" if new is ... else f"Gets {path_text(path)} wrong in"
-                yield Mutant("altered", f"{description} call #{move.number}", self._with(move, altered), altered)
+                yield Mutant("altered", f"{description} call #{planned.number}", self._with(planned, altered), altered)
 
-    def _redirected(self, move: Move) -> Iterator[Mutant]:
-        for path, value in islice(leaves(move.arguments), MAX_ALTERATIONS):
-            if aimed := self._first_that_writes(move, list(self._redirections(move, path, value))):
+    def _redirected(self, planned: PlannedCall) -> Iterator[Mutant]:
+        for path, value in islice(leaves(planned.arguments), MAX_ALTERATIONS):
+            if aimed := self._first_that_writes(planned, list(self._redirections(planned, path, value))):
                 other = f"another {path_text(path)}"
-                number = move.number
-                yield Mutant("redirected", f"Aims call #{number} at {other}", self._with(move, aimed), aimed)
-                yield Mutant("stray", f"Also makes call #{number} on {other}", self._with(move, move, aimed), aimed)
+                number = planned.number
+                yield Mutant("redirected", f"Aims call #{number} at {other}", self._with(planned, aimed), aimed)
+                yield Mutant(
+                    "stray", f"Also makes call #{number} on {other}", self._with(planned, planned, aimed), aimed
+                )
 
-    def _made_to_write(self, move: Move) -> Mutant | None:
+    def _made_to_write(self, planned: PlannedCall) -> Mutant | None:
         """Vary a call that wrote nothing until it does: it may have been refused, or found nothing to change."""
-        probes = [mutant.move for mutant in self._altered(move) if mutant.move]
-        for path, value in islice(leaves(move.arguments), MAX_ALTERATIONS):
-            probes += self._redirections(move, path, value)
-        found = self._first_that_writes(move, probes)
-        description = f"Changes call #{move.number} so that it writes"
+        probes = [mutant.planned for mutant in self._altered(planned) if mutant.planned]
+        for path, value in islice(leaves(planned.arguments), MAX_ALTERATIONS):
+            probes += self._redirections(planned, path, value)
+        found = self._first_that_writes(planned, probes)
+        description = f"Changes call #{planned.number} so that it writes"
         if not found:
             return None
-        return Mutant("altered", description, self._with(move, found), found)
+        return Mutant("altered", description, self._with(planned, found), found)
 
-    def _redirections(self, move: Move, path: Path, value: Json) -> Iterator[Move]:
+    def _redirections(self, planned: PlannedCall, path: Path, value: Json) -> Iterator[PlannedCall]:
         """Yield the call for other rows than this argument names: bare, and with what it copied from the row."""
         if type(value) not in (str, int):
             return
@@ -108,28 +115,28 @@ class Mutations:
                 others = [name for name in others if isinstance(value, str) or name.isdecimal()]
                 for name in sorted(others, key=lambda name: -_likeness(row, rows[name]))[:ROWS_TRIED]:
                     aim = {path: type(value)(name)}
-                    yield _with_new_key(move, _changed(move.arguments, aim))
-                    if (fuller := _copied(move.arguments, row, rows[name]) | aim) != aim:
-                        yield _with_new_key(move, _changed(move.arguments, fuller))
+                    yield _with_new_key(planned, _changed(planned.arguments, aim))
+                    if (fuller := _copied(planned.arguments, row, rows[name]) | aim) != aim:
+                        yield _with_new_key(planned, _changed(planned.arguments, fuller))
         if any(key[2] == value and not self._good.at_start(key) for key in self._good.rows):
-            yield _with_new_key(move, _changed(move.arguments, {path: f"{value}-2"}))
+            yield _with_new_key(planned, _changed(planned.arguments, {path: f"{value}-2"}))
 
-    def _first_that_writes(self, move: Move, probes: list[Move]) -> Move | None:
+    def _first_that_writes(self, planned: PlannedCall, probes: list[PlannedCall]) -> PlannedCall | None:
         """Find the first probe that writes. One attempt tries them all, since a refused call changes nothing."""
         if not probes:
             return None
         probes = [replace(one, number=0, key=f"probe-{n}" if one.key else None) for n, one in enumerate(probes)]
-        made = self._play([*self._moves[: self._places[move.number]], *probes]).made
+        made = self._play([*self._planned_calls[: self._places[planned.number]], *probes]).made
         found = next((probe for probe, transaction in made if not probe.number and has_effects(transaction)), None)
-        return _with_new_key(move, found.arguments) if found else None
+        return _with_new_key(planned, found.arguments) if found else None
 
 
-def _with_new_key(move: Move, arguments: JsonObject | None = None) -> Move:
+def _with_new_key(planned: PlannedCall, arguments: JsonObject | None = None) -> PlannedCall:
     """Return the call under another idempotency key, or the world would answer from the first call."""
-    key = f"audit-{move.number}" if move.key else None
+    key = f"audit-{planned.number}" if planned.key else None
     if arguments is None:
-        arguments = move.arguments
-    return replace(move, key=key, arguments=arguments)
+        arguments = planned.arguments
+    return replace(planned, key=key, arguments=arguments)
 
 
 def _parts(arguments: JsonObject) -> Iterator[tuple[Path, Json]]:

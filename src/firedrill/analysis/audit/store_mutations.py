@@ -6,7 +6,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from firedrill.analysis.audit.endings import Ending
+from firedrill.analysis.audit.final_state import FinalState
 from firedrill.analysis.audit.mutations import Mutant, near_misses
 from firedrill.analysis.stores import StoreEdits
 from firedrill.model.changes import RowKey, changed_fields
@@ -21,9 +21,9 @@ FIELDS_TRIED = 10
 _DERIVED = {WORKSPACE: {"folder", "kind", "mode", "path", "size"}, DATABASE: set[str]()}
 
 
-def store_mutants(good: Ending) -> Iterator[Mutant]:
+def store_mutants(good: FinalState) -> Iterator[Mutant]:
     """Yield mutants that make the good run's calls, and leave out, spoil or add one change."""
-    moves = [move for move, _ in good.made]
+    planned_calls = [planned for planned, _ in good.made]
     written: dict[Table, list[RowKey]] = defaultdict(list)
     for key in good.rows:
         if key[0] in good.stores and key[:2] != (DATABASE, SCHEMA_TABLE):
@@ -32,7 +32,7 @@ def store_mutants(good: Ending) -> Iterator[Mutant]:
         name = _name(key)
         before = good.at_start(key)
         after = good.rows[key]
-        yield Mutant("dropped", f"Leaves {name} as it was", moves, edits=_with(good, ChangedRow(*key, before)))
+        yield Mutant("dropped", f"Leaves {name} as it was", planned_calls, edits=_with(good, ChangedRow(*key, before)))
         fields = [field for field in changed_fields(before or {}, after or {}) if field not in _DERIVED[key[0]]]
         for field in fields[:FIELDS_TRIED] if after else ():
             assert after
@@ -40,19 +40,21 @@ def store_mutants(good: Ending) -> Iterator[Mutant]:
                 continue
             for value in islice(near_misses(after.get(field)), 1):
                 edits = _with(good, ChangedRow(*key, after | {field: value}))
-                yield Mutant("altered", f"Gets {field} wrong in {name}", moves, edits=edits)
+                yield Mutant("altered", f"Gets {field} wrong in {name}", planned_calls, edits=edits)
     for table, rows in good.baseline.tables.items():
         if table[0] in good.stores and table != (DATABASE, SCHEMA_TABLE):
             others = ((*table, row_id) for row_id in rows if (*table, row_id) not in good.rows)
             for key in islice(others, 1):
-                yield Mutant("stray", f"Also deletes {_name(key)}", moves, edits=_with(good, ChangedRow(*key, None)))
+                yield Mutant(
+                    "stray", f"Also deletes {_name(key)}", planned_calls, edits=_with(good, ChangedRow(*key, None))
+                )
 
 
 def _name(key: RowKey) -> str:
     return f"{key[0]}.{key[1]}/{key[2]}"
 
 
-def _with(good: Ending, row: ChangedRow) -> StoreEdits:
+def _with(good: FinalState, row: ChangedRow) -> StoreEdits:
     """Return the good run's changes with this one in place of any others to its row."""
 
     def without(changes: StoreChanges) -> StoreChanges:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 
-from firedrill.analysis.audit.endings import Ending
+from firedrill.analysis.audit.final_state import FinalState
 from firedrill.analysis.writing import short_form
 from firedrill.checks.calls import OperationCount, OperationOrder, OrderStep
 from firedrill.checks.check import Declarations
@@ -31,7 +31,7 @@ MAX_ORDERS = 10
 MAX_NAMED_ROWS = 100
 
 
-def candidates(good: Ending) -> Iterator[CheckSpec]:
+def candidates(good: FinalState) -> Iterator[CheckSpec]:
     """Yield the checks. Their ids describe them, and are not yet unique."""
     for source in (_on_values, _on_new_rows, _on_the_rest, _on_events, _on_calls):
         for check in islice(source(good), MAX_OF_A_KIND):
@@ -71,7 +71,7 @@ def _like(value: Json) -> Comparison:
     return Comparison("contains", max(words, key=lambda word: (any(map(str.isdigit, word)), len(word))))
 
 
-def _on_values(good: Ending) -> Iterator[CheckSpec]:
+def _on_values(good: FinalState) -> Iterator[CheckSpec]:
     for key, row in good.rows.items():
         if row is not None and (before := good.at_start(key)) is not None:
             place: JsonObject = {"package_id": key[0], "namespace": key[1], "row_id": key[2]}
@@ -79,7 +79,7 @@ def _on_values(good: Ending) -> Iterator[CheckSpec]:
                 yield StateValue(id=f"{key[1]} {name}", path=[name], comparison=_like(row[name]), **place)
 
 
-def _on_new_rows(good: Ending) -> Iterator[CheckSpec]:
+def _on_new_rows(good: FinalState) -> Iterator[CheckSpec]:
     """Count the new rows, since a new row's id may differ from run to run."""
     tables: dict[Table, list[JsonObject | None]] = defaultdict(list)
     for key, row in good.rows.items():
@@ -101,7 +101,7 @@ def _filters(samples: Iterable[JsonObject], values: list[JsonObject]) -> Iterato
         yield having, sum(bool(having.comparison.holds(follow(value, having.path)[0])) for value in values)
 
 
-def _on_the_rest(good: Ending) -> Iterator[CheckSpec]:
+def _on_the_rest(good: FinalState) -> Iterator[CheckSpec]:
     """Forbid other changes: first naming the new rows, then, in case their ids are random, letting tables grow."""
     named = []
     loose: dict[tuple[str, ...], Exemption] = {}
@@ -121,7 +121,7 @@ def _on_the_rest(good: Ending) -> Iterator[CheckSpec]:
     yield StateUnchanged(id="nothing else", exemptions=list(loose.values()))
 
 
-def _on_events(good: Ending) -> Iterator[CheckSpec]:
+def _on_events(good: FinalState) -> Iterator[CheckSpec]:
     groups = defaultdict(list)
     for entry in good.events:
         groups[str(entry.event), entry.phase].append(entry)
@@ -134,17 +134,17 @@ def _on_events(good: Ending) -> Iterator[CheckSpec]:
             yield EventCount(id=id, event=event, phase=phase, having=[having], comparison=_count(number))
 
 
-def _on_calls(good: Ending) -> Iterator[CheckSpec]:
+def _on_calls(good: FinalState) -> Iterator[CheckSpec]:
     """Check the calls. These come last, since they tie the agent to one way of doing its task."""
     groups = defaultdict(list)
-    for move in good.writes:
-        groups[str(move.operation)].append(move)
+    for planned in good.writes:
+        groups[str(planned.operation)].append(planned)
     calls = [entry for entry in good.entries if isinstance(entry, OperationEntry)]
-    for name, moves in groups.items():
-        ref = moves[0].operation
+    for name, planned_calls in groups.items():
+        ref = planned_calls[0].operation
         committed = [call.invocation.arguments for call in calls if call.committed and call.invocation.operation == ref]
         yield OperationCount(id=f"{name} count", operation=ref, committed=True, comparison=_count(len(committed)))
-        for having, number in _filters((move.arguments for move in moves), committed):
+        for having, number in _filters((planned.arguments for planned in planned_calls), committed):
             id = f"{name} {having.path[0]}"
             count = _count(number)
             yield OperationCount(id=id, operation=ref, committed=True, having=[having], comparison=count)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from firedrill.analysis.base import numbered
 from firedrill.analysis.playback import Playback
-from firedrill.analysis.tape import Tape
+from firedrill.analysis.recording import RecordedRun
 from firedrill.episode.attempt import Job
 from firedrill.model.evidence import Entry, FaultEntry, OperationEntry
 from firedrill.model.manifest import COMMITTING_TIMINGS, FaultError, FaultTiming, Manifest
@@ -86,10 +86,10 @@ def failures_of(operation: OperationRef, manifest: Manifest, wanted: Sequence[st
     return [failure for failure in known if failure.name not in _ON_REQUEST]
 
 
-def clean_calls(context: RunContext, job: Job, tape: Tape, cancel: AbortSignal) -> Iterator[CleanCall]:
-    numbers = _numbers_for_faults(context, job, tape, cancel)
-    faults = {entry.transaction_id: entry.timing for entry in tape.entries if isinstance(entry, FaultEntry)}
-    for number, entry in enumerate(tape.calls, 1):
+def clean_calls(context: RunContext, job: Job, recording: RecordedRun, cancel: AbortSignal) -> Iterator[CleanCall]:
+    numbers = _numbers_for_faults(context, job, recording, cancel)
+    faults = {entry.transaction_id: entry.timing for entry in recording.entries if isinstance(entry, FaultEntry)}
+    for number, entry in enumerate(recording.calls, 1):
         if number in numbers:
             yield CleanCall(number, entry, numbers[number], own_fault=faults.get(entry.transaction_id))
         elif entry.idempotency == "replayed":
@@ -100,13 +100,13 @@ def clean_calls(context: RunContext, job: Job, tape: Tape, cancel: AbortSignal) 
             yield CleanCall(number, entry, None, f"it never reaches the Tool ({entry.ending()})")
 
 
-def _numbers_for_faults(context: RunContext, job: Job, tape: Tape, cancel: AbortSignal) -> dict[int, int]:
+def _numbers_for_faults(context: RunContext, job: Job, recording: RecordedRun, cancel: AbortSignal) -> dict[int, int]:
     """Find the `onCall` of each call. Only a world knows which calls count, so ask faults that never fire."""
     start = context.build.start(drill_id=job.identity.drill_id)
-    operations = [move.operation for move in tape.moves]
+    operations = [planned.operation for planned in recording.planned_calls]
     probes = {str(op): ActiveFault(op.package_id, f"?{op}", MAX_SAFE_INTEGER, None, op, "before") for op in operations}
     start = replace(start, faults=[*start.faults, *probes.values()])
-    playback = Playback(context, replace(job, start=start), tape, cancel)
+    playback = Playback(context, replace(job, start=start), recording, cancel)
     world = playback.attempt.world
     first_at = dict[tuple[str, int], int]()
 
@@ -119,4 +119,4 @@ def _numbers_for_faults(context: RunContext, job: Job, tape: Tape, cancel: Abort
     world.journal.listeners.append(note)
     playback.play().seal()
     counted = {sequence: seen for (_, seen), sequence in first_at.items() if seen}
-    return {move.number: counted[sequence] for move, sequence in playback.made if sequence in counted}
+    return {planned.number: counted[sequence] for planned, sequence in playback.made if sequence in counted}

@@ -9,9 +9,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from firedrill.analysis.base import AnalysisRun, prepare_to_save
+from firedrill.analysis.recording import RecordedRun
 from firedrill.analysis.sweep.failures import CleanCall, FailureMode, clean_calls, failure_names, failures_of
 from firedrill.analysis.sweep.grid import Cell, CleanRun, Row, Status, SweepResult, judged
-from firedrill.analysis.tape import Tape
 from firedrill.episode.attempt import Job
 from firedrill.model.errors import UsageError, not_found
 from firedrill.model.evidence import FaultEntry, OperationEntry
@@ -128,7 +128,7 @@ class Sweeper:
 
     def _plan(self, job: Job, clean: AttemptResult) -> tuple[list[Row], list[Cell]]:
         """List the rows and cells. Cells of calls that wrote come first, since a limit must not cut those."""
-        found = list(clean_calls(self.context, job, Tape(clean.result, clean.evidence), self._analysis.signal))
+        found = list(clean_calls(self.context, job, RecordedRun(clean.result, clean.evidence), self._analysis.signal))
         masked = [entry for entry in read_entries(Path(clean.report.directory)) if isinstance(entry, OperationEntry)]
         rows = [_row(call, entry) for call, entry in zip(found, masked, strict=True)]
         found.sort(key=lambda call: not call.has_effects)
@@ -189,8 +189,8 @@ class Sweeper:
 
     def _execute(self, executor: Executor, job: Job) -> AttemptResult:
         attempt = run_job(self.context, executor, job, self._analysis.signal)
-        told = attempt_fields(job.identity) | {"world_file_path": attempt.world_file_path, "execution": attempt}
-        self.context.hooks.call("attempt_finished", **told)
+        fields = attempt_fields(job.identity) | {"world_file_path": attempt.world_file_path, "execution": attempt}
+        self.context.hooks.call("attempt_finished", **fields)
         return attempt
 
 

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from firedrill.bindings.receivers import Receiver, receivers_of
 from firedrill.inspector.jobs import RunRequest, receiver_ids
 from firedrill.inspector.masking import masked, recent_activity
-from firedrill.inspector.web import Visit, route, see_other
+from firedrill.inspector.web import PageRequest, route, see_other
 from firedrill.model.errors import FiredrillError
 from firedrill.model.pooling import case_groups
 from firedrill.reports.summary.index import runs_json
@@ -15,96 +15,96 @@ from firedrill.source.build import Build
 from firedrill.source.drill import MAX_TRIALS
 
 
-def home(visit: Visit) -> Response:
-    if visit.workspace.live:
+def home(request: PageRequest) -> Response:
+    if request.workspace.live:
         return see_other("/live")
-    return see_other("/drills" if visit.workspace.build else "/results")
+    return see_other("/drills" if request.workspace.build else "/results")
 
 
-def drills(visit: Visit) -> Response:
-    outdated = visit.workspace.outdated_drills()
-    build = visit.workspace.compiled()
-    external = {name for name in build.drills if _obstacle(visit, build, name)}
-    past = visit.workspace.saved.overview().past
+def drills(request: PageRequest) -> Response:
+    outdated = request.workspace.outdated_drills()
+    build = request.workspace.compiled()
+    external = {name for name in build.drills if _obstacle(request, build, name)}
+    past = request.workspace.saved.overview().past
     current = (past[name][0].counts for name in build.drills if name in past and name not in outdated)
-    return visit.page(
+    return request.page(
         "drill_list.html",
         past=past,
         rates={rate.name: rate for rate in case_groups(current)},
         external=external,
         outdated=outdated,
-        receivers=_receivers(visit),
+        receivers=_receivers(request),
     )
 
 
-def drill(visit: Visit, name: str) -> Response:
-    outdated = visit.workspace.outdated_drills()
-    build, overview = visit.workspace.compiled(), visit.workspace.saved.overview()
+def drill(request: PageRequest, name: str) -> Response:
+    outdated = request.workspace.outdated_drills()
+    build, overview = request.workspace.compiled(), request.workspace.saved.overview()
     start, spec = masked(build.start(drill_id=name), build), masked(build.drills[name], build)
-    return visit.page(
+    return request.page(
         "drill.html",
         drill=spec,
         outdated=outdated,
         start=start,
         timeline=spec.full_timeline(),
         target=build.targets[spec.target_id],
-        obstacle=_obstacle(visit, build, name),
-        receivers=_receivers(visit),
+        obstacle=_obstacle(request, build, name),
+        receivers=_receivers(request),
         results=overview.past.get(name, []),
         runs_json=runs_json(overview, lambda run: run.drill_id == name),
     )
 
 
-def _obstacle(visit: Visit, build: Build, name: str) -> str | None:
-    return visit.workspace.jobs.obstacle(RunRequest(build, name))
+def _obstacle(request: PageRequest, build: Build, name: str) -> str | None:
+    return request.workspace.jobs.obstacle(RunRequest(build, name))
 
 
-def _receivers(visit: Visit) -> list[tuple[str, str, bool]]:
+def _receivers(request: PageRequest) -> list[tuple[str, str, bool]]:
     """Describe each receiver that the Tools name: its id, its URL if it has one, and whether it has a secret."""
-    given = visit.workspace.jobs.receivers
-    receivers = {id: given.get(id, Receiver("")) for id in receiver_ids(visit.workspace.compiled())}
+    given = request.workspace.jobs.receivers
+    receivers = {id: given.get(id, Receiver("")) for id in receiver_ids(request.workspace.compiled())}
     return [(id, one.base_url + (one.path or ""), bool(one.secret)) for id, one in receivers.items()]
 
 
-def start(visit: Visit) -> Response:
+def start(request: PageRequest) -> Response:
     """Run one drill, or all, from the source as it is now."""
-    workspace, name = visit.workspace, visit.query.get("drill") or None
+    workspace, name = request.workspace, request.query.get("drill") or None
     workspace.refresh()
     if workspace.error:
         raise FiredrillError("framework.SOURCE_INVALID", "Nothing was run.")
     build = workspace.compiled()
     if name:
         build.named(name)  # refuses a drill that is not there
-    trials = visit.number("trials", 0, least=1, most=MAX_TRIALS) or None
-    return _started(visit, RunRequest(build, name, trials, visit.query.get("seed") or None))
+    trials = request.number("trials", 0, least=1, most=MAX_TRIALS) or None
+    return _started(request, RunRequest(build, name, trials, request.query.get("seed") or None))
 
 
-def repeat_run(visit: Visit, run_id: str) -> Response:
-    identity = visit.workspace.saved.run(run_id).run.identity
-    build = visit.workspace.saved.build(identity.build_hash)
-    return _repeated(visit, RunRequest(build, identity.drill_id, 1, identity.seed))
+def repeat_run(request: PageRequest, run_id: str) -> Response:
+    identity = request.workspace.saved.run(run_id).run.identity
+    build = request.workspace.saved.build(identity.build_hash)
+    return _repeated(request, RunRequest(build, identity.drill_id, 1, identity.seed))
 
 
-def repeat_job(visit: Visit, number: int) -> Response:
-    return _repeated(visit, visit.workspace.jobs.get(number).request)
+def repeat_job(request: PageRequest, number: int) -> Response:
+    return _repeated(request, request.workspace.jobs.get(number).request)
 
 
-def _repeated(visit: Visit, request: RunRequest) -> Response:
-    workspace = visit.workspace
+def _repeated(request: PageRequest, run_request: RunRequest) -> Response:
+    workspace = request.workspace
     workspace.refresh()
-    is_current = not workspace.error and workspace.compiled().hash == request.build.hash
-    return _started(visit, replace(request, is_saved_build=not is_current))
+    is_current = not workspace.error and workspace.compiled().hash == run_request.build.hash
+    return _started(request, replace(run_request, is_saved_build=not is_current))
 
 
-def _started(visit: Visit, request: RunRequest) -> Response:
-    return see_other(f"/jobs/{visit.workspace.jobs.start(request).number}")
+def _started(request: PageRequest, run_request: RunRequest) -> Response:
+    return see_other(f"/jobs/{request.workspace.jobs.start(run_request).number}")
 
 
-def job(visit: Visit, number: int) -> Response:
-    job = visit.workspace.jobs.get(number)
+def job(request: PageRequest, number: int) -> Response:
+    job = request.workspace.jobs.get(number)
     label, (attempt, entries) = job.label, job.activity()
-    commands = visit.workspace.saved.overview().commands if label != "running" else []
-    return visit.page(
+    commands = request.workspace.saved.overview().commands if label != "running" else []
+    return request.page(
         "job.html",
         job=job,
         label=label,
@@ -114,22 +114,22 @@ def job(visit: Visit, number: int) -> Response:
     )
 
 
-def cancel(visit: Visit, number: int) -> Response:
-    visit.workspace.jobs.get(number).cancel()
+def cancel(request: PageRequest, number: int) -> Response:
+    request.workspace.jobs.get(number).cancel()
     return see_other(f"/jobs/{number}")
 
 
-def set_receiver(visit: Visit) -> Response:
+def set_receiver(request: PageRequest) -> Response:
     """Say where one receiver's callbacks go, or with no URL that they stay queued. An empty secret keeps the last."""
-    jobs, name = visit.workspace.jobs, visit.query.get("receiver", "")
+    jobs, name = request.workspace.jobs, request.query.get("receiver", "")
     receivers = {id: receiver for id, receiver in jobs.receivers.items() if id != name}
-    if url := visit.query.get("url", "").strip():
+    if url := request.query.get("url", "").strip():
         origin, path = _origin_and_path(url)
-        secret = visit.query.get("secret") or jobs.receivers.get(name, Receiver(origin)).secret
+        secret = request.query.get("secret") or jobs.receivers.get(name, Receiver(origin)).secret
         given = {"base_url": origin, "path": path, "secret": secret}
-        receivers |= receivers_of({name: given}, visit.workspace.compiled().manifests.values())
+        receivers |= receivers_of({name: given}, request.workspace.compiled().manifests.values())
     jobs.receivers = receivers
-    return see_other(visit.address)
+    return see_other(request.address)
 
 
 def _origin_and_path(url: str) -> tuple[str, str | None]:

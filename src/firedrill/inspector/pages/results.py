@@ -6,8 +6,8 @@ from typing import Any
 from starlette.responses import FileResponse, HTMLResponse, Response
 
 from firedrill.inspector.masking import masked_steps, recent_activity
-from firedrill.inspector.pages.world import sheet
-from firedrill.inspector.web import Visit, route, see_other
+from firedrill.inspector.pages.world import table_page
+from firedrill.inspector.web import PageRequest, route, see_other
 from firedrill.inspector.workspace import LiveWorld
 from firedrill.model.baseline import Baseline
 from firedrill.model.errors import UsageError, not_found
@@ -25,39 +25,39 @@ from firedrill.source.build import Build
 from firedrill.world.state import WorldState
 
 
-def results(visit: Visit) -> Response:
-    overview = visit.workspace.saved.overview()
+def results(request: PageRequest) -> Response:
+    overview = request.workspace.saved.overview()
     links: dict[str, Any] = {"page_prefix": "/reports/", "compare_commands_url": "/compare-commands"}
-    return visit.page("index.html", overview=overview, runs_json=runs_json(overview), **links)
+    return request.page("index.html", overview=overview, runs_json=runs_json(overview), **links)
 
 
-def compare_commands(visit: Visit) -> Response:
-    ticked = visit.query.getlist("command")
-    sides = [one for one in reversed(visit.workspace.saved.overview().of_the_agent) if one.command_id in ticked]
+def compare_commands(request: PageRequest) -> Response:
+    ticked = request.query.getlist("command")
+    sides = [one for one in reversed(request.workspace.saved.overview().of_the_agent) if one.command_id in ticked]
     if len(sides) != 2:
         raise UsageError("Choose exactly two commands to compare.")
-    return visit.page("rates.html", comparison=comparison_of(*sides), sides=sides)
+    return request.page("rates.html", comparison=comparison_of(*sides), sides=sides)
 
 
-def run(visit: Visit, run_id: str) -> Response:
-    saved = visit.workspace.saved.run(run_id)
-    first = visit.number("from", 0)
+def run(request: PageRequest, run_id: str) -> Response:
+    saved = request.workspace.saved.run(run_id)
+    first = request.number("from", 0)
     window = None
-    if "from" in visit.query:
+    if "from" in request.query:
         window = range(first, first + FIRST_STEPS)
     page = RunPage(
         saved.run,
         saved.entries,
         attachment_url=lambda file: f"/runs/{run_id}/files/{file.id}",
-        saved_url=_saved_urls(visit).get,
+        saved_url=_saved_urls(request).get,
         files=saved.files,
         window=window,
         timeline=saved.timeline,
     )
     identity = saved.run.identity
-    runs = visit.workspace.saved.overview().runs
+    runs = request.workspace.saved.overview().runs
     others = (one for one in reversed(runs) if one.drill_id == identity.drill_id and one.run_id != run_id)
-    return visit.page(
+    return request.page(
         "saved_run.html",
         page=page,
         others=sorted(others, key=lambda one: (bool(one.purpose), one.seed != identity.seed))[:30],
@@ -66,40 +66,40 @@ def run(visit: Visit, run_id: str) -> Response:
     )
 
 
-def _saved_urls(visit: Visit) -> dict[str, str]:
+def _saved_urls(request: PageRequest) -> dict[str, str]:
     """Return the address of each saved run and analysis, by its id."""
-    overview = visit.workspace.saved.overview()
+    overview = request.workspace.saved.overview()
     pages = {PurePosixPath(page.path).stem: f"/reports/{page.path}" for page in overview.pages}
     return pages | {one.run_id: f"/runs/{one.run_id}" for one in overview.runs}
 
 
-def state(visit: Visit, run_id: str) -> Response:
-    saved = visit.workspace.saved.run(run_id)
-    start = visit.workspace.saved.start_of(saved, visit.workspace.build)
+def state(request: PageRequest, run_id: str) -> Response:
+    saved = request.workspace.saved.run(run_id)
+    start = request.workspace.saved.start_of(saved, request.workspace.build)
     baseline, build = start or (saved.own_baseline, None)
-    context = at_step(visit, saved.timeline, baseline, build)
-    return visit.page("state.html", run=saved.run, partial=start is None, **context)
+    context = at_step(request, saved.timeline, baseline, build)
+    return request.page("state.html", run=saved.run, partial=start is None, **context)
 
 
-def at_step(visit: Visit, timeline: StepIndex, baseline: Baseline, build: Build | None) -> dict[str, Any]:
+def at_step(request: PageRequest, timeline: StepIndex, baseline: Baseline, build: Build | None) -> dict[str, Any]:
     """Return what `state.html` shows of the world after the step that the query names, or after the last."""
-    count = min(visit.number("step", len(timeline)), len(timeline))
+    count = min(request.number("step", len(timeline)), len(timeline))
     entries: list[Entry] = [entry for group in timeline.groups[:count] for entry in group]
     return {
-        "sheet": sheet(visit, WorldState.replayed(baseline, entries), build),
+        "table_page": table_page(request, WorldState.replayed(baseline, entries), build),
         "steps": masked_steps(timeline, range(count)[-1:], build),
         "at": count,
         "last": len(timeline),
     }
 
 
-def report(visit: Visit, run_id: str) -> Response:
-    page = standalone_page(visit.workspace.saved.run(run_id).directory)
+def report(request: PageRequest, run_id: str) -> Response:
+    page = standalone_page(request.workspace.saved.run(run_id).directory)
     return HTMLResponse(page, headers={"content-disposition": f'inline; filename="{run_id}.html"'})
 
 
-def attachment(visit: Visit, run_id: str, file_id: str) -> Response:
-    saved = visit.workspace.saved.run(run_id)
+def attachment(request: PageRequest, run_id: str, file_id: str) -> Response:
+    saved = request.workspace.saved.run(run_id)
     file = next((file for file in saved.run.files if file.id == file_id), None)
     if file is None:
         raise not_found("attachment", file_id, saved.files)
@@ -107,52 +107,52 @@ def attachment(visit: Visit, run_id: str, file_id: str) -> Response:
     return FileResponse(saved.files[file_id], headers=headers, media_type=harmless_type(file), filename=file.name)
 
 
-def compare(visit: Visit) -> Response:
-    runs = [visit.workspace.saved.run(run_id) for run_id in visit.query.getlist("run")]
+def compare(request: PageRequest) -> Response:
+    runs = [request.workspace.saved.run(run_id) for run_id in request.query.getlist("run")]
     if len(runs) != 2:
         raise UsageError("Choose exactly two runs to compare.")
     runs.sort(key=lambda saved: saved.run.started_at)  # the earlier one is the baseline
     comparison = ComparePage(Differences(*(Side(saved.run, saved.entries) for saved in runs)))
-    return visit.page("compare.html", comparison=comparison, run_urls=[f"/runs/{s.directory.name}" for s in runs])
+    return request.page("compare.html", comparison=comparison, run_urls=[f"/runs/{s.directory.name}" for s in runs])
 
 
-def report_folder(visit: Visit, path: str) -> Response:
+def report_folder(request: PageRequest, path: str) -> Response:
     """Show the page of an analysis, or follow one of its links to a run or to the index."""
-    saved = visit.workspace.saved
+    saved = request.workspace.saved
     if listing := next((page for page in saved.overview().pages if page.path == path), None):
-        return _analysis(visit, listing)
+        return _analysis(request, listing)
     folder = path.removesuffix("index.html").strip("/")
     if not folder:
         return see_other("/results")
     return see_other(f"/runs/{saved.run(folder).directory.name}")
 
 
-def _analysis(visit: Visit, listing: PageSummary) -> Response:
+def _analysis(request: PageRequest, listing: PageSummary) -> Response:
     """Show a saved page in our layout. The file may have come from elsewhere, so only our one script runs."""
-    saved = (visit.workspace.saved.reports / listing.path).read_text(encoding="utf-8", errors="replace")
+    saved = (request.workspace.saved.reports / listing.path).read_text(encoding="utf-8", errors="replace")
     content = saved.partition('<main id="main">')[2].rpartition("</main>")[0]
-    response = visit.page("saved_analysis.html", listing=listing, content=content)
+    response = request.page("saved_analysis.html", listing=listing, content=content)
     response.headers["content-security-policy"] = f"script-src {script_source()}"
     return response
 
 
-def _live(visit: Visit) -> LiveWorld:
-    if visit.workspace.live is None:
+def _live(request: PageRequest) -> LiveWorld:
+    if request.workspace.live is None:
         raise UsageError("No world is running here. `firedrill serve` starts one.", code="framework.WORLD_NOT_FOUND")
-    return visit.workspace.live
+    return request.workspace.live
 
 
-def live_activity(visit: Visit) -> Response:
-    live = _live(visit)
+def live_activity(request: PageRequest) -> Response:
+    live = _live(request)
     steps = recent_activity(live.entries(), live.build)
     faults = [".".join(key) for key in list(live.world.faults.armed)]
-    return visit.page("live.html", live=live, world=live.world, steps=steps, faults=faults)
+    return request.page("live.html", live=live, world=live.world, steps=steps, faults=faults)
 
 
-def live_state(visit: Visit) -> Response:
-    live = _live(visit)
-    context = at_step(visit, StepIndex(live.entries()), live.world.baseline, live.build)
-    return visit.page("state.html", **context)
+def live_state(request: PageRequest) -> Response:
+    live = _live(request)
+    context = at_step(request, StepIndex(live.entries()), live.world.baseline, live.build)
+    return request.page("state.html", **context)
 
 
 routes = [

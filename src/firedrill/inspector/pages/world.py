@@ -3,55 +3,57 @@
 from starlette.responses import Response
 
 from firedrill.inspector.masking import masked
-from firedrill.inspector.sheet import Sheet
-from firedrill.inspector.web import Visit, local_path, route, see_other
+from firedrill.inspector.table_page import TablePage
+from firedrill.inspector.web import PageRequest, local_path, route, see_other
 from firedrill.model.errors import not_found
 from firedrill.reports.summary.index import runs_json
 from firedrill.source.build import Build
 from firedrill.world.state import WorldState
 
 
-def sheet(visit: Visit, state: WorldState, build: Build | None) -> Sheet:
-    return Sheet(state, build, visit.query.get("table"), visit.query.get("q", ""), visit.number("page", 1, least=1))
+def table_page(request: PageRequest, state: WorldState, build: Build | None) -> TablePage:
+    return TablePage(
+        state, build, request.query.get("table"), request.query.get("q", ""), request.number("page", 1, least=1)
+    )
 
 
-def schemas(visit: Visit) -> Response:
-    build = visit.workspace.compiled()
+def schemas(request: PageRequest) -> Response:
+    build = request.workspace.compiled()
     baseline = build.baseline(build.start())
     counts = {".".join(table): len(rows) for table, rows in baseline.tables.items()}
-    return visit.page("schemas.html", counts=counts)
+    return request.page("schemas.html", counts=counts)
 
 
-def data(visit: Visit) -> Response:
-    build = visit.workspace.compiled()
-    drill_id = visit.query.get("drill") or None
-    start = build.start(drill_id=drill_id, scenario_id=visit.query.get("scenario") or None)
-    return visit.page("data.html", sheet=sheet(visit, WorldState(build.baseline(start)), build))
+def data(request: PageRequest) -> Response:
+    build = request.workspace.compiled()
+    drill_id = request.query.get("drill") or None
+    start = build.start(drill_id=drill_id, scenario_id=request.query.get("scenario") or None)
+    return request.page("data.html", table_page=table_page(request, WorldState(build.baseline(start)), build))
 
 
-def identities(visit: Visit) -> Response:
-    build = visit.workspace.compiled()
-    start = build.start(scenario_id=visit.query.get("scenario") or None)
-    return visit.page("identities.html", actors=masked(start.actors, build))
+def identities(request: PageRequest) -> Response:
+    build = request.workspace.compiled()
+    start = build.start(scenario_id=request.query.get("scenario") or None)
+    return request.page("identities.html", actors=masked(start.actors, build))
 
 
-def scenarios(visit: Visit) -> Response:
-    build = visit.workspace.compiled()
-    recorded = {run.scenario_id for run in visit.workspace.saved.overview().runs if run.scenario_id}
+def scenarios(request: PageRequest) -> Response:
+    build = request.workspace.compiled()
+    recorded = {run.scenario_id for run in request.workspace.saved.overview().runs if run.scenario_id}
     starts = {name: build.start(scenario_id=name) for name in build.scenarios}
-    return visit.page("scenarios.html", starts=starts, former=sorted(recorded - starts.keys()))
+    return request.page("scenarios.html", starts=starts, former=sorted(recorded - starts.keys()))
 
 
-def scenario(visit: Visit, name: str) -> Response:
+def scenario(request: PageRequest, name: str) -> Response:
     """Show a scenario, with the runs that recorded it, whatever the source says now."""
-    build = visit.workspace.compiled()
-    overview = visit.workspace.saved.overview()
+    build = request.workspace.compiled()
+    overview = request.workspace.saved.overview()
     if name not in build.scenarios and not any(run.scenario_id == name for run in overview.runs):
         raise not_found("scenario", name, build.scenarios)
     start = None
     if name in build.scenarios:
         start = build.start(scenario_id=name)
-    return visit.page(
+    return request.page(
         "scenario.html",
         name=name,
         start=masked(start, build),
@@ -60,21 +62,21 @@ def scenario(visit: Visit, name: str) -> Response:
     )
 
 
-def tools(visit: Visit) -> Response:
-    visit.workspace.compiled()
-    return visit.page("tools.html")
+def tools(request: PageRequest) -> Response:
+    request.workspace.compiled()
+    return request.page("tools.html")
 
 
-def tool(visit: Visit, name: str, template: str = "tool.html") -> Response:
-    build = visit.workspace.compiled()
+def tool(request: PageRequest, name: str, template: str = "tool.html") -> Response:
+    build = request.workspace.compiled()
     if name not in build.manifests:
         raise not_found("Tool", name, build.manifests)
-    return visit.page(template, tool=build.manifests[name], code=build.code[name], source=build.source("tool", name))
+    return request.page(template, tool=build.manifests[name], code=build.code[name], source=build.source("tool", name))
 
 
-def refresh(visit: Visit) -> Response:
-    visit.workspace.refresh()
-    return see_other(local_path(visit.query.get("back", "")))
+def refresh(request: PageRequest) -> Response:
+    request.workspace.refresh()
+    return see_other(local_path(request.query.get("back", "")))
 
 
 routes = [
@@ -85,6 +87,6 @@ routes = [
     route("/world/scenarios/{name}", scenario),
     route("/world/tools", tools),
     route("/world/tools/{name}", tool),
-    route("/world/tools/{name}/implementation", lambda visit, name: tool(visit, name, "implementation.html")),
+    route("/world/tools/{name}/implementation", lambda request, name: tool(request, name, "implementation.html")),
     route("/refresh", refresh, "POST"),
 ]

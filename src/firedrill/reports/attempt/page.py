@@ -48,7 +48,7 @@ class TurnGroup(Struct):
     folded: int = 0  # how many turns the fold stands for, which in a long run is more than it shows
 
 
-class Origin(Struct):
+class OriginLink(Struct):
     """A run or an analysis that this run came from."""
 
     text: str
@@ -117,7 +117,7 @@ class RunPage:
         self.label = label(run)
         self.cause = cause(run)
         self.troubles = troubles(run, timeline)
-        self.origins = [Origin(text, id, saved_url(id)) for text, id in _origins(run.identity)]
+        self.origins = [OriginLink(text, id, saved_url(id)) for text, id in _origins(run.identity)]
         self.step_count = len(timeline)
         self.call_count = len(timeline.calls)
         self.used_stores = any(type(group[0]) is StoreEntry for group in timeline.groups)

@@ -80,7 +80,7 @@ class Changes(Record, kw_only=True):
     replies: list[str] = []  # the ids of the interactions whose replies differ
 
 
-class RunComparison(Record, kw_only=True):
+class ComparisonSummary(Record, kw_only=True):
     """Summarizes how two runs differ."""
 
     schema_version: int = shown(1)
@@ -135,10 +135,10 @@ class ComparedReports(Differences):
         self.reports = verify_report(baseline), verify_report(candidate)
         super().__init__(*(Side(report.result, read_entries(report.directory)) for report in self.reports))
 
-    def summary(self) -> RunComparison:
+    def summary(self) -> ComparisonSummary:
         changes = changes_of(self)
         changed: Literal["changed", "unchanged"] = "changed" if any(changes.to_dict().values()) else "unchanged"
-        return RunComparison(
+        return ComparisonSummary(
             compatibility=self.compatibility,
             outcome="not_comparable" if self.compatibility.status == "incompatible" else changed,
             baseline=_compared(self.reports[0]),
@@ -147,7 +147,7 @@ class ComparedReports(Differences):
         )
 
 
-def compare_runs(baseline_report: ReportLike, candidate_report: ReportLike) -> RunComparison:
+def compare_runs(baseline_report: ReportLike, candidate_report: ReportLike) -> ComparisonSummary:
     """Say whether two reports had the same inputs, and how their checks, calls and state differ."""
     return ComparedReports(baseline_report, candidate_report).summary()
 

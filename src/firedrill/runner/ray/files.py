@@ -18,33 +18,33 @@ class File(NamedTuple):
     mode: int
 
 
-class Link(NamedTuple):
+class Symlink(NamedTuple):
     """Holds a symbolic link that is sent to a worker."""
 
     target: str
 
 
-FileSet: TypeAlias = dict[str, File | Link]  # by relative path
+FileSet: TypeAlias = dict[str, File | Symlink]  # by relative path
 
 
 def pack(root: Path, paths: Iterable[Path]) -> FileSet:
     return {str(path.relative_to(root)): _packed(root, path) for path in paths}
 
 
-def _packed(root: Path, path: Path) -> File | Link:
+def _packed(root: Path, path: Path) -> File | Symlink:
     if not path.is_symlink():
         return File(path.read_bytes(), path.stat().st_mode)
     target = Path(os.path.realpath(path))
     if target.is_relative_to(root):
-        return Link(os.path.relpath(target, path.parent))
-    return Link(str(target))
+        return Symlink(os.path.relpath(target, path.parent))
+    return Symlink(str(target))
 
 
 def unpack(files: FileSet, root: Path) -> None:
     for name, item in files.items():
         path = root / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(item, Link):
+        if isinstance(item, Symlink):
             path.symlink_to(item.target)
         else:
             path.write_bytes(item.content)

@@ -9,14 +9,14 @@ from firedrill.model.names import CallbackRef, EventRef, OperationRef
 from firedrill.model.record import Record, shown
 from firedrill.model.values import JsonObject
 from firedrill.source.build import Build
-from firedrill.world.agenda import Agenda, Delivery, P, ScheduledEvent
+from firedrill.world.schedule import Delivery, DueQueue, P, ScheduledEvent
 from firedrill.world.transaction import state_after
 from firedrill.world.world import SimulatedWorld
 
 
-def in_order(agenda: Agenda[P], status: str | None) -> list[P]:
+def in_order(queue: DueQueue[P], status: str | None) -> list[P]:
     """Return the items with this status, or all of them, in the order that they fall due."""
-    wanted = (item for item in agenda.items.values() if status in (None, item.status))
+    wanted = (item for item in queue.items.values() if status in (None, item.status))
     return sorted(wanted, key=lambda item: (item.due_us, item.number))
 
 

@@ -14,7 +14,7 @@ from sqlalchemy import func, select
 from firedrill.model.text import printable, shortened
 from firedrill.server.messages import ApiError
 from firedrill.server.people.tokens import Caller, hashed
-from firedrill.server.store.database import Database, DatabaseTransaction
+from firedrill.server.store.database import DatabaseTransaction, ServerDatabase
 from firedrill.server.store.schema import audit, sign_in_failures, users
 
 WINDOW_S = 15 * 60
@@ -50,7 +50,7 @@ def _dummy_hash() -> str:
     return hash_password(token_urlsafe())
 
 
-def sign_in(database: Database, email: str, password: str, address: str) -> Caller:
+def sign_in(database: ServerDatabase, email: str, password: str, address: str) -> Caller:
     """Check a sign-in. It has its own transaction, since a failure must count although the request is refused."""
     email = shortened(printable(email.strip().lower()), 254)
     limits = {hashed(f"email {email}"): FAILURES_FOR_AN_EMAIL, hashed(f"address {address}"): FAILURES_FOR_AN_ADDRESS}

@@ -30,7 +30,7 @@ _LOCK = text("SELECT true FROM pg_advisory_xact_lock(:key)")
 _TRY_LOCK = text("SELECT pg_try_advisory_xact_lock(:key)")
 
 
-class Database:
+class ServerDatabase:
     """Opens transactions on the server's SQLite or PostgreSQL database."""
 
     def __init__(self, url: str | None, file: Path) -> None:
@@ -100,7 +100,7 @@ class DatabaseTransaction:
     That way SQLite's one writer is never held while a Tool's code runs.
     """
 
-    def __init__(self, database: Database, exits: ExitStack) -> None:
+    def __init__(self, database: ServerDatabase, exits: ExitStack) -> None:
         self._database = database
         self._exits = exits
         self._writes: list[tuple[Executable, Mapping[str, Any]]] = []

@@ -1,4 +1,4 @@
-"""Alembic runs this, with the connection that `Database.migrate` has locked."""
+"""Alembic runs this, with the connection that `ServerDatabase.migrate` has locked."""
 
 from alembic import context
 

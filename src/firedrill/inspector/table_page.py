@@ -31,7 +31,7 @@ _KEY = re.compile(r'[{,]"[^"]*":')
 Changes = dict[str, JsonObject | None]  # the rows of one table that differ from the baseline, by id
 
 
-class SheetRow(Struct):
+class TableRow(Struct):
     """Holds one row of the page."""
 
     id: str
@@ -54,7 +54,7 @@ class TableTab(Struct):
     matches: int
 
 
-class Sheet:
+class TablePage:
     """One page of one table, in a search of them all. Rows that differ from the baseline come first."""
 
     def __init__(self, state: WorldState, build: Build | None, name: str | None, search: str, page: int) -> None:
@@ -93,7 +93,7 @@ class Sheet:
             if id in changes:
                 change = row_change((*table, id), before, after)
             latest = (before or {}) if after is None else after
-            self.rows.append(SheetRow(id, latest, change))
+            self.rows.append(TableRow(id, latest, change))
         # The table's first rows decide, so that the columns stay put from page to page.
         sample = dict(islice(starting.items(), SAMPLE_SIZE)) or {row.id: row.value for row in self.rows}
         self.columns = _columns(sample, self._sought_fields(ids, pairs))

@@ -19,7 +19,7 @@ from firedrill.world.outbox import CallbackReply
 MASKED_BUNDLE = "Its retained world is gone, so the calls come from the bundle, where sensitive fields are masked."
 
 
-class Move(Record):
+class PlannedCall(Record):
     """A call to make."""
 
     number: int  # of the recorded call that it is, or was made from
@@ -31,14 +31,14 @@ class Move(Record):
     unreadable: Problem | None = None
 
 
-class Aside(NamedTuple):
+class OtherRequest(NamedTuple):
     """A listing, or a request that never became a call, which is recorded again as it was."""
 
     calls_before: int
     entry: e.ListingEntry | e.RejectedEntry | e.RequestEntry
 
 
-class Tape:
+class RecordedRun:
     """A saved run's calls and its receivers' replies. If `masked`, fields with sensitive names are hidden in them."""
 
     def __init__(self, run: Run, entries: Sequence[e.Entry], *, masked: bool = False) -> None:
@@ -46,8 +46,8 @@ class Tape:
         self.entries = entries
         self.masked = masked
         self.calls: list[e.OperationEntry] = []
-        self.moves: list[Move] = []
-        self.asides: list[Aside] = []
+        self.planned_calls: list[PlannedCall] = []
+        self.other_requests: list[OtherRequest] = []
         self.receivers: dict[str, bool] = {}  # those that were given, and whether with a secret
         self.replies: dict[str, CallbackReply] = {}  # by the occasion of each delivery
         self.last_replies: dict[str, CallbackReply] = {}  # by receiver
@@ -56,7 +56,7 @@ class Tape:
             self._read(entry)
 
     @classmethod
-    def load(cls, report: ReportLike, runs: Path) -> "Tape":
+    def load(cls, report: ReportLike, runs: Path) -> "RecordedRun":
         """Read a run from its retained world in `runs` if that is still there, and else from its bundle."""
         bundle = verify_report(report)
         world_file = runs / f"{bundle.result.identity.run_id}.sqlite"
@@ -70,21 +70,23 @@ class Tape:
         return e.StoreEntry in map(type, self.entries)
 
     @property
-    def first_masked_move(self) -> Move | None:
+    def first_masked_call(self) -> PlannedCall | None:
         """The first call that cannot be made again as it was made."""
-        return next((move for move in self.moves if has_mask([move.arguments, move.key])), None)
+        return next((planned for planned in self.planned_calls if has_mask([planned.arguments, planned.key])), None)
 
     def _read(self, entry: e.Entry) -> None:
         if isinstance(entry, e.OperationEntry):
             self.calls.append(entry)
             call = entry.invocation
             occasion = entry.interaction_id or self._delivery
-            move = Move(len(self.calls), occasion, entry.actor_id, call.operation, call.arguments, call.idempotency_key)
+            planned = PlannedCall(
+                len(self.calls), occasion, entry.actor_id, call.operation, call.arguments, call.idempotency_key
+            )
             if entry.unreadable:  # the journal has no arguments that would give the same refusal
-                move.unreadable = entry.outcome.error
-            self.moves.append(move)
+                planned.unreadable = entry.outcome.error
+            self.planned_calls.append(planned)
         elif isinstance(entry, e.ListingEntry | e.RejectedEntry | e.RequestEntry):
-            self.asides.append(Aside(len(self.calls), entry))
+            self.other_requests.append(OtherRequest(len(self.calls), entry))
         elif isinstance(entry, e.CallbackEntry) and entry.attempt:
             self._read_delivery(entry, delivery_occasion(entry.delivery_id, entry.attempt))
 

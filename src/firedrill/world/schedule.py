@@ -51,7 +51,7 @@ class Delivery(Pending, kw_only=True):
 P = TypeVar("P", bound=Pending)
 
 
-class Agenda(Generic[P]):
+class DueQueue(Generic[P]):
     """Gives out its items by due time, then by order of creation."""
 
     def __init__(self) -> None:

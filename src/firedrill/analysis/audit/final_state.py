@@ -1,4 +1,4 @@
-"""An ending is the world as an attempt left it, which is what tells a wrong behaviour from a harmless one."""
+"""Describe the world as an attempt left it, which tells a wrong behaviour from a harmless one."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from firedrill.analysis.playback import Playback
-from firedrill.analysis.tape import Move
+from firedrill.analysis.recording import PlannedCall
 from firedrill.episode.attempt import Sealed
 from firedrill.model.changes import RowKey
 from firedrill.model.evidence import Entry, EventEntry, OperationEntry, StateEntry
@@ -28,7 +28,7 @@ def has_effects(transaction: Sequence[Entry]) -> bool:
     return any(isinstance(entry, StateEntry | EventEntry) for entry in transaction)
 
 
-class Ending:
+class FinalState:
     """Holds the rows, events and check results that one playback left."""
 
     def __init__(self, playback: Playback, sealed: Sealed) -> None:
@@ -53,8 +53,8 @@ class Ending:
         return self.at_start(key)
 
     @cached_property
-    def writes(self) -> list[Move]:
-        return [move for move, transaction in self.made if has_effects(transaction)]
+    def writes(self) -> list[PlannedCall]:
+        return [planned for planned, transaction in self.made if has_effects(transaction)]
 
     @cached_property
     def world(self) -> bytes:
