@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -14,7 +15,7 @@ import httpx
 import pytest
 from hosting import REFUND_PATH
 from projects import REFUND, SHOP, call, compare, entries, equals, output, project, refunds, scripted, trial
-from support import FIREDRILL, shared, wait_for, write
+from support import FIREDRILL, require, shared, wait_for, write
 
 from firedrill import AbortSignal, FiredrillError, run_drills
 
@@ -364,3 +365,12 @@ def once(world):
     hosted = both(server, root, lambda: scripted(("orders.refund", REFUND), ("orders.refund", REFUND)))
     assert [one.status for one in hosted.result.assertion_results] == ["failed", "failed"]
     assert len(hosted.world.rows("shop.refunds")) == 2
+
+
+def test_an_isolated_program_after_the_dashes(server, tmp_path):
+    require(shutil.which("bwrap"), "bubblewrap")
+    script = f"firedrill world call shop orders.refund --input '{json.dumps(REFUND)}'; : >/dev/tcp/db.test/5432; true"
+    hosted = both(server, project(tmp_path), lambda: None, command=["bash", "-c", script], isolate=True)
+    assert (hosted.verdict, hosted.result.protection) == ("inconclusive", "isolated")
+    assert 'allowHosts: ["db.test:5432"]' in hosted.result.doubts[0].message
+    assert f" --isolate --server {server.url} -- bash -c " in hosted.result.reproduce

@@ -179,3 +179,11 @@ def test_off_linux_it_says_so(monkeypatch):
 def test_a_simulated_user_cannot_be_isolated(tmp_path):
     with pytest.raises(SourceError, match="plays the user cannot be isolated"):
         isolated(tmp_path, user={"targetId": "agent", "maxTurns": 2})
+
+
+def test_a_sandbox_that_breaks_later_is_not_the_agents_failure(tmp_path, monkeypatch):
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: No space left' >&2; exit 1")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")  # the machine has been tried already
+    ended = isolated(tmp_path / "project", ["refund"])
+    assert (ended.verdict, "bwrap: No space left" in ended.result.doubts[0].message) == ("inconclusive", True)

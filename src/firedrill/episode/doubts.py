@@ -124,6 +124,8 @@ def why_unanswered(request: OutboundRequest) -> str:
     host = request.host
     if ":" in host:
         host = f"[{host}]"
+    if request.port not in (80, 443):  # a sandbox opens only the ports that are named
+        host += f":{request.port}"
     return (
         f"{request} was stopped, since no Tool stands for that host. "
         f'To let it through, give the target allowHosts: ["{host}"] (allow_hosts in @drill).'
