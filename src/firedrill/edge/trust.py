@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from threading import Lock
 
-from firedrill.edge.hooks.link import TRUST_VARIABLES
+from firedrill.edge.hooks.link import TRUST_VARIABLES, links
 from firedrill.tools.process import ScratchFolder
 
 _SYSTEM_FILES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
@@ -23,7 +23,7 @@ class TrustBundle:
     """A file of real roots, to which our authority is added once there is one."""
 
     def __init__(self) -> None:
-        self._folder = ScratchFolder()
+        self._folder: ScratchFolder = links.call_as(None, ScratchFolder)  # its guard is no child of the agent's
         self.path = self._folder.path / "roots.pem"
         self.path.touch()
         Path(f"{self.path}.wgetrc").write_text(f"ca_certificate = {self.path}\n")
