@@ -81,6 +81,7 @@ def test_cases_share_a_rate_and_each_can_be_run_and_analysed_alone(root):
     assert "7 of 8 cases passed" in (root / ".firedrill/reports/index.html").read_text()
     assert suites(root) == {"drill": (8, 1)}
     assert verdicts(cli(root, *reproduce(done), "--json")) == {"drill.8": "failed"}
+    assert "PASSED  drill.2\n" in cli(root, "run", "drill.2").stdout
     assert "name one case or variant, such as drill.1" in cli(root, "sweep", "drill").stderr
     assert "drill.2" in cli(root, "audit", "drill.2").stdout
     swept = cli(root, "sweep", "drill.2", "--save", "--max-attempts", "2")
@@ -121,6 +122,13 @@ def test_each_value_reaches_a_helper_that_reads_it_at_import(root):
     assert list(verdicts(again).values()) == ["failed"]
     report = json.loads(again.stdout)["drills"][0]["trials"][0]["reportDirectory"]
     assert cli(root, "replay", report).stdout.startswith("FAILED  drill.")
+
+
+def test_merged_shards_compare_with_the_value_that_was_named_first(root):
+    for shard in "12":
+        cli(root, "run", "--vary", "LIMIT=8,1", "--shard", f"{shard}/2", "--report-dir", f"shard-{shard}")
+    assert cli(root, "report", "merge", "shard-1", "shard-2", "--summary", "summary.md").returncode == 1
+    assert "worse (won 0, lost 7 of 8 cases; p = 0.016)" in (root / "summary.md").read_text()
 
 
 def test_python_callers_get_the_variables_too(root):

@@ -69,19 +69,22 @@ class ConsoleProgress(Progress):
             return len(self._unpassed_cases[name.group]) <= MAX_EXPLAINED_CASES
 
     def _say_pooled(self, result: RunResult) -> None:
-        notes: dict[str, dict[str, None]] = defaultdict(dict)
+        passes: dict[str, list[DrillResult]] = defaultdict(list)
         for drill in result.drills:
             if drill.verdict == "passed":
-                notes[DrillName.of(drill.drill_id).group] |= _notes(drill)
+                passes[DrillName.of(drill.drill_id).group].append(drill)
         lines = []
         for group in result.groups:
+            if group.cases == 1:  # its own id says more than a rate over one case
+                lines += [_drill_text(drill) for drill in passes[group.name]]
+                continue
             lines.append(group_text(group))
             if unpassed := self._unpassed_cases[group.name]:
                 more = ""
                 if unpassed[MAX_NAMED_CASES:]:
                     more = f", and {len(unpassed) - MAX_NAMED_CASES:,} more"
                 lines.append(f"  Not passed: {', '.join(unpassed[:MAX_NAMED_CASES])}{more}")
-            lines += _note_lines(notes[group.name])
+            lines += _note_lines(passes[group.name])
         for text in filter(None, ["\n".join(lines), variants_text(result.variants)]):
             self._say(f"\n{text}")
 
@@ -130,11 +133,9 @@ class ConsoleProgress(Progress):
             self._console.stdout.flush()
 
 
-def _notes(drill: DrillResult) -> dict[str, None]:
-    return dict.fromkeys(note.message for trial in drill.trials for note in trial.attempts[-1].run.leftovers)
-
-
-def _note_lines(notes: dict[str, None]) -> list[str]:
+def _note_lines(drills: list[DrillResult]) -> list[str]:
+    runs = (trial.attempts[-1].run for drill in drills for trial in drill.trials)
+    notes = dict.fromkeys(note.message for run in runs for note in run.leftovers)
     return [f"  Note: {note}" for note in list(notes)[:MAX_NOTES]]
 
 
@@ -146,7 +147,7 @@ def _drill_text(drill: DrillResult) -> str:
 
         lines.append(drill_text(drill))
     if drill.verdict == "passed":
-        lines += [f"PASSED  {drill.drill_id}", *_note_lines(_notes(drill))]
+        lines += [f"PASSED  {drill.drill_id}", *_note_lines([drill])]
     if rates.requested > 1:
         interval = f"95% interval {percent(rates.interval95.lower)} to {percent(rates.interval95.upper)}"
         lines.append(f"  {drill.passed} of {rates.requested} trials passed ({interval})")

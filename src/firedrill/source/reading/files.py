@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from firedrill.checks.kinds import CheckSpec
 from firedrill.model.manifest import Manifest
-from firedrill.model.names import EnvName, Id, RelativePath, Title
+from firedrill.model.names import DrillName, EnvName, Id, RelativePath, Title
 from firedrill.model.record import Spec
 from firedrill.model.scenario import Layer
 from firedrill.model.values import JsonObject
@@ -63,6 +63,12 @@ class DrillSource(Drill, kw_only=True):
 
     id: Id
     cases: RelativePath | CaseFile | list[JsonObject] | None = None
+
+    def as_drill(self, case_id: str) -> Drill:
+        """Return the drill that a build holds. `case_id` is empty unless this is one case, filled in."""
+        drill = Drill(**{name: getattr(self, name) for name in Drill.__struct_fields__})
+        drill.id = str(DrillName(self.id, case_id, ""))
+        return drill
 
 
 class Ui(Spec):

@@ -116,8 +116,7 @@ class Resources:
             if declared is None:
                 self.drills.add_unreadable(text_at(document, "id"))
                 return
-            declared.spec.id = str(DrillName(declared.spec.id, case, ""))
-            yield Declared(declared.spec, declared.at)
+            yield Declared(declared.spec.as_drill(case), declared.at)
 
     def _read(self, kind: str, shape: type[T], *id_path: str) -> Registry[T]:
         registry = Registry[T](kind)
