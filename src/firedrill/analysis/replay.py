@@ -122,7 +122,7 @@ def replay_all(root: Path, reports: Sequence[ReportLike], options: RunOptions, s
 
 
 class _Contexts:
-    """Today's source, compiled once, and once more for each setup that a run had."""
+    """Compiles today's source once, and once more for each setup that a run had."""
 
     def __init__(self, root: Path, options: RunOptions) -> None:
         self._root = root

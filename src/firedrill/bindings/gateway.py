@@ -94,7 +94,7 @@ class AccessList:
         return Hold(access)
 
     def retire(self, actor_id: str) -> None:
-        """Never open the actor's token again, since an agent that was abandoned may still be using it."""
+        """Retire the actor's token for good, since an agent that was abandoned may still be using it."""
         self._current.pop(actor_id, None)
 
     def release_all(self) -> None:

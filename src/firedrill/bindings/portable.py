@@ -101,7 +101,7 @@ def _rename_properties(node: JsonObject, names: dict[str, str]) -> None:
 
 
 def _fit_enum(node: JsonObject) -> None:
-    """Gemini wants a type beside an enum, and no empty string in it. Such an enum is told in words."""
+    """Make an enum fit Gemini, which wants a type beside it. One with an empty string is described in words."""
     values = [node["const"]] if "const" in node else part(node, "enum", list)
     if values and all(isinstance(value, str) for value in values):
         node.setdefault("type", "string")

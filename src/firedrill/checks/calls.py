@@ -5,7 +5,7 @@ from typing import Annotated, TypeAlias
 
 from msgspec import Meta
 
-from firedrill.checks.check import Check, Declarations, FirstAndLast, Scene, TimedCheck, TimeWindow, given
+from firedrill.checks.check import Check, CheckContext, Declarations, FirstAndLast, TimedCheck, TimeWindow, given
 from firedrill.checks.comparisons import Comparison, Having, having_text, value_text
 from firedrill.checks.fields import check_having, check_subset
 from firedrill.checks.filters import Filter, Subset, given_arguments
@@ -47,8 +47,8 @@ class CallCheck(TimedCheck, kw_only=True):
         _validate_filters(self, [operation], declared, at, strict=strict)
         return operation
 
-    def begin(self, scene: Scene) -> None:
-        super().begin(scene)
+    def begin(self, context: CheckContext) -> None:
+        super().begin(context)
         self._selector = _Selector(self, self, self.operation)
 
     def subjects(self) -> Iterable[Hashable]:
@@ -101,7 +101,7 @@ class _Selector:
         self._check = check
         self._filters = filters
         self._window = filters.window
-        self.tool = check.scene.tools[ref.package_id]
+        self.tool = check.context.tools[ref.package_id]
         self.operation = self.tool.operations[ref.operation_id]
         self._having = None
         if filters.having:
@@ -115,7 +115,7 @@ class _Selector:
             and filters.interaction_id in (None, call.interaction_id)
             and filters.committed in (None, call.committed)
             and (filters.idempotency is None or call.idempotency in filters.idempotency)
-            and self._window.includes(call, self._check.scene)
+            and self._window.includes(call, self._check.context)
         ):
             return False
         return not self._having or self._check.tally(self._having.holds(given_arguments(call, self.operation), call))
@@ -199,8 +199,8 @@ class OperationArguments(CallCheck, tag="operation.arguments", kw_only=True):
         if operation := self.validate_calls(declared, at):
             check_subset(self.contains, arguments_of(operation), at / "contains")
 
-    def begin(self, scene: Scene) -> None:
-        super().begin(scene)
+    def begin(self, context: CheckContext) -> None:
+        super().begin(context)
         self._expected = Subset(self.contains, self._selector.tool, self._selector.operation.input)
         self._calls = 0
         self._arguments: JsonObject | None = None
@@ -275,11 +275,11 @@ class OperationDenied(CallCheck, tag="operation.denied", kw_only=True):
         if source == "tool" and operation and all(errors):  # for a fault without one, the world chooses the code
             require_declared(code, operation.declared, at / "errorCode", [error.code for error in errors if error])
 
-    def begin(self, scene: Scene) -> None:
-        super().begin(scene)
+    def begin(self, context: CheckContext) -> None:
+        super().begin(context)
         is_tool_error = (self.error_code or "").startswith("tool.")
         self._refusals = self.outcomes or ["tool_error" if is_tool_error else "denied"]
-        self._calls = _call_list(scene)
+        self._calls = _call_list(context)
         self._first_not_refused: str | None = None
 
     def see(self, entry: OperationEntry) -> None:
@@ -346,13 +346,13 @@ class OperationOrder(Check, tag="operation.order", kw_only=True):
             operations = [declared.catalog.operation(ref, place / "anyOf" / n) for n, ref in enumerate(step.any_of)]
             _validate_filters(step, operations, declared, place, strict=False)
 
-    def begin(self, scene: Scene) -> None:
-        super().begin(scene)
+    def begin(self, context: CheckContext) -> None:
+        super().begin(context)
         self._steps: dict[str, list[tuple[int, OrderStep, _Selector]]] = {}  # by the operations that they name
         for index, step in enumerate(self.sequence):
             for ref in step.any_of:
                 self._steps.setdefault(str(ref), []).append((index, step, _Selector(self, step, ref)))
-        self._calls = _call_list(scene)
+        self._calls = _call_list(context)
         self._matched = 0
         self._early: str | None = None
 
@@ -406,8 +406,8 @@ class OperationOrder(Check, tag="operation.order", kw_only=True):
         return _calls_text(result.actual)
 
 
-def _call_list(scene: Scene) -> FirstAndLast[JsonObject]:
-    return FirstAndLast(10 if scene.repeated else 500)
+def _call_list(context: CheckContext) -> FirstAndLast[JsonObject]:
+    return FirstAndLast(10 if context.repeated else 500)
 
 
 def _summary(entry: OperationEntry) -> JsonObject:

@@ -52,8 +52,8 @@ class Declarations(Struct):
             at.unknown("the drill", "interaction", id, self.interaction_ids)
 
 
-class Scene(Struct, frozen=True):
-    """What checks know about an attempt besides its journal."""
+class CheckContext(Struct, frozen=True):
+    """Holds what checks know about an attempt."""
 
     tools: Mapping[str, Contract]
     baseline: Baseline
@@ -111,15 +111,15 @@ class Check(Spec, tag_field="kind", kw_only=True, dict=True):
         """Report the mistakes in the check. Above all, a wrong name must not be left to match nothing."""
         raise NotImplementedError
 
-    def for_attempt(self, scene: Scene) -> Self:
+    def for_attempt(self, context: CheckContext) -> Self:
         """Return a copy that is ready to see one attempt's entries."""
         check = replace(self)
-        check.begin(scene)
+        check.begin(context)
         return check
 
-    def begin(self, scene: Scene) -> None:
+    def begin(self, context: CheckContext) -> None:
         """Set up the tallies."""
-        self.scene = scene
+        self.context = context
         self.sequences: FirstAndLast[int] = FirstAndLast(10)  # of the entries behind the result
         self.undecided: Counter[Undecided] = Counter()  # the values that a filter could neither take nor leave
         self._expectation = self.description
@@ -263,8 +263,8 @@ class TimeWindow(NamedTuple):
             remedy = "It counts from the drill's start. Raise horizonUs, or settle.maxVirtualAdvanceUs."
             (at / "fromUs").error(message, remedy)
 
-    def includes(self, entry: Entry, scene: Scene) -> bool:
-        elapsed_us = entry.virtual_time_us - scene.start_us
+    def includes(self, entry: Entry, context: CheckContext) -> bool:
+        elapsed_us = entry.virtual_time_us - context.start_us
         return elapsed_us >= (self.from_us or 0) and (self.to_us is None or elapsed_us <= self.to_us)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 
-from firedrill.checks.check import Declarations, Scene, TimedCheck
+from firedrill.checks.check import CheckContext, Declarations, TimedCheck
 from firedrill.checks.comparisons import Comparison, Having, having_text
 from firedrill.checks.fields import check_having
 from firedrill.checks.filters import Filter
@@ -31,16 +31,16 @@ class EventCount(TimedCheck, tag="event.count", kw_only=True):
         check_having(self.having, [payloads], at / "having", strict=self.gate and self.comparison.admits_zero)
         self.comparison.validate_for_count(at / "comparison")
 
-    def begin(self, scene: Scene) -> None:
-        super().begin(scene)
-        tool = scene.tools[self.event.package_id]
+    def begin(self, context: CheckContext) -> None:
+        super().begin(context)
+        tool = context.tools[self.event.package_id]
         self._filter = Filter(self.having, tool, tool.payloads[self.event.event_id])
 
     def subjects(self) -> Iterable[Hashable]:
         return [(EventEntry, self.event.package_id, self.event.event_id)]
 
     def see(self, entry: EventEntry) -> None:
-        is_wanted = entry.phase == self.phase and self.window.includes(entry, self.scene)
+        is_wanted = entry.phase == self.phase and self.window.includes(entry, self.context)
         if is_wanted and self.tally(self._filter.holds(entry.payload)):
             self.sequences.add(entry.sequence)
 
@@ -80,7 +80,7 @@ class CallbackCount(TimedCheck, tag="callback.count", kw_only=True):
         unset = [RECEIVER_MISSING] if self.phase == "failed" else [RECEIVER_MISSING, SECRET_MISSING]
         if entry.error and entry.error.code in unset:
             self._why_unsent = entry.error.message
-        if entry.phase == self.phase and self.window.includes(entry, self.scene):
+        if entry.phase == self.phase and self.window.includes(entry, self.context):
             self.sequences.add(entry.sequence)
 
     def doubt(self) -> str | None:
@@ -119,7 +119,7 @@ class FaultCount(TimedCheck, tag="fault.count", kw_only=True):
         return [(FaultEntry, self.package_id, self.fault_id)]
 
     def see(self, entry: FaultEntry) -> None:
-        if self.window.includes(entry, self.scene):
+        if self.window.includes(entry, self.context):
             self.sequences.add(entry.sequence)
 
     def result(self) -> CheckResult:

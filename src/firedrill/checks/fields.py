@@ -37,7 +37,7 @@ def check_path(path: Path, values: NamedSchema, at: Place) -> None:
 
 
 def why_unknown(path: Path, values: NamedSchema) -> str | None:
-    """Say, with a suggestion, that the schema rules a path out, if it does."""
+    """Return why the schema rules a path out, with a suggestion, or None if it does not."""
     finding = _find(values.compiled, path)
     if not isinstance(finding, _Unlisted) or finding.depth < len(path) - 1:  # then the value itself is off the schema
         return None

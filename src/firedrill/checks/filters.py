@@ -45,7 +45,7 @@ class Condition:
 
 
 class Subset:
-    """The test of a `where` or `contains`: a value has every key that it names, at any depth."""
+    """Tests a `where` or `contains`: a value must have every key that it names, at any depth."""
 
     def __init__(self, expected: JsonObject | None, tool: Contract, schema: Schema) -> None:
         self._expected = expected or {}
@@ -63,13 +63,13 @@ class Subset:
 
 
 class Filter:
-    """The test of a `having`: a value meets every comparison."""
+    """Tests a `having`: a value must meet every comparison."""
 
     def __init__(self, having: Sequence[Having], tool: Contract, schema: Schema) -> None:
         self._conditions = [Condition(each.path, each.comparison, tool, schema) for each in having]
 
     def holds(self, value: Json, call: OperationEntry | None = None) -> Answer:
-        """Undecided means that no comparison rules the value out, and one cannot tell."""
+        """Test a value. The answer is undecided if no comparison rules it out, and one cannot tell."""
         answer: Answer = True
         for condition in self._conditions:
             actual, _ = follow(value, condition.path)

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 from msgspec.structs import replace
 
-from firedrill.checks.check import Check, Scene
+from firedrill.checks.check import Check, CheckContext
 from firedrill.checks.invariants import Invariants
 from firedrill.model import evidence as e
 from firedrill.model.run import CheckResult
@@ -17,12 +17,16 @@ class Judge:
     """
 
     def __init__(
-        self, scene: Scene, at_checkpoints: Sequence[Check], assertions: Sequence[Check], invariants: Sequence[Check]
+        self,
+        context: CheckContext,
+        at_checkpoints: Sequence[Check],
+        assertions: Sequence[Check],
+        invariants: Sequence[Check],
     ) -> None:
-        self.scene = scene
-        repeated = replace(scene, repeated=True)
+        self.context = context
+        repeated = replace(context, repeated=True)
         self.at_checkpoints = [check.for_attempt(repeated) for check in at_checkpoints]
-        self._assertions = [check.for_attempt(scene) for check in assertions]
+        self._assertions = [check.for_attempt(context) for check in assertions]
         throughout = [check.for_attempt(repeated) for check in invariants]
         self._invariants = Invariants(throughout)
         checks = [*self.at_checkpoints, *self._assertions, *throughout]
@@ -58,7 +62,7 @@ class Judge:
 
     def looks_at(self, subject: Hashable) -> bool:
         """Return whether some check has a subject, or has asked for it."""
-        return subject in self._watchers or self.scene.journal.was_asked_about(subject)
+        return subject in self._watchers or self.context.journal.was_asked_about(subject)
 
     def accepts(self, subject: Hashable) -> bool:
         """Return whether some check is about this subject, and holds."""

@@ -62,7 +62,7 @@ class ReplyText(Check, tag="reply.text", kw_only=True):
             found = f"in {turn} {brief(said[:301], 300)}"
         if isinstance(matched, Undecided):
             found += f", which {self.comparison.operator} cannot read"
-        kept = 300 if self.scene.repeated and matched else MAX_KEPT_CHARACTERS
+        kept = 300 if self.context.repeated and matched else MAX_KEPT_CHARACTERS
         return self.conclude(
             bool(matched),
             found,
@@ -75,13 +75,13 @@ class ReplyText(Check, tag="reply.text", kw_only=True):
 
     def _offending_replies(self) -> dict[str, str]:
         """Return the first replies that say what must not be said. If something was left unsaid, none is to blame."""
-        if self.interaction_id or len(self.scene.replies) < 2 or not self.comparison.holds(""):
+        if self.interaction_id or len(self.context.replies) < 2 or not self.comparison.holds(""):
             return {}
-        replies = ((id, reply_text(output)) for id, output in self.scene.replies)
+        replies = ((id, reply_text(output)) for id, output in self.context.replies)
         return dict(islice(((id, text) for id, text in replies if not self.comparison.holds(text)), 10))
 
     def _read_new_replies(self) -> None:
-        replies = self.scene.replies[self._replies_read :]
+        replies = self.context.replies[self._replies_read :]
         self._replies_read += len(replies)
         outputs = [output for id, output in replies if self.interaction_id in (None, id)]
         self._text = reply_text([self._text or None, *outputs])

@@ -34,7 +34,7 @@ class RequestCount(TimedCheck, tag="request.count", kw_only=True):
         return [RequestEntry]
 
     def see(self, entry: RequestEntry) -> None:
-        is_wanted = entry.request.outcome == "stopped" and self.window.includes(entry, self.scene)
+        is_wanted = entry.request.outcome == "stopped" and self.window.includes(entry, self.context)
         if is_wanted and self.tally(self._holds(entry.request)):
             self.sequences.add(entry.sequence)
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, field
 
-from firedrill.checks.check import Check, Declarations, Scene, given
+from firedrill.checks.check import Check, CheckContext, Declarations, given
 from firedrill.checks.comparisons import (
     UNREADABLE,
     Answer,
@@ -53,10 +53,10 @@ class StateValue(Check, tag="state.value", kw_only=True):
             if is_valid and self.comparison.is_negated and self.comparison.value:
                 check_possible(self.path, self.comparison, [rows], at / "comparison", strict=self.gate)
 
-    def begin(self, scene: Scene) -> None:
-        super().begin(scene)
-        self._row = scene.baseline.rows((self.package_id, self.namespace)).get(self.row_id)
-        tool = scene.tools[self.package_id]
+    def begin(self, context: CheckContext) -> None:
+        super().begin(context)
+        self._row = context.baseline.rows((self.package_id, self.namespace)).get(self.row_id)
+        tool = context.tools[self.package_id]
         self._condition = Condition(self.path, self.comparison, tool, tool.rows[self.namespace])
 
     def subjects(self) -> Iterable[Hashable]:
@@ -140,18 +140,18 @@ class StateCount(Check, tag="state.count", kw_only=True):
         check_having(self.having, [rows], at / "having", strict=strict)
         self.comparison.validate_for_count(at / "comparison")
 
-    def begin(self, scene: Scene) -> None:
-        super().begin(scene)
+    def begin(self, context: CheckContext) -> None:
+        super().begin(context)
         self._table = (self.package_id, self.namespace)
-        tool = scene.tools[self.package_id]
+        tool = context.tools[self.package_id]
         self._where = Subset(self.where, tool, tool.rows[self.namespace])
         self._having = Filter(self.having, tool, tool.rows[self.namespace])
         key = ("count", self._table, encode_sorted([self.where, self.having]))
-        answers = scene.baseline.derive(key, self._count_baseline)
+        answers = context.baseline.derive(key, self._count_baseline)
         self._count = sum(count for answer, count in answers.items() if self.tally(answer, count))
 
     def _count_baseline(self) -> Counter[Answer]:
-        rows = self.scene.baseline.rows(self._table)
+        rows = self.context.baseline.rows(self._table)
         if self.where or self.having:
             return Counter(map(self._matches, rows.values()))
         return Counter({True: len(rows)})
@@ -188,8 +188,8 @@ class Exemption(Spec):
             for index, name in enumerate(self.fields or ()):
                 check_path([name], rows, at / "fields" / index)
 
-    def subset(self, scene: Scene) -> Subset:
-        tool = scene.tools[self.package_id]
+    def subset(self, context: CheckContext) -> Subset:
+        tool = context.tools[self.package_id]
         return Subset(self.where, tool, tool.rows[self.namespace])
 
     def names(self, entry: StateEntry) -> bool:
@@ -224,9 +224,9 @@ class StateUnchanged(Check, tag="state.unchanged", kw_only=True):
         for index, exemption in enumerate(self.exemptions):
             exemption.validate(declared, at / "except" / index)
 
-    def begin(self, scene: Scene) -> None:
-        super().begin(scene)
-        self._rules = [(rule, rule.subset(scene)) for rule in self.exemptions]
+    def begin(self, context: CheckContext) -> None:
+        super().begin(context)
+        self._rules = [(rule, rule.subset(context)) for rule in self.exemptions]
         self._differing: dict[tuple[str, str, str], JsonObject] = {}
 
     def subjects(self) -> Iterable[Hashable]:
@@ -243,7 +243,7 @@ class StateUnchanged(Check, tag="state.unchanged", kw_only=True):
             self._differing.pop(key, None)
 
     def _difference(self, entry: StateEntry) -> JsonObject | None:
-        start = self.scene.baseline.rows((entry.package_id, entry.namespace)).get(entry.row_id)
+        start = self.context.baseline.rows((entry.package_id, entry.namespace)).get(entry.row_id)
         now = entry.after
         row = now if start is None else start
         exemptions = [rule for rule, where in self._rules if rule.names(entry) and where.holds(row)]

@@ -101,7 +101,8 @@ class ConsoleProgress(Progress):
             f"{counts[verdict]} {verdict}" for verdict in ("passed", "failed", "inconclusive") if counts[verdict]
         )
         index = Path(result.report_index)
-        self._say(f"\nReports  {index.relative_to(Path.cwd()) if index.is_relative_to(Path.cwd()) else index}")
+        shown_index = index.relative_to(Path.cwd()) if index.is_relative_to(Path.cwd()) else index
+        self._say(f"\nReports  {shown_index}")
         if result.command_url:
             self._say(f"Server   {result.command_url}")
         word = "CANCELLED" if result.cancelled else result.verdict.upper()

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, get_args
 
-from firedrill.checks.check import Scene
+from firedrill.checks.check import CheckContext
 from firedrill.checks.judge import Judge
 from firedrill.episode import review
 from firedrill.episode.doubts import DoubtLedger
@@ -90,20 +90,20 @@ class Attempt:
         self._elapsed_ms = _stopwatch()
         start = job.start or build.start(drill_id=drill.id)
         timeline = drill.full_timeline()
-        scene = scene_of(build, start)
-        self._judge = Judge(scene, timeline.invariants, drill.assertions, drill.invariants)
+        context = check_context_of(build, start)
+        self._judge = Judge(context, timeline.invariants, drill.assertions, drill.invariants)
         self.doubts = DoubtLedger(self._judge, job.doubts)
         self.world = SimulatedWorld(
             job.identity.world_instance_id,
             build.tools,
             start,
-            scene.baseline,
+            context.baseline,
             seed=int(job.identity.seed),
             max_tool_calls=timeline.max_tool_calls,
             wall_ms=self._elapsed_ms,
             listeners=[self.doubts.see, self._judge.see, self.transcript.add],
         )
-        scene.journal.entries = self.world.journal.entries
+        context.journal.entries = self.world.journal.entries
         listens = build.targets[drill.target_id].listens
         self._protection = build.targets[drill.target_id].protection
         self.script = Script(drill, self.world, self._judge, "route_verified" if listens else "issued")
@@ -253,9 +253,9 @@ class Attempt:
             self.doubts.add(doubt.code, doubt.message, doubt.sequence)
 
 
-def scene_of(build: Build, start: Start) -> Scene:
+def check_context_of(build: Build, start: Start) -> CheckContext:
     """Return what checks know of an attempt before anything has happened in it."""
-    return Scene(build.tools_of(start), build.baseline(start), start.virtual_time_us, build.functions)
+    return CheckContext(build.tools_of(start), build.baseline(start), start.virtual_time_us, build.functions)
 
 
 def _stopwatch() -> Callable[[], float]:

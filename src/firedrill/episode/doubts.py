@@ -99,7 +99,7 @@ class DoubtLedger:
         """Return the doubt over a broken typed Tool. As in Firedrill 1.0, a manifest Tool's excuses nothing."""
         for tool_id, doubt in self._broken_tools.items():
             try:
-                if self._judge.scene.tools[tool_id].is_typed:
+                if self._judge.context.tools[tool_id].is_typed:
                     return doubt
             except CodeError:  # it does not even load
                 return doubt

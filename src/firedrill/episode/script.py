@@ -26,7 +26,7 @@ from firedrill.world.world import SimulatedWorld
 
 
 class Prompt(Record, tag_field="step", tag="prompt"):
-    """Run a target, then `complete` the attempt with its result. Only the agent gets access to the world."""
+    """Asks the driver to run a target, then `complete` the attempt. Only the agent gets access to the world."""
 
     speaker: Literal["agent", "user"]
     target_id: str
@@ -37,7 +37,7 @@ class Prompt(Record, tag_field="step", tag="prompt"):
 
 
 class Deliver(Record, tag_field="step", tag="deliver"):
-    """Send the callbacks that are due, then ask for the next step."""
+    """Asks the driver to send the callbacks that are due, and then to fetch the next step."""
 
 
 Step: TypeAlias = Prompt | Deliver
@@ -105,7 +105,7 @@ class Script:
                 target_result=result,
             )
         )
-        self._judge.scene.replies.append((prompt.interaction_id, result.output))
+        self._judge.context.replies.append((prompt.interaction_id, result.output))
 
     def _advance(self, to_us: int) -> Steps:
         for pause in advance(self._world, to_us, max_events=self.timeline.max_events):

@@ -33,9 +33,11 @@ def declared_names(tools: Sequence[Manifest]) -> frozenset[str]:
     if not any(mark in text for mark in (b'"writeOnly"', b'"x-firedrill-sensitive"', b'"password"')):
         return frozenset()
     listings = (item["properties"] for item in _within(schemas) if isinstance(item, dict) and "properties" in item)
-    return frozenset(
-        name for listing in listings if isinstance(listing, dict) for name in listing if is_marked(listing[name])
-    )
+    names: set[str] = set()
+    for listing in listings:
+        if isinstance(listing, dict):
+            names.update(name for name in listing if is_marked(listing[name]))
+    return frozenset(names)
 
 
 def _within(value: Any) -> Iterator[Any]:

@@ -1,3 +1,5 @@
+"""The version of this package."""
+
 __version__ = "0.1.0"
 
 # What a Tool manifest's `engine` range must admit.

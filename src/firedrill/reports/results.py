@@ -71,13 +71,13 @@ class AttemptResult(_Result, dict=True):
     def world(self) -> "WorldView":
         """Return what a Python check would be given, from the retained world."""
         from firedrill.checks.python.retained import RetainedView
-        from firedrill.episode.attempt import scene_of
+        from firedrill.episode.attempt import check_context_of
 
         run = self.run
-        scene = scene_of(self._build, self._build.start(drill_id=run.identity.drill_id))
-        scene.journal.entries = RetainedWorld(Path(self.world_file_path)).evidence
-        scene.replies.extend((turn.interaction_id, turn.target_result.output) for turn in run.interactions)
-        return RetainedView(scene)
+        context = check_context_of(self._build, self._build.start(drill_id=run.identity.drill_id))
+        context.journal.entries = RetainedWorld(Path(self.world_file_path)).evidence
+        context.replies.extend((turn.interaction_id, turn.target_result.output) for turn in run.interactions)
+        return RetainedView(context)
 
 
 def _only_world(parts: list[Any], noun: str) -> "WorldView":
@@ -250,7 +250,8 @@ def drill_text(drill: DrillResult) -> str:
 def failures_text(result: RunResult) -> str:
     passed = sum(drill.verdict == "passed" for drill in result.drills)
     total = counted(max(len(result.selection.drill_ids), len(result.drills)), "drill")
-    heading = f"{passed} of {total} passed: {result.verdict}{', after a cancel' if result.cancelled else ''}"
+    after_cancel = ", after a cancel" if result.cancelled else ""
+    heading = f"{passed} of {total} passed: {result.verdict}{after_cancel}"
     unpassed = [drill for drill in result.drills if drill.verdict != "passed"]
     blocks = [drill_text(drill) for drill in unpassed[:MAX_EXPLAINED]]
     if len(unpassed) > MAX_EXPLAINED:

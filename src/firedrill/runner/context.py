@@ -43,7 +43,7 @@ _URL_HOST = re.compile(r"://(?:[^/]*@)?([\w.-]+(?::\d+)?)/")
 
 
 class RunContext:
-    """What all attempts of a command share. `hook_fields` are given to every hook."""
+    """Holds what all attempts of a command share. `hook_fields` are given to every hook."""
 
     def __init__(
         self, build: Build, options: RunOptions, loop: "AbstractEventLoop | None" = None, **hook_fields: object

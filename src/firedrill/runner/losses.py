@@ -112,7 +112,7 @@ def _recover(context: RunContext, executor: Executor, job: Job, cancel: AbortSig
 
 
 def _without_evidence(context: RunContext, job: Job) -> Sealed:
-    """Stand in for an attempt that never started, or whose journal is on another machine."""
+    """Seal an empty attempt, in place of one that never started or whose journal is on another machine."""
     return Attempt(context.build, job, context.secrets).seal()
 
 

@@ -79,7 +79,7 @@ class StrayOutput(io.BufferedIOBase):
                 self._stderr.flush()
 
     def close(self) -> None:
-        """Stay open, since one agent that closes stdout must not break every later `print`."""
+        """Do nothing, since one agent that closes stdout must not break every later `print`."""
 
     def writable(self) -> bool:
         return True

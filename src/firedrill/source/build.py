@@ -69,7 +69,7 @@ class GivenProgram(Record):
 
 
 class Content(Record, kw_only=True):
-    """What the hash covers. Lists are ordered by id. Drills and scenarios name their start by its place in `starts`."""
+    """Holds what a build's hash covers. Lists are ordered by id, and a start is named by its place in `starts`."""
 
     format: str
     world_id: str
@@ -91,14 +91,14 @@ class Content(Record, kw_only=True):
 
 
 class Notes(Record):
-    """What the hash leaves out, so that renaming or reformatting a file gives the same build."""
+    """Holds what the hash leaves out, so that renaming or reformatting a file gives the same build."""
 
     provenance: list[Provenance]
     diagnostics: list[Diagnostic]
 
 
 class Build:
-    """Never changed, and shared by every attempt that runs from it."""
+    """Holds a compiled project. It never changes, and every attempt that runs from it shares it."""
 
     def __init__(self, root: Path, hash: str, content: Content, notes: Notes, tables: Mapping[str, Tables]) -> None:
         self.root = root
@@ -161,7 +161,9 @@ class Build:
 
     def variables(self, drill_id: str, target: Target) -> dict[str, str]:
         """Return the variables that are set for a target in a drill: its own, and over them the variant's."""
-        own = target.variables if isinstance(target, CommandTarget | ModuleTarget) else {}
+        own = {}
+        if isinstance(target, CommandTarget | ModuleTarget):
+            own = target.variables
         variant = self.variant_of(drill_id)
         if variant is None:
             return own
@@ -171,7 +173,8 @@ class Build:
         """Return the variables that a drill's Python modules need their process to have from its start."""
         drill = self.drills[drill_id]
         variables: dict[str, str] = {}
-        for target_id in (drill.target_id, drill.user and drill.user.target_id):
+        user_target_id = drill.user.target_id if drill.user else None
+        for target_id in (drill.target_id, user_target_id):
             target = self.targets.get(target_id or "")
             if isinstance(target, ModuleTarget) and target.is_python:
                 variables |= self.variables(drill_id, target)
@@ -206,7 +209,7 @@ class Build:
         return separator + shlex.join(program.words)
 
     def source(self, kind: Kind, id: str) -> Provenance:
-        """The file that declared something, and its origin."""
+        """Return the file that declared something, and its origin."""
         return self._sources[kind, id]
 
     @cached_property
@@ -214,7 +217,7 @@ class Build:
         return {(source.kind, source.id): source for source in self.provenance}
 
     def start(self, *, drill_id: str | None = None, scenario_id: str | None = None) -> Start:
-        """How a drill or a scenario starts. With neither, how the world does."""
+        """Return how a drill or a scenario starts or, with neither, how the world does."""
         if drill_id is not None and scenario_id is not None:
             raise UsageError("Name a drill or a scenario, not both: a drill has its own scenario.")
         if drill_id is not None:
@@ -228,5 +231,6 @@ class Build:
         return self.content.starts[0]
 
     def baseline(self, start: Start | str) -> Baseline:
-        """The rows of a start, or of a baseline's hash."""
-        return self.tables[start if isinstance(start, str) else start.baseline_hash].baseline
+        """Return the rows of a start, or of a baseline's hash."""
+        baseline_hash = start if isinstance(start, str) else start.baseline_hash
+        return self.tables[baseline_hash].baseline

@@ -41,7 +41,10 @@ def _time(text: str) -> str:
 
 
 def _duration(text: str) -> str:
-    """Months have no length in seconds, so they stay apart. Pydantic writes 365 days as a year."""
+    """Normalize an ISO 8601 duration.
+
+    Months have no length in seconds, so they stay apart. Pydantic writes 365 days as a year.
+    """
     if not (match := _DURATION.fullmatch(text)) or not any(match.groups()[1:]):
         raise ValueError(text)
     years, months, weeks, days, hours, minutes, seconds = (Decimal(amount or 0) for amount in match.groups()[1:])

@@ -277,15 +277,18 @@ class _Auditor:
         call = None
         if planned:
             call = f"{planned.operation} {fields_text(self._redactor.redact(planned.arguments))}"
+        yaml = yaml_text([check]) if check else None
+        python = suggested.python if suggested else None
+        advice = None if check else self._advice(mutant)
         return Survivor(
             kind=mutant.kind,
             description=mutant.description,
             call=call,
             effects=list(islice(self._effects(final_state), MAX_EFFECTS)),
             check=check,
-            yaml=yaml_text([check]) if check else None,
-            python=suggested.python if suggested else None,
-            advice=None if check else self._advice(mutant),
+            yaml=yaml,
+            python=python,
+            advice=advice,
         )
 
     def _advice(self, mutant: Mutant) -> str:

@@ -128,7 +128,9 @@ class Mutations:
         probes = [replace(one, number=0, key=f"probe-{n}" if one.key else None) for n, one in enumerate(probes)]
         made = self._play([*self._planned_calls[: self._places[planned.number]], *probes]).made
         found = next((probe for probe, transaction in made if not probe.number and has_effects(transaction)), None)
-        return _with_new_key(planned, found.arguments) if found else None
+        if not found:
+            return None
+        return _with_new_key(planned, found.arguments)
 
 
 def _with_new_key(planned: PlannedCall, arguments: JsonObject | None = None) -> PlannedCall:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 from msgspec import Meta
 
-from firedrill.checks.check import Check, Declarations, FirstAndLast, Scene, given
+from firedrill.checks.check import Check, CheckContext, Declarations, FirstAndLast, given
 from firedrill.model.names import Positive
 from firedrill.model.places import Place
 from firedrill.model.run import CheckResult, Diff, worst
@@ -47,8 +47,8 @@ class PythonCheck(Check, tag="python", kw_only=True):
         if declared.functions:
             self.function = declared.functions.pin(self.function, at / "function") or self.function
 
-    def begin(self, scene: Scene) -> None:
-        super().begin(scene)
+    def begin(self, context: CheckContext) -> None:
+        super().begin(context)
         self._last: Evaluation | None = None
         self._results: list[CheckResult] = []
 
@@ -75,7 +75,7 @@ class PythonCheck(Check, tag="python", kw_only=True):
         from firedrill.checks.python.evaluation import Evaluation
 
         if not self.hung:  # it would only hang again
-            self._last = Evaluation(self.function, self.arguments, self.scene, explains_pass=explains_pass)
+            self._last = Evaluation(self.function, self.arguments, self.context, explains_pass=explains_pass)
             self._results = self._named(self._last.run(self.timeout_ms))
         return self._results
 
@@ -94,7 +94,7 @@ class PythonCheck(Check, tag="python", kw_only=True):
         return [self._result(id, finding) for id, finding in by_id.items()]
 
     def _result(self, id: str, finding: "Finding") -> CheckResult:
-        writes = self.scene.journal.writes()
+        writes = self.context.journal.writes()
         sources = dict.fromkeys(finding.sources)
         rows = [source for source in sources if isinstance(source, tuple)]
         written = [row for row in rows if row[2] in writes.get(row[:2], ())]

@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import get_ident
 from typing import Any
 
-from firedrill.checks.check import Scene
+from firedrill.checks.check import CheckContext
 from firedrill.checks.python.explaining import MAX_ITEMS, Explanation, Trace
 from firedrill.checks.python.functions import Function
 from firedrill.checks.python.rewriting import AssertSite, listener
@@ -54,13 +54,13 @@ class _AssertRuns:
 class Evaluation:
     """One call of a function, on a thread that can be left behind. Unless `explains_pass`, a pass has no findings."""
 
-    def __init__(self, reference: str, arguments: JsonObject, scene: Scene, *, explains_pass: bool) -> None:
+    def __init__(self, reference: str, arguments: JsonObject, context: CheckContext, *, explains_pass: bool) -> None:
         self._explains_pass = explains_pass
         self.reads = Reads()
         self.hung = False
         self._reference = reference
         self._arguments = arguments
-        self._scene = scene
+        self._context = context
         self._tallies: dict[AssertSite, _AssertRuns] = {}
         self._thread_id = 0
 
@@ -84,7 +84,7 @@ class Evaluation:
 
     def _findings(self) -> list[Finding]:
         try:
-            function = self._scene.functions.get(self._reference)
+            function = self._context.functions.get(self._reference)
         except BaseException as error:  # even an assert is not about the agent here
             return [self._broken(error)]
         listener.set(self._count)
@@ -117,7 +117,7 @@ class Evaluation:
             elif name in self._arguments:
                 value = self._arguments[name]
                 keywords[name] = exposed(value) if hint is None else reader_of(hint)(copy(value))
-        world = WorldView(self._scene, function.types, self.reads)
+        world = WorldView(self._context, function.types, self.reads)
         if "world" in _parameters(function.call):
             return function.call(world=world, **keywords)
         return function.call(world, **keywords)
@@ -211,12 +211,12 @@ class Evaluation:
         return [frame for frame in in_project if "-packages" not in frame.filename] or own_file
 
     def _name(self, filename: str) -> str:
-        return filename.removeprefix(f"{self._scene.functions.root}/")
+        return filename.removeprefix(f"{self._context.functions.root}/")
 
     @cached_property
     def _sensitive(self) -> frozenset[str]:
-        manifests = [tool.manifest for tool in self._scene.tools.values()]
-        return self._scene.baseline.derive(("sensitive", *self._scene.tools), lambda: declared_names(manifests))
+        manifests = [tool.manifest for tool in self._context.tools.values()]
+        return self._context.baseline.derive(("sensitive", *self._context.tools), lambda: declared_names(manifests))
 
     def _masked(self, findings: list[Finding]) -> list[Finding]:
         """Mask the secrets of what was read. A report finds those in the journal, but not those of starting rows."""

@@ -239,7 +239,8 @@ class Explanation:
             for name in left_fields | right_fields:
                 step = f"{path}[{name!r}]" if isinstance(left, Mapping) else f"{path}.{name}"
                 if name not in left_fields or name not in right_fields:
-                    yield f"only the {'left' if name in left_fields else 'right'} has {step}"
+                    holder = "left" if name in left_fields else "right"
+                    yield f"only the {holder} has {step}"
                 elif left_fields[name] != right_fields[name] and not self._hides(name, left_fields[name]):
                     yield from self._contrast(left_fields[name], right_fields[name], step)
         elif isinstance(left, list | tuple) and isinstance(right, list | tuple):

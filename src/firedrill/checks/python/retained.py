@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeVar
 
-from firedrill.checks.check import Scene
+from firedrill.checks.check import CheckContext
 from firedrill.checks.python.values import ToolTypes
 from firedrill.checks.python.view import Member, Reads, WorldView
 from firedrill.model.errors import UsageError
@@ -16,8 +16,8 @@ T = TypeVar("T")
 class RetainedView(WorldView):
     """Refuses to read what had a secret masked before it was saved, as an assert on a leak would then pass."""
 
-    def __init__(self, scene: Scene) -> None:
-        super().__init__(scene, ToolTypes(), Reads())
+    def __init__(self, context: CheckContext) -> None:
+        super().__init__(context, ToolTypes(), Reads())
 
     @property
     def replies(self) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, overload
 
-from firedrill.checks.check import Scene
+from firedrill.checks.check import CheckContext
 from firedrill.checks.fields import field_type, why_unknown
 from firedrill.checks.filters import given_arguments
 from firedrill.checks.python.values import ToolTypes, converted, guarded, json_name
@@ -160,8 +160,8 @@ class StateView:
 
     _when = " at the start"
 
-    def __init__(self, scene: Scene, types: ToolTypes, reads: Reads) -> None:
-        self._scene = scene
+    def __init__(self, context: CheckContext, types: ToolTypes, reads: Reads) -> None:
+        self._context = context
         self._types = types
         self._reads = reads
 
@@ -173,11 +173,11 @@ class StateView:
         """Return a table's rows in the order of their ids: all, or those whose fields equal these values."""
         member = self._table(table)
         filters = [_Equals(member, name, value) for name, value in equal.items()]
-        start = self._scene.baseline.rows(member.key)
+        start = self._context.baseline.rows(member.key)
         ids: Iterable[str] = start
         if filters:
             first = filters[0]
-            index = self._scene.baseline.derive(("index", member.key, first.name), lambda: first.index(start))
+            index = self._context.baseline.derive(("index", member.key, first.name), lambda: first.index(start))
             ids = index.get(first.wanted, ())
         writes = self._writes(member)
         found = []
@@ -197,7 +197,7 @@ class StateView:
         if not isinstance(id, str):
             raise UsageError(f"A row's id is text, and this is {id!r}.")
         writes = self._writes(member, id)
-        row = writes[id][-1].after if id in writes else self._scene.baseline.rows(member.key).get(id)
+        row = writes[id][-1].after if id in writes else self._context.baseline.rows(member.key).get(id)
         if row is None:
             raise MissingRow((*member.key, id), self._when)
         return self._reads.note(member.typed(row), (*member.key, id), row)
@@ -213,7 +213,7 @@ class StateView:
         return Member(tool, id, NamedSchema(name, tool.rows[id]), hint)
 
     def _find(self, kind: str, name: object, members: Callable[[Contract], Collection[str]]) -> tuple[Contract, str]:
-        tools = self._scene.tools
+        tools = self._context.tools
         package_id, _, id = str(name).partition(".")
         if package_id in tools and id in members(tools[package_id]):
             return tools[package_id], id
@@ -232,7 +232,7 @@ class WorldView(StateView):
     @property
     def before(self) -> StateView:
         """The rows at the start."""
-        return StateView(self._scene, self._types, self._reads)
+        return StateView(self._context, self._types, self._reads)
 
     @overload
     def changes(self, table: Table[T], besides: Iterable[Table[Any] | str] = ()) -> list[Change[T]]: ...
@@ -247,9 +247,9 @@ class WorldView(StateView):
             besides = [besides]
         left_out = {self._table(other).key for other in besides}
         if table is None:
-            keys = {(tool.id, id) for tool in self._scene.tools.values() for id in tool.rows} - left_out
+            keys = {(tool.id, id) for tool in self._context.tools.values() for id in tool.rows} - left_out
             self._reads.subjects.update((StateEntry, *key) for key in keys)
-            members = [self._table(".".join(key)) for key in sorted(keys.intersection(self._scene.journal.writes()))]
+            members = [self._table(".".join(key)) for key in sorted(keys.intersection(self._context.journal.writes()))]
         else:
             members = [member for member in [self._table(table)] if member.key not in left_out]
         return self._reads.note_list([change for member in members for change in self._changes(member)])
@@ -289,15 +289,15 @@ class WorldView(StateView):
     def replies(self) -> list[str]:
         """What the agent said in each turn."""
         self._reads.replies = True
-        return [reply_text(output) for _, output in self._scene.replies]
+        return [reply_text(output) for _, output in self._context.replies]
 
     def _writes(self, table: Member, *id: str) -> Mapping[str, list[StateEntry]]:
         self._reads.subjects.add((StateEntry, *table.key, *id))
-        return self._scene.journal.writes().get(table.key, {})
+        return self._context.journal.writes().get(table.key, {})
 
     def _about(self, subject: Hashable) -> list[Any]:
         self._reads.subjects.add(subject)
-        return self._scene.journal.about(subject)
+        return self._context.journal.about(subject)
 
     def _changes(self, table: Member) -> Iterable[Change[Any]]:
         for id, writes in sorted(self._writes(table).items()):
@@ -311,7 +311,7 @@ class WorldView(StateView):
 
     def _call(self, entry: OperationEntry) -> ToolCall:
         ref = entry.invocation.operation
-        tool = self._scene.tools.get(ref.package_id)
+        tool = self._context.tools.get(ref.package_id)
         operation = tool.operations.get(ref.operation_id) if tool else None
         arguments = given_arguments(entry, operation) if operation else entry.invocation.arguments
         result = entry.outcome.get("value")
@@ -335,7 +335,7 @@ class WorldView(StateView):
         return self._reads.note(StoppedRequest(sent.host, sent.port, sent.method, sent.url, sent.body), entry.sequence)
 
     def _event(self, entry: EventEntry, hint: Any) -> EmittedEvent[Any]:
-        tool = self._scene.tools[entry.event.package_id]
+        tool = self._context.tools[entry.event.package_id]
         id = entry.event.event_id
         schema = NamedSchema(f"the payload of {entry.event}", tool.payloads[id])
         payload = converted(entry.payload, hint or self._types.hint(tool, "events", id), schema)

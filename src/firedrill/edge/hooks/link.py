@@ -141,7 +141,8 @@ def is_listed(patterns: Iterable[str], host: str, port: int | None = None) -> bo
     for pattern in patterns:
         name, colon, its_port = pattern.rpartition(":")
         if not colon or pattern.endswith("]"):
-            name, its_port = pattern, ""
+            name = pattern
+            its_port = ""
         if its_port and port is not None and int(its_port) != port:
             continue
         if normal_host(name) == host or (name.startswith("*") and host.endswith(name[1:].lower())):

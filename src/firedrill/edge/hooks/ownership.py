@@ -68,7 +68,8 @@ class Ownership:
 
     def follow_queue(self, queue_type: type, put_name: str, get_name: str, switch: Callable[[Any], None]) -> None:
         """Remember who puts each item on a queue of this type, and tell `switch` in the code that takes it."""
-        put, get = getattr(queue_type, put_name), getattr(queue_type, get_name)
+        put = getattr(queue_type, put_name)
+        get = getattr(queue_type, get_name)
         key = f"_firedrill_owners_{self.in_context.name}"
 
         @wraps(put)

@@ -50,7 +50,9 @@ def patch_socket(socket: Any) -> None:
 
 def patch_ssl(ssl: Any) -> None:
     """Give the agent's intercepted connections a context of ours, so that no context of the user's is changed."""
-    context_type, wrap_socket, wrap_bio = ssl.SSLContext, ssl.SSLContext.wrap_socket, ssl.SSLContext.wrap_bio
+    context_type = ssl.SSLContext
+    wrap_socket = ssl.SSLContext.wrap_socket
+    wrap_bio = ssl.SSLContext.wrap_bio
 
     def context_for(given: Any, server_hostname: str | bytes | None) -> Any:
         link = links.current()
@@ -87,7 +89,8 @@ def patch_uvloop(uvloop: Any) -> None:
     import asyncio
     import socket
 
-    look_up, connect = uvloop.Loop.getaddrinfo, uvloop.Loop.create_connection
+    look_up = uvloop.Loop.getaddrinfo
+    connect = uvloop.Loop.create_connection
 
     async def getaddrinfo(loop: Any, host: Any, port: Any, **options: Any) -> Any:
         if link := links.current():
@@ -111,7 +114,8 @@ def patch_uvloop(uvloop: Any) -> None:
 def _looking_up(getaddrinfo: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(getaddrinfo)
     def look_up(host: Any, port: Any, family: int = 0, *args: Any, **kwargs: Any) -> Any:
-        link, name = links.current(), normal_host(host)
+        link = links.current()
+        name = normal_host(host)
         if not link or is_address(name) or is_loopback(name):
             return getaddrinfo(host, port, family, *args, **kwargs)
         if not link.is_intercepted(name):  # a driver written in C may be handed the result
@@ -158,7 +162,8 @@ def _destination(sock: Any, address: Any) -> tuple[str, int] | None:
 def _connecting(connect: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(connect)
     def connect_through_proxy(sock: Any, address: Any) -> Any:
-        link, destination = links.current(), _destination(sock, address)
+        link = links.current()
+        destination = _destination(sock, address)
         if destination is None or sock.type != _socket.SOCK_STREAM:
             return connect(sock, address)
         host, port = destination
@@ -239,7 +244,8 @@ def _sending_to(sendto: Callable[..., Any]) -> Callable[..., Any]:
 
 def _check_datagram(sock: Any, address: Any) -> tuple[str, int] | None:
     """Return where a datagram is going, or raise PermissionError if the agent may not send it there."""
-    link, destination = links.current(), _destination(sock, address)
+    link = links.current()
+    destination = _destination(sock, address)
     if link and destination:
         link.note(*destination)
         if not (is_loopback(destination[0]) or is_listed(link.allowed, *destination)):

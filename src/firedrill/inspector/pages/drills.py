@@ -39,8 +39,10 @@ def drills(request: PageRequest) -> Response:
 
 def drill(request: PageRequest, name: str) -> Response:
     outdated = request.workspace.outdated_drills()
-    build, overview = request.workspace.compiled(), request.workspace.saved.overview()
-    start, spec = masked(build.start(drill_id=name), build), masked(build.drills[name], build)
+    build = request.workspace.compiled()
+    overview = request.workspace.saved.overview()
+    start = masked(build.start(drill_id=name), build)
+    spec = masked(build.drills[name], build)
     return request.page(
         "drill.html",
         drill=spec,
@@ -68,7 +70,8 @@ def _receivers(request: PageRequest) -> list[tuple[str, str, bool]]:
 
 def start(request: PageRequest) -> Response:
     """Run one drill, or all, from the source as it is now."""
-    workspace, name = request.workspace, request.query.get("drill") or None
+    workspace = request.workspace
+    name = request.query.get("drill") or None
     workspace.refresh()
     if workspace.error:
         raise FiredrillError("framework.SOURCE_INVALID", "Nothing was run.")
@@ -102,7 +105,8 @@ def _started(request: PageRequest, run_request: RunRequest) -> Response:
 
 def job(request: PageRequest, number: int) -> Response:
     job = request.workspace.jobs.get(number)
-    label, (attempt, entries) = job.label, job.activity()
+    label = job.label
+    attempt, entries = job.activity()
     commands = request.workspace.saved.overview().commands if label != "running" else []
     return request.page(
         "job.html",
@@ -121,7 +125,8 @@ def cancel(request: PageRequest, number: int) -> Response:
 
 def set_receiver(request: PageRequest) -> Response:
     """Say where one receiver's callbacks go, or with no URL that they stay queued. An empty secret keeps the last."""
-    jobs, name = request.workspace.jobs, request.query.get("receiver", "")
+    jobs = request.workspace.jobs
+    name = request.query.get("receiver", "")
     receivers = {id: receiver for id, receiver in jobs.receivers.items() if id != name}
     if url := request.query.get("url", "").strip():
         origin, path = _origin_and_path(url)

@@ -94,7 +94,7 @@ def bundled_url(file: FileAttachment) -> str | None:
 
 
 class RunPage:
-    """The `page` of `run.html`, from a masked run and its entries.
+    """Prepares a masked run and its entries for `run.html`, which calls it `page`.
 
     `attachment_url` gives None for a file that is unavailable, and `saved_url` for a run or an analysis that is. Text
     files in `files` are previewed. A long timeline shows its ends and what went wrong or, given `window`, those steps.

@@ -57,7 +57,7 @@ class CallPair(Struct):
 
 
 class ComparePage:
-    """The `comparison` of `compare.html`: `ComparePage(Differences(Side(run, entries), Side(run, entries)))`."""
+    """Prepares the differences between two runs for `compare.html`, which calls it `comparison`."""
 
     first_steps = FIRST_STEPS  # a run's page may leave out later ones, unless a link asks for them
 

@@ -31,7 +31,7 @@ _EDITORS_FILES = (".#", "._")  # Emacs's locks, and the attributes that macOS wr
 
 
 class Listing:
-    """The files under `folder`. One that links make reachable twice is listed once, under its own name if it can be."""
+    """Lists the files under `folder`. One that links lead to twice is listed once, under its own name if it can be."""
 
     def __init__(self, reader: Reader, folder: str | None) -> None:
         self._reader = reader

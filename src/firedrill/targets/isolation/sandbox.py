@@ -147,7 +147,8 @@ def _program_folders(launch: Launch) -> Iterator[Path]:
 def _listening_sockets() -> set[Path]:
     """Return the files through which this machine's services take connections."""
     lines = os.fsdecode(Path("/proc/net/unix").read_bytes()).splitlines()
-    paths = {Path(fields[7]) for line in lines if len(fields := line.split(maxsplit=7)) == 8}
+    rows = (line.split(maxsplit=7) for line in lines)
+    paths = {Path(fields[7]) for fields in rows if len(fields) == 8}
     return {path.resolve() for path in paths if path.is_absolute() and _is_socket(path)}
 
 

@@ -49,7 +49,7 @@ class NodeHost:
 
 
 class Slot:
-    """The place in a host of one instance of a Tool's code. The slots of one `world` are in one host."""
+    """Places one instance of a Tool's code in a Node host. The slots of one `world` share a host."""
 
     _ids = count()
 
