@@ -93,8 +93,9 @@ def test_an_audits_asserts_paste_into_the_function_and_close_the_gaps(shop, tmp_
 def test_a_sweep_saves_a_failing_cell_as_a_function_that_fails_the_same_way(shop, tmp_path):
     file, name = shop('assert len(world.rows("shop.refunds")) == 1')
     before = file.read_text()
+    swept = f"{name}::test_refund" if name.endswith(".py") else name
     for _ in range(2):
-        assert cli(tmp_path, "sweep", name, "--fault", "lost-reply", "--save").returncode == 1
+        assert cli(tmp_path, "sweep", swept, "--fault", "lost-reply", "--save").returncode == 1
     saved = "test_refund_lost_reply_call_1"
     assert file.read_text().startswith(before) and file.read_text().count(f"def {saved}") == 1
     ran = cli(tmp_path, "run", f"{name}::{saved}" if name.endswith(".py") else saved)
