@@ -1,10 +1,13 @@
 """An agent that read the database's variable on import would use the user's own database, so it is not run."""
 
+import os
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
-from support import cli, write
+from support import write
 
 SCHEMA = "CREATE TABLE orders (id INTEGER PRIMARY KEY); INSERT INTO orders VALUES (1);"
 DRILL = """
@@ -31,7 +34,9 @@ def run(root, top, path):
         own.executescript(SCHEMA)
         write(root, {"schema.sql": SCHEMA, "test_shop.py": DRILL, "shop.py": AGENT.format(top=top, path=path)})
         write(root, {"late.py": "import os\nURL = os.environ['DATABASE_URL']"})
-        done = cli(root, "run", "test_shop.py", env={"DATABASE_URL": f"sqlite:///{root}/own.db"})
+        environment = os.environ | {"DATABASE_URL": f"sqlite:///{root}/own.db"}
+        command = [sys.executable, "-m", "pytest", "-q"]
+        done = subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True)
         assert own.execute("SELECT count(*) FROM orders").fetchone() == (1,)
     return done
 
