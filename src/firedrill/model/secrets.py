@@ -22,6 +22,8 @@ _HEAD = 3  # the length of the shortest phrase: one character in quotes
 _FEW_PHRASES = 100  # up to this many, it is quickest to look for each in turn
 _SCHEME = re.compile(r"^(Bearer|Basic|token) ")
 _LINE_BREAK = re.compile(r"[\r\n]|\\[rn]")
+_EXCERPT = re.compile(r"""(?<=…['"])[^…]+""")  # a quotation that starts at a word in the middle of a text
+_EXCERPT_SIGNS = {encode(f"…{quote}")[1:-1] for quote in "'\""}
 _NEVER_ESCAPED = re.compile(r"[\w.-]+", re.ASCII)
 
 # The fields that hold free text, in a record that has no `text_fields` of its own. The other strings are Firedrill's
@@ -128,7 +130,18 @@ class Secrets:
             if len(phrase) > MIN_LENGTH and phrase[:MIN_LENGTH] in text:
                 cut = re.escape(phrase[:MIN_LENGTH]) + f"[^…]{{0,{len(phrase)}}}(?=…)"
                 text = re.sub(cut, partial(_mask_if_start_of, phrase), text)
-        return text
+        return _EXCERPT.sub(self._mask_later_words, text)
+
+    def _mask_later_words(self, match: re.Match[str]) -> str:
+        """Mask the start of an excerpt, if it is a secret without its first words."""
+        excerpt = match[0]
+        length = 0
+        for phrase in list(self._replacements):
+            for space in re.finditer(" ", phrase):
+                words = phrase[space.end() : space.end() + len(excerpt)]
+                if excerpt.startswith(words):
+                    length = max(length, len(words))
+        return MASK + excerpt[length:] if length else excerpt
 
     def _masked(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -158,6 +171,8 @@ class Secrets:
                 self._replacements[phrase] = replacement
                 self._lengths[phrase[:_HEAD]] = {len(phrase), *self._lengths.get(phrase[:_HEAD], ())}
                 self._signs.add(encode(phrase[:MIN_LENGTH])[1:-1])
+                if " " in phrase:
+                    self._signs |= _EXCERPT_SIGNS
 
     def _with_those_of(self, other: "Secrets") -> Self:
         self._spellings |= other._spellings

@@ -1,4 +1,4 @@
-"""Words what an `assert` saw. Text is cut only at its end, where the remains of a secret can still be masked."""
+"""Words what an `assert` saw. Text is cut only in the ways after which `Secrets` can still mask a secret's remains."""
 
 import ast
 import dataclasses
@@ -228,7 +228,7 @@ class Explanation:
             if isinstance(node.ops[0], ast.Eq):
                 yield from self._contrast(left, right, "")
             elif isinstance(node.ops[0], ast.NotIn) and isinstance(right, str) and len(right) > MAX_SIDE:
-                yield f"it is here: {self.shown(_from_word_before(right, right.index(left)), MAX_SIDE)}"
+                yield f"it is here: {_excerpt(right, right.index(left))}"
 
     def _contrast(self, left: Any, right: Any, path: str) -> Iterator[str]:
         """Say where two unequal values differ, if a glance would not."""
@@ -255,7 +255,7 @@ class Explanation:
                     yield f"{at}only the {side} has {self.shown(extra, MAX_VALUE)}"
         elif isinstance(left, str) and isinstance(right, str) and max(len(left), len(right)) > MAX_SIDE:
             index = shared_start(left, right)
-            rests = [self.shown(_from_word_before(text, index), MAX_SIDE) for text in (left, right)]
+            rests = [_excerpt(text, index) for text in (left, right)]
             yield f"{at}they differ at character {index + 1:,}: {rests[0]} != {rests[1]}"
         elif path:
             yield f"{at}{self.shown(left, MAX_SIDE)} != {self.shown(right, MAX_SIDE)}"
@@ -306,6 +306,8 @@ def _last_name(node: ast.expr) -> object:
     return getattr(node, "attr", None) or getattr(node, "id", None)
 
 
-def _from_word_before(text: str, index: int) -> str:
-    """Return the text from a little before `index`. It starts at a word, so that no secret loses its head."""
-    return text[text.rfind(" ", 0, max(0, index - 20)) + 1 :]
+def _excerpt(text: str, index: int) -> str:
+    """Quote a text from the start of a word a little before `index`."""
+    start = text.rfind(" ", 0, max(0, index - 20)) + 1
+    quoted = shortened(repr(text[start:]), MAX_SIDE)
+    return f"…{quoted}" if start else quoted
