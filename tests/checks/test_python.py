@@ -121,6 +121,29 @@ def test_rows_are_of_the_class_that_the_check_imported_and_are_copies(tmp_path):
         ("assert not world.calls()\nyield", "its body never ran"),
         ("world.calls()\nassert world.changes", "asserts a method, which is always true"),
         ("assert (order.refunded == 0 for order in world.rows(orders))", "asserts a generator"),
+        ("calls = world.calls()\nreturn\nassert not calls", "assert on line 5 comes after this"),
+        ("assert world.calls()\ndef later():\n    assert not world.calls()", "Nothing calls later"),
+        ("assert world.calls()\nasync def f():\n    assert not world.calls()\nf()", "makes a coroutine and drops it"),
+        ("assert world.calls()\ndef f(call):\n    assert not call\nmap(f, world.calls())", "makes a map and drops"),
+        ("assert world.calls()\nworld.changes() == []", "Put assert before it"),
+        ("assert world.calls()\nall(not call.committed for call in world.calls())", "Put assert before it"),
+        ("world.calls()\nassert True", "contains no assert"),
+        ("assert world.calls()[0].status == 'denied' or 'invalid'", "asserts a string"),
+        ("assert [not call.committed for call in world.calls()]", "Put it in all()"),
+        ("assert all((not call.committed, 'why') for call in world.calls())", "asserts a tuple"),
+        ("async def f():\n    return not world.calls()\nworld.calls()\nassert f()", "asserts a coroutine"),
+        ("world.calls()\nassert world.changes != []", "compares a method"),
+        ("assert all(c.operation != 'shop.order.refund' for c in world.calls())", 'mean "shop.orders.refund"?'),
+        ("assert 'shop.refund' not in [c.table for c in world.changes()]", 'Did you mean "shop.refunds"?'),
+        ("assert 'refundd' not in world.changes(orders)[0].fields", 'Did you mean "refunded"?'),
+        ("assert world.events()[0].name != 'shop.order.refund'", 'Did you mean "shop.order.refunded"?'),
+        ("assert world.calls()[0].status != 'OK'", 'status is never "OK"'),
+        ("assert not world.requests('https://example.com')", "with no scheme or port"),
+        (
+            "from concurrent.futures import ThreadPoolExecutor\ndef f():\n    assert not world.calls()\n"
+            "with ThreadPoolExecutor() as pool:\n    pool.submit(f)",
+            "caught the AssertionError",
+        ),
         ("try:\n    assert not world.calls()\nexcept Exception:\n    pass", "the function caught the AssertionError"),
     ],
 )
@@ -128,6 +151,61 @@ def test_a_check_that_cannot_fail_is_inconclusive(tmp_path, body, words):
     ended = judged(tmp_path, body)
     assert ended.verdict == "inconclusive"
     assert words in last(ended).message
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if len(world.calls()) > 1:\n    raise AssertionError('twice')",
+        "import pytest\nif len(world.calls()) > 1:\n    pytest.fail('twice')",
+        "import unittest\nunittest.TestCase().assertEqual(len(world.calls()), 1)",
+        "from counting import once\nonce(world.calls())",
+        "assert [call.operation for call in world.calls() if call.status != 'denied'] == ['shop.orders.refund']",
+    ],
+)
+def test_other_ways_to_fail_tell_a_correct_agent_from_a_wrong_one(tmp_path, body):
+    files = {"firedrill/rules.py": rules(body), "firedrill/counting.py": "def once(calls):\n    assert len(calls) == 1"}
+    root = project(tmp_path, RULE, files=files)
+    assert [trial(root, agent).verdict for agent in (ONCE, TWICE)] == ["passed", "failed"]
+
+
+def test_an_errors_code_without_its_prefix_is_a_mistake(tmp_path):
+    agent = scripted(("orders.refund", {"order_id": "o9", "amount": 1}))
+    broken = last(judged(tmp_path, "assert world.calls()[0].error != 'NOT_FOUND'", agent))
+    assert broken.status == "inconclusive" and '"tool.NOT_FOUND"' in broken.message
+
+
+def test_a_helper_that_other_tests_share_keeps_pytests_explanation(tmp_path):
+    tests = """
+        from firedrill import drill
+
+        def few(items):
+            assert len(items) < 2
+
+        def agent(request):
+            request.binding.world.invoke("stripe.refunds.create", {"charge": "ch_1041", "amount": 1})
+
+        @drill("Refund.", agent=agent, tools=["stripe"])
+        def test_drill(world):
+            few(world.calls())
+
+        def test_other():
+            few([1, 2])
+    """
+    write(tmp_path, {"test_shared.py": textwrap.dedent(tests)})
+    done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert "1 failed, 1 passed" in done.stdout and "where 2 = len([1, 2])" in done.stdout
+
+
+@pytest.mark.parametrize("words", [8, 60])
+@pytest.mark.parametrize("test", ["text + 'a' == text + 'b'", "'!' not in text + '!'"])
+def test_an_excerpt_that_starts_inside_a_secret_shows_none_of_it(tmp_path, monkeypatch, words, test):
+    monkeypatch.setenv("SHOP_PASSWORD", " ".join(f"horse{number}" for number in range(words)))
+    body = f'import os\nworld.calls()\ntext = "word " * 90 + os.environ["SHOP_PASSWORD"]\nassert {test}'
+    ended = judged(tmp_path, body)
+    saved = b"".join(file.read_bytes() for file in Path(ended.report.directory).iterdir() if file.is_file())
+    assert ended.verdict == "failed" and b"[REDACTED]" in saved
+    assert b"horse" not in saved
 
 
 def test_a_broken_check_has_its_traceback(tmp_path):

@@ -167,5 +167,7 @@ def test_a_rewritten_assert_has_the_outcome_and_the_effects_of_the_original():
             return None, seen
 
         before = outcome()
-        assert instrument([scope["rule"]], {f"rule{number}.py": text}), text
-        assert outcome() == before, text
+        instrumented = instrument([scope["rule"]], {f"rule{number}.py": text})
+        assert instrumented.has_assert, text
+        with instrumented.swapped_in():
+            assert outcome() == before, text

@@ -1,9 +1,11 @@
 """Calls a check's function once, and turns the asserts that ran into findings."""
 
 import inspect
+import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import wait
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -14,7 +16,7 @@ from typing import Any
 from firedrill.checks.check import CheckContext
 from firedrill.checks.python.explaining import MAX_ITEMS, Explanation, Trace
 from firedrill.checks.python.functions import Function
-from firedrill.checks.python.rewriting import AssertSite, listener
+from firedrill.checks.python.rewriting import AssertSite, listener, running_checks
 from firedrill.checks.python.values import reader_of
 from firedrill.checks.python.view import MissingRow, Reads, Source, WorldView
 from firedrill.model.errors import UsageError, did_you_mean
@@ -87,19 +89,17 @@ class Evaluation:
             function = self._context.functions.get(self._reference)
         except BaseException as error:  # even an assert is not about the agent here
             return [self._broken(error)]
-        listener.set(self._count)
         try:
-            returned = self._call(function)
+            with self._listening(function):
+                returned = self._call(function)
         except BaseException as error:
-            listener.set(None)
             findings = self._of_asserts(error)
             if not any(tally.error is error for tally in self._tallies.values()):
-                if isinstance(error, AssertionError):
+                if _is_failure(error):
                     findings.append(self._failed(error))
                 else:
                     findings.append(self._broken(error))
             return findings
-        listener.set(None)
         if why := self._why_unproven(function, returned):
             return [Finding("inconclusive", why)]
         if not (self._explains_pass or any(runs.error for runs in self._tallies.values())):
@@ -108,6 +108,17 @@ class Evaluation:
         return findings or [
             Finding("passed", "no assert had to run, as what the function read gave it nothing to check")
         ]
+
+    @contextmanager
+    def _listening(self, function: Function) -> Iterator[None]:
+        listener.set(self._count)
+        running_checks[self._count] = function.instrumented.files
+        try:
+            with function.instrumented.swapped_in():
+                yield
+        finally:
+            listener.set(None)
+            del running_checks[self._count]
 
     def _call(self, function: Function) -> object:
         keywords: dict[str, object] = {}
@@ -133,7 +144,7 @@ class Evaluation:
         if inspect.iscoroutine(returned) or inspect.isgenerator(returned) or inspect.isasyncgen(returned):
             getattr(returned, "close", lambda: None)()
             return "the function has `async` or `yield`, so its body never ran. Make it a plain function"
-        if not (function.has_assert or self._tallies):
+        if not (function.instrumented.has_assert or self._tallies):
             return "the function contains no assert, so it cannot fail. Assert what must be true of the world"
         if returned is False:
             return "the function returned False, which checks nothing. Write assert in place of return"
@@ -181,8 +192,8 @@ class Evaluation:
                 return [source for sources in known for source in sources]
         return self.reads.all_sources()
 
-    def _failed(self, error: AssertionError) -> Finding:
-        """Describe an AssertionError that no rewritten assert raised."""
+    def _failed(self, error: BaseException) -> Finding:
+        """Describe a failure that no rewritten assert raised."""
         if isinstance(error, MissingRow):
             return self._located(Finding("failed", str(error), sources=[error.key]), error)
         return self._located(Finding("failed", summary(error), sources=self.reads.all_sources()), error)
@@ -232,6 +243,12 @@ class Evaluation:
             finding.source = masked(finding.source)
             finding.details = list(map(masked, finding.details))
         return findings
+
+
+def _is_failure(error: BaseException) -> bool:
+    """Return whether an error is an AssertionError, or what `pytest.fail` and `pytest.raises` raise."""
+    pytest = sys.modules.get("pytest")
+    return isinstance(error, AssertionError) or (pytest is not None and type(error) is pytest.fail.Exception)
 
 
 def _with_members(values: Iterable[object]) -> Iterator[object]:

@@ -12,6 +12,7 @@ from firedrill.model.places import Place, nearest, quoted
 from firedrill.tools.behavior import CodeError, ToolCode
 
 if TYPE_CHECKING:
+    from firedrill.checks.python.instrumenting import Instrumented
     from firedrill.checks.python.values import ToolTypes
 
 
@@ -20,7 +21,7 @@ class Function(NamedTuple):
 
     call: Callable[..., object]
     types: "ToolTypes"
-    has_assert: bool
+    instrumented: "Instrumented"
     extras: Mapping[str, object]
 
 

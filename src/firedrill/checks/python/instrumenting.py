@@ -1,27 +1,64 @@
-"""Swaps the code of a check's function, and of the helpers that it can reach, for code with rewritten asserts."""
+"""Gives a check's function, and the helpers that it can reach, code with rewritten asserts while it runs."""
 
+import dis
 import linecache
+import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from threading import Lock
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-from firedrill.checks.python.rewriting import SITES_PREFIX, code_within, rewritten
+from firedrill.checks.python import mistakes
+from firedrill.checks.python.rewriting import MISTAKES_NAME, SITES_PREFIX, code_within, rewritten
 
 MAX_ITEMS = 100  # of a list or a dict that may hold helpers
 
 _INSTALLED = (str(Path(__file__).parents[2]), str(Path(linecache.__file__).parent), "<frozen")
+_UNITTEST_ASSERT = re.compile(r"assert[A-Z]")
+
+_lock = Lock()
+_running: Counter[FunctionType] = Counter()  # how many checks use each function now
+_originals: dict[FunctionType, CodeType] = {}  # of those functions
 
 
-def instrument(roots: list[object], texts: Mapping[str, str]) -> bool:
-    """Rewrite the user's functions that `roots` lead to, and return whether any has an assert.
+class Instrumented(NamedTuple):
+    """The rewritten code of the functions that a check can reach, and whether any of them can fail it."""
 
-    `texts` holds pinned files by name. Outside a check, a rewritten assert is an assert that explains itself.
-    """
+    code: dict[FunctionType, CodeType]
+    has_assert: bool
+
+    @property
+    def files(self) -> set[str]:
+        return {code.co_filename for code in self.code.values()}
+
+    @contextmanager
+    def swapped_in(self) -> Iterator[None]:
+        """Use the rewritten code for a while. Then other tests that share a helper find it as it was."""
+        with _lock:
+            for function, code in self.code.items():
+                _running[function] += 1
+                _originals.setdefault(function, function.__code__)
+                function.__code__ = code
+        try:
+            yield
+        finally:
+            with _lock:
+                for function in self.code:
+                    _running[function] -= 1
+                    if not _running[function]:
+                        del _running[function]
+                        function.__code__ = _originals.pop(function)
+
+
+def instrument(roots: list[object], texts: Mapping[str, str]) -> Instrumented:
+    """Rewrite the user's functions that `roots` lead to. `texts` holds pinned files by name."""
+    code: dict[FunctionType, CodeType] = {}
     has_assert = False
     seen: dict[int, object] = {}
     pending = list(roots)
@@ -31,44 +68,60 @@ def instrument(roots: list[object], texts: Mapping[str, str]) -> bool:
             continue
         seen[id(value)] = value
         if isinstance(value, FunctionType) and (value is roots[0] or _is_users(value.__code__.co_filename)):
-            has_assert |= _rewrite(value, texts)
-            pending += _named_by(value)
+            if new := _rewritten_code(value, texts):
+                code[value] = new
+            names = _names(new or value.__code__)
+            has_assert |= _can_fail(names)
+            pending += _named_by(value, names)
         pending += _held_by(value)
-    return has_assert
+    return Instrumented(code, has_assert)
 
 
 def _is_users(filename: str) -> bool:
     return not filename.startswith(_INSTALLED) and "-packages" not in filename
 
 
-def _rewrite(function: FunctionType, texts: Mapping[str, str]) -> bool:
+def _rewritten_code(function: FunctionType, texts: Mapping[str, str]) -> CodeType | None:
     old = function.__code__
-    if _has_assert(old):
-        return True
     text = texts.get(old.co_filename) or "".join(linecache.getlines(old.co_filename, function.__globals__))
-    if "assert" not in text or not (file := rewritten(text, old.co_filename)):
-        return False
+    if not text or not (file := rewritten(text, old.co_filename)):
+        return None
     for new in file.code.get((old.co_qualname, old.co_firstlineno), ()):
-        if new.co_freevars == old.co_freevars and _has_assert(new):
-            function.__globals__[file.sites_name] = file.sites
-            function.__code__ = new
-            return True
-    return False
+        if new.co_freevars == old.co_freevars and old.co_name != "<lambda>":  # two on a line cannot be told apart
+            function.__globals__.update({file.sites_name: file.sites, MISTAKES_NAME: mistakes})
+            return new
+    return None
 
 
 def _names(code: CodeType) -> set[str]:
     return {name for part in code_within(code) for name in part.co_names}
 
 
-def _has_assert(code: CodeType) -> bool:
-    return any(name.startswith(SITES_PREFIX) for name in _names(code))
+def _can_fail(names: set[str]) -> bool:
+    """Return whether code that uses these names has an `assert`, or fails as pytest and unittest do."""
+    if "AssertionError" in names or ("pytest" in names and not names.isdisjoint({"fail", "raises"})):
+        return True
+    return any(name.startswith(SITES_PREFIX) or _UNITTEST_ASSERT.match(name) for name in names)
 
 
-def _named_by(function: FunctionType) -> list[object]:
+def _imported_by(function: FunctionType) -> Iterator[ModuleType]:
+    """Import what a function imports in its body. A module that cannot be imported is left for it to report."""
+    for code in code_within(function.__code__):
+        if dis.opmap["IMPORT_NAME"] not in code.co_code[::2]:
+            continue
+        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME":
+                with suppress(Exception):
+                    load = function.__builtins__["__import__"]  # type: ignore[attr-defined]
+                    yield load(step.argval, function.__globals__, None, members.argval, level.argval)
+
+
+def _named_by(function: FunctionType, names: set[str]) -> list[object]:
     """Return the globals that a function names, and what it names in the user's modules among them."""
-    names = _names(function.__code__)
     found: list[object] = []
-    scopes = [function.__globals__]
+    imported = [vars(module) for module in _imported_by(function)]
+    scopes = [function.__globals__, *(scope for scope in imported if _is_users(scope.get("__file__") or ""))]
     for scope in scopes:
         for name in names & scope.keys():
             value = scope[name]

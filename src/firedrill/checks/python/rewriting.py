@@ -2,28 +2,30 @@
 
 import ast
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextvars import ContextVar
 from functools import lru_cache
 from itertools import count
 from threading import local
-from types import CodeType, FunctionType, GeneratorType, MethodType
-from typing import Any, NamedTuple, TypeVar
+from types import CodeType
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from firedrill.checks.python.explaining import Explanation, Trace, scanning_call
-from firedrill.model.errors import UsageError
+from firedrill.checks.python import mistakes
+from firedrill.checks.python.explaining import Trace, scanning_call
 
 T = TypeVar("T")
 N = TypeVar("N", bound=ast.AST)
 
 SITES_PREFIX = "@asserts"  # no identifier, so it clashes with none
+MISTAKES_NAME = "@mistakes"  # the global in which rewritten code finds that module
 
 # Told of each assert that runs: whether it held, and then of the error that it raises.
-listener: ContextVar[Callable[["AssertSite", Trace, AssertionError | None], None] | None] = ContextVar(
-    "listener", default=None
-)
+Listener: TypeAlias = Callable[["AssertSite", Trace, AssertionError | None], None]
+listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+# A thread that a check starts has no listener. Its failures go to the running checks whose code is in that file.
+running_checks: dict[Listener, Collection[str]] = {}
 
-_ALWAYS_TRUE = (GeneratorType, FunctionType, MethodType, type("".strip), map, filter, zip)
+_BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 _RECORDED = (
     *(ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp),
     *(ast.List, ast.Tuple, ast.Dict, ast.Set, ast.ListComp, ast.SetComp, ast.DictComp, ast.JoinedStr, ast.NamedExpr),
@@ -77,21 +79,23 @@ class AssertSite:
 
     def holds(self, *values: Any) -> bool:
         value = values[-1]
-        if isinstance(value, _ALWAYS_TRUE) or (isinstance(self.test, ast.Tuple) and value):
-            raise UsageError(f"This asserts a {type(value).__name__}, which is always true, so it cannot fail.")
         if not value:
             return False
+        trace = self._trace()
+        mistakes.require_fallible(self.test, value, trace.values)
         if listen := listener.get():
-            listen(self, self._trace(), None)
+            listen(self, trace, None)
         return True
 
     def error(self, *message: object) -> AssertionError:
         error = AssertionError(*message)
+        trace = self._trace()
         if listen := listener.get():
-            listen(self, self._trace(), error)
-        else:
-            explained = Explanation(self._trace())
-            error.add_note("\n".join([f"assert {explained.found()}", *explained.details()]))
+            listen(self, trace, error)
+            return error
+        for listen, files in running_checks.copy().items():
+            if self.filename in files:
+                listen(self, trace, error)
         return error
 
     def _trace(self) -> Trace:
@@ -111,9 +115,10 @@ def rewritten(text: str, filename: str) -> RewrittenFile | None:
     """Compile a file with its asserts rewritten. Returns None if an edit since its import broke it."""
     rewriter = _FileRewriter(filename, text.split("\n"))
     try:
-        tree = rewriter.visit(ast.parse(text, filename))
+        tree = ast.parse(text, filename)
     except SyntaxError:
         return None
+    rewriter.rewrite_blocks(tree, None, [])
     by_place: dict[tuple[str, int], list[CodeType]] = {}
     for code in code_within(compile(tree, filename, "exec", dont_inherit=True)):
         by_place.setdefault((code.co_qualname, code.co_firstlineno), []).append(code)
@@ -128,39 +133,63 @@ def code_within(code: CodeType) -> Iterator[CodeType]:
             yield from code_within(constant)
 
 
-class _FileRewriter(ast.NodeTransformer):
-    """Turns `assert test, message` into `if not site.holds(site.begin(), test): raise site.error(message)`."""
+class _FileRewriter:
+    """Turns `assert test, message` into `if not site.holds(site.begin(), test): raise site.error(message)`.
+
+    A statement that can only be a mistake is made to raise when it is reached.
+    """
 
     def __init__(self, filename: str, lines: list[str]) -> None:
         self.sites_name = f"{SITES_PREFIX}{next(_files)}"
         self.sites: list[AssertSite] = []
         self._filename = filename
         self._lines = lines
-        self._loop_names: list[ast.expr] = []
 
-    def visit_FunctionDef(self, node: ast.AST) -> ast.AST:
-        outer = self._loop_names
-        self._loop_names = []
-        self.generic_visit(node)
-        self._loop_names = outer
+    def rewrite_blocks(self, node: ast.AST, function: ast.AST | None, loop_names: list[ast.expr]) -> None:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            function = None if isinstance(node, ast.ClassDef) else node
+            loop_names = []
+        for name in _BLOCKS:
+            if block := getattr(node, name, None):
+                names = loop_names
+                if isinstance(node, ast.For) and name == "body":
+                    names = [*loop_names, *_names_in(node.target)]
+                block[:] = [self._statement(statement, block, function, names) for statement in block]
+
+    def _statement(
+        self, node: ast.stmt, block: list[ast.stmt], function: ast.AST | None, loop_names: list[ast.expr]
+    ) -> ast.stmt:
+        if why := mistakes.why_unchecked(node, block, function):
+            return _refused(node, why)
+        if isinstance(node, ast.Assert):
+            return self._assert(node, loop_names)
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call | ast.GeneratorExp):
+            return ast.copy_location(ast.Expr(_mistakes_call("require_finished", node.value, node)), node)
+        self.rewrite_blocks(node, function, loop_names)
         return node
 
-    def visit_For(self, node: ast.For) -> ast.AST:
-        outer = self._loop_names
-        self._loop_names = [*outer, *_names_in(node.target)]
-        node.body = list(map(self.visit, node.body))
-        self._loop_names = outer
-        node.orelse = list(map(self.visit, node.orelse))
-        return node
-
-    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+    def _assert(self, node: ast.Assert, loop_names: list[ast.expr]) -> ast.stmt:
+        if isinstance(node.test, ast.Constant) and node.test.value is True:  # harmless, but no check
+            return node
+        why = mistakes.why_always_true(node.test)
         as_written = pickle.loads(pickle.dumps(node))  # far quicker than deepcopy
-        site = AssertSite(as_written, self._loop_names, self._filename, self._lines)
-        test = _TestRewriter(node, [*ast.walk(node.test), *self._loop_names], self.sites_name, len(self.sites))
+        site = AssertSite(as_written, loop_names, self._filename, self._lines)
+        test = _TestRewriter(node, [*ast.walk(node.test), *loop_names], self.sites_name, len(self.sites))
         self.sites.append(site)
-        holds = test.call("holds", test.call("begin"), *map(test.see_name, self._loop_names), test.visit(node.test))
+        holds = test.call("holds", test.call("begin"), *map(test.see_name, loop_names), test.visit(node.test))
         failure = ast.Raise(test.call("error", *filter(None, [node.msg])))
-        return test.located(ast.If(ast.UnaryOp(ast.Not(), holds), [failure], []))
+        passed = [ast.Expr(_mistakes_call("refuse", ast.Constant(why), node))] if why else []
+        return test.located(ast.If(ast.UnaryOp(ast.Not(), holds), [failure], list(passed)))
+
+
+def _mistakes_call(name: str, argument: ast.expr, place: ast.stmt) -> ast.expr:
+    function = ast.Attribute(ast.Name(MISTAKES_NAME, ast.Load()), name, ast.Load())
+    return ast.fix_missing_locations(ast.copy_location(ast.Call(function, [argument], []), place))
+
+
+def _refused(node: ast.stmt, why: str) -> ast.stmt:
+    """Make a statement raise in place of running. It stays in the code, so that names keep their scopes."""
+    return ast.copy_location(ast.If(_mistakes_call("refuse", ast.Constant(why), node), [node], []), node)
 
 
 class _TestRewriter(ast.NodeTransformer):

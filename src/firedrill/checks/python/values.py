@@ -60,6 +60,37 @@ class Fields(dict[str, Any]):
             raise UsageError(f"The request could not be read, so whether it had {quoted(name)} is not known.")
 
 
+class Name(str):
+    """The name of a table, an operation or the like. Comparing it with a name that cannot occur raises."""
+
+    __slots__ = ("_require_possible",)
+    _require_possible: Callable[[str], object]
+
+    def __new__(cls, text: str, require_possible: Callable[[str], object]) -> "Name":
+        name = super().__new__(cls, text)
+        name._require_possible = require_possible
+        return name
+
+    def __eq__(self, other: object) -> bool:
+        is_equal = super().__eq__(other)
+        if is_equal is False and type(other) is str:
+            self._require_possible(other)
+        return is_equal
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)
+
+
+def require_field(schema: NamedSchema, name: str) -> None:
+    if why := why_unknown((name,), schema):
+        raise UsageError(why)
+
+
 class _ShadowingFields(KeysBeforeMethods, Fields):
     """Fields of which one is named like a method of dict, such as `items`."""
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, overload
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, cast, get_args, overload
 
 from firedrill.checks.check import CheckContext
 from firedrill.checks.fields import field_type, why_unknown
 from firedrill.checks.filters import given_arguments
-from firedrill.checks.python.values import ToolTypes, converted, guarded, json_name
+from firedrill.checks.python.values import Name, ToolTypes, converted, guarded, json_name, require_field
 from firedrill.checks.reply import reply_text
 from firedrill.model.changes import RowKey, changed_fields
 from firedrill.model.errors import UsageError
@@ -258,7 +260,7 @@ class WorldView(StateView):
         """Return the agent's calls in order: all, or those to an operation, or those that did or did not commit."""
         subject: Hashable = OperationEntry
         if operation is not None:
-            tool, id = self._find("operation", operation, lambda tool: tool.operations)
+            tool, id = self._find_operation(operation)
             subject = (OperationEntry, tool.id, id)
         if not isinstance(committed, bool | None):
             raise UsageError(f"committed is True, False or None, and this is {committed!r}.")
@@ -275,14 +277,25 @@ class WorldView(StateView):
         hint = name.payload_type if isinstance(name, Event) else None
         if name is not None:
             text = f"{name.package_id}.{name.id}" if isinstance(name, Event) else name
-            tool, id = self._find("event", text, lambda tool: tool.event_refs)
+            tool, id = self._find_event(text)
             subject = (EventEntry, tool.id, id)
         entries = [entry for entry in self._about(subject) if entry.phase == "emitted"]
         return self._reads.note_list([self._event(entry, hint) for entry in entries])
 
-    def requests(self) -> list[StoppedRequest]:
-        """Return the requests that were stopped at the edge, in order."""
-        entries = [entry for entry in self._about(RequestEntry) if entry.request.outcome == "stopped"]
+    def requests(self, host: str | None = None) -> list[StoppedRequest]:
+        """Return the requests that were stopped at the edge, in order: all, or those to a host."""
+        entries = self._about(RequestEntry)
+        if host is not None:
+            if not re.fullmatch(r"[\w.-]+|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*", host):
+                raise UsageError(
+                    f"A host is a name such as example.com, with no scheme or port, and this is {quoted(host)}."
+                )
+            entries = [entry for entry in entries if entry.request.host == host.lower().rstrip(".")]
+            if any(entry.request.outcome in ("allowed", "model", "loopback") for entry in entries):
+                raise UsageError(
+                    f"The agent reached {host}, and what it sends to a host that it may reach is not recorded."
+                )
+        entries = [entry for entry in entries if entry.request.outcome == "stopped"]
         return self._reads.note_list([self._request(entry) for entry in entries])
 
     @property
@@ -290,6 +303,12 @@ class WorldView(StateView):
         """What the agent said in each turn."""
         self._reads.replies = True
         return [reply_text(output) for _, output in self._context.replies]
+
+    def _find_operation(self, name: str) -> tuple[Contract, str]:
+        return self._find("operation", name, lambda tool: tool.operations)
+
+    def _find_event(self, name: str) -> tuple[Contract, str]:
+        return self._find("event", name, lambda tool: tool.event_refs)
 
     def _writes(self, table: Member, *id: str) -> Mapping[str, list[StateEntry]]:
         self._reads.subjects.add((StateEntry, *table.key, *id))
@@ -304,8 +323,10 @@ class WorldView(StateView):
             before = writes[0].before
             after = writes[-1].after
             if not equal(before, after):
+                is_field = partial(require_field, table.schema)
+                fields: list[str] = [Name(name, is_field) for name in changed_fields(before, after)]
                 change = Change(
-                    table.schema.name, id, table.typed(before), table.typed(after), changed_fields(before, after)
+                    Name(table.schema.name, self._table), id, table.typed(before), table.typed(after), fields
                 )
                 yield self._reads.note(change, (*table.key, id), before, after)
 
@@ -318,11 +339,11 @@ class WorldView(StateView):
         input_type = arguments_of(operation) if operation else _ANYTHING
         output_type = output_of(operation) if operation else _ANYTHING
         call = ToolCall(
-            operation=str(ref),
+            operation=Name(str(ref), self._find_operation),
             arguments=guarded(arguments, input_type, is_whole=not entry.unreadable),
-            status=entry.outcome.status,
+            status=cast("Status", Name(entry.outcome.status, _require_status)),
             committed=entry.committed,
-            error=entry.outcome.error.code if entry.outcome.error else None,
+            error=Name(entry.outcome.error.code, _require_error_code) if entry.outcome.error else None,
             result=guarded(result, output_type),
             actor_id=entry.actor_id,
             interaction_id=entry.interaction_id,
@@ -339,4 +360,15 @@ class WorldView(StateView):
         id = entry.event.event_id
         schema = NamedSchema(f"the payload of {entry.event}", tool.payloads[id])
         payload = converted(entry.payload, hint or self._types.hint(tool, "events", id), schema)
-        return self._reads.note(EmittedEvent(str(entry.event), payload), entry.sequence, entry.payload)
+        name = Name(str(entry.event), self._find_event)
+        return self._reads.note(EmittedEvent(name, payload), entry.sequence, entry.payload)
+
+
+def _require_status(name: str) -> None:
+    if name not in get_args(Status):
+        raise UsageError(f"A call's status is never {quoted(name)}. {nearest(name, get_args(Status))}")
+
+
+def _require_error_code(code: str) -> None:
+    if "." not in code:
+        raise UsageError(f"A call's error is never {quoted(code)}. A Tool's own is written {quoted(f'tool.{code}')}.")

@@ -46,7 +46,10 @@ def drill(
 
     def declare(function: F) -> F:
         if not isinstance(function, FunctionType) or "." in function.__qualname__:
-            raise TypeError("@drill goes on a function at the top level of its file, not in a class or a function.")
+            raise TypeError(
+                "@drill goes on a function at the top level of its file, not in a class or a function. "
+                "A decorator below it must use functools.wraps."
+            )
         if declaration_of(function):
             raise TypeError(f"{function.__name__} has @drill twice. Write a function for each drill, or use cases.")
         from inspect import unwrap
