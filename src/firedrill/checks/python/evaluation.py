@@ -20,7 +20,7 @@ from firedrill.checks.python.rewriting import AssertSite, listener, running_chec
 from firedrill.checks.python.values import reader_of
 from firedrill.checks.python.view import MissingRow, Reads, Source, WorldView
 from firedrill.model.errors import UsageError, did_you_mean
-from firedrill.model.record import exposed
+from firedrill.model.record import Data, exposed
 from firedrill.model.redaction import Redactor, declared_names
 from firedrill.model.run import Verdict
 from firedrill.model.text import shortened
@@ -200,7 +200,7 @@ class Evaluation:
 
     def _broken(self, error: BaseException) -> Finding:
         why = error.message if isinstance(error, UsageError) else summary(error)
-        if isinstance(error, AttributeError) and error.name and (hint := did_you_mean(error.name, dir(error.obj))):
+        if isinstance(error, AttributeError) and (hint := _nearest_attribute(error)):
             why += f". {hint}"
         finding = Finding("inconclusive", f"the check is broken: {why}", details=user_traceback(error).splitlines())
         return self._located(finding, error)
@@ -243,6 +243,13 @@ class Evaluation:
             finding.source = masked(finding.source)
             finding.details = list(map(masked, finding.details))
         return findings
+
+
+def _nearest_attribute(error: AttributeError) -> str | None:
+    known = dir(error.obj)
+    if isinstance(error.obj, Data):  # a case with no annotation
+        known = list(error.obj)
+    return did_you_mean(error.name or "", known)
 
 
 def _is_failure(error: BaseException) -> bool:

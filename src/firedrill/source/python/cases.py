@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, get_type_hints
 
-from firedrill.model.places import Place
+from firedrill.model.errors import did_you_mean
+from firedrill.model.places import Place, quoted
 from firedrill.model.record import exposed
 from firedrill.model.values import JsonObject, canonical, copy
 from firedrill.source.python.loading import DrillFunction
@@ -52,7 +53,7 @@ class _FunctionCases:
 
     def expand(self) -> Iterator[CaseArguments]:
         cases = self._read()
-        if cases is None:
+        if cases is None or self._reports_misspelt_field(cases):
             return
         values = self._values(cases)
         if len(values) < len(cases) or not self._task.fits(cases):
@@ -79,6 +80,22 @@ class _FunctionCases:
         if listed is None:
             return None
         return read_cases(self._reader, listed, at, shape, ())
+
+    def _reports_misspelt_field(self, cases: list[Case]) -> bool:
+        """Report a field that stands in for a like one of the annotation, which would silently take its default."""
+        if self._hint is None:
+            return False
+        declared = Shape(hints.schema_of(self._hint)).fields.keys()
+        for name in dict.fromkeys(name for case in cases for name in case.fields):
+            if name in declared or name == "id":
+                continue
+            holders = [case for case in cases if name in case.fields]
+            lacking = [other for other in declared if not any(other in case.fields for case in holders)]
+            if remedy := did_you_mean(name, lacking):
+                message = f"the annotation of case has no field {quoted(name)}"
+                (holders[0].at / name).error(message, f"{remedy} If not, add it there.", code="FD1202")
+                return True
+        return False
 
     def _values(self, cases: list[Case]) -> list[Any]:
         """Return each case as the function takes it, and give its fields the defaults of the annotation."""
