@@ -8,8 +8,10 @@ from importlib.resources import files
 from pathlib import Path
 
 import clients
+import httpx
 import pytest
 from outside import StandIn, assert_offline, certificate
+from projects import project, refunds, trial
 from support import NODE_MODULES, Project
 
 from firedrill import run_drills
@@ -103,3 +105,15 @@ def test_a_shell_command_with_a_program_that_reads_its_roots_at_once(check):
 
 def test_a_javascript_module(check):
     check(kind="module", module="agent.mjs")
+
+
+@pytest.mark.parametrize(
+    ("name", "seen"),
+    [(None, ("203.0.113.7", "https://203.0.113.7/x")), ("crm.test", ("crm.test", "https://crm.test/x"))],
+)
+def test_an_address_is_stopped_under_the_name_that_it_was_looked_up_for(tmp_path, name, seen):
+    def agent(request):
+        httpx.get("https://203.0.113.7/x", extensions={"sni_hostname": name})
+
+    ended = trial(project(tmp_path, refunds(0), allowIdle=True), agent)
+    assert [(sent.host, sent.url) for sent in ended.world.requests()] == [seen]

@@ -123,13 +123,14 @@ def test_async_attempts_share_one_connection(shop, library, run_loop):
 class Worker:
     """A thread that outlives the attempt that starts it, and takes jobs from a queue."""
 
-    def __init__(self, jobs):
+    def __init__(self, jobs, send=post):
+        self.send = send
         self.jobs = jobs
         self.thread = threading.Thread(target=self.serve, daemon=True)
 
     def serve(self):
         while reply := self.jobs.get():
-            reply.set_result(post().status_code)
+            reply.set_result(self.send().status_code)
 
     def __call__(self, request):
         if not self.thread.ident:
@@ -190,6 +191,14 @@ def test_a_request_of_no_known_attempt_is_stopped_and_is_a_doubt(shop):
     worker.jobs.put(None)
     assert (first.verdict, second.verdict, output(second)) == ("passed", "inconclusive", 403)
     assert second.result.doubts[0].code == "framework.REQUEST_UNATTRIBUTED"
+
+
+def test_an_unknown_sender_may_reach_what_every_attempt_may(shop, outside):
+    worker = Worker(queue.SimpleQueue(), partial(requests.get, "https://docs.test/"))
+    root = shop(refunds(0), target={"allowHosts": ["docs.test"]}, allowIdle=True)
+    result = run_drills(root, agent=worker, trials=2, concurrency=1)
+    worker.jobs.put(None)
+    assert (result.verdict, len(outside.requests)) == ("passed", 2)
 
 
 def test_a_kept_tunnel_is_closed_to_a_target_that_does_not_allow_its_host(shop, outside):

@@ -11,7 +11,9 @@ VARIABLES = {
     "STRIPE_API_BASE": "https://payments.test",
     "GROQ_BASE_URL": "https://[broken",
 }
-RULES = Rules(Link("token", ["*.docs.test", "db.test:5432", "shop.test"], ["shop.test"]), [VARIABLES])
+RULES = Rules(
+    Link("token", ["*.docs.test", "db.test:5432", "shop.test"], ["shop.test"]), [VARIABLES], trusts_loopback=True
+)
 CASES = """
 world     POST https://shop.test/anything
 allowed   GET  https://eu.docs.test/

@@ -33,13 +33,13 @@ class Proxy(Acceptor):
 
         self.settle(is_awaited)
         for served in list(self._served.values()):
-            if served.edge is edge:
-                served.record_if_silent()
+            if served.sender.edge is edge:
+                served.record_if_unread()
 
     def close(self) -> None:
         super().close()
         for served in list(self._served.values()):
-            served.close_upstream()
+            served.responder.close()
         if self._bundle:
             self._bundle.close()
 

@@ -1,0 +1,124 @@
+"""Doing with each HTTP request what the rules say: serving it, passing it on, dropping it or stopping it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from firedrill.bindings.http.listener import AgentConnection, reject_as_closed, response_head
+from firedrill.bindings.http.messages import Request, Response, json_response
+from firedrill.edge.attempt import Edge
+from firedrill.edge.hooks.link import is_listed
+from firedrill.edge.keys import take_keys
+from firedrill.edge.rules import Destination
+from firedrill.edge.sender import Sender
+from firedrill.edge.streams import Stream, join
+from firedrill.model.evidence import OutboundRequest
+from firedrill.model.sensitive import secrets_in
+from firedrill.model.text import shortened
+from firedrill.model.values import printable_unicode
+from firedrill.world.payloads import MAX_BODY_BYTES
+
+if TYPE_CHECKING:
+    from firedrill.edge.upstream import StreamedResponse, Upstream
+
+MAX_KEPT_CHARACTERS = 100_000  # of a stopped request's body
+
+
+class Responder:
+    """Answers the requests of one connection, and holds its way out to a real host."""
+
+    def __init__(self, connection: AgentConnection, sender: Sender) -> None:
+        self.is_waiting = False  # on a real host or a fault, with nothing left to record
+        self._connection = connection
+        self._sender = sender
+        self._upstream: Upstream | None = None
+
+    def answer(self, stream: Stream, request: Request, to: Destination, keep_alive: bool) -> bool:
+        """Answer a request, and return whether the connection can take another. Raises NoReply."""
+        edge = self._sender.edge
+        request.base_url = to.origin
+        decision = self._sender.rules().decide(to, request.method, request.path)
+        if decision in ("loopback", "allowed", "model", "private"):
+            self._sender.note(decision, to)
+            return not self._connection.has_hung_up and self._pass_on(stream, request, to, keep_alive)
+        request.body = request.body[: MAX_BODY_BYTES + 1]
+        if decision == "world" and edge:
+            if self._connection.has_hung_up:
+                reject_as_closed(edge.site(), request)
+                return False
+            response = _ask_world(edge, request.decompressed(), to)
+        elif decision == "dropped":
+            self._sender.note(decision, to)
+            response = json_response(200, {})
+        else:
+            response = self._stop(request.decompressed(), to)
+        if not self._connection.has_hung_up:
+            self._connection.respond(response, request.method, keep_alive, stream)
+        return keep_alive and "upgrade" not in request.headers
+
+    def upstream_to(self, to: Destination) -> "Upstream":
+        from firedrill.edge.upstream import Upstream
+
+        if self._upstream is None or self._upstream.to != to:
+            self.close()
+            self._upstream = Upstream(to, self._sender.users_variables())
+        return self._upstream
+
+    def close(self) -> None:
+        if upstream := self._upstream:
+            upstream.close()
+
+    def _stop(self, request: Request, to: Destination) -> Response:
+        body = printable_unicode(shortened(request.body.decode(errors="replace"), MAX_KEPT_CHARACTERS))
+        url = to.origin + request.target
+        stopped = OutboundRequest("stopped", to.host, to.port, request.method, url, body)
+        self._sender.record(stopped, *take_keys(request), *secrets_in({"URL": url, "BODY": body}))
+        return _error(403, "stopped", f"Firedrill stopped this request, since {to.host} is outside the drill's world.")
+
+    def _pass_on(self, stream: Stream, request: Request, to: Destination, keep_alive: bool) -> bool:
+        upstream = self.upstream_to(to)
+        self.is_waiting = True
+        if "upgrade" in request.headers:
+            self._connection.is_between_requests = False
+            with suppress(OSError):
+                join(stream, upstream.write(request), lambda: True)
+            return False
+        try:
+            response = upstream.send(request)
+        except OSError as error:
+            failure = _error(502, "unreachable", f"Firedrill could not reach {to.origin}: {error}")
+            self._connection.respond(failure, request.method, keep_alive=False, through=stream)
+            return False
+        try:
+            for part in _framed(response, request.method, keep_alive):
+                stream.sendall(part)
+        except OSError:
+            return False
+        self.is_waiting = False
+        return keep_alive
+
+
+def _ask_world(edge: Edge, request: Request, to: Destination) -> Response:
+    tools = [tool for tool in edge.tools if is_listed(tool.hosts, to.host, to.port)]
+    edge.secrets.add(*take_keys(request, tools))
+    request.tool_ids = [tool.id for tool in tools]
+    request.token = edge.world_token
+    return edge.site().answer(request)
+
+
+def _error(status: int, kind: str, message: str) -> Response:
+    """Return an error in the shape that most SDKs can show."""
+    return json_response(status, {"error": {"type": f"firedrill_{kind}", "message": message}})
+
+
+def _framed(response: "StreamedResponse", method: str, keep_alive: bool) -> Iterator[bytes]:
+    """Yield a response as HTTP/1.1, each part of its body as it arrives."""
+    has_length = any(name.lower() == "content-length" for name, _ in response.headers)
+    if has_length or method == "HEAD" or response.status in (204, 304):
+        yield response_head(response.status, response.headers, keep_alive)
+        yield from response.body
+        return
+    yield response_head(response.status, [*response.headers, ("transfer-encoding", "chunked")], keep_alive)
+    for chunk in response.body:
+        yield b"%x\r\n%b\r\n" % (len(chunk), chunk)
+    yield b"0\r\n\r\n"
