@@ -97,7 +97,9 @@ def run_offline(folder, hosts, *command):
     require(subprocess.run(["env", *offline, "true"], capture_output=True).returncode == 0, "unshare and ip")
     kept = {name: os.environ[name] for name in ("PATH", "HOME", "CI") if name in os.environ}
     environment = kept | {"PYTHONPATH": f"{REPOSITORY / 'tests'}:{REPOSITORY / 'tests/edge'}"}
-    return subprocess.run([*offline, *command], cwd=folder, env=environment, capture_output=True, text=True)
+    return subprocess.run(
+        [*offline, *command], cwd=folder, env=environment, capture_output=True, text=True, timeout=300
+    )
 
 
 def assert_offline():

@@ -113,7 +113,7 @@ def test_a_javascript_module(check):
 )
 def test_an_address_is_stopped_under_the_name_that_it_was_looked_up_for(tmp_path, name, seen):
     def agent(request):
-        httpx.get("https://203.0.113.7/x", extensions={"sni_hostname": name})
+        httpx.Client().get("https://203.0.113.7/x", extensions={"sni_hostname": name})
 
     ended = trial(project(tmp_path, refunds(0), allowIdle=True), agent)
     assert [(sent.host, sent.url) for sent in ended.world.requests()] == [seen]
