@@ -127,6 +127,8 @@ def test_rows_are_of_the_class_that_the_check_imported_and_are_copies(tmp_path):
         ("assert world.calls()\ndef f(call):\n    assert not call\nmap(f, world.calls())", "makes a map and drops"),
         ("assert world.calls()\nworld.changes() == []", "Put assert before it"),
         ("assert world.calls()\nall(not call.committed for call in world.calls())", "Put assert before it"),
+        ("assert reversed(world.calls())", "which is always true"),
+        ("world.calls()\nassert world", "which is always true"),
         ("world.calls()\nassert True", "contains no assert"),
         ("assert world.calls()[0].status == 'denied' or 'invalid'", "asserts a string"),
         ("assert [not call.committed for call in world.calls()]", "Put it in all()"),

@@ -53,7 +53,8 @@ class Explanation:
         self._trace = trace
         self._values = trace.values
         self._sensitive = sensitive
-        self._evaluated = list(self._parts(trace.test))
+        self._evaluated: list[ast.expr] = []
+        self._collect(trace.test)
 
     def source(self, node: ast.expr | None = None) -> str:
         node = node or self._trace.test
@@ -96,17 +97,19 @@ class Explanation:
     def values(self) -> list[object]:
         return [self._values[node] for node in self._evaluated]
 
-    def _parts(self, node: ast.AST) -> Iterator[ast.expr]:
-        """Yield the parts that were evaluated. A generator's last item counts only if it decided the result."""
+    def _collect(self, node: ast.AST) -> None:
+        """Note the parts that were evaluated. A generator's last item counts only if it decided the result."""
         if isinstance(node, ast.expr) and node in self._values:
-            yield node
+            self._evaluated.append(node)
+        if isinstance(node, ast.Name | ast.Constant):
+            return
         children: Iterable[ast.AST] = ast.iter_child_nodes(node)
         if generator := self._generator(node):
             children = [generator.generators[0].iter]
             if self._stopped_early(node):
                 children = [*(loop.target for loop in generator.generators), generator.elt]
         for child in children:
-            yield from self._parts(child)
+            self._collect(child)
 
     def _generator(self, node: Any) -> ast.GeneratorExp | ast.ListComp | None:
         items = node.args[0] if scanning_call(node) else None

@@ -123,7 +123,7 @@ def _named_by(function: FunctionType, names: set[str]) -> list[object]:
     imported = [vars(module) for module in _imported_by(function)]
     scopes = [function.__globals__, *(scope for scope in imported if _is_users(scope.get("__file__") or ""))]
     for scope in scopes:
-        for name in names & scope.keys():
+        for name in filter(str.isidentifier, names & scope.keys()):  # the others are those of rewritten code
             value = scope[name]
             if not isinstance(value, ModuleType):
                 found.append(value)

@@ -6,6 +6,7 @@ from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType
 from typing import Any, NoReturn
 
 from firedrill.checks.python.explaining import scanning_call
+from firedrill.checks.python.view import StateView
 from firedrill.model.errors import UsageError
 
 _LAZY = (GeneratorType, CoroutineType, AsyncGeneratorType, map, filter, zip)
@@ -27,7 +28,7 @@ def require_finished(dropped: object) -> None:
 
 def require_fallible(test: ast.expr, value: object, seen: Mapping[Any, Any]) -> None:
     """Raise if an assert held whatever the world is like. `seen` has the values of its parts."""
-    if isinstance(value, _LAZY + _UNCALLED):
+    if isinstance(value, (*_LAZY, *_UNCALLED, Iterator, StateView)):
         _close(value)
         refuse(f"This asserts a {type(value).__name__}, which is always true, so it cannot fail.")
     if isinstance(test, ast.ListComp) and isinstance(value, list) and all(type(item) is bool for item in value):

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from datetime import timedelta
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -40,10 +41,11 @@ class AgentTargets:
     """Adds the targets that Python drills describe to those of the project."""
 
     def __init__(self, root: Path, targets: Registry[TargetFile], *, needs_agent: bool) -> None:
-        self._root = root
         self._targets = targets
         self._needs_agent = needs_agent
         self._of_project = dict(targets.found)
+        self._is_file = cache(lambda name: (root / name).is_file())
+        self._text = cache(lambda name: (root / name).read_text("utf-8", errors="replace"))
 
     def by_variant(self, found: DrillFunction) -> dict[str, str | None]:
         """Return the id of the target of each named agent, or of the only one, whose name is empty."""
@@ -120,7 +122,7 @@ class AgentTargets:
         module, _, function = agent.partition(":")
         stem = module.removesuffix(".py").replace(".", "/")
         for folder in (*PurePosixPath(found.file).parents, PurePosixPath("src")):
-            if file := module_file(folder / stem, lambda name: (self._root / name).is_file()):
+            if file := module_file(folder / stem, self._is_file):
                 self._require_function(file, function, at)
                 return {"kind": "module", "bindings": list(BINDINGS), "module": file, "export": function}
         remedy = "It is looked for beside this file, in the folders above it, and in src/."
@@ -129,7 +131,7 @@ class AgentTargets:
 
     def _require_function(self, file: str, function: str, at: Place) -> None:
         """Report a name that the file never mentions. The file is not run, since it is the agent's code."""
-        text = (self._root / file).read_text("utf-8", errors="replace")
+        text = self._text(file)
         if not re.search(rf"\b{function}\b|import \*", text):
             at.unknown(file, "function", function, re.findall(r"(?m)^(?:async )?def (\w+)", text))
 
