@@ -1,7 +1,6 @@
 """Rewrites each `assert` in a file so that it records its values, and is there under `python -O` too."""
 
 import ast
-import pickle
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextvars import ContextVar
 from functools import lru_cache
@@ -43,7 +42,7 @@ class AssertSite:
         self.test = statement.test
         self.loop_names = loop_names
         self.lines = lines
-        self.parts = [*ast.walk(self.test), *loop_names]
+        self.parts: list[ast.AST] = []  # by number
         self._running = local()
 
     def begin(self) -> None:
@@ -171,15 +170,15 @@ class _FileRewriter:
     def _assert(self, node: ast.Assert, loop_names: list[ast.expr]) -> ast.stmt:
         if isinstance(node.test, ast.Constant) and node.test.value is True:  # harmless, but no check
             return node
-        why = mistakes.why_always_true(node.test)
-        as_written = pickle.loads(pickle.dumps(node))  # far quicker than deepcopy
-        site = AssertSite(as_written, loop_names, self._filename, self._lines)
-        test = _TestRewriter(node, [*ast.walk(node.test), *loop_names], self.sites_name, len(self.sites))
+        site = AssertSite(node, loop_names, self._filename, self._lines)
+        test = _TestRewriter(node, site.parts, self.sites_name, len(self.sites))
         self.sites.append(site)
         holds = test.call("holds", test.call("begin"), *map(test.see_name, loop_names), test.visit(node.test))
-        failure = ast.Raise(test.call("error", *filter(None, [node.msg])))
-        passed = [ast.Expr(_mistakes_call("refuse", ast.Constant(why), node))] if why else []
-        return test.located(ast.If(ast.UnaryOp(ast.Not(), holds), [failure], list(passed)))
+        failure = ast.Raise(test.call("error", *filter(None, [node.msg])), **test.place)
+        passed: list[ast.stmt] = []
+        if why := mistakes.why_always_true(node.test):
+            passed.append(ast.Expr(_mistakes_call("refuse", ast.Constant(why), node), **test.place))
+        return ast.If(ast.UnaryOp(ast.Not(), holds, **test.place), [failure], passed, **test.place)
 
 
 def _mistakes_call(name: str, argument: ast.expr, place: ast.stmt) -> ast.expr:
@@ -192,68 +191,85 @@ def _refused(node: ast.stmt, why: str) -> ast.stmt:
     return ast.copy_location(ast.If(_mistakes_call("refuse", ast.Constant(why), node), [node], []), node)
 
 
-class _TestRewriter(ast.NodeTransformer):
-    """Wraps the parts of one assert's test in `site.see`, which leaves their order and short circuits as they are."""
+class _TestRewriter:
+    """Copies one assert's test with its parts wrapped in `site.see`, which keeps their order and short circuits.
+
+    It adds each part that it numbers to `parts`.
+    """
 
     def __init__(self, statement: ast.Assert, parts: list[ast.AST], sites_name: str, number: int) -> None:
-        self._place = {name: getattr(statement, name) for name in statement._attributes}
-        self._numbers = {part: index for index, part in enumerate(parts)}
-        self._site = self.located(ast.Subscript(ast.Name(sites_name, ast.Load()), ast.Constant(number), ast.Load()))
-
-    def located(self, node: N) -> N:
-        """Give new nodes the assert's place. Unlike `ast.fix_missing_locations`, it stops at those that have one."""
-        if node._attributes and not hasattr(node, "lineno"):
-            vars(node).update(self._place)
-            for child in ast.iter_child_nodes(node):
-                self.located(child)
-        return node
+        self.place = {name: getattr(statement, name) for name in statement._attributes}
+        self._parts = parts
+        self._site = self._item(ast.Name(sites_name, ast.Load(), **self.place), number)
 
     def call(self, method: str, *arguments: ast.expr) -> ast.expr:
-        function = ast.Attribute(self._site, method, ast.Load(), **self._place)
-        return ast.Call(function, list(map(self.located, arguments)), [], **self._place)
+        function = ast.Attribute(self._site, method, ast.Load(), **self.place)
+        return ast.Call(function, list(arguments), [], **self.place)
 
     def see_name(self, target: Any) -> ast.expr:
-        return self.call("see", ast.Constant(self._numbers[target]), ast.Name(target.id, ast.Load()))
+        return self.call("see", self._number(target), ast.Name(target.id, ast.Load(), **self.place))
 
     def visit(self, node: Any) -> Any:
-        if isinstance(node, ast.Call):
-            self._rewrite_call(node)
-        elif isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp):
-            node.generators[0].iter = self.visit(node.generators[0].iter)
-        elif isinstance(node, ast.Subscript | ast.NamedExpr):
-            node.value = self.visit(node.value)
-        elif not isinstance(node, ast.Lambda | ast.JoinedStr):
-            self.generic_visit(node)
-        if not isinstance(node, _RECORDED):
+        if isinstance(node, list):
+            return list(map(self.visit, node))
+        if not isinstance(node, ast.expr | ast.keyword):
             return node
-        return ast.copy_location(self.call("see", ast.Constant(self._numbers[node]), node), node)
+        copied = self._copied(node)
+        if not isinstance(node, _RECORDED):
+            return copied
+        return ast.copy_location(self.call("see", self._number(node), copied), node)
 
-    def _rewrite_call(self, node: ast.Call) -> None:
+    def _copied(self, node: ast.expr | ast.keyword) -> Any:
+        if isinstance(node, ast.Name | ast.Constant | ast.Lambda | ast.JoinedStr):
+            return node
+        if isinstance(node, ast.Call):
+            return self._copied_call(node)
+        if isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp):
+            first, *others = node.generators
+            return _with(node, generators=[_with(first, iter=self.visit(first.iter)), *others])
+        if isinstance(node, ast.Subscript | ast.NamedExpr):
+            return _with(node, value=self.visit(node.value))
+        return _with(node, **{name: self.visit(value) for name, value in ast.iter_fields(node)})
+
+    def _copied_call(self, node: ast.Call) -> ast.Call:
         if scanning_call(node):
-            node.args[0] = self._scanned(node, node.args[0])
-            return
-        if isinstance(node.func, ast.Attribute):
-            node.func.value = self.visit(node.func.value)
-        node.args = list(map(self.visit, node.args))
-        node.keywords = list(map(self.visit, node.keywords))
+            return _with(node, args=[self._scanned(node, node.args[0])])
+        function = node.func
+        if isinstance(function, ast.Attribute):
+            function = _with(function, value=self.visit(function.value))
+        return _with(node, func=function, args=self.visit(node.args), keywords=self.visit(node.keywords))
 
     def _scanned(self, call: ast.Call, items: ast.expr) -> ast.expr:
         """Rewrite the argument of `all` or `any`, so that the values seen last are those of the item that decided."""
-        number = ast.Constant(self._numbers[call])
+        number = self._number(call)
         if isinstance(items, ast.Call) and getattr(items.func, "id", "") == "map" and len(items.args) == 2:
-            items.args[1] = self.call("each", number, self.visit(items.args[1]))
-            return items
+            return _with(items, args=[items.args[0], self.call("each", number, self.visit(items.args[1]))])
         if not isinstance(items, ast.GeneratorExp | ast.ListComp):
             return self.call("each", number, self.visit(items))
-        stale = self.call("forget", ast.Constant(tuple(self._numbers[part] for part in ast.walk(items.elt))))  # type: ignore[arg-type]
+        first_part = len(self._parts)
+        item = self.visit(items.elt)
+        stale = self.call("forget", self._constant(tuple(range(first_part, len(self._parts)))))
         names = [self.see_name(name) for loop in items.generators for name in _names_in(loop.target)]
-        items.generators[0].iter = self.visit(items.generators[0].iter)
-        steps = ast.Tuple([stale, *names, self.visit(items.elt)], ast.Load())
-        items.elt = self.located(ast.Subscript(steps, ast.Constant(-1), ast.Load()))
+        item = self._item(ast.Tuple([stale, *names, item], ast.Load(), **self.place), -1)
+        copied: ast.expr = self._copied(items)
         if isinstance(items, ast.GeneratorExp):
-            return items
-        items.elt = self.call("listed", number, items.elt)
-        return self.call("rewind", number, items)
+            return _with(copied, elt=item)
+        return self.call("rewind", number, _with(copied, elt=self.call("listed", number, item)))
+
+    def _number(self, part: ast.AST) -> ast.expr:
+        self._parts.append(part)
+        return self._constant(len(self._parts) - 1)
+
+    def _constant(self, value: Any) -> ast.expr:
+        return ast.Constant(value, **self.place)
+
+    def _item(self, items: ast.expr, index: int) -> ast.expr:
+        return ast.Subscript(items, self._constant(index), ast.Load(), **self.place)
+
+
+def _with(node: N, **changes: object) -> N:
+    """Return a shallow copy of a node, with some fields changed."""
+    return type(node)(**vars(node) | changes)
 
 
 def _names_in(target: ast.expr) -> list[ast.expr]:
