@@ -97,12 +97,23 @@ def test_leaks(world):
 @drill("Look it up.", agent=agent, tools=["slack"], allow_idle=True, allow_hosts=["docs.test"])
 def test_allowed(world):
     assert world.requests() == []
+
+@drill("Look it up.", agent=agent, tools=["slack"], allow_idle=True)
+def test_by_host(world):
+    assert world.requests("other.test") == []
+    assert world.requests(host="Docs.test") == []
+
+@drill("Look it up.", agent=agent, tools=["slack"], allow_idle=True, allow_hosts=["docs.test"])
+def test_unrecorded(world):
+    assert world.requests("docs.test") == []
 """
     (tmp_path / "test_search.py").write_text(code)
     shown = cli(tmp_path, "run", "test_search.py").stdout
     assert "FAILED  test_leaks" in shown
     assert "PASSED  test_allowed" in shown
-    assert outside.requests == ["POST docs.test/search"]
+    assert 'expected world.requests(host="Docs.test") == []' in shown
+    assert "INCONCLUSIVE  test_unrecorded" in shown
+    assert outside.requests == ["POST docs.test/search"] * 2
 
 
 def test_a_crash_on_a_stopped_request_is_not_blamed_on_the_agent_but_harm_is(shop):
