@@ -43,6 +43,7 @@ def test_the_readme_opens_with_a_drill_and_its_failure(tmp_path):
     done = run(tmp_path, "pytest")
     assert done.returncode == 1
     assert starts_as_shown(done.stdout, ["…", *failure.splitlines()]), done.stdout
+    assert "Note:" not in done.stdout
 
 
 def test_both_kinds_of_init_offer_the_guide_and_only_one_writes_yaml(tmp_path):

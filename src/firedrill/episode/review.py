@@ -112,8 +112,9 @@ def notes(world: SimulatedWorld, receivers: Collection[str]) -> Iterator[Remark]
     deliveries = world.deliveries.items.values()
     for name, count in Counter(str(item.ref) for item in deliveries if item.status == "pending").items():
         yield Remark("framework.PENDING_CALLBACKS", f"{counted(count, f'{name} callback')} still waited at the end.")
-    for name in sorted({item.callback.receiver_id for item in deliveries} - set(receivers)):
-        yield Remark("framework.RECEIVER_NOT_GIVEN", f'No address was given for the callback receiver "{name}".')
+    if receivers:  # a run with none is not about webhooks, unless it counts them, and that check says so itself
+        for name in sorted({item.callback.receiver_id for item in deliveries} - set(receivers)):
+            yield Remark("framework.RECEIVER_NOT_GIVEN", f'No address was given for the callback receiver "{name}".')
     for scoped in world.start.overrides:
         if not world.overrides.uses[scoped.rule.id]:
             yield Remark("framework.OVERRIDE_UNUSED", f'The override "{scoped.rule.id}" never matched a call.')
