@@ -64,10 +64,11 @@ def test_the_reference_lists_all_that_is_covered():
 
 def test_the_example_passes_and_catches_each_bug(tmp_path):
     copy = shutil.copytree(EXAMPLE, tmp_path / "example", ignore=shutil.ignore_patterns(".*"))
+    shutil.copy(REPOSITORY / "pyproject.toml", tmp_path)  # above it, as in a checkout
     assert len((copy / "test_support_agent.py").read_text().splitlines()) <= 60
 
     def pytest(**variables):
-        command = [sys.executable, "-m", "pytest", "-q"]
+        command = [sys.executable, "-P", "-m", "pytest", "-q"]
         return subprocess.run(command, cwd=copy, env=os.environ | variables, capture_output=True, text=True).stdout
 
     assert "5 passed" in pytest()
