@@ -18,7 +18,7 @@ _cleared: set[tuple[str, str]] = set()  # each variable with a module that did n
 
 def refuse_early_read(variable: str, root: Path) -> None:
     """Raise FiredrillError if a module under `root` has read the variable, which the attempt is yet to set."""
-    for name, module in list(sys.modules.items()):
+    for name, module in sys.modules.copy().items():
         if (variable, name) in _cleared:
             continue
         file = str(getattr(module, "__dict__", {}).get("__file__"))

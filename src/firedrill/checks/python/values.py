@@ -122,7 +122,7 @@ def json_name(hint: Any, field: str) -> str:
 
 def imported_modules() -> list[ModuleType]:
     """Return the modules that this process imported in the usual way, as opposed to a build's own copies."""
-    return [module for name, module in list(sys.modules.items()) if not name.startswith("firedrill_tool_")]
+    return [module for name, module in sys.modules.copy().items() if not name.startswith("firedrill_tool_")]
 
 
 class ToolTypes:
