@@ -113,7 +113,7 @@ def _imported_by(function: FunctionType) -> Iterator[ModuleType]:
         for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
             if step.opname == "IMPORT_NAME":
                 with suppress(Exception):
-                    load = function.__builtins__["__import__"]  # type: ignore[attr-defined]
+                    load = getattr(function, "__builtins__")["__import__"]  # noqa: B009 - not in every typeshed
                     yield load(step.argval, function.__globals__, None, members.argval, level.argval)
 
 
