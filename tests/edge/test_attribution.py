@@ -214,9 +214,8 @@ def test_a_kept_tunnel_is_closed_to_a_target_that_does_not_allow_its_host(shop, 
 
 
 def test_the_test_its_trust_and_tools_code_are_left_alone(shop, outside):
-    fetching = (
-        "    import urllib.request; urllib.request.urlopen('https://docs.test/by-the-tool')\n    return orders.get("
-    )
+    opening = "urllib.request.build_opener().open"  # `urlopen` keeps the proxy of whichever test used it first
+    fetching = f"    import urllib.request; {opening}('https://docs.test/by-the-tool')\n    return orders.get("
     tool = SHOP.replace('Tool("shop")', 'Tool("shop", hosts=["shop.test"])').replace("    return orders.get(", fetching)
     context = ssl.create_default_context()
     before = (context.get_ca_certs(), {name: value for name, value in os.environ.items() if "PYTEST" not in name})
