@@ -13,7 +13,7 @@ THREADS_GRACE_S = 2
 
 def main() -> NoReturn:
     # Start-up makes many objects and no garbage, so collecting young ones every 700 allocations is wasted work.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     statuses: list[int] = []  # stays empty in a forked worker
     atexit.register(_skip_teardown, statuses)  # the first to be registered runs last
     from firedrill.cli.dispatch import dispatch

@@ -290,6 +290,9 @@ class EventEntry(BaseEntry, tag="event"):
             text = f"{self.phase}{_wait_text(self)} {fields_text(self.payload)}"
         return Description("event", str(self.event), text, "bad" if self.is_trouble() else "")
 
+    def search_terms(self) -> tuple[Any, ...]:
+        return f"event {self.event}", self.phase, self.subscription_id, self.payload
+
 
 class SentRequest(Record):
     """The request of one attempt to deliver a callback."""

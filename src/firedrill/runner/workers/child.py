@@ -47,8 +47,10 @@ _PREPARATIONS: tuple[Callable[[], object], ...] = (
     offline,
     partial(import_module, "firedrill.tools.python.program"),
     partial(import_module, "firedrill.bindings.http.site"),
+    partial(import_module, "firedrill.bindings.http.wire"),
     partial(import_module, "firedrill.bindings.http.listener"),
     partial(import_module, "firedrill.targets.command"),
+    partial(import_module, "firedrill.edge.proxy"),
     partial(import_module, "firedrill.tools.typed.tool"),
 )
 
@@ -90,7 +92,7 @@ def main() -> NoReturn:
         signal.signal(number, signal.SIG_IGN)
     faulthandler.enable(stacks)
     faulthandler.register(DUMP_STACKS, stacks, chain=True)
-    gc.set_threshold(50_000)  # a journal is many objects and no garbage
+    gc.set_threshold(200_000)  # a journal is many objects and no garbage
     for prepare in _PREPARATIONS:
         if not channel.connection.poll():  # the supervisor is still compiling the project
             prepare()

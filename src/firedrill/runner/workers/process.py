@@ -1,5 +1,6 @@
 """Starting worker processes on this machine, and supervising each."""
 
+import gc
 import os
 import re
 import signal
@@ -49,6 +50,7 @@ def fork_workers(concurrency: int | None) -> None:
     """
     if sys.platform != "linux":  # macOS's own libraries do not survive a fork
         return
+    gc.freeze()  # else a collection in a child would copy every page that it shares with us
     for _ in range(min(concurrency or 1, cores())):
         _forked.append(_Process(fork=True))
 
