@@ -28,7 +28,7 @@ _LIBRARIES = (str(Path(__file__).parent.parent), sysconfig.get_path("stdlib"), "
 _IDLING = {
     ("queue.py", "get"), ("queues.py", "get"), ("memory.py", "receive"),
     ("socket.py", "accept"), ("socketserver.py", "serve_forever"), ("base_events.py", "serve_forever"),
-    ("signal.py", "wait"), ("threads.py", "interruptibly"),
+    ("signal.py", "wait"), ("signal.py", "wait_for"), ("threads.py", "interruptibly"),
 }  # fmt: skip
 
 

@@ -101,3 +101,8 @@ def test_an_awkward_call_ends_alike(runs, case, way):
     codes = [[item[0].partition(".")[2] for item in items] for items in (doubts, rejected)]
     assert (verdict, *codes) == EXPECTED[case]
     assert ended == ending(runs["local"][case])
+
+
+@pytest.mark.parametrize("way", ["local", "hosted", "ray", "replayed"])
+def test_no_thread_of_the_harness_is_taken_for_the_agents(runs, way):
+    assert read_run(runs[way]["correct"]).leftovers == []
