@@ -12,8 +12,8 @@ import httpx
 import pytest
 import requests
 from outside import StandIn
-from projects import calls, compare, entries, equals, output, refunds, trial
-from support import cli
+from projects import SHOP, calls, compare, entries, equals, output, refunds, trial
+from support import cli, write
 
 CLIENTS = {"clients.py": Path(__file__).with_name("clients.py").read_text()}
 REFUNDS = "https://shop.test/orders/o1/refunds"
@@ -291,3 +291,33 @@ def test_a_drill_without_https_makes_no_authority(shop):
     root = command(shop, "print(1)", refunds(0), **NOTHING)
     code = "import firedrill, sys; assert firedrill.run_drills('.'); assert 'cryptography' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code], cwd=root).returncode == 0
+
+
+NEIGHBOURS = """
+import requests
+from shop_tool import tool as shop
+
+from firedrill import drill
+
+
+def agent(request):
+    requests.post("https://shop.test/orders/o1/refunds", json={"amount": 10})
+
+
+@drill("Do nothing.", agent=agent, tools=[shop], rows={"shop.orders": {"o1": {"total": 100}}})
+def test_with_the_shop(world):
+    assert world.changes() == []
+
+
+@drill("Do nothing.", agent=agent, tools=["slack"], allow_idle=True)
+def test_without_the_shop(world):
+    assert world.changes() == []
+"""
+
+
+def test_the_tool_of_another_drill_in_the_file_stands_for_no_host(tmp_path):
+    tool = SHOP.replace('Tool("shop")', 'Tool("shop", hosts=["shop.test"])')
+    printed = cli(write(tmp_path, {"shop_tool.py": tool, "test_two.py": NEIGHBOURS}), "run", "test_two.py").stdout
+    assert "FAILED  test_with_the_shop" in printed
+    assert "INCONCLUSIVE  test_without_the_shop" in printed
+    assert f"POST {REFUNDS} was stopped" in printed

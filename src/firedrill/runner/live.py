@@ -12,6 +12,7 @@ from firedrill.episode.episode import WorldAccess
 from firedrill.episode.loop import Playable, play
 from firedrill.episode.script import Prompt
 from firedrill.model.errors import FiredrillError
+from firedrill.model.manifest import Manifest
 from firedrill.model.run import Identity, TargetResult
 from firedrill.model.signal import AbortSignal
 from firedrill.runner.context import AttemptAgents, RunContext
@@ -50,7 +51,7 @@ def play_live(
     )
     edge = Edge(
         allowed=[*target.allow_hosts, *agents.store_hosts],
-        tools=context.tools,
+        tools=_selected_tools(context, identity.drill_id),
         site=site,
         record=episode.record_request,
         secrets=agents.secrets,
@@ -90,3 +91,12 @@ def play_live(
         if listener:
             listener.close()
     return None
+
+
+def _selected_tools(context: RunContext, drill_id: str) -> list[Manifest]:
+    """Return the Tools that some actor of the drill may call.
+
+    A build also holds other drills' Tools. They would deny a request for their hosts, and the drill could pass.
+    """
+    granted = {grant.package_id for actor in context.build.start(drill_id=drill_id).actors for grant in actor.grants}
+    return [tool for tool in context.tools if tool.id in granted]
