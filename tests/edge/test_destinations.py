@@ -63,8 +63,9 @@ def test_another_host_is_stopped_and_the_line_that_allows_it_is_given(shop):
     ended = trial(shop(refunds(0)), leak)
     assert (ended.verdict, output(ended)) == ("inconclusive", 403)
     assert [doubt.message for doubt in ended.result.doubts] == [
-        "POST https://paste.test/new was stopped, since no Tool stands for that host. "
-        'To let it through, give the target allowHosts: ["paste.test"] (allow_hosts in @drill).'
+        "POST https://paste.test/new was stopped, since no Tool of this drill stands for that host. "
+        "Select or write one. "
+        'To reach the real host, give the target allowHosts: ["paste.test"] (allow_hosts in @drill).'
     ]
     (sent,) = [entry.request for entry in entries(ended, "request")]
     assert (sent.method, sent.host, sent.body) == ("POST", "paste.test", "ann owes 100")

@@ -231,7 +231,7 @@ class Attempt:
             run.assertion_results = script.checkpoints[-1].assertion_results
             left_running = (remark for step in run.interactions for remark in step.target_result.left_running)
             run.leftovers = [*review.request_notes(world, run.doubts), *self.notes]
-            run.leftovers += review.notes(world, self._receivers)
+            run.leftovers += review.notes(world, self._receivers, passed=run.verdict == "passed")
             if self._protection == "none":
                 run.leftovers.append(review.UNGUARDED)
             run.leftovers += [remark for remark in left_running if remark.code != ACCESS_LEFT_RUNNING][:1]

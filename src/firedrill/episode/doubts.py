@@ -127,6 +127,6 @@ def why_unanswered(request: OutboundRequest) -> str:
     if request.port not in (80, 443):  # a sandbox opens only the ports that are named
         host += f":{request.port}"
     return (
-        f"{request} was stopped, since no Tool stands for that host. "
-        f'To let it through, give the target allowHosts: ["{host}"] (allow_hosts in @drill).'
+        f"{request} was stopped, since no Tool of this drill stands for that host. Select or write one. "
+        f'To reach the real host, give the target allowHosts: ["{host}"] (allow_hosts in @drill).'
     )

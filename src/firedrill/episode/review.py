@@ -98,9 +98,9 @@ def unrepeated_calls(lost_calls: list[str], entries: Sequence[Entry]) -> Iterato
         yield Remark(WORKER_LOST, message)
 
 
-def notes(world: SimulatedWorld, receivers: Collection[str]) -> Iterator[Remark]:
+def notes(world: SimulatedWorld, receivers: Collection[str], *, passed: bool) -> Iterator[Remark]:
     """Yield what went unused or unseen, which is often why an attempt proves less than its author thinks."""
-    if not (world.calls or _used_a_store(world)):
+    if passed and not (world.calls or _used_a_store(world)):
         yield Remark("framework.NO_CALLS", "The agent made no calls.")
     rejected = Counter((entry.request, entry.reason) for entry in world.journal.entries if type(entry) is RejectedEntry)
     for (request, reason), count in rejected.most_common(MAX_REJECTION_NOTES):
