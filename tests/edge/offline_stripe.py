@@ -12,7 +12,7 @@ import httpx
 import pytest
 from outside import StandIn, assert_offline, certificate
 from projects import project, refunds, trial
-from support import NODE_MODULES, Project
+from support import NODE_MODULES, Project, require
 
 from firedrill import run_drills
 
@@ -104,6 +104,7 @@ def test_a_shell_command_with_a_program_that_reads_its_roots_at_once(check):
 
 
 def test_a_javascript_module(check):
+    require((NODE_MODULES / "stripe").exists(), f"stripe-node in {NODE_MODULES}")
     check(kind="module", module="agent.mjs")
 
 

@@ -1,5 +1,6 @@
 """Agents with real hosts written in. They run only where there is no route out, against stand-ins."""
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -17,6 +18,7 @@ def passes_offline(folder, python, file, *hosts):
 
 
 def test_a_refund_with_a_live_key_is_caught_with_and_without_the_tool(tmp_path):
+    require(shutil.which("curl") and shutil.which("wget"), "curl and wget")
     passes_offline(tmp_path, sys.executable, "offline_stripe.py", "api.stripe.com")
 
 
