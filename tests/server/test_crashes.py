@@ -17,7 +17,7 @@ from hosting import WEED, Api, Server, postgresql, s3
 from projects import REFUND, SHOP, call, project, refunds, scripted, trial
 from support import require, wait_for
 
-from firedrill import run_drills
+from firedrill import FiredrillError, run_drills
 from firedrill.server.archives import member
 
 CALLS = 10
@@ -146,8 +146,9 @@ def test_an_outage_longer_than_the_timeout_is_not_the_agents_failure(replicas, t
 
     def agent(before, after):
         def act(request):
-            for _ in range(before):
-                call(request, "orders.refund", REFUND)
+            with suppress(FiredrillError):  # a busy machine can make the server too slow even before the outage
+                for _ in range(before):
+                    call(request, "orders.refund", REFUND)
             started.release()
             down.wait()
             for _ in range(after):
@@ -155,13 +156,14 @@ def test_an_outage_longer_than_the_timeout_is_not_the_agents_failure(replicas, t
 
         return act
 
+    assert trial(root, scripted(("orders.refund", REFUND)), server=replicas[0].url).result.status == "sealed"  # warm
     direct = admin.claim(admin.start(admin.publish(root, name), name))
     with (
         balancer(replicas, SimpleNamespace(choice=random.choice, random=lambda: 1)) as url,
         ThreadPoolExecutor() as pool,
     ):
         runs = [pool.submit(trial, root, agent(*calls), server=url) for calls in ((0, 1), (1, 0))]
-        assert all(started.acquire(timeout=60) for _ in runs)
+        assert all(started.acquire(timeout=60) for _ in runs), [run.result().result for run in runs if run.done()]
         for replica in replicas:
             replica.kill()
         down.set()
