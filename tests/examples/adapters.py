@@ -76,6 +76,9 @@ def test_trl_reuses_an_instance_and_reads_every_tool():
         assert json.loads(tools["stripe_refunds_create"](**REFUND))["amount"] == 1500
         rewards.append(instance.get_reward())
     assert rewards == [1.0, 0.0, 1.0]
+    instance.reset()
+    assert json.loads(tools["stripe_refunds_create"](self=1))["status"] != "ok"
+    assert tools["reply_to_user"](message="Bye.") == tools["reply_to_user"](message="Bye.")
 
 
 def test_the_page_on_trl():

@@ -77,6 +77,35 @@ def test_nothing_is_written_until_a_result_is_saved(shop, tmp_path):
         episode.call("shop.orders.list")
 
 
+def test_saved_episodes_are_the_trials_of_one_command_in_the_index(tmp_path):
+    project(tmp_path, refunds(1))
+    script = f"""
+from firedrill import Environment
+environment = Environment()
+for number in range(30):
+    episode = environment.reset()
+    episode.call("shop.orders.refund", {REFUND})
+    if number == 25:
+        episode.fail("Out of steps.")
+    episode.finish().save()
+    if number == 1:
+        print(open(".firedrill/reports/index.html").read())
+"""
+    early = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True).stdout
+    last = (tmp_path / ".firedrill/reports/index.html").read_text()
+    assert ("1 of 1 drill passed" in early, "no closing record" in early) == (True, False)
+    assert ("0 of 1 drill passed" in last, "29/30" in last) == (True, True)
+
+
+def test_a_call_after_the_last_reply_is_refused_and_withdraws_the_pass(shop):
+    episode = play(shop().reset(), [("orders.refund", REFUND, None)])
+    episode.reply("Done.")
+    before = episode.fork()
+    with pytest.raises(FiredrillError, match="interaction is over"):
+        episode.call("shop.orders.refund", REFUND)
+    assert [each.finish().verdict for each in (before, episode.fork(), episode)] == ["passed"] + ["inconclusive"] * 2
+
+
 def test_doing_nothing_breaking_a_tool_and_giving_up_never_pay(shop):
     environment = shop(refunds(0))
     idle, breaking, failing, careful = (environment.reset() for _ in range(4))
@@ -212,11 +241,16 @@ def test_mistakes_name_their_remedy(shop, tmp_path):
         (lambda: environment.reset("other"), "has a workspace"),
         (lambda: environment.reset("drill").reply(object()), "A reply is text"),
         (lambda: Environment([named]), "is no drill"),
+        (lambda: Environment(None), "None is no drill"),
+        (lambda: environment.reset({"drill": "drill"}), "by its id or its function"),
+        (lambda: pickle.dumps(environment.reset("drill")), "Use `fork`"),
         (lambda: Environment([]), "at least one drill"),
         (lambda: Environment(tmp_path / "missing.py"), "There is no file"),
     ]:
         with pytest.raises(FiredrillError, match=message):
             attempt()
+    with pytest.raises(KeyError, match='Did you mean "shop_orders_refund"'):
+        environment.reset("drill").tools["shop.orders.refund"]
     assert Environment(["drill"], root=tmp_path).drills == ["drill"]
 
 

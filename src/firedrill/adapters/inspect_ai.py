@@ -32,7 +32,7 @@ def drill_task(environment: Environment, *, save: bool = False, **options: Any) 
     @solver
     def firedrill_world() -> Solver:
         async def start(state: TaskState, generate: Generate) -> TaskState:
-            episode = _episodes[state.uuid] = environment.reset(str(state.sample_id), seed=state.epoch - 1)
+            episode = _episodes[state.uuid] = environment.reset(str(state.sample_id), seed=state.epoch)
             state.tools = [*state.tools, *map(_tool, episode.tools)]
             return state
 

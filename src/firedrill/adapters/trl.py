@@ -15,6 +15,7 @@ from firedrill.sdk.stepping.environment import Environment
 from firedrill.sdk.stepping.episode import SteppedEpisode
 
 _SECTION = re.compile(r"\b(Args|Returns|Raises):")  # each would end a part of the docstring
+_OVER = "The conversation is over. Call no more tools."
 
 
 class _Factory(type):
@@ -40,9 +41,12 @@ class DrillRollout(metaclass=_Factory):
         Args:
             message: What to tell the user.
         """
-        return self.episode.reply(message) or "The conversation is over."
+        if self.episode.done:
+            return _OVER
+        return self.episode.reply(message) or _OVER
 
     def get_reward(self) -> float:
+        """End the episode, and return 1.0 if it passed and 0.0 if not."""
         return self.episode.finish().reward
 
     def _call(self, name: str, arguments: dict[str, Any]) -> str:
@@ -66,7 +70,7 @@ def _method(name: str, function: Function) -> Callable[..., str]:
     """Return a method that calls the episode's own copy of a function, with the hints that Transformers can read."""
     function_name = function.__name__
 
-    def method(self: DrillRollout, **arguments: Any) -> str:
+    def method(self: DrillRollout, /, **arguments: Any) -> str:
         return self._call(function_name, arguments)
 
     parameters = list(signature(function).parameters.values())

@@ -46,10 +46,6 @@ class CallResult(Keyed):
         plain["evidence"][0].pop("wallOffsetMs", None)  # agents return this, and their output is in the trajectory
         return plain
 
-    def plain_outcome(self) -> JsonObject:
-        plain: JsonObject = copy(operation_of(self._entries).outcome)
-        return plain
-
     def __await__(self) -> Generator[None, None, "CallResult"]:
         """Give this result, for a handle that was taken before its agent turned out to be async."""
         yield from ()
@@ -57,6 +53,12 @@ class CallResult(Keyed):
 
     def __repr__(self) -> str:
         return f"CallResult({self.invocation.operation}, {self.outcome})"
+
+
+def plain_outcome(result: CallResult) -> JsonObject:
+    """Return a call's outcome as plain JSON, without the cost of copying the rest of its result."""
+    plain: JsonObject = copy(operation_of(result._entries).outcome)
+    return plain
 
 
 class Port(Protocol):

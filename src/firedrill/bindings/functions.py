@@ -10,8 +10,9 @@ from inspect import Parameter, Signature, formatannotation
 from operator import or_
 from typing import Annotated, Any, Literal, NamedTuple, SupportsIndex, overload
 
-from firedrill.bindings.direct import DirectWorld
+from firedrill.bindings.direct import DirectWorld, plain_outcome
 from firedrill.bindings.portable import PortableInput, free_name, portable_input
+from firedrill.model.errors import not_found
 from firedrill.model.manifest import Operation
 from firedrill.model.names import OperationRef
 from firedrill.model.values import Json, JsonObject, NotJsonError, copy, encode, parse
@@ -43,7 +44,10 @@ class Functions(list[Function]):
     def __getitem__(self, key: slice) -> list[Function]: ...
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
-            return {function.__name__: function for function in self}[key]
+            named = {function.__name__: function for function in self}
+            if key not in named:
+                raise KeyError(not_found("tool", key, named).message)
+            return named[key]
         return super().__getitem__(key)
 
 
@@ -123,7 +127,7 @@ def _function(world: DirectWorld, name: str, ref: OperationRef, operation: Opera
         key = None
         if operation.idempotency == "required":
             key = f"auto_{os.urandom(16).hex()}"
-        outcome = world.invoke(ref, portable.declared_arguments(arguments), idempotency_key=key).plain_outcome()
+        outcome = plain_outcome(world.invoke(ref, portable.declared_arguments(arguments), idempotency_key=key))
         # An error goes back as data, for the model to read; most frameworks would end the run on an exception.
         if outcome["status"] != "ok":
             return outcome

@@ -66,6 +66,7 @@ class CommandSummary(Record, tag_field="record", tag="command/1", kw_only=True):
     command_id: str
     verdict: Verdict
     finished: bool = True
+    open_ended: bool = False  # it selected nothing and never finishes, as an Environment's saved episodes do
     cancelled: bool = False
     over_limit: str | None = None  # why it was cancelled, if that was for its cost or its tokens
     started_at: str

@@ -195,6 +195,8 @@ class CommandView:
         """Return its verdict. One that did not finish may not have run all that it selected, so it cannot pass."""
         if self.summary.finished:
             return self.summary.verdict
+        if self.summary.open_ended:
+            return worst(drill.verdict for drill in self.drills)
         return worst(["inconclusive", *(drill.verdict for drill in self.drills)])
 
     @property
@@ -208,7 +210,7 @@ class CommandView:
         """Say why it cannot pass, whatever its drills did."""
         if self.is_running:
             return ["This command is still running."]
-        if not self.summary.finished:
+        if not (self.summary.finished or self.summary.open_ended):
             return ["This command has no closing record, so it may not have run all that it selected."]
         if self.summary.cancelled:
             return [self.summary.over_limit or "This command was cancelled."]

@@ -73,6 +73,8 @@ class Environment:
 
     def _id_of(self, drill: DrillLike | None) -> str:
         name = getattr(drill, "__name__", drill)
+        if not isinstance(name, str | None):
+            raise UsageError(f"Name a drill by its id or its function, and not by {drill!r}.")
         if name in self._contexts:
             return name
         named = [each for each in self._contexts if name is None or name in DrillName.of(each).selectors]
@@ -90,7 +92,7 @@ def _selections(source: Source, root: Path) -> list[tuple[Path, RunOptions]]:
         if ".py::" not in path and not path.endswith(".py"):
             return [(root / path, RunOptions())]
         source = [path]
-    elif callable(source):
+    elif not isinstance(source, Iterable):
         source = [source]
     return [(root, RunOptions.of({"drill": _name_of(drill)})) for drill in source]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 from firedrill.bindings.direct import CallResult, DirectWorld, Operation
 from firedrill.bindings.functions import Functions, functions_of
@@ -75,6 +75,9 @@ class SteppedEpisode:
             if self._result is None:
                 self._result = EpisodeResult(self._stepper.finish(), self._stepper.seal, self._stepper.context)
             return self._result
+
+    def __reduce__(self) -> NoReturn:
+        raise UsageError("An episode cannot be pickled or copied. Use `fork`, or pickle its Environment or its result.")
 
     def __repr__(self) -> str:
         return f"<SteppedEpisode of {self.drill_id}, seed {self.seed}>"

@@ -1,4 +1,4 @@
-"""What a stepped episode came to."""
+"""The result of a stepped episode: its verdict, its reward and its evidence."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -15,7 +15,6 @@ from firedrill.reports.results import AttemptResult, world_of
 from firedrill.reports.text import reason_lines
 from firedrill.runner.context import RunContext
 from firedrill.sdk.stepping import builds
-from firedrill.source.store import save_build
 
 if TYPE_CHECKING:
     from firedrill.checks.python.view import WorldView
@@ -59,13 +58,12 @@ class EpisodeResult:
         return printable(f"{self.verdict.upper()}\n" + dedent("\n".join(lines)))
 
     def save(self) -> AttemptResult:
-        """Write the report and the retained world, as a run does. `firedrill inspect` then lists them."""
-        context = self._context
+        """Write the report and the retained world, as a run does, and list them in the index."""
+        from firedrill.sdk.stepping.saving import save_episode
+
         if self._saved is None:
             with wrap_os_errors():
-                context.storage.prepare()
-                save_build(context.build)
-                self._saved = context.storage.save(self._sealed, context.tools, {}).made_from(context.build)
+                self._saved = save_episode(self._context, self._sealed)
         return self._saved
 
     def __bool__(self) -> bool:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 MAX_HANDLER_S = 30  # a target's own deadline allows for its model too
 
 _UNFINISHED = "framework.EPISODE_UNFINISHED"
+_NO_TURN = "This episode has no turn left. Call `finish`, or start another with `reset`."
 _NO_TOKEN = "-"  # nothing listens, so there is no secret to make and to mask
 
 
@@ -64,7 +65,7 @@ class Stepper:
         self._secrets = context.secrets.copy()
         self._persona: PersonaAgent | None = None
         self._episode = Episode(build, self._job, self._secrets, {}, AbortSignal(), MAX_HANDLER_S)
-        self._access: WorldAccess | None = None
+        self._access: WorldAccess | None = None  # of the open turn, or else of the last
         self._moves: list[Move] = []
         self._close = finalize(self, self._episode.world.close)  # a trainer may drop an episode unfinished
         background_watch.add(self._episode.watchdog)
@@ -72,18 +73,18 @@ class Stepper:
 
     @property
     def actor_id(self) -> str:
-        return self._open_access().port.actor_id
+        return self._last_access().port.actor_id
 
     @property
     def is_over(self) -> bool:
         """Whether the agent can do no more: no turn is left, its budget is spent, or a Tool got stuck."""
-        return self._access is None or self._access.signal.aborted or self._episode.attempt.is_cut_short
+        return self.prompt is None or self._last_access().signal.aborted or self._episode.attempt.is_cut_short
 
     def call(
         self, operation: OperationRef, arguments: JsonObject, key: str | None, unreadable: Problem | None
     ) -> list[Entry]:
         with self.lock:
-            port = self._open_access().port
+            port = self._last_access().port  # which refuses a call after the last turn, and doubts the episode
             self._moves.append(_Call(operation, arguments, key, unreadable))
             try:
                 return port.call(operation, arguments, key, unreadable)
@@ -95,13 +96,15 @@ class Stepper:
 
     def list_tools(self) -> list[Manifest]:
         with self.lock:
+            port = self._last_access().port
             self._moves.append(None)
-            return self._open_access().port.list_tools()
+            return port.list_tools()
 
     def end_turn(self, result: TargetResult) -> None:
         """End the agent's turn, and play on to its next one."""
         with self.lock:
-            self._open_access()
+            if self.prompt is None:
+                raise UsageError(_NO_TURN)
             self._complete(result)
             while self.prompt and self.prompt.speaker == "user":
                 self._complete(self._ask_user(self.prompt))
@@ -128,7 +131,8 @@ class Stepper:
         """End the open turn with no reply, and judge. What the agent never got to do or say cannot have passed."""
         attempt = self._episode.attempt
         with self.lock:
-            if is_silent := self.prompt is not None:
+            is_silent = self.prompt is not None
+            if is_silent:
                 self.end_turn(TargetResult("completed", ""))
             if self.prompt:
                 message = f'The episode was finished before the agent had its turn "{self.prompt.interaction_id}".'
@@ -137,6 +141,7 @@ class Stepper:
                 self._complete(TargetResult("completed", ""))
             if is_silent and attempt.has_read_replies:
                 attempt.doubts.add(_UNFINISHED, "A check reads the agent's reply, and was given none. Call `reply`.")
+            self._access = None
             self._close.detach()
             return self._episode.close()
 
@@ -145,9 +150,9 @@ class Stepper:
         sealed.run.protection = None  # no agent ran inside an edge
         return sealed
 
-    def _open_access(self) -> WorldAccess:
+    def _last_access(self) -> WorldAccess:
         if self._access is None:
-            raise UsageError("This episode has no turn left. Call `finish`, or start another with `reset`.")
+            raise UsageError(_NO_TURN)
         return self._access
 
     def _complete(self, result: TargetResult) -> None:
@@ -159,7 +164,8 @@ class Stepper:
         step = self._episode.next_step()
         assert step is None or isinstance(step, Prompt), "only a receiver is sent callbacks"
         self.prompt = step
-        self._access = self._episode.begin(_NO_TOKEN) if step else None
+        if step and step.speaker != "user":
+            self._access = self._episode.begin(_NO_TOKEN)
 
     def _ask_user(self, prompt: Prompt) -> TargetResult:
         from firedrill.runner.live import LiveAgents
