@@ -4,15 +4,19 @@ import asyncio
 import sqlite3
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from pathlib import Path
 
 import httpx
 import payer
 import pytest
+from model_agents import ask
 from payer import pay_once
+from providers import Provider, Say
 
 from firedrill import FiredrillError, UsageError, audit, replay, run_drills, run_drills_async
+from firedrill.episode import scheduler
 
 ANN = {"account": "ann"}
 PAY = ANN | {"amount": 10}
@@ -156,6 +160,50 @@ def test_a_client_that_gives_up_on_a_held_call_is_not_blamed(bank, way):
     bank.target(bindings=["direct", "http"]).drill(bank.balance(100), overlap={"copies": 2, "order": ["task"]})
     trial = bank.run(agent)
     assert (trial.verdict, trial.result.doubts[0].code) == ("inconclusive", "framework.CALL_GIVEN_UP")
+
+
+@pytest.mark.parametrize(
+    ("then", "words"),
+    [
+        ("cancels", "gave up on a call"),
+        ("retries", "sent the same write again"),
+        ("asks its model", "asked its model again"),
+        ("looks", "made another call"),
+        ("waits on", None),
+    ],
+)
+def test_an_mcp_client_that_times_out_but_keeps_its_connection_is_not_blamed(bank, monkeypatch, then, words):
+    monkeypatch.setattr(scheduler, "PARALLEL_S", 0.1)
+    has_moved_on = threading.Event()
+
+    def agent(request):
+        if request.interaction_id == "task-2":
+            has_moved_on.wait(30)
+            return
+        variables = request.binding.environment
+        with ThreadPoolExecutor() as pool:
+            held = pool.submit(payer.call, "mcp", variables, "pay", PAY)
+            time.sleep(0.3)
+            if then == "cancels":
+                message = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+                headers = {"authorization": f"Bearer {variables['FIREDRILL_MCP_TOKEN']}"}
+                httpx.post(variables["FIREDRILL_MCP_URL"], json=message, headers=headers)
+            elif then == "asks its model":
+                ask(provider.url, [{"role": "user", "content": "It timed out."}])
+            elif then == "looks":
+                wait([pool.submit(payer.call, "mcp", variables, "get", ANN)], timeout=0.2)
+            has_moved_on.set()
+            held.result()
+        if then == "retries":
+            payer.call("mcp", variables, "pay", PAY)
+
+    bank.target(bindings=["mcp"]).drill(bank.balance(100), overlap={"copies": 2, "order": ["task"]})
+    with Provider(lambda asked: time.sleep(0.15) or Say("Try again.")) as provider:
+        trial = bank.run(agent)
+    if words:
+        assert (trial.verdict, words in trial.result.doubts[0].message) == ("inconclusive", True)
+    else:
+        assert trial.verdict == "failed"
 
 
 def test_an_agent_that_waits_for_another_is_passed_over(bank):

@@ -4,8 +4,8 @@ import os
 from base64 import urlsafe_b64encode
 from collections import Counter
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from contextvars import ContextVar
+from functools import partial
 from hmac import compare_digest
 from threading import Event
 from typing import Protocol
@@ -51,7 +51,11 @@ class Scheduled(Protocol):
     @property
     def is_awaited(self) -> bool: ...
 
-    def turn(self, has_given_up: Callable[[], bool]) -> AbstractContextManager[None]: ...
+    def in_turn(
+        self, make_call: Callable[[], list[Entry]], has_given_up: Callable[[], bool], protocol: str
+    ) -> list[Entry]: ...
+
+    def cancel_calls(self) -> None: ...
 
 
 class Access:
@@ -175,8 +179,8 @@ class Gateway(AccessList):
     ) -> list[Entry]:
         """Make a call, and return its transaction. Raises AccessClosed or NoReply."""
         if scheduled := access.scheduled:
-            with scheduled.turn(has_given_up.get()):
-                return self._call(access, protocol, operation, arguments, key, unreadable)
+            make = partial(self._call, access, protocol, operation, arguments, key, unreadable)
+            return scheduled.in_turn(make, has_given_up.get(), protocol)
         return self._call(access, protocol, operation, arguments, key, unreadable)
 
     def _call(

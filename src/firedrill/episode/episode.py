@@ -10,7 +10,7 @@ from firedrill.bindings.direct import LocalPort, Port
 from firedrill.bindings.gateway import Access, Gateway, Hold
 from firedrill.episode.attempt import Attempt, Job, Sealed
 from firedrill.episode.callbacks import CallbackQueue
-from firedrill.episode.scheduler import ScheduledAgent, Scheduler
+from firedrill.episode.scheduler import CALL_LEFT_BEHIND, ScheduledAgent, Scheduler
 from firedrill.episode.script import Deliver, Prompt, Step, Together
 from firedrill.episode.watchdog import Watchdog
 from firedrill.model.errors import RESTARTED, RUNNER_FAILED, Problem, problem
@@ -130,9 +130,12 @@ class Episode:
         """Keep what a scheduler noted. A call that was given up is a doubt, unless the budget stopped its agent."""
         attempt = self.attempt
         for note in scheduler.notes.values():
-            if note.code == CALL_GIVEN_UP and not attempt.script.budget_error():
-                attempt.doubts.add(note.code, note.message)
-            elif note.code != CALL_GIVEN_UP and note not in attempt.notes:
+            if note.code == CALL_GIVEN_UP:
+                if not attempt.script.budget_error():
+                    attempt.doubts.add(note.code, note.message)
+            elif note.code == CALL_LEFT_BEHIND:
+                attempt.doubts.excuse(note.code, note.message)
+            elif note not in attempt.notes:
                 attempt.notes.append(note)
 
     def note_stores(self, changes: list[StoreChanges]) -> None:

@@ -4,18 +4,24 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from random import Random
 from threading import Lock
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, Protocol
 
+from firedrill.bindings.gateway import operation_of
+from firedrill.model.evidence import Entry, OperationEntry
 from firedrill.model.run import CALL_GIVEN_UP, Remark
+from firedrill.model.values import encode_sorted
 
 LOOP_BLOCKED = "framework.LOOP_BLOCKED"
 AGENT_WAITED = "framework.AGENT_WAITED"
+CALL_LEFT_BEHIND = "framework.CALL_LEFT_BEHIND"
 
 POLL_S = 0.05
 BLOCKING_S = 0.25  # how long a held call's code keeps its event loop, before the call is taken to block that loop
 MIN_TIMEOUT_S = 0.1  # a client that leaves sooner never meant to wait for the reply
+PARALLEL_S = 1.5  # calls that come this close were sent together; the relay for stdio spaces them a second apart
 
 
 def _ticket() -> Lock:
@@ -25,10 +31,18 @@ def _ticket() -> Lock:
     return ticket
 
 
-class _HeldCall(NamedTuple):
+@dataclass
+class _HeldCall:
     ticket: Lock
     since: float
-    has_given_up: Callable[[], bool]  # asks whether its client has stopped waiting
+    has_given_up: Callable[[], bool]  # asks whether its client has closed the connection, or left the `await`
+    can_leave_silently: bool  # an MCP client that times out keeps its connection, and need not cancel
+    was_model_busy: bool  # when the call came
+    is_cancelled: bool = False
+
+    @property
+    def held_s(self) -> float:
+        return time.monotonic() - self.since
 
 
 class LoopWork(Protocol):
@@ -56,6 +70,7 @@ class ScheduledAgent:
         self._model_s = 0.0  # how much of this stretch had passed when its model was last seen at work
         self._loop_delay_s = 0.0
         self._excused_s = 0.0
+        self._held_writes: dict[bytes, float] = {}  # those whose replies it may have missed, and for how long
         self._scheduler = scheduler
 
     @property
@@ -71,14 +86,33 @@ class ScheduledAgent:
         finally:
             self._scheduler.end(self)
 
-    @contextmanager
-    def turn(self, has_given_up: Callable[[], bool]) -> Iterator[None]:
-        """Hold a call until it is picked. No other is picked before the block ends."""
-        self._scheduler.hold(self, has_given_up)
+    def in_turn(
+        self, make_call: Callable[[], list[Entry]], has_given_up: Callable[[], bool], protocol: str
+    ) -> list[Entry]:
+        """Hold a call until it is picked, make it, and return its transaction. No other is picked meanwhile."""
+        call = _HeldCall(_ticket(), time.monotonic(), has_given_up, protocol == "mcp", self._is_asking_model())
+        self._scheduler.hold(self, call)
+        held_s = call.held_s
         try:
-            yield
+            transaction = make_call()
+            if call.can_leave_silently:
+                self._look_for_retry(operation_of(transaction), held_s)
         finally:
             self._scheduler.finish_call(self)
+        return transaction
+
+    def cancel_calls(self) -> None:
+        """Note that its client has said that it no longer waits for a reply."""
+        with self._scheduler.lock:
+            for call in self.calls:
+                call.is_cancelled = True
+
+    def look_for_model_call(self) -> None:
+        """Note if it has gone back to its model without the reply to a call that is held."""
+        call = self.calls[0]
+        has_asked_since = self._is_asking_model() and not call.was_model_busy
+        if call.can_leave_silently and has_asked_since:
+            self._scheduler.note_left_behind(self, "asked its model again", call.held_s)
 
     def held_s(self) -> float:
         """Return the time that does not count against its deadline."""
@@ -87,8 +121,9 @@ class ScheduledAgent:
                 return self._excused_s + time.monotonic() - self.since
             return self._excused_s
 
-    def watch_model(self, is_asking: Callable[[], bool], limit_s: float) -> None:
-        """Have others wait up to `limit_s` longer for it while it waits for its model."""
+    def begin(self, is_asking: Callable[[], bool], limit_s: float) -> None:
+        """Note a start or a restart. Others wait up to `limit_s` longer for it while it `is_asking` its model."""
+        self._held_writes.clear()
         self._is_asking_model = is_asking
         self._model_limit_s = limit_s
 
@@ -107,6 +142,14 @@ class ScheduledAgent:
         self.since = now
         self._model_s = 0
         self._loop_delay_s = self._loop_delay()
+
+    def _look_for_retry(self, call: OperationEntry, held_s: float) -> None:
+        """Note if it sends a write again that succeeded, but only after it was held."""
+        request = encode_sorted([call.invocation.operation, call.invocation.arguments])
+        if request in self._held_writes:
+            self._scheduler.note_left_behind(self, "sent the same write again", self._held_writes[request])
+        elif held_s > MIN_TIMEOUT_S and call.has_effects and call.outcome.status == "ok":
+            self._held_writes[request] = held_s
 
     def _loop_delay(self) -> float:
         return self.loop_work.delay_s() if self.loop_work else 0
@@ -134,19 +177,20 @@ class Scheduler:
     def start(self, agent: ScheduledAgent) -> None:
         with self.lock:
             self._advance()
-        self._wait_for(agent.start_ticket)
+        self._wait_for(agent, agent.start_ticket)
 
-    def hold(self, agent: ScheduledAgent, has_given_up: Callable[[], bool]) -> None:
-        ticket = _ticket()
+    def hold(self, agent: ScheduledAgent, call: _HeldCall) -> None:
         with self.lock:
             if agent.state == "ended":
                 return
             if not agent.calls:
                 agent.mark(excused=agent.state == "passed_over")
+            elif (last := agent.calls[-1]).can_leave_silently and last.held_s > PARALLEL_S:
+                self.note_left_behind(agent, "made another call", last.held_s)
             agent.state = "running"
-            agent.calls.append(_HeldCall(ticket, time.monotonic(), has_given_up))
+            agent.calls.append(call)
             self._advance()
-        self._wait_for(ticket)
+        self._wait_for(agent, call.ticket)
 
     def finish_call(self, agent: ScheduledAgent) -> None:
         with self.lock:
@@ -171,9 +215,19 @@ class Scheduler:
             return True
         return agent is not self._calling and self._is_anyone_held()
 
-    def _wait_for(self, ticket: Lock) -> None:
+    def note_left_behind(self, agent: ScheduledAgent, sign: str, held_s: float) -> None:
+        """Note a sign that an agent's client timed out on a held call without saying so."""
+        message = (
+            f'"{agent.name}" {sign} after Firedrill had held a call of its own for {held_s:.1f} s, so its MCP client '
+            "may have timed out. Raise that client's timeout above the other agent's longest pause."
+        )
+        self.notes.setdefault(CALL_LEFT_BEHIND, Remark(CALL_LEFT_BEHIND, message))
+
+    def _wait_for(self, agent: ScheduledAgent, ticket: Lock) -> None:
         while not ticket.acquire(timeout=POLL_S):
             with self.lock:
+                if agent.calls:
+                    agent.look_for_model_call()
                 self._advance()  # by now an agent may have been silent for too long
 
     def _is_anyone_held(self) -> bool:
@@ -204,8 +258,8 @@ class Scheduler:
 
     def _release_call(self, agent: ScheduledAgent) -> None:
         call = agent.calls.popleft()
-        held_s = time.monotonic() - call.since
-        if held_s > MIN_TIMEOUT_S and (agent.state == "ended" or call.has_given_up()):
+        held_s = call.held_s
+        if held_s > MIN_TIMEOUT_S and (agent.state == "ended" or call.is_cancelled or call.has_given_up()):
             message = (
                 f'"{agent.name}" gave up on a call that Firedrill held for {held_s:.1f} s while another agent worked, '
                 "so this order was not tested. Raise the timeout of its client above the other's longest pause."

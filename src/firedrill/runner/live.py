@@ -174,7 +174,7 @@ class LiveAgents:
         connection.edge.world_token = access.token
         if access.scheduled:
             timeout_s = self._context.build.targets[prompt.target_id].timeout_ms / 1000
-            access.scheduled.watch_model(lambda: bool(connection.edge.open_calls), timeout_s)
+            access.scheduled.begin(lambda: bool(connection.edge.open_calls), timeout_s)
         port = ForkGuard(access.port, self._forked_call)
 
         def revoke() -> None:

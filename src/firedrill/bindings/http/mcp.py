@@ -101,6 +101,8 @@ class McpServer:
             if stateless:
                 return RpcError(status, -32700, reason).response()
             return error_response(status, reason)
+        if (scheduled := access.scheduled) and part(document, "method", str) == "notifications/cancelled":
+            scheduled.cancel_calls()
         if stateless or part(part(document, "params", dict), "_meta", dict).get(_VERSION) == STATELESS_VERSION:
             return self._answer_stateless(access, request, document)
         messages = document if isinstance(document, list) else [document]
