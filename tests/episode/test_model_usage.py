@@ -2,6 +2,7 @@
 
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Event, Timer
 from types import SimpleNamespace
@@ -297,6 +298,34 @@ def run(request):
     urlopen(Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body.encode())).read()
     request.binding.world.invoke("shop.orders.refund", {"order_id": "o1", "amount": 10})
 """
+
+
+def test_workers_share_one_limit(tmp_path, provider):
+    root = module_project(tmp_path, f"{AGENT}    run(request)\n", refunds(0))
+    provider += [0.02] * 100
+    done = cli(root, "run", "--trials", 2, "--concurrency", 2, "--max-cost", 20.5 * PRICE, env={"MODEL": "gpt-4o"})
+    assert "past --max-cost" in done.stdout
+    assert 21 <= 100 - len(provider) <= 30  # each would make 21 by itself
+
+
+def test_an_agent_that_ignores_its_signal_spends_no_more_once_stopped(tmp_path, provider):
+    def spend(calls):
+        for _ in range(calls):
+            tried()
+
+    def stubborn(request):
+        spend(5)
+        has_ended.wait(60)
+        with ThreadPoolExecutor() as pool:
+            pool.submit(spend, 1)
+        spend(1)
+        is_done.set()
+
+    has_ended, is_done = Event(), Event()
+    provider += [0.0] * 9
+    hooks = {"after_trial": lambda *_, **__: has_ended.set() or is_done.wait(60)}
+    assert run_drills(project(tmp_path), agent=stubborn, max_tokens=200, hooks=hooks).cancelled
+    assert (is_done.is_set(), 9 - len(provider)) == (True, 2)
 
 
 def test_the_terminal_and_the_pages_show_what_the_model_said_and_took(tmp_path, provider, page):

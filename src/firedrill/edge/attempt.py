@@ -173,6 +173,7 @@ class Edge:
                 self.record(request)
 
     def close(self) -> None:
+        self.link.is_offline = self.models.cancel.aborted or self.models.plan.mode == "replay"
         del edges[self.link.token]
         self.link.give_threads_back()
 

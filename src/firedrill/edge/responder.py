@@ -22,6 +22,7 @@ from firedrill.model.values import printable_unicode
 
 if TYPE_CHECKING:
     from firedrill.edge.models.call import OpenCall
+    from firedrill.edge.models.requests import ModelRequest
     from firedrill.edge.upstream import StreamedResponse, Upstream
 
 MAX_KEPT_CHARACTERS = 100_000  # of a stopped request's body
@@ -45,14 +46,7 @@ class Responder:
             return keep_alive
         decision = self._sender.rules().decide(to, request.method, request.path)
         if decision in ("loopback", "allowed", "model", "private"):
-            if self._connection.has_hung_up:
-                return False
-            if edge:
-                restore_real_token(edge, request, to)
-            call = self._open_call(request, to, decision)
-            if call is None:
-                self._sender.note(decision, to)
-            return self._pass_on(stream, request, to, keep_alive, call)
+            return not self._connection.has_hung_up and self._let_out(stream, request, to, keep_alive, decision)
         if decision == "world" and edge:
             if self._connection.has_hung_up:
                 reject_as_closed(edge.site(), request)
@@ -86,22 +80,42 @@ class Responder:
         self._sender.record(stopped, *take_keys(request), *secrets_in({"URL": url, "BODY": body}))
         return _error(403, "stopped", f"Firedrill stopped this request, since {to.host} is outside the drill's world.")
 
-    def _open_call(self, request: Request, to: Destination, decision: Decision) -> "OpenCall | None":
-        """Begin a model's call, if the request is one."""
+    def _let_out(self, stream: Stream, request: Request, to: Destination, keep_alive: bool, decision: Decision) -> bool:
+        """Answer a request that the rules pass on. One for a model becomes a call."""
         edge = self._sender.edge
-        if edge is None or decision == "private" or "upgrade" in request.headers:
+        if edge:
+            restore_real_token(edge, request, to)
+        asked = self._model_request(request, to, decision)
+        if asked and not self._sender.may_call_a_model:
+            if edge is None:
+                self._sender.record(OutboundRequest("stopped", to.host, to.port, request.method))
+            refusal = _error(403, "stopped", "Firedrill stopped this call of a model, since its attempt is over.")
+            self._connection.respond(refusal, request, keep_alive=False, through=stream)
+            return False
+        if asked and edge:
+            from firedrill.edge.models.call import OpenCall
+
+            return self._pass_on(stream, request, to, keep_alive, OpenCall(edge, asked, self._has_client_left))
+        self._sender.note(decision, to)
+        return self._pass_on(stream, request, to, keep_alive, None)
+
+    def _model_request(self, request: Request, to: Destination, decision: Decision) -> "ModelRequest | None":
+        """Return the request as a model's, if it is one."""
+        edge = self._sender.edge
+        if decision == "private" or "upgrade" in request.headers:
             return None
-        if decision == "allowed" and edge.rules().decide_by_request(to, request.method, request.path) == "model":
+        if (
+            decision == "allowed"
+            and self._sender.rules().decide_by_request(to, request.method, request.path) == "model"
+        ):
             decision = "model"
-        if decision != "model" and (to.port == edge.world_port or not request.path.endswith(MODEL_PATHS)):
+        is_for_the_world = edge and to.port == edge.world_port
+        if decision != "model" and (is_for_the_world or not request.path.endswith(MODEL_PATHS)):
             return None
-        from firedrill.edge.models.call import OpenCall
         from firedrill.edge.models.requests import ModelRequest
 
         asked = ModelRequest(request, to)
-        if decision != "model" and not asked.names_a_model:
-            return None
-        return OpenCall(edge, asked, self._has_client_left)
+        return asked if decision == "model" or asked.names_a_model else None
 
     def _has_client_left(self) -> bool:
         """Say whether the client has closed its connection, which is all that it can do while it awaits a response."""

@@ -8,7 +8,7 @@ from contextlib import suppress
 from firedrill.bindings.http.messages import Request
 from firedrill.edge.attempt import Edge, edges
 from firedrill.edge.hooks.link import Link
-from firedrill.edge.hooks.sockets import ABANDONED, senders
+from firedrill.edge.hooks.sockets import ABANDONED, OFFLINE, senders
 from firedrill.edge.rules import Decision, Destination, Rules
 from firedrill.model.evidence import OutboundRequest
 
@@ -38,6 +38,13 @@ class Sender:
     @property
     def may_keep_connection(self) -> bool:
         return self._verb != "once"
+
+    @property
+    def may_call_a_model(self) -> bool:
+        """Whether it may still spend. A thread cannot be killed, so its agent may go on after it was stopped."""
+        if edge := self.edge:
+            return not edge.models.cancel.aborted
+        return self.token not in (ABANDONED, OFFLINE)
 
     @property
     def token(self) -> str | None:

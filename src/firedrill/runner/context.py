@@ -69,7 +69,8 @@ class RunContext:
         self.receivers = receivers_of(options.callback_receivers, self.tools)
         self.capture = capture_policies(options.capture)
         self.command_limit = SpendingLimit(options)  # is told of attempts as they end, wherever they ran
-        self.process_limit = SpendingLimit(options)  # is told of each call here, to stop an attempt that runs away
+        self.process_limit = SpendingLimit(options)  # is told of each call, here or in a worker of this process
+        self.overspent = AbortSignal()  # fires once the workers' calls together pass the limit
         self.threads = AgentThreads()
         self.hooks = Hooks(
             options.hooks, self.host, repository_root=str(build.root), build_hash=build.hash, **hook_fields
@@ -138,7 +139,7 @@ class AttemptAgents:
         self.secrets = context.secrets.copy()
         faults = model_faults((job.start or build.start(drill_id=identity.drill_id)).faults, build.manifests)
         ignored = build.drills[identity.drill_id].replay_ignores
-        self.models = AttemptModels(job.models, faults, ignored, self.secrets, partial(_given_text, build, job))
+        self.models = AttemptModels(job.models, faults, ignored, self.secrets, partial(_given_text, build, job), cancel)
         self._thread = context.threads.take()
         self.captures = Captures(
             context.host.root, identity.run_id, capture or context.capture, self.secrets, resolve=context.host.resolve

@@ -64,7 +64,11 @@ def run_job(context: RunContext, executor: Executor, job: Job, cancel: AbortSign
 
     A job that runs again gets new ids, so read `job.identity` afterwards.
     """
-    attempt = _run_job(context, executor, job, cancel)
+    forget = context.overspent.on_abort(lambda: cancel.abort(context.overspent.reason))
+    try:
+        attempt = _run_job(context, executor, job, cancel)
+    finally:
+        forget()
     context.command_limit.add(attempt.run.model_usage, cancel)
     return attempt.made_from(context.build)
 

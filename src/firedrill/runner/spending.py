@@ -1,5 +1,6 @@
 """Pricing model calls, and holding a command to its limits on tokens and cost."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.util import find_spec
@@ -65,6 +66,8 @@ class SpendingLimit:
             raise UsageError("--max-cost needs prices. Run pip install 'firedrill-py[prices]', or use --max-tokens.")
         self.usage: ModelUsage | None = None
         self.reason: str | None = None  # why it stopped
+        self.is_set = bool(options.max_cost or options.max_tokens)
+        self.forward: Callable[[ModelUsage], None] | None = None  # in a worker, to the process that sees all workers
         self._max_cost = options.max_cost
         self._max_tokens = options.max_tokens
         self._lock = Lock()
@@ -72,9 +75,11 @@ class SpendingLimit:
     def add(self, usage: ModelUsage | None, stop: AbortSignal) -> None:
         if usage is None:
             return
+        if self.is_set and self.forward:
+            self.forward(usage)
         with self._lock:
             self.usage = total([self.usage, usage])
-            if self._max_cost or self._max_tokens:
+            if self.is_set:
                 self.reason = self.reason or self._why_stop()
         if self.reason:
             stop.abort(self.reason)

@@ -35,6 +35,7 @@ class Link:
         self.served = served
         self._port = port
         self._bundle = bundle
+        self.is_offline = False  # once it is over: its attempt was cancelled or replayed, and may not call a model
         self.borrowed: set[Thread] = set()  # threads of the user's that took a job from its agent
         self.model_ports: set[int] = set()  # on loopback
         self._read_hosts: set[str] = set()  # allowed ones whose TLS the proxy answers, since a model is there

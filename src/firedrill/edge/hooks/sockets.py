@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 ABANDONED = "abandoned"  # stands for the token of an agent that goes on after its attempt
+OFFLINE = "offline"  # and for that of its other threads, if the attempt was cancelled or replayed
 
 # The token of whoever last wrote on each connection from this process to its own proxy, by the connection's port.
 senders: dict[int, str | None] = {}
@@ -232,6 +233,8 @@ def _sender() -> str | None:
         return None
     if link.is_over and threading.current_thread().name == "firedrill-agent":
         return ABANDONED
+    if link.is_over and link.is_offline:
+        return OFFLINE
     return str(link.token)
 
 

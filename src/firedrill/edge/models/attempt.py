@@ -10,6 +10,7 @@ from firedrill.model.evidence import Entry, FaultEntry, OperationEntry
 from firedrill.model.replies import ModelPlan, RecordedReplies
 from firedrill.model.scenario import ActiveFault
 from firedrill.model.secrets import Secrets
+from firedrill.model.signal import AbortSignal
 
 if TYPE_CHECKING:
     from firedrill.edge.models.faults import ModelFaults
@@ -31,8 +32,10 @@ class AttemptModels:
         ignored: Sequence[str],
         secrets: Secrets,
         given_text: Callable[[], bytes],
+        cancel: AbortSignal,
     ) -> None:
         self.plan = plan
+        self.cancel = cancel
         self.lock = RLock()
         self.began_at = time.monotonic()
         self.tool_calls = 0

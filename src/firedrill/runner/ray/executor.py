@@ -21,7 +21,6 @@ from firedrill.reports.results import AttemptResult
 from firedrill.reports.summary.history import remember
 from firedrill.runner.context import RunContext
 from firedrill.runner.losses import WorkerLost
-from firedrill.runner.storage import Storage
 from firedrill.runner.workers.pool import WorkerPool
 from firedrill.source.drill import MAX_CONCURRENCY
 from firedrill.source.target import HttpTarget
@@ -60,9 +59,7 @@ class RayExecutor:
             self.capacity = context.options.concurrency or min(cpus, MAX_CONCURRENCY)
             jobs_each = ceil(self.capacity / cpus)
             config = ray.put(config_for(context, same_machine=self._same_machine))
-            self._pool = WorkerPool(
-                context.build, partial(RayWorker, context.storage, config, jobs_each), cpus, jobs_each
-            )
+            self._pool = WorkerPool(context.build, partial(RayWorker, context, config, jobs_each), cpus, jobs_each)
             cleanup.callback(self._pool.close)
             self._cleanup = cleanup.pop_all()
 
@@ -89,13 +86,15 @@ class RayExecutor:
 class RayWorker:
     """The pool's handle on one actor."""
 
-    def __init__(self, storage: Storage, config: object, jobs_each: int, variables: dict[str, str]) -> None:
+    def __init__(self, context: RunContext, config: object, jobs_each: int, variables: dict[str, str]) -> None:
         self.is_lost = False
-        self._storage = storage
-        # One thread more than it has jobs, for `cancel`.
-        actor: Any = ray.remote(WorkerActor).options(num_cpus=1, max_concurrency=jobs_each + 1).remote()
+        self._storage = context.storage
+        # Two threads more than it has jobs, for `cancel` and `next_spending`.
+        actor: Any = ray.remote(WorkerActor).options(num_cpus=1, max_concurrency=jobs_each + 2).remote()
         self._actor = actor
         self.started = self._when_done(self._actor.prepare.remote(config, variables), lambda _: None)
+        if context.process_limit.is_set:
+            start_thread(partial(self._follow_spending, context))
 
     def submit(self, job: Job) -> Future[AttemptResult]:
         return self._when_done(self._actor.execute.remote(job), self._save)
@@ -113,6 +112,12 @@ class RayWorker:
             with suppress(RayError, TimeoutError):
                 sys.stderr.write(self._actor.close.remote().future().result(CLOSE_S))
         self.kill()
+
+    def _follow_spending(self, context: RunContext) -> None:
+        """Count each of the actor's model calls toward the command's limit, until the actor ends."""
+        with suppress(RayError, ConnectionError):
+            while not self.is_lost:
+                context.process_limit.add(self._actor.next_spending.remote().future().result(), context.overspent)
 
     def _when_done(self, call: Any, then: Callable[[Any], T]) -> Future[T]:
         def wait() -> T:

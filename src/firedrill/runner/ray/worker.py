@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from queue import SimpleQueue
 from tempfile import mkdtemp
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from firedrill.model.replies import RecordedReplies
 from firedrill.model.run import Run
 from firedrill.model.secrets import Secrets
 from firedrill.model.signal import AbortSignal
+from firedrill.model.usage import ModelUsage
 from firedrill.model.version import __version__
 from firedrill.runner.context import RunContext
 from firedrill.runner.local import LocalExecutor
@@ -49,6 +51,7 @@ class WorkerActor:
     def __init__(self) -> None:
         self._folder = Path(mkdtemp(prefix="firedrill-worker-", dir=os.environ.get("FIREDRILL_RAY_SCRATCH"))).resolve()
         self._cancels: dict[str, AbortSignal] = {}
+        self._spent: SimpleQueue[ModelUsage] = SimpleQueue()
 
     def prepare(self, config: WorkerConfig, variables: Mapping[str, str]) -> None:
         config.variables.update(variables)
@@ -61,6 +64,7 @@ class WorkerActor:
             shutil.rmtree(self._folder)
             raise
         secrets.add(*self._context.secrets.values)
+        self._context.process_limit.forward = self._spent.put
         self._executor = LocalExecutor(self._context)
 
     def execute(self, job: Job) -> AttemptFiles:
@@ -78,6 +82,10 @@ class WorkerActor:
         world_file.unlink()
         replies = take_replies(self._context.storage, attempt)
         return AttemptFiles(attempt.run, bundle, world, replies, self._output.take())
+
+    def next_spending(self) -> ModelUsage:
+        """Wait for a model call to end, and return what it took."""
+        return self._spent.get()
 
     def cancel(self, run_id: str, reason: str) -> None:
         self._cancels.setdefault(run_id, AbortSignal()).abort(reason)  # it may overtake its job

@@ -155,6 +155,7 @@ class _Service:
     def _open_context(self) -> RunContext:
         root, build_hash, options, *_ = self._assignment
         context = RunContext(open_build(root, build_hash), options)
+        context.process_limit.forward = partial(self._channel.send, "spent", "")
         self._secrets.add(*context.secrets.values)
         return context
 

@@ -156,6 +156,7 @@ class ProcessWorker:
     def __init__(self, context: RunContext, assignment: child.Assignment, on_activity: Activity | None) -> None:
         self.started: Future[None] = Future()
         self.started.set_result(None)  # jobs wait in the connection
+        self._context = context
         self._build = context.build
         self._on_activity = on_activity
         self._jobs: dict[str, tuple[Job, Future[AttemptResult]]] = {}
@@ -242,6 +243,8 @@ class ProcessWorker:
             self._jobs.pop(run_id)[1].set_exception(content)
         elif kind == "activity" and self._on_activity and run_id in self._jobs:
             self._on_activity(self._jobs[run_id][0], content)
+        elif kind == "spent":
+            self._context.process_limit.add(content, self._context.overspent)
         elif kind == "refused":
             raise content
 
