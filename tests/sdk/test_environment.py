@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import manual
 import pytest
@@ -187,6 +188,15 @@ def test_feedback_has_the_calls_and_no_secret(shop, monkeypatch):
     assert re.match(r"FAILED\ncheck-1: expected .*\n  #1  shop.orders.put", feedback)
     assert "sk-very" not in feedback
     assert "hunter2" not in feedback
+
+
+def test_webhooks_that_nobody_receives_do_not_crowd_the_calls_out_of_the_feedback(tmp_path):
+    episode = Environment(write_test_file(tmp_path), root=tmp_path).reset("refunds")
+    episode.call(*STRIPE_REFUND)
+    episode.fail("Out of steps.")
+    result = episode.finish()
+    assert result.feedback.endswith("#1  stripe.refunds.create {amount: 1500, charge: ch_1041}   ok")
+    assert "not sent, as receiver stripe has no address" in Path(result.save().report.files.html).read_text()
 
 
 def test_threads_share_an_environment_and_an_episode(shop):

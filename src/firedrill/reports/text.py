@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from firedrill.model.evidence import Entry
+from firedrill.model.evidence import CallbackEntry, Entry
 from firedrill.model.run import Run
 from firedrill.model.text import counted, printable, shortened
 from firedrill.model.wording import one_line
@@ -87,9 +87,16 @@ def _check_lines(run: Run, timeline: StepIndex) -> Iterator[str]:
         if timeline.calls:
             made = counted(len(timeline.calls), "call")
         yield f"  The agent made {made}. The last steps:"
-        yield from _step_lines(timeline.steps(range(len(timeline))[-MAX_NEARBY_CALLS:]))
+        yield from _step_lines(timeline.steps(_last_positions(timeline)))
     elif not shown and missed:
         yield "  The agent made no calls."
+
+
+def _last_positions(timeline: StepIndex) -> list[int]:
+    """Return the positions of the last steps. Webhooks that nobody receives would crowd out the agent's calls."""
+    firsts = enumerate(group[0] for group in timeline.groups)
+    positions = [at for at, entry in firsts if not (isinstance(entry, CallbackEntry) and entry.has_no_receiver)]
+    return positions[-MAX_NEARBY_CALLS:]
 
 
 def _step_lines(steps: list[Step]) -> Iterator[str]:

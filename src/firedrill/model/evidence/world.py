@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import UNSET
 
 from firedrill.model.changes import row_change
-from firedrill.model.errors import Problem
+from firedrill.model.errors import RECEIVER_MISSING, Problem
 from firedrill.model.evidence.base import BaseEntry, Description, Tone, TrajectoryPart
 from firedrill.model.manifest import FaultTiming
 from firedrill.model.names import CallbackPhase, CallbackRef, EventPhase, EventRef, KeyUse, OperationRef, Status
@@ -269,10 +269,21 @@ class CallbackEntry(BaseEntry, tag="callback"):
     def trajectory_stream(self) -> str:
         return self.delivery_id
 
+    @property
+    def has_no_receiver(self) -> bool:
+        """Whether it was never sent because the run has no address for it, as in most runs."""
+        return self.error is not None and self.error.code == RECEIVER_MISSING
+
     def is_trouble(self) -> bool:
+        if self.has_no_receiver:
+            return False
         return self.is_repeat or self.phase in ("failed", "retry_scheduled", "held_back")
 
     def describe(self) -> Description:
+        if self.has_no_receiver:
+            return Description(
+                "callback", str(self.callback), f"not sent, as receiver {self.receiver_id} has no address"
+            )
         parts = [self.phase.replace("_", " ") + _wait_text(self), f"receiver {self.receiver_id}"]
         if self.is_repeat:
             parts.append("a duplicate")
