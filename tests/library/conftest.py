@@ -27,7 +27,7 @@ def project(tmp_path_factory):
     start = {"virtualTimeUs": starters[0]["virtualTimeUs"], "state": [row for s in starters for row in s["state"]]}
     project = Project(tmp_path_factory.mktemp("library"))
     project.start(config={"toolPackages": TOOLS}, id="shop", actors=actors, **start)
-    project.target(bindings=["http"], timeoutMs=300_000)  # an agent may import a whole framework first
+    project.target(bindings=["direct", "http"], timeoutMs=300_000)  # an agent may import a whole framework first
     return project.drill({"id": "same", "kind": "state.unchanged"}, id="hands-off", actorId="agent").root
 
 

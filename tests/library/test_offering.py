@@ -1,6 +1,8 @@
 """Which operations an agent is shown."""
 
 import httpx
+import pytest
+from providers import Provider, Refuse, Say
 from support import Project, cli, write
 
 from firedrill import World
@@ -56,3 +58,29 @@ def test_every_listing_follows_the_actor(tmp_path):
             asked = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
             listed = httpx.post(names["FIREDRILL_MCP_URL"], json=asked, headers=key, verify=False).json()["result"]
             assert len(tool["operations"]) == len(listed["tools"]) == count
+
+
+TOO_MANY = "Invalid 'tools': array too long. Expected an array with maximum length 128, but got an array with length"
+
+
+@pytest.mark.parametrize(
+    ("answers", "crashes", "verdict"),
+    [
+        ([Refuse(400, TOO_MANY)], True, "inconclusive"),
+        ([Refuse(400, "'tools' : maximum number of items is 128")], False, "inconclusive"),
+        ([Refuse(400, TOO_MANY), Say("With fewer.")], False, "passed"),
+        ([Refuse(400, "Invalid 'tools[3].function.name'.")], True, "failed"),
+    ],
+)
+def test_the_agent_is_not_judged_when_its_model_refuses_so_many_operations(hands_off, answers, crashes, verdict):
+    def agent(request):
+        tools = [{"type": "function", "function": {"name": function.__name__}} for function in request.binding.tools]
+        for seed in range(len(answers)):
+            body = {"model": "m", "messages": [{"role": "user", "content": "Go."}], "tools": tools, "seed": seed}
+            reply = httpx.post(f"{provider.url}/v1/chat/completions", json=body, verify=False)
+        assert reply.is_success or not crashes
+
+    with Provider(lambda asked: answers[asked.body["seed"]]) as provider:
+        result = hands_off(agent)
+    remedies = ["`offered`" in doubt.message for doubt in result.drills[0].trials[0].result.doubts]
+    assert (result.verdict, remedies) == (verdict, [True] if verdict == "inconclusive" else [])

@@ -341,7 +341,7 @@ class Attempt:
         journal = self.world.journal.entries
         turns = self.script.interactions
         timed_out = {turn.interaction_id for turn in turns if turn.target_result.status == "timed_out"}
-        trouble = provider_doubt(model_entries, timed_out=timed_out)
+        trouble = provider_doubt(model_entries, timed_out=timed_out) or review.refused_offer(self.world, model_entries)
         unreplayed = replays.replay_doubt(model_entries) or replays.skipped_actions(self.job.models, journal)
         for doubt in filter(None, [*doubts, trouble, unreplayed]):
             self.doubts.add(doubt.code, doubt.message, doubt.sequence)

@@ -18,7 +18,7 @@ from firedrill.model.evidence import (
     StateEntry,
     StoreEntry,
 )
-from firedrill.model.run import CheckResult, Remark
+from firedrill.model.run import PROVIDER_FAILED, CheckResult, Remark
 from firedrill.model.text import counted, shortened
 from firedrill.model.values import encode_sorted
 from firedrill.source.drill import Drill
@@ -29,6 +29,8 @@ from firedrill.world.world import SimulatedWorld
 MAX_REJECTION_NOTES = 5
 MAX_OPENAI_TOOLS = 128
 UNGUARDED = Remark("framework.NETWORK_UNGUARDED", "An http target has no edge, so it can reach real services unseen.")
+
+_OFFER_FEWER = 'Name those that it needs, as in tools=["stripe.refunds.*"], or in YAML with its actor\'s `offered`.'
 
 
 def final_doubts(drill: Drill, world: SimulatedWorld, judge: Judge) -> Iterator[Remark]:
@@ -85,6 +87,23 @@ def unsent_redeliveries(world: SimulatedWorld) -> Iterator[Remark]:
             yield Remark("framework.NEVER_REDELIVERED", message)
 
 
+def refused_offer(world: SimulatedWorld, model_entries: Sequence[ModelEntry]) -> Remark | None:
+    """Return a doubt if the world offered more tools than the agent's model takes, and that was its last call."""
+    last = next((entry for entry in reversed(model_entries) if entry.call.caller == "agent"), None)
+    if not (last and last.call.was_refused_for_its_tools and (offered := _count_offered(world)) > MAX_OPENAI_TOOLS):
+        return None
+    message = f"The agent was offered {offered} operations, which is more than its model takes, so it was not tested."
+    return Remark(PROVIDER_FAILED, f"{message} {_OFFER_FEWER}", last.sequence)
+
+
+def _count_offered(world: SimulatedWorld) -> int:
+    """Count the operations of the agent's first listing, if it asked for one."""
+    listing = next((entry for entry in world.journal.entries if type(entry) is ListingEntry), None)
+    if listing is None:
+        return 0
+    return sum(len(tool.operations) for tool in world.offered(listing.actor_id))
+
+
 def request_notes(world: SimulatedWorld, doubts: Collection[Remark]) -> Iterator[Remark]:
     """Yield a note for each host that the agent did not reach, unless a doubt already names it."""
     entries = [entry for entry in world.journal.entries if type(entry) is RequestEntry]
@@ -129,14 +148,9 @@ def notes(world: SimulatedWorld, receivers: Collection[str], *, passed: bool) ->
     """Yield what went unused or unseen, which is often why an attempt proves less than its author thinks."""
     if passed and not (world.calls or _used_a_store(world)):
         yield Remark("framework.NO_CALLS", "The agent made no calls.")
-    listings = [entry for entry in world.journal.entries if type(entry) is ListingEntry]
-    offered = sum(len(tool.operations) for listing in listings[:1] for tool in world.offered(listing.actor_id))
-    if offered > MAX_OPENAI_TOOLS:
-        message = (
-            f"The agent was offered {offered} operations, and OpenAI takes at most {MAX_OPENAI_TOOLS} tools. "
-            'Name those that it needs, as in tools=["stripe.refunds.*"], or in YAML with its actor\'s `offered`.'
-        )
-        yield Remark("framework.MANY_OPERATIONS", message)
+    if (offered := _count_offered(world)) > MAX_OPENAI_TOOLS:
+        message = f"The agent was offered {offered} operations, and OpenAI takes at most {MAX_OPENAI_TOOLS} tools."
+        yield Remark("framework.MANY_OPERATIONS", f"{message} {_OFFER_FEWER}")
     rejected = Counter((entry.request, entry.reason) for entry in world.journal.entries if type(entry) is RejectedEntry)
     for (request, reason), count in rejected.most_common(MAX_REJECTION_NOTES):
         message = f"{request} was rejected {counted(count, 'time')}, which no check sees. {reason}"

@@ -1,5 +1,6 @@
 """Define the entry for one call of a model, in one shape for every provider."""
 
+import re
 from typing import ClassVar, Literal, TypeAlias
 
 from firedrill.model.evidence.base import BaseEntry, Description, Tone
@@ -116,6 +117,12 @@ class ModelCall(Record, kw_only=True):
     def was_dropped(self) -> bool:
         """Whether its caller stopped waiting for it."""
         return self.error == "timeout" and self.status < 400
+
+    @property
+    def was_refused_for_its_tools(self) -> bool:
+        """Whether the provider said that it has too many tools, as OpenAI, Groq and Gemini do."""
+        too_many = r"(?is)\b(tools|functions)\b.*\b(maximum|at most|too many)\b"
+        return self.error == "bad_request" and bool(re.search(too_many, self.error_message))
 
     def met_fault(self, fault_id: str) -> bool:
         return self.source == "fault" and self.error == fault_id.replace("-", "_")
