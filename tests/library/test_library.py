@@ -7,6 +7,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import httpx
@@ -165,6 +166,13 @@ def test_conformance(tmp_path, name):
     assert cli(tmp_path, "tool", "add", name).returncode == 0
     done = cli(tmp_path, "tool", "test", name)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_no_starting_row_changes_as_time_passes(tmp_path):
+    assert cli(tmp_path, "tool", "add", *built_in_names()).returncode == 0
+    with firedrill.World.from_project(tmp_path) as world:
+        nine_years_on = int(datetime(2035, 1, 15, tzinfo=UTC).timestamp()) * 1_000_000
+        assert [entry.kind for entry in world.advance_time(nine_years_on).evidence] == ["clock"]
 
 
 def test_a_project_loads_only_what_it_selects(tmp_path):

@@ -15,7 +15,7 @@ from firedrill.library.stripe import client
 
 NOW = 1768435200
 DAY = 86_400
-PERIOD_END = 1770249600  # of sub_ada, which has 21 of its 31 days left
+PERIOD_END = 1770249600  # of sub_ada in the busy world, where it has 21 of its 31 days left
 CARD = {"default_payment_method": "pm_card_visa"}
 BASIC = {"customer": "cus_ben", "items": [{"price": "price_basic"}]}
 PAYMENT_TABLES = "customers", "payment_intents", "charges", "refunds", "disputes"
@@ -39,8 +39,9 @@ def row(table, **value):
 
 @pytest.fixture(scope="module")
 def busy_project(tmp_path_factory):
-    """The starting rows, and two disputes."""
+    """The starting rows, with two disputes and a subscription that is soon to renew."""
     state = json.loads((REPOSITORY / "src/firedrill/library/stripe/starter.json").read_text())["state"]
+    next(one for one in state if one["rowId"] == "sub_ada")["value"]["current_period_end"] = PERIOD_END
     state += [row("disputes", id="du_1", charge="ch_1041", amount=5000, due_by=NOW + DAY)]
     state += [row("disputes", id="du_2", charge="ch_1042", amount=24000, status="warning_needs_response")]
     return start_with(tmp_path_factory.mktemp("busy"), virtualTimeUs=NOW * 1_000_000, state=state)
@@ -143,7 +144,9 @@ def test_a_subscription_needs_a_card_that_pays(api):
     assert [found.id for found in api.subscriptions.list({"price": "price_basic"})] == ["sub_ada"]
 
 
-def test_a_change_of_price_is_prorated_and_without_an_id_adds_an_item(api):
+def test_a_change_of_price_is_prorated_and_without_an_id_adds_an_item(busy):
+    _, api = busy
+
     def pending():
         return [item.amount for item in api.invoice_items.list({"pending": True})]
 
@@ -177,14 +180,17 @@ def test_an_agent_that_forgets_to_cancel_is_caught_by_the_renewal(tmp_path):
 from datetime import timedelta
 from firedrill import drill
 
+MONTHLY = {"id": "sub_ada", "created": 1767571200, "customer": "cus_ada", "items": [{"price": "price_basic"}]}
+ROWS = {"stripe.subscriptions": {"sub_ada": MONTHLY | {"default_payment_method": "pm_card_visa"}}}
+
 def agent(request):
     request.binding.tools["stripe_subscriptions_update"](id="sub_ada", **request.task.input)
 
-@drill("Go.", agent=agent, tools=["stripe"], settle=timedelta(days=60), input={"description": "Leaving"})
+@drill("Go.", agent=agent, tools=["stripe"], rows=ROWS, settle=timedelta(days=60), input={"description": "Leaving"})
 def test_forgets(world):
     assert world.changes("stripe.charges") == []
 
-@drill("Go.", agent=agent, tools=["stripe"], settle=timedelta(days=60), input={"cancel_at_period_end": True})
+@drill("Go.", agent=agent, tools=["stripe"], rows=ROWS, settle=timedelta(days=60), input={"cancel_at_period_end": True})
 def test_cancels(world):
     assert world.changes("stripe.charges") == []
     assert world.row("stripe.subscriptions", "sub_ada").status == "canceled"
@@ -215,7 +221,8 @@ def test_the_clock_leaves_no_trace_until_something_is_due(world_with):
         {"default_tax_rates": [{"id": "txr_1", "percentage": 20}]},
     ],
 )
-def test_pasted_terms_are_shown_and_never_billed_wrongly(api, world_with, terms):
+def test_pasted_terms_are_shown_and_never_billed_wrongly(busy, world_with, terms):
+    _, api = busy
     exported = json.loads(str(api.subscriptions.retrieve("sub_ada"))) | {"id": "sub_pasted"} | terms
     with world_with({"stripe.subscriptions": [exported]}) as world:
         api = client(world.listen(actor_id="agent")).v1
@@ -250,7 +257,8 @@ def test_disputes_and_the_balance(busy):
     assert "under_review" in refused(api.disputes.close, "du_1")
 
 
-def test_parameters_and_fields_follow_the_version(api):
+def test_parameters_and_fields_follow_the_version(busy):
+    _, api = busy
     assert api.subscriptions.retrieve("sub_ada", None, OLD).current_period_end == PERIOD_END
     new = api.subscriptions.retrieve("sub_ada")
     assert ("current_period_end" in new, new["items"].data[0].current_period_end) == (False, PERIOD_END)
