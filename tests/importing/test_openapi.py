@@ -181,6 +181,36 @@ def test_routes_that_cannot_be_declared_are_named(tmp_path):
     assert "Write what GET /a/ does" in over_http(tmp_path, lambda api: api.get("/a/")).doubts[0].message
 
 
+def test_a_new_rows_status_is_not_guessed(tmp_path):
+    fields = {
+        "alarms": {"status": {"enum": ["closed", "open"]}},
+        "orders": {"status": {"enum": ["cancelled", "paid"], "default": "paid"}},
+        "refunds": {"status": {"enum": ["canceled", "succeeded"]}},
+        "posts": {"State": {"enum": ["active", "draft"]}},
+        "shares": {"access": {"enum": ["private", "public"]}},
+    }
+    paths = {}
+    for noun, own in fields.items():
+        sent = {"properties": own | {"name": {"type": "string"}}}
+        row = {"required": [*own], "properties": sent["properties"] | {"id": {"type": "string"}}}
+        body, reply = ({"content": {"application/json": {"schema": schema}}} for schema in (sent, row))
+        paths[f"/{noun}"] = {"post": {"requestBody": body, "responses": {"201": reply}}}
+    write(tmp_path, {"api.json": {"openapi": "3.0.0", "paths": paths}})
+    (note,) = imported(tmp_path, "--openapi", "api.json")["notes"]
+    assert "for posts.State, refunds.status, shares.access." in note
+
+    def created(binding, noun, **arguments):
+        return binding.world.invoke(f"service.post_{noun}", {"name": "a", **arguments}).outcome
+
+    def known(binding):
+        assert [created(binding, noun).value["status"] for noun in ("alarms", "orders")] == ["open", "paid"]
+        assert created(binding, "shares", access="public").value["access"] == "public"
+
+    assert act(tmp_path, known).verdict == "passed"
+    (doubt,) = act(tmp_path, lambda binding: created(binding, "refunds")).doubts
+    assert 'Write the "status" that a new row gets' in doubt.message
+
+
 def with_result(schema):
     result = {"content": {"application/json": {"schema": schema}}}
     return json.dumps({"openapi": "3.1.0", "paths": {"/a": {"get": {"responses": {"200": result}}}}})

@@ -5,14 +5,14 @@ import keyword
 import re
 from collections.abc import Iterable
 
+from firedrill.importing.code import helpers
+
 MAX_NAME = 60
 
 # What the generated module itself binds or uses.
 RESERVED = {*keyword.kwlist, "tool", "ctx", "args", "row", "rows", "row_id", "start", "size", "str", "len", "max"}
-RESERVED |= {"found", "insert", "under", "given", "matching", "without", "not_implemented", "unchanged", "unwrapped"}
-RESERVED |= {"renamed", "listed", "not_of_type", "none_left_out", "sent_whole", "int", "float", "bool", "list", "dict"}
-RESERVED |= {"new_number", "new_uuid", "now", "datetime", "timedelta", "UTC", "UUID", "Context", "Table", "Tool"}
-RESERVED |= {"Annotated", "Any", "Literal", "Meta", "Required", "TypedDict", "TypeVar", "Unpack", "T", "l", "I", "O"}
+RESERVED |= {"int", "float", "bool", "list", "dict", "l", "I", "O"}
+RESERVED |= {"Annotated", "Literal", "Meta", "Required", "Tool", "TypedDict", "Unpack", *vars(helpers)}
 
 
 def words(name: str) -> list[str]:

@@ -1,12 +1,13 @@
-"""Putting the Tool in the project."""
+"""This module puts an imported Tool in the project, and reports what it covers."""
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from firedrill.importing.code.bodies import unknown_fields
 from firedrill.importing.code.module import Module
-from firedrill.importing.resources import Plan, Service, is_read_only, plans_of
+from firedrill.importing.resources import Plan, Resource, Service, is_read_only, plans_of
 from firedrill.importing.words import snake
 from firedrill.model.errors import UsageError
 from firedrill.model.names import is_dotted_id
@@ -52,7 +53,16 @@ def write_tool(root: Path, service: Service, tool_id: str | None = None) -> Impo
             operations.append(ImportedOperation(id, endpoint.origin, plan.verb, table, missing))
         else:
             operations.append(ImportedOperation(id, endpoint.origin, "unimplemented"))
-    return Imported(tool_id, file, operations, [*_put_note(plans.values()), *service.notes], setup)
+    notes = [*_put_note(plans.values()), *_new_row_note(plans.values(), module.tables), *service.notes]
+    return Imported(tool_id, file, operations, notes, setup)
+
+
+def _new_row_note(plans: Iterable[Plan], tables: Mapping[Resource, str]) -> list[str]:
+    creates = [plan for plan in plans if plan.verb == "create"]
+    if not (names := [f"{tables[plan.resource]}.{name}" for plan in creates for name in unknown_fields(plan)]):
+        return []
+    unknown = f"The document does not say what a new row gets for {', '.join(dict.fromkeys(names))}."
+    return [f"{unknown} A call that sends no value is inconclusive, until you write one in place of as_sent()."]
 
 
 def _put_note(plans: Iterable[Plan]) -> list[str]:

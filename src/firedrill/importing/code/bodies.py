@@ -12,6 +12,8 @@ _NEXT_PAGE = "Write how the reply points to the next page of rows."
 _PAGE_NOTES = "meta(data)?|pag(ing|ination)"
 _BLANKS = {"string": '""', "integer": "0", "number": "0", "boolean": "False", "array": "[]", "object": "{}"}
 _NOW = {"date-time": "now(ctx)", "date-time-rfc-2822": 'now(ctx, "%a, %d %b %Y %H:%M:%S +0000")'}
+_FIRST_STATUSES = {"new", "open", "opened", "created", "active", "queued", "triggered", "todo"}
+_OPTIONAL_STATUSES = {"draft", "pending", "incomplete"}  # a service may start a row in one of these, or skip it
 _CLASSES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "array": "list", "object": "dict"}
 
 
@@ -214,11 +216,48 @@ def new_row(plan: Plan) -> dict[str, Code]:
             values[name] = literal(sent.shape.default)
         elif {"created", "updated"} & set(words(name)) and _format(shape) in _NOW:
             values[name] = _NOW[_format(shape)]
-        elif name in ("state", "status") and shape.default is None and shape.choices and shape.choices[0]:
-            values[name] = literal(shape.choices[0])
+        elif _is_chosen_by_service(name, resource.row.fields[name]):
+            values[name] = _first_choice(name, shape)
         elif required or shape.default is not None or _is_worked_out(resource.row.fields[name]):
             values[name] = starting_value(name, shape)
     return values
+
+
+def _is_chosen_by_service(name: str, one: Field) -> bool:
+    """Say whether a new row gets a status, or one of several values, for which the description has no default."""
+    shape = one.shape
+    if shape.default is not None:
+        return False
+    is_promised = one.required and not shape.admits(None)
+    if _is_status(name):
+        return bool(shape.choices) or (is_promised and "string" in shape.kinds)
+    return is_promised and len(shape.choices) > 1
+
+
+def _is_status(name: str) -> bool:
+    return words(name) in (["state"], ["status"])
+
+
+def _first_choice(name: str, shape: Shape) -> Code:
+    """Return the one value that a new row can have, or else code that makes the attempt inconclusive."""
+    choices = shape.choices
+    if _is_status(name) and len(choices) != 1:
+        named = choices or [shape.keywords.get("example")]
+        choices = [choice for choice in named if str(choice).lower() in _FIRST_STATUSES | _OPTIONAL_STATUSES]
+        if any(choice.lower() in _OPTIONAL_STATUSES for choice in choices):
+            choices = []
+    if len(choices) == 1:
+        return literal(choices[0])
+    return _as_sent(name)
+
+
+def _as_sent(name: str) -> Code:
+    return call("as_sent", "args", quoted(name))
+
+
+def unknown_fields(plan: Plan) -> list[str]:
+    """Return the fields of a new row whose value the description leaves open."""
+    return [name for name, value in new_row(plan).items() if value == _as_sent(name)]
 
 
 def _is_worked_out(one: Field) -> bool:
@@ -243,7 +282,6 @@ def _new_id(shape: Shape) -> str:
 
 
 def starting_value(name: str, shape: Shape) -> Code:
-    example = shape.keywords.get("example")
     if shape.default is not None:
         return literal(shape.default)
     if shape.admits(None):
@@ -252,8 +290,6 @@ def starting_value(name: str, shape: Shape) -> Code:
         return literal(shape.choices[0])
     if _format(shape) in _NOW:
         return _NOW[_format(shape)]
-    if name in ("state", "status") and isinstance(example, str) and shape.admits(example):
-        return literal(example)
     return _BLANKS[next(iter(shape.kinds))]
 
 

@@ -95,6 +95,13 @@ def sent_whole(args: Any, row: Any, *names: str) -> None:
             raise NotImplementedError(f'Write whether "{name}" is merged or replaced, in place of sent_whole().')
 
 
+def as_sent(args: Any, name: str) -> Any:
+    """Make a call inconclusive if it leaves a field to the service, and the document does not say what that picks."""
+    if name not in args:
+        raise NotImplementedError(f'Write the "{name}" that a new row gets, in place of as_sent().')
+    return args[name]
+
+
 def new_number(ctx: Context) -> int:
     """Draw an id from the world's seed, so that an agent cannot guess it and a rerun repeats it."""
     return ctx.random.next_integer(10**8, 2**31)
