@@ -8,6 +8,7 @@ from importlib.resources import files
 from types import SimpleNamespace
 
 import pytest
+import requests
 import tiktoken
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -92,6 +93,8 @@ def test_each_tool_reaches_the_world(tmp_path, monkeypatch, name, host, toolkit,
             assert expected in tools[tool].invoke(arguments), tool
 
     start = json.loads(files(f"firedrill.library.{name}").joinpath("starter.json").read_text())
+    if name == "github":  # the toolkit reads a pull request's files with no token
+        start["state"][0]["value"]["private"] = False
     done = {"id": "done", "kind": "state.count", "packageId": name, "namespace": table, "where": where}
     done["comparison"] = {"operator": "equals", "value": 1}
     project = Project(tmp_path).start(f"{name}.*", config={"toolPackages": [name]}, **start).target(timeoutMs=120_000)
@@ -118,3 +121,23 @@ def test_the_kind_of_key_matters_where_it_does_to_the_vendor(tmp_path):
     run_drills(tmp_path, agent=searching).assert_passed()
     (doubt,) = run_drills(tmp_path, agent=anonymous).drills[0].trials[0].result.doubts
     assert "requests with no token" in doubt.message
+
+
+def test_a_private_file_needs_a_token_or_its_download_link(tmp_path):
+    state = []
+    for name, is_private in {"acme/closed": True, "acme/open": False}.items():
+        rows = {"repositories": {"full_name": name, "private": is_private}}
+        rows["files"] = {"repository": name, "branch": "main", "path": "a", "content": "Hi"}
+        place = {"action": "upsert", "packageId": "github", "rowId": name}
+        state += [place | {"namespace": table, "value": row} for table, row in rows.items()]
+    project = Project(tmp_path).start("github.*", config={"toolPackages": ["github"]}, state=state).target()
+    project.drill({"id": "same", "kind": "state.unchanged"})
+
+    def agent(request):
+        for name, status in {"acme/closed": 404, "acme/open": 200}.items():
+            url = f"https://api.github.com/repos/{name}/contents"
+            assert [requests.get(url + path).status_code for path in ("", "/a", "/a?token=made-up")] == [status] * 3
+            link = requests.get(f"{url}/a", headers={"authorization": "Bearer any"}).json()["download_url"]
+            assert requests.get(link).text == "Hi"
+
+    run_drills(tmp_path, agent=agent).assert_passed()

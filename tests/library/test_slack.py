@@ -19,6 +19,13 @@ def slack(binding):
     return client(binding)
 
 
+@pytest.fixture
+def person(world_with):
+    """A world whose agent is a person, with its client."""
+    with world_with({"slack.users": [{"id": "U0FIREDRILL", "name": "agent"}]}) as world:
+        yield world, client(world.listen(actor_id="agent"))
+
+
 def refusal(call, **arguments):
     with pytest.raises(SlackApiError) as caught:
         call(**arguments)
@@ -308,7 +315,15 @@ def test_topics_and_archiving(slack):
     assert slack.conversations_members(channel=SUPPORT)["members"] == ["U00ONCALL", "U0FIREDRILL"]
 
 
-def test_a_status_is_set_and_expires(slack, world):
+def test_a_bot_can_neither_search_nor_set_a_profile(slack, world):
+    assert refusal(slack.search_messages, query="refund", key_prefix="xoxp-")["error"] == "not_allowed_token_type"
+    assert refusal(slack.users_profile_set, name="title", value="Helper")["error"] == "not_allowed_token_type"
+    direct = world.call(actor_id="agent", package_id="slack", operation_id="search.messages", arguments={"query": "a"})
+    assert direct.outcome.error.code == "tool.NOT_ALLOWED_TOKEN_TYPE"
+
+
+def test_a_status_is_set_and_expires(person):
+    world, slack = person
     slack.users_profile_set(profile={"status_text": "Away", "status_expiration": NOW + 60})
     slack.users_profile_set(name="title", value="Helper")
     assert slack.users_profile_get()["profile"]["status_text"] == "Away"
@@ -317,7 +332,9 @@ def test_a_status_is_set_and_expires(slack, world):
     assert (profile["status_text"], profile["title"], len(slack.users_list()["members"])) == ("", "Helper", 3)
 
 
-def test_search(slack):
+def test_search(person):
+    _, slack = person
+    assert "bot_id" not in slack.auth_test().data
     slack.chat_postMessage(channel="#general", text="Refunded", blocks=[section("order 1041")])
     expected = {
         "refunds": ["Refunded", "Please"],

@@ -28,7 +28,9 @@ REPO = "/repos/{owner}/{repo}"
 ISSUE = REPO + "/issues/{issue_number}"
 PULL = REPO + "/pulls/{pull_number}"
 WRITING = "NOT_FOUND", "FORBIDDEN"
+LINK_TOKEN = "FIREDRILL"  # in a private file's download_url, which clients follow without their own token
 
+_NO_TOKEN = "requests with no token, which only read public repositories. Give the client any token"
 _AUTH = {"kind": "bearer", "schemes": ["Bearer", "token"]}
 _BODIES: Final = "none", "json", "text"
 _MAX_PER_PAGE = 100
@@ -50,7 +52,7 @@ def endpoint(
 
     def register(function: F) -> F:
         tool.operation(id, errors=errors, idempotency="none")(function)
-        read = partial(decode, "media" in function.__annotations__)
+        read = partial(decode, function.__annotations__)
         for one in [path] if isinstance(path, str) else path:
             tool.route(method, one, auth=_AUTH, body=_BODIES, status=status, decode=read, encode=encode)(function)
         return function
@@ -120,7 +122,7 @@ def instant(text: str) -> datetime:
     return moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
-def decode(takes_media: bool, request: Object) -> Object:
+def decode(hints: Object, request: Object) -> Object:
     """Read a request's arguments. Where the Accept header chooses another form of reply, that is `media`."""
     kind = request["body"]["kind"]
     body = request["body"].get("value")
@@ -131,17 +133,19 @@ def decode(takes_media: bool, request: Object) -> Object:
         raise ValueError("the body must be a JSON object")
     arguments = last_values(request["query"]) | (given or {}) | request["path"]
     accept = " ".join(request["headers"].get("accept", ()))
-    if takes_media and (media := re.search(r"vnd\.github(?:\.v3)?\.(raw|html|object|diff|patch|sha)", accept)):
+    if "media" in hints and (media := re.search(r"vnd\.github(?:\.v3)?\.(raw|html|object|diff|patch|sha)", accept)):
         arguments["media"] = media[1]
     is_elsewhere = not all(request["path"].get(name, "0").isdecimal() for name in _NUMBERS)  # such as /issues/events
-    # Clients follow a file's links without their token.
-    is_download = request["method"] == "GET" and "/contents/" in request["pathname"]
-    gap = {}
+    is_anonymous = request.get("keyPrefix", "") is None
+    if "anonymous" in hints and arguments.pop("token", None) == LINK_TOKEN:
+        is_anonymous = False
     if is_elsewhere:
-        gap = {"uncovered": f"{request['method']} {request['pathname']}"}
-    elif request.get("keyPrefix", "") is None and not is_download:
-        gap = {"uncovered": "requests with no token, which only read public repositories. Give the client any token"}
-    return {"arguments": arguments} | gap
+        return {"arguments": arguments, "uncovered": f"{request['method']} {request['pathname']}"}
+    if not is_anonymous:
+        return {"arguments": arguments}
+    if "anonymous" in hints:
+        return {"arguments": arguments | {"anonymous": True}}
+    return {"arguments": arguments, "uncovered": _NO_TOKEN}
 
 
 def encode(call: Object) -> Object:

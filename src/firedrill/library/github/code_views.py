@@ -7,6 +7,7 @@ from urllib.parse import quote
 from firedrill.library._text import Encoding
 from firedrill.library._vendor import Object, fields, present
 from firedrill.library.github import diffs, views
+from firedrill.library.github.api import LINK_TOKEN
 from firedrill.library.github.git import Git, made_up_sha
 from firedrill.library.github.objects import Blob, Change, Commit, File, Pull, Signature
 from firedrill.library.github.store import Repo
@@ -49,7 +50,8 @@ def entry(repo: Repo, ref: str, path: str, blob: Blob | None) -> Object:
     shown = {"name": basename(path), "path": path, "sha": sha, "_links": links}
     shown |= {"url": url, "git_url": links["git"], "html_url": links["html"]}
     if blob:
-        return shown | {"type": "file", "size": len(blob.data), "download_url": f"{url}&media=raw"}
+        token = f"&token={LINK_TOKEN}" if repo.row.private else ""
+        return shown | {"type": "file", "size": len(blob.data), "download_url": f"{url}&media=raw{token}"}
     return shown | {"type": "dir", "size": 0, "download_url": None}
 
 

@@ -1,7 +1,9 @@
 """These operations read files and folders, and change one file in a commit of its own."""
 
 from itertools import islice
-from typing import Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
+
+from msgspec import Meta
 
 from firedrill import Context
 from firedrill.library._text import as_bytes, as_text
@@ -14,6 +16,7 @@ from firedrill.library.github.objects import Blob, Signature
 from firedrill.library.github.store import readable_repo, writable_repo
 
 Media: TypeAlias = Literal["raw", "html", "object", "diff", "patch", "sha"] | None
+Anonymous: TypeAlias = Annotated[bool, Meta(description="Leave this out. It says that a request had no token.")]
 
 _CONTENTS = REPO + "/contents/{path:path}"
 _MAX_ENTRIES = 1000
@@ -27,10 +30,18 @@ def refuse_media(media: Media, *covered: Media) -> None:
 
 @endpoint("contents.get", "GET", [f"{REPO}/contents", _CONTENTS], "NOT_FOUND")
 def get(
-    ctx: Context, owner: str, repo: str, path: str = "", ref: str | None = None, media: Media = None
+    ctx: Context,
+    owner: str,
+    repo: str,
+    path: str = "",
+    ref: str | None = None,
+    media: Media = None,
+    anonymous: Anonymous = False,
 ) -> Object | list[Object]:
     """Get a file, in base64 unless `media` is raw, or list a folder. `ref` is a branch or a commit."""
     git = Git(readable_repo(ctx, owner, repo))
+    if anonymous and git.repo.row.private:
+        not_found(ctx)
     tree = Tree(git, git.sha_of(ref))
     path = path.strip("/")
     if blob := tree.get(path):

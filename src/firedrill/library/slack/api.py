@@ -23,6 +23,7 @@ tool = Tool(
 Limit: TypeAlias = Annotated[int, Meta(ge=0)]
 Count: TypeAlias = Annotated[int, Meta(ge=1)]
 TeamId: TypeAlias = Annotated[str | None, Meta(description="Ignored, as the token is for one workspace.")]
+KeyPrefix: TypeAlias = Annotated[str | None, Meta(description="Leave this out. It is read from the request.")]
 
 # How the ids of the methods that only read end.
 READS = (
@@ -38,7 +39,6 @@ READS = (
     "search.messages",
 )
 
-_NOT_FOR_BOTS = "this method takes a user's token, and not a bot's"
 _BODIES: Final = "none", "form", "json", "text"
 _MAX_LIMIT = 1000
 # The arguments that a form holds as JSON text, and the error when one has the wrong form.
@@ -53,13 +53,13 @@ _ERRORS = {
 }
 
 
-def method(name: str, *errors: str, needs_person: bool = False) -> Callable[[F], F]:
+def method(name: str, *errors: str) -> Callable[[F], F]:
     """Declare a method: `chat.postMessage` becomes `chat.post_message`. Slack has no idempotency keys."""
 
     def register(function: F) -> F:
         id = re.sub("(URL|[A-Z])", r"_\1", name).lower()
         tool.operation(id, errors=errors, idempotency="none")(function)
-        read = partial(decode, function.__annotations__, not id.endswith(READS), needs_person)
+        read = partial(decode, function.__annotations__, not id.endswith(READS))
         for path in (f"/api/{name}", f"/{name}"):  # so that the world's bare URL is a base URL too
             for verb in ("GET", "POST"):
                 tool.route(verb, path, body=_BODIES, decode=read, encode=encode)(function)
@@ -90,10 +90,8 @@ def paging(total: int, page: int, count: int) -> Object:
     return {"count": count, "total": total, "page": page, "pages": -(-total // count)}
 
 
-def decode(hints: Object, takes_json: bool, needs_person: bool, request: Object) -> Object:
+def decode(hints: Object, takes_json: bool, request: Object) -> Object:
     """Read a method's arguments. One that only reads does not look at JSON, and so finds its arguments missing."""
-    if needs_person and request.get("keyPrefix") == "xoxb-":
-        raise ValueError(_NOT_FOR_BOTS)
     kind = request["body"]["kind"]
     body = request["body"].get("value")
     given = body if kind == "json" and takes_json else {}
@@ -102,7 +100,11 @@ def decode(hints: Object, takes_json: bool, needs_person: bool, request: Object)
     if not isinstance(given, dict):
         raise ValueError("the body must be a JSON object")
     given = present(**last_values(request["query"]) | given)
-    given.pop("token", None)  # Slack takes its key among the arguments too
+    token = str(given.pop("token", ""))  # Slack takes its key among the arguments too
+    if "key_prefix" in hints:
+        given.pop("key_prefix", None)
+        if prefix := re.match("xox[bp]-", request.get("keyPrefix") or token):
+            given["key_prefix"] = prefix[0]
     arguments = present(**{name: _read(name, value, hints.get(name, Any)) for name, value in given.items()})
     if kind == "text":
         return {"arguments": arguments, "uncovered": "a body that is neither a form nor JSON"}
@@ -138,8 +140,6 @@ def _is_link(key: str) -> bool:
 def _error_name(outcome: Object, failure: Failure) -> str:
     if outcome["status"] == "unsupported":
         return "unknown_method"
-    if _NOT_FOR_BOTS in failure.message:
-        return "not_allowed_token_type"
     if outcome["status"] == "invalid" or failure.code == "NOT_IMPLEMENTED":
         culprits = [issue["path"][0] for issue in failure.issues if issue.get("path")]
         if not culprits:

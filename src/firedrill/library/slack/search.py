@@ -9,7 +9,7 @@ from firedrill import Context
 from firedrill.library._text import stems
 from firedrill.library._vendor import Object, page_of
 from firedrill.library.slack import workspace
-from firedrill.library.slack.api import Count, TeamId, method, paging
+from firedrill.library.slack.api import Count, KeyPrefix, TeamId, method, paging
 from firedrill.library.slack.messages import SlackMessage, by_channel, by_thread, permalink, shown
 from firedrill.library.slack.workspace import SlackChannel
 
@@ -20,7 +20,7 @@ _MAX_COUNT = 100
 _ANY_OF = "in", "from"  # several of these widen a search
 
 
-@method("search.messages", "NO_QUERY", needs_person=True)
+@method("search.messages", "NO_QUERY", "NOT_ALLOWED_TOKEN_TYPE")
 def search(
     ctx: Context,
     query: str,
@@ -30,8 +30,10 @@ def search(
     count: Count = 20,
     page: Count = 1,
     team_id: TeamId = None,
+    key_prefix: KeyPrefix = None,
 ) -> Object:
     """Search by words, "phrases", prefix*, in: from: before: after: on: is:thread and has::emoji:. `-` negates."""
+    workspace.require_user_token(ctx, key_prefix)
     if highlight:
         raise NotImplementedError("Highlighting is not covered.")
     if not (terms := re.findall(_TERM, query)):

@@ -6,7 +6,7 @@ import msgspec
 
 from firedrill import Context
 from firedrill.library._vendor import Object, fields
-from firedrill.library.slack.api import Limit, TeamId, method, page_size, reading_cursor
+from firedrill.library.slack.api import KeyPrefix, Limit, TeamId, method, page_size, reading_cursor
 from firedrill.library.slack.workspace import (
     BOT_ID,
     PROFILE_TEXTS,
@@ -14,6 +14,7 @@ from firedrill.library.slack.workspace import (
     URL,
     SlackUser,
     me,
+    require_user_token,
     user_by_id,
     users,
 )
@@ -29,7 +30,8 @@ def identify(ctx: Context) -> Object:
     """Say who the caller is."""
     user = me(ctx)
     team = {"url": URL, "team": "Firedrill", "team_id": TEAM_ID, "is_enterprise_install": False}
-    return team | {"user": user.name, "user_id": user.id, "bot_id": BOT_ID}
+    bot = {"bot_id": BOT_ID} if user.is_bot else {}
+    return team | {"user": user.name, "user_id": user.id} | bot
 
 
 @method("users.list", "INVALID_CURSOR")
@@ -67,15 +69,17 @@ def get_profile(ctx: Context, user: str | None = None, include_labels: bool = Fa
     return {"profile": user_by_id(ctx, user or me(ctx).id).profile(ctx)}
 
 
-@method("users.profile.set", "USER_NOT_FOUND", "NOT_ADMIN", "INVALID_PROFILE", "TOO_LONG", needs_person=True)
+@method("users.profile.set", "USER_NOT_FOUND", "NOT_ADMIN", "INVALID_PROFILE", "TOO_LONG", "NOT_ALLOWED_TOKEN_TYPE")
 def set_profile(
     ctx: Context,
     profile: dict[str, Any] | None = None,
     name: str | None = None,
     value: str = "",
     user: str | None = None,
+    key_prefix: KeyPrefix = None,
 ) -> Object:
     """Set the `profile` fields given, or the one called `name`. Only an admin may set another user's."""
+    require_user_token(ctx, key_prefix)
     caller = me(ctx)
     target = user_by_id(ctx, user or caller.id)
     if target != caller and not caller.is_admin:

@@ -111,9 +111,18 @@ _channels_by_user = channels.table.index("user")
 
 
 def me(ctx: Context) -> SlackUser:
-    """Return the agent's own bot user, which needs no row."""
+    """Return the agent's own user. Without a row, it is a bot."""
     id = ctx.actor.attributes.get("slack_user", "U0FIREDRILL")
     return users.get(ctx, id) or SlackUser(id, "agent", "Agent", is_bot=True)
+
+
+def require_user_token(ctx: Context, key_prefix: str | None) -> None:
+    """Refuse a bot. A key that starts as Slack's do says whose it is, and any other is the agent's own user's."""
+    if key_prefix == "xoxb-":
+        ctx.fail("NOT_ALLOWED_TOKEN_TYPE", "This method takes a user's token, and not a bot's.")
+    if key_prefix != "xoxp-" and me(ctx).is_bot:
+        remedy = f"If the agent has one in production, give slack.users a row for {me(ctx).id} that is no bot."
+        ctx.fail("NOT_ALLOWED_TOKEN_TYPE", f"This method takes a user's token, and not a bot's. {remedy}")
 
 
 def find_user(ctx: Context, id_or_name: str) -> SlackUser | None:

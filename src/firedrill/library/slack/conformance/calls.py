@@ -34,6 +34,8 @@ BAD_REACTIONS: dict[str, Object] = {"ALREADY_REACTED": {"name": "wave"}, "INVALI
 OWN: Object = {"channel": "COWN"}
 CHANGING = NO_PLACE | OUTSIDE
 NO_FILE: dict[str, Object] = {"FILE_NOT_FOUND": {"file": "absent"}}
+AS_USER: Object = {"key_prefix": "xoxp-"}
+AS_BOT: dict[str, Object] = {"NOT_ALLOWED_TOKEN_TYPE": {"key_prefix": "xoxb-"}}
 BAD_PROFILES: dict[str, Object] = {
     "USER_NOT_FOUND": {"user": "absent"},
     "NOT_ADMIN": {"user": "U1"},
@@ -89,8 +91,8 @@ calls: list[Call] = [
     ("reactions.get", HERE | {"timestamp": OURS}, no_message("timestamp")),
     ("reactions.remove", REACTION, no_message("timestamp") | {"NO_REACTION": {"name": "tada"}}),
     ("chat.delete", HERE | {"ts": OURS}, no_message("ts") | {"CANT_DELETE_MESSAGE": {"ts": THEIRS}}),
-    ("users.profile.set", {"profile": {"status_text": "Busy"}}, BAD_PROFILES),
-    ("search.messages", {"query": "hello"}, {"NO_QUERY": {"query": ""}}),
+    ("users.profile.set", AS_USER | {"profile": {"status_text": "Busy"}}, BAD_PROFILES | AS_BOT),
+    ("search.messages", AS_USER | {"query": "hello"}, AS_BOT | {"NO_QUERY": {"query": ""}}),
     ("conversations.set_topic", HERE | {"topic": "Refunds"}, CHANGING | {"TOO_LONG": {"topic": "x" * 251}}),
     ("conversations.set_purpose", HERE | {"purpose": "Refunds"}, CHANGING | {"TOO_LONG": {"purpose": "x" * 251}}),
     ("conversations.rename", OWN | {"name": "mine"}, CHANGING | BAD_NAMES | {"NOT_AUTHORIZED": HERE}),
