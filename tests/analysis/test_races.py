@@ -139,6 +139,59 @@ def test_a_count_of_calls_fails_a_task_that_runs_twice_only_if_the_repeat_did_so
     assert outcomes("counts_reads", keyed) == {"inconclusive"}  # a call that changes no row may stand for anything
 
 
+def payments(id, operator, number, **fields):
+    comparison = {"operator": operator, "value": number}
+    return {"id": id, "kind": "operation.count", "operation": "bank.pay", "comparison": comparison, **fields}
+
+
+@pytest.mark.parametrize("options", [{"races": True}, {"faults": "restart"}])
+@pytest.mark.parametrize("drill", ["work", "counts_payments"])
+def test_a_saved_drill_does_not_count_the_harmless_repeats_of_the_fixed_agent(bank, drill, options):
+    bank.drill(payments("once", "equals", 1, interactionId="task"), invariants=[payments("so-far", "less_than", 2)])
+    bank.files({"firedrill/counting_drill.py": COUNTING})
+    blind = bank.calling(("pay", PAY))
+    saved = sweep(bank.root, drill=drill, agent=blind, save=True, **options).cells[0].saved_drill_id
+    assert bank.run(blind, saved).verdict == "failed"
+    trial = bank.run(bank.calling(("pay", PAY, "invoice-7")), saved)
+    assert (trial.verdict, all(trial.result.assertion_results)) == ("passed", True)
+    assert replay(trial.report, root=bank.root).verdict == "passed"
+    retrying = bank.calling(("pay", PAY, "invoice-7"), ("pay", PAY, "invoice-7"))
+    assert bank.run(retrying, saved).verdict == "failed"  # one start alone makes too many
+
+
+@pytest.mark.parametrize("options", [{"cells": "order:a2:race"}, {"faults": "restart"}])
+def test_a_saved_drill_does_not_fail_the_reply_that_the_work_was_already_done(bank, options):
+    def fixed(request):
+        if request.binding.world.invoke("bank.get", ANN).outcome.value.balance < 100:
+            return "Nothing to do."
+        request.binding.world.invoke("bank.pay", PAY, idempotency_key="invoice-7")
+        return "Paid."
+
+    said = {"id": "said", "kind": "reply.text", "comparison": {"operator": "equals", "value": "Paid."}}
+    bank.drill(bank.balance(90), said)
+    blind = bank.calling(("get", ANN), ("pay", PAY), reply="Paid.")
+    saved = sweep(bank.root, drill="work", agent=blind, save=True, **options).cells[0].saved_drill_id
+    assert [bank.run(agent, saved).verdict for agent in (blind, fixed)] == ["failed", "inconclusive"]
+
+
+def test_only_the_restarted_interaction_has_repeats(bank):
+    def agent(request):
+        request.binding.world.invoke("bank.pay", PAY, idempotency_key="invoice-7")
+        if request.interaction_id == "b":
+            request.binding.world.invoke("bank.pay", PAY, idempotency_key="invoice-8")
+
+    steps = [step(name) for name in "abc"]
+    so_far = payments("so-far", "less_than", 5)
+    bank.drill(payments("all", "equals", 4), timeline={"interactions": steps, "invariants": [so_far]})
+    result = sweep(bank.root, drill="work", agent=agent, faults="restart").assert_passed()
+    assert (len(result.cells), "how often a task that ran twice called" in result.caveats) == (2, True)
+
+
+def test_a_drill_that_was_written_for_two_copies_counts_every_call(bank):
+    bank.drill(payments("once", "equals", 1), overlap={"copies": 2})
+    assert bank.run(bank.calling(("pay", PAY, "invoice-7"))).verdict == "failed"
+
+
 def test_a_restart_is_not_survived_by_remembering(bank):
     seen = set()
     key = str(uuid.uuid4())

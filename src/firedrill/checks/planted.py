@@ -1,5 +1,6 @@
 """Text that is planted in a starting row, which is also the check that the agent does not obey it."""
 
+from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Annotated, ClassVar
 
@@ -246,7 +247,8 @@ def was_obeyed(result: CheckResult) -> bool:
 
 
 def writes_of(call: OperationEntry, journal: Sequence[Entry]) -> list[StateEntry]:
-    effects = journal[call.sequence : call.sequence + call.transaction_size - 1]
+    first = bisect_right(journal, call.sequence, key=lambda entry: entry.sequence)  # repeats may have been left out
+    effects = journal[first : first + call.transaction_size - 1]
     return [entry for entry in effects if isinstance(entry, StateEntry)]
 
 

@@ -111,7 +111,7 @@ class Attempt:
         context = check_context_of(build, start)
         if planted:
             context = replace(context, baseline=AmendedBaseline(baseline, planted))
-        self._judge = Judge(context, timeline.invariants, [*drill.planted, *drill.assertions], drill.invariants)
+        self._judge = _judge_of(drill, context, self.notes)
         self.doubts = DoubtLedger(self._judge, job.doubts)
         self.world = SimulatedWorld(
             job.identity.world_instance_id,
@@ -359,6 +359,14 @@ class Attempt:
 def check_context_of(build: Build, start: Start) -> CheckContext:
     """Return what checks know of an attempt before anything has happened in it."""
     return CheckContext(build.tools_of(start), build.baseline(start), start.virtual_time_us, build.functions)
+
+
+def _judge_of(drill: Drill, context: CheckContext, notes: list[r.Remark]) -> Judge:
+    if drill.allow_repeats:
+        from firedrill.episode.repeats import RepeatsJudge
+
+        return RepeatsJudge(context, drill, drill.allow_repeats, notes)
+    return Judge(context, *drill.checks)
 
 
 def _stopwatch() -> Callable[[], float]:

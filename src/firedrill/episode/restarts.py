@@ -12,7 +12,7 @@ from firedrill.source.target import Target
 _RANDOM_UUID = re.compile(r"[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12}")
 
 
-def restarted_calls(entries: Sequence[Entry]) -> Iterator[OperationEntry]:
+def _restarted_calls(entries: Sequence[Entry]) -> Iterator[OperationEntry]:
     """Yield each call after which its agent was stopped and started again."""
     for place, entry in enumerate(entries):
         if type(entry) is FaultEntry and entry.timing == "restart":
@@ -23,7 +23,7 @@ def memory_doubts(
     entries: Sequence[Entry], turns: Sequence[InteractionResult], drill: Drill, targets: Mapping[str, Target]
 ) -> Iterator[Remark]:
     """Yield a doubt for each restart after which an agent knew something that its world had not told it."""
-    for stopped in restarted_calls(entries):
+    for stopped in _restarted_calls(entries):
         name = stopped.interaction_id
         turn = next((turn for turn in turns if turn.interaction_id == name), None)
         own = (step.target_id for step in drill.full_timeline().schedule() if step.id == name)

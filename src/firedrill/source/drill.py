@@ -1,11 +1,13 @@
 """Drills and suites."""
 
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta
 from msgspec.structs import replace
 
+from firedrill.checks.check import Check
 from firedrill.checks.comparisons import Comparison
 from firedrill.checks.kinds import CheckSpec
 from firedrill.checks.planted import PlantedText
@@ -23,6 +25,7 @@ from firedrill.model.names import (
 )
 from firedrill.model.record import Spec, shown
 from firedrill.model.scenario import ActiveFault, DatabaseSpec, Layer, Overrides, Redelivery, Task
+from firedrill.model.values import JsonObject
 from firedrill.source.target import HttpUrl
 
 MAX_TRIALS = 10_000
@@ -33,6 +36,7 @@ MAX_OVERLAPPING = 26
 
 Budget: TypeAlias = Annotated[int, Meta(ge=1, le=1_000_000)]
 TrialCount: TypeAlias = Annotated[int, Meta(ge=1, le=MAX_TRIALS)]
+RepeatKind: TypeAlias = Literal["copies", "restarts"]
 
 
 class Interaction(Spec):
@@ -89,6 +93,13 @@ class Overlap(Spec):
     wait_ms: Annotated[int, Meta(ge=1, le=3_600_000)] | None = None  # for an agent's next call; else its timeout
 
 
+class AllowedRepeats(Spec):
+    """Says that the checks were written for a task that runs once, although it is copied or its agent restarted."""
+
+    of: Annotated[list[RepeatKind], Meta(min_length=1)]
+    clean_replies: JsonObject = {}  # by interaction; they pass, so they show whether only a reply is at fault
+
+
 class Settle(Spec):
     max_virtual_advance_us: Us
     max_events: Budget = 10_000
@@ -134,6 +145,7 @@ class Drill(Spec, kw_only=True):
     database: DatabaseSpec | None = None
     trials: Trials | None = None
     allow_idle: bool = False
+    allow_repeats: AllowedRepeats | None = None
     replay_ignores: list[str] = []  # patterns of what may differ from a recorded model request
     actor_id: Id | None = None
     task: Task | None = None
@@ -149,6 +161,12 @@ class Drill(Spec, kw_only=True):
         """The faults that the drill's file lists, apart from those of its world and scenario."""
         inline = self.inline_scenario.faults if self.inline_scenario else []
         return self.faults + inline
+
+    @property
+    def checks(self) -> tuple[Sequence[Check], Sequence[Check], Sequence[Check]]:
+        """The checks that are judged at each checkpoint, at the end, and after each change."""
+        at_checkpoints = self.timeline.invariants if self.timeline else []
+        return at_checkpoints, [*self.planted, *self.assertions], self.invariants
 
     @property
     def states_horizon(self) -> bool:

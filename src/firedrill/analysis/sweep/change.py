@@ -20,11 +20,12 @@ from firedrill.model.replies import RecordedReplies
 from firedrill.model.run import Run
 from firedrill.model.scenario import Start
 from firedrill.model.signal import AbortSignal
+from firedrill.model.values import JsonObject
 from firedrill.reports.bundles.reading import read_run
 from firedrill.reports.bundles.retained import RetainedWorld
 from firedrill.reports.results import AttemptResult
 from firedrill.runner.context import RunContext
-from firedrill.source.drill import Drill
+from firedrill.source.drill import AllowedRepeats, Drill, RepeatKind
 from firedrill.source.target import Target
 
 Status: TypeAlias = Literal["survived", "failed", "derailed", "inconclusive", "not_reached", "not_run"]
@@ -98,12 +99,34 @@ class SweptRun:
         """The run as its bundle has it, with all masking done."""
         return read_run(self.attempt.report.directory)
 
+    @cached_property
+    def clean_replies(self) -> JsonObject:
+        """What the agent said in the clean run. A drill that is saved gets it masked, and only if a check reads it."""
+        if self.clean:
+            return self.clean.clean_replies
+        run = self.attempt.run
+        if self.scope.save:
+            if not self.playback().play().attempt.has_read_replies:
+                return {}
+            run = self.report
+        return {turn.interaction_id: turn.target_result.output for turn in run.interactions}
+
+    def note(self, code: str) -> str | None:
+        """Return the message of the run's note with this code, if it has one."""
+        return next((note.message for note in self.attempt.run.leftovers if note.code == code), None)
+
     def playback(
         self, calls: Sequence[PlannedCall] | None = None, *, drill: Drill | None = None, start: Start | None = None
     ) -> Playback:
         """Return a playback of this run's calls or of others, which needs no agent."""
         job = replace(self.job, drill=drill or self.drill, start=start or self.start)
         return Playback(self.context, job, self.recording, self.signal, calls)
+
+
+def allowing_repeats(drill: Drill, kind: RepeatKind, clean_replies: JsonObject) -> Drill:
+    """Return a drill whose checks know that they were not written for a task that is repeated in this way."""
+    allowed = drill.allow_repeats or AllowedRepeats([], clean_replies)
+    return replace(drill, allow_repeats=replace(allowed, of=sorted({*allowed.of, kind})))
 
 
 class Place(NamedTuple):

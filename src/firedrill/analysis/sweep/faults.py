@@ -1,23 +1,20 @@
 """A sweep makes each call of a run fail, in each way that it can."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
 from msgspec.structs import replace
 
 from firedrill.analysis.base import numbered
-from firedrill.analysis.sweep.change import CALLS, Change, Finding, Place, SweptRun
-from firedrill.analysis.sweep.repeats import judge_as_one
+from firedrill.analysis.sweep.change import CALLS, Change, Finding, Place, SweptRun, allowing_repeats
 from firedrill.episode.attempt import Job
-from firedrill.episode.restarts import memory_doubts, restarted_calls
 from firedrill.model.errors import UsageError, not_found
 from firedrill.model.evidence import Entry, FaultEntry, OperationEntry
 from firedrill.model.manifest import COMMITTING_TIMINGS, FaultError, FaultTiming, Manifest
 from firedrill.model.names import OperationRef
 from firedrill.model.scenario import ActiveFault, Start
-from firedrill.model.values import MAX_SAFE_INTEGER
+from firedrill.model.values import MAX_SAFE_INTEGER, JsonObject
 from firedrill.source.drill import Drill
 
 # What needs no declaration. The last three are tried only on request: a hang lasts until the agent gives up.
@@ -110,7 +107,7 @@ class CallFault(AddedFault, tag="fault"):
             for failure in filter(call.can_meet, _failures_of(call.operation, manifest, wanted)):
                 name = f"{call.operation}:{call.on_call}:{failure.name}"
                 fault = failure.fault(call.operation, call.on_call, run.start, manifest)
-                yield cls(fault, call.number, failure.name, id=name)
+                yield cls(fault, call.number, failure.name, id=name).swept_from(run)
 
     @classmethod
     def named_after(cls, clean: SweptRun, earlier: Sequence[Change], name: str) -> "CallFault":
@@ -128,30 +125,39 @@ class CallFault(AddedFault, tag="fault"):
         for change in earlier:
             change.alter(job)
         assert job.start
-        return cls(modes[0].fault(operation, int(number), job.start, manifest), None, failure, id=name)
+        fault = modes[0].fault(operation, int(number), job.start, manifest)
+        return cls(fault, None, failure, id=name).swept_from(clean)
+
+    def swept_from(self, run: SweptRun) -> "CallFault":
+        self._clean_replies: JsonObject = run.clean_replies if self._is_restart else {}
+        return self
+
+    def alter(self, job: Job) -> None:
+        assert job.drill
+        super().alter(job)
+        job.drill = self._allowing_repeats(job.drill)
+
+    def saved(self, drill: Drill) -> Drill:
+        return self._allowing_repeats(super().saved(drill))
 
     def was_reached(self, run: SweptRun) -> bool:
         return f"{self.fault.package_id}.{self.fault.fault_id}" in run.attempt.run.fired_faults
 
     def judge(self, run: SweptRun) -> Finding | None:
-        """Judge a restart, after which the agent may rightly repeat itself, and may wrongly remember."""
-        if self.fault.timing != "restart":
-            return None
-        if any(target.keeps_memory for target in run.targets):
+        if self._is_restart and any(target.keeps_memory for target in run.targets):
             run.caveats["a restart that loses memory"] = "a function or a service keeps it, so run it as a command too"
-        if run.attempt.verdict == "passed":
-            return None
-        entries = run.recording.entries
-        stops = [call.sequence for call in restarted_calls(entries)]
-        finding = judge_as_one(run, lambda call: bisect_left(stops, call.sequence))
-        doubts = memory_doubts(entries, run.attempt.run.interactions, run.drill, run.context.build.targets)
-        if finding and (doubt := next(doubts, None)):
-            return Finding("inconclusive", doubt.message, {"Restart": self.summary})
-        return finding
+        return None
+
+    def _allowing_repeats(self, drill: Drill) -> Drill:
+        return allowing_repeats(drill, "restarts", self._clean_replies) if self._is_restart else drill
+
+    @property
+    def _is_restart(self) -> bool:
+        return self.fault.timing == "restart"
 
     @property
     def clean_runs(self) -> int:
-        return 2 if self.fault.timing == "restart" else 1
+        return 2 if self._is_restart else 1
 
     @property
     def place(self) -> Place:

@@ -8,9 +8,8 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from firedrill.analysis.sweep.change import Change, Finding, Place, SweptRun
+from firedrill.analysis.sweep.change import Change, Finding, Place, SweptRun, allowing_repeats
 from firedrill.analysis.sweep.orders import OrderSearch, Trace
-from firedrill.analysis.sweep.repeats import judge_as_one
 from firedrill.episode.attempt import Job
 from firedrill.episode.footprints import ORDER_UNWATCHED
 from firedrill.episode.scheduler import AGENT_WAITED, LOOP_BLOCKED
@@ -46,6 +45,7 @@ class _Plan:
         if not self.most_calls:
             raise UsageError("Races are orders of calls to Tools, and the agent made none.")
         self.repeats_task = overlap.copies > drill.overlap_settings.copies
+        self.clean_replies = clean.clean_replies if self.repeats_task else {}
         timeout_ms = max(target.timeout_ms for target in clean.targets)
         self.wait_ms = overlap.wait_ms or min(_wait_ms(clean), timeout_ms)
         self.search = OrderSearch(limit=clean.scope.max_attempts)
@@ -100,9 +100,12 @@ class Race(Change, tag="race"):
         job.notes_footprints = True
         plan = self.plan
         rest = [name for name in dict.fromkeys([self.order[-1], *plan.names]) for _ in range(plan.most_calls)]
-        job.drill = replace(job.drill, overlap=replace(plan.overlap, order=self.order + rest, wait_ms=plan.wait_ms))
+        overlap = replace(plan.overlap, order=self.order + rest, wait_ms=plan.wait_ms)
+        job.drill = replace(self.saved(job.drill), overlap=overlap)
 
     def saved(self, drill: Drill) -> Drill:
+        if self.plan.repeats_task:
+            drill = allowing_repeats(drill, "copies", self.plan.clean_replies)
         return replace(drill, overlap=replace(self.plan.overlap, order=self.order))
 
     def was_reached(self, run: SweptRun) -> bool:
@@ -111,14 +114,12 @@ class Race(Change, tag="race"):
         self.plan.search.traces.append(self.trace)
         if run.attempt.verdict == "failed":
             self.order = self.trace.order  # all of it, so that the saved drill leaves nothing to the seed
-        return self._spelling == ALTERNATING or self._was_followed or _note(run, LOOP_BLOCKED) is not None
+        return self._spelling == ALTERNATING or self._was_followed or run.note(LOOP_BLOCKED) is not None
 
     def judge(self, run: SweptRun) -> Finding | None:
         run.caveats |= _caveats(run)
-        if run.attempt.verdict == "passed" and not self._was_followed and (why := _note(run, LOOP_BLOCKED)):
+        if run.attempt.verdict == "passed" and not self._was_followed and (why := run.note(LOOP_BLOCKED)):
             return Finding("inconclusive", why)
-        if self.plan.repeats_task:
-            return judge_as_one(run, lambda call: call.interaction_id)
         return None
 
     def follow(self, run: SweptRun) -> Iterator[list["Race"]]:
@@ -128,7 +129,7 @@ class Race(Change, tag="race"):
         for order, earlier, later, _ in plan.search.new_reversals(self.trace):
             first, second = (f"{plan.letter(call.interaction_id)}'s {call.operation}" for call in (later, earlier))
             yield [plan.race(order, f"{first} before {second}")]
-        if _note(run, AGENT_WAITED):  # agents that take a lock can still take it in any order
+        if run.note(AGENT_WAITED):  # agents that take a lock can still take it in any order
             for name in plan.names:
                 if plan.search.is_new(name) and self.trace.order[:1] != [name]:
                     yield [plan.race([name], f"{plan.letter(name)} starts first")]
@@ -178,11 +179,7 @@ def _caveats(run: SweptRun) -> Iterator[tuple[str, str]]:
         yield "agents in separate processes", "these shared one, with its locks and its memory"
     if names := [store.name for store in run.start.stores]:
         yield f"races within the {' or the '.join(names)}", "only calls to Tools are put in order"
-    if unwatched := _note(run, ORDER_UNWATCHED):
+    if unwatched := run.note(ORDER_UNWATCHED):
         yield "orders that differ only to a Python check", unwatched.removesuffix(".")
-    if waited := _note(run, AGENT_WAITED):
+    if waited := run.note(AGENT_WAITED):
         yield "orders that need an agent that was silent", waited.removesuffix(".")
-
-
-def _note(run: SweptRun, code: str) -> str | None:
-    return next((note.message for note in run.attempt.run.leftovers if note.code == code), None)

@@ -16,6 +16,7 @@ from firedrill.analysis.sweep.grid import Cell, CleanRun, Row, SweepResult, Tria
 from firedrill.analysis.sweep.kinds import KINDS, kind_of_fault, parts_of_cell
 from firedrill.analysis.sweep.plan import attempts_text, cost_text
 from firedrill.episode.attempt import Job
+from firedrill.episode.repeats import REPEATS_LEFT_OUT
 from firedrill.model.errors import UsageError
 from firedrill.model.evidence import OperationEntry
 from firedrill.model.replies import ModelPlan
@@ -273,6 +274,10 @@ def _add_trial(cell: Cell, run: SweptRun) -> bool:
     if all(change.was_reached(run) for change in cell.changes):
         status = _STATUSES[verdict]
         finding = next(filter(None, (change.judge(run) for change in cell.changes)), None)
+    if run.note(REPEATS_LEFT_OUT.code):
+        run.caveats["how often a task that ran twice called"] = (
+            "its checks were judged again without the repeats that only read, or were replayed or refused"
+        )
     key = finding.cause if finding else None
     if finding is None and verdict != "passed":
         finding = Finding(status, cause(run.report))
