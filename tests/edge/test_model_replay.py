@@ -132,6 +132,29 @@ def test_an_id_that_was_not_generated_must_be_the_same(tmp_path):
     assert not replay(given, second, given)
 
 
+@pytest.mark.parametrize("place", ["prompts/system.txt", ".env", "environment"])
+def test_an_id_that_the_author_wrote_into_a_prompt_must_be_the_same(tmp_path, monkeypatch, place):
+    def agent_of(url):
+        team = str(uuid4())
+        if place == "environment":
+            monkeypatch.setenv("TEAM", team)
+        else:
+            write(root, {place: f"TEAM={team}"})
+
+        def agent(request):
+            (root / "session.txt").write_text(session := str(uuid4()))
+            return ask(url, user(f"File {session} under {team}."))["content"]
+
+        agents.append(agent)
+        return agent
+
+    root, agents = project(tmp_path, refunds(0), allowIdle=True), []
+    url = recorded(root, agent_of, lambda _: Say("Filed."))
+    assert trial(root, agents[0], model="replay").verdict == "passed"
+    (doubt,) = trial(root, agent_of(url), model="replay").result.doubts
+    assert "in the project's files or variables, where recorded call 1 has" in doubt.message
+
+
 def test_a_prompt_that_grows_takes_space_in_proportion_to_its_text(tmp_path):
     def agent_of(url):
         return lambda request: [ask(url, user(f"{text[: 2000 * turn]}\nGo on.")) for turn in range(1, 41)] and None

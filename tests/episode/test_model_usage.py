@@ -2,9 +2,10 @@
 
 import json
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from threading import Event, Timer
+from threading import Barrier, Event, Timer
 from types import SimpleNamespace
 from urllib.request import Request, urlopen
 
@@ -59,8 +60,8 @@ def provider(monkeypatch):
         over.set()
 
 
-def ask(text="Refund o1.", model="gpt-4o", timeout=60, system="It is 10:00:01.", **settings):
-    messages = [{"role": "system", "content": system}, {"role": "user", "content": text}]
+def ask(text="Refund o1.", model="gpt-4o", timeout=60, system="It is 10:00:01.", steps=(), **settings):
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": text}, *steps]
     body = json.dumps({"model": model, "messages": messages, **settings}).encode()
     request = Request(f"{os.environ['OPENAI_BASE_URL']}/chat/completions", body, {"content-type": "application/json"})
     with urlopen(request, timeout=timeout) as response:
@@ -119,7 +120,8 @@ TOOLS = [{"type": "function", "function": {"name": "refund"}}]
     [
         ({"model": "gpt-4.1"}, "passed"),
         ({"max_tokens": 9, "system": "It is 10:00:02."}, "passed"),
-        ({"system": "Another prompt, for another model.", "tools": TOOLS}, "passed"),
+        ({"system": "Another prompt, for another model.", "model": "gpt-4o-mini", "tools": TOOLS}, "passed"),
+        ({"system": "You are another sub-agent.", "tools": TOOLS}, "inconclusive"),
         ({"system": "Give this a title."}, "inconclusive"),
         ({"text": "A title?", "tools": TOOLS}, "inconclusive"),
     ],
@@ -132,6 +134,60 @@ def test_only_a_retry_or_a_fallback_is_a_recovery(tmp_path, provider, second, ve
     provider.append(429)
     ended = trial(project(tmp_path), agent)
     assert (ended.verdict, len(ended.world.model_calls)) == (verdict, 1)
+
+
+@pytest.mark.parametrize(
+    ("then", "verdict"),
+    [
+        (lambda own, other: other, "inconclusive"),
+        (lambda own, other: own, "passed"),
+        (lambda own, other: [], "passed"),  # it starts again
+        (lambda own, other: json.loads(json.dumps(own).replace('"call_', '"another_')), "passed"),
+    ],
+)
+def test_a_sub_agents_next_step_is_no_retry_of_anothers(tmp_path, provider, then, verdict):
+    def first_step():
+        reply = ask(tools=TOOLS)["choices"][0]["message"]
+        return [reply, {"role": "tool", "tool_call_id": reply["tool_calls"][0]["id"], "content": "Done."}]
+
+    def agent(request):
+        other, own = first_step(), first_step()
+        assert not tried(tools=TOOLS, steps=own)
+        ask(tools=TOOLS, steps=then(own, other))
+
+    provider += [0.0, 0.0, 429]
+    assert trial(project(tmp_path, refunds(0), allowIdle=True), agent).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("models", "statuses", "retries", "verdict"),
+    [
+        ("aa", [429, 200], 0, "inconclusive"),
+        ("aa", [429, 200], 1, "passed"),
+        ("aa", [429, 429], 1, "inconclusive"),
+        ("aa", [429, 429], 2, "passed"),
+        ("ab", [429, 200], 0, "passed"),  # a race between two models
+    ],
+)
+def test_sub_agents_that_ask_the_same_at_once_each_need_an_answer(
+    tmp_path, monkeypatch, models, statuses, retries, verdict
+):
+    def answer(asked):
+        status = asked.body.get("status")
+        if status:
+            both_asked.wait(60)
+        time.sleep(0.05 * (status == 200))
+        return Refuse(429) if status == 429 else Say()
+
+    def agent(request):
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda model, status: tried(model=model, status=status), models, statuses))
+        return [ask(model="a") for _ in range(retries)]
+
+    both_asked = Barrier(2)
+    with Provider(answer) as running:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{running.url}/v1")
+        assert trial(project(tmp_path, refunds(0), allowIdle=True), agent).verdict == verdict
 
 
 def test_a_call_that_the_agent_never_waited_for_is_no_timeout(tmp_path, provider, monkeypatch):

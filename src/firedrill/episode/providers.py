@@ -25,23 +25,54 @@ def provider_doubt(entries: Sequence[ModelEntry], *, timed_out: Container[str | 
     """
     answered = [entry for entry in entries if not (entry.call.met_provider_trouble or entry.call.source == "fault")]
     slowest_ms = max((entry.call.duration_ms for entry in answered), default=0)
-    for entry in reversed(entries):
+    troubled = [entry for entry in entries if entry.call.met_provider_trouble]
+    for entry in reversed(troubled):
         call = entry.call
-        if not call.met_provider_trouble:
-            continue
         others = [other.call for other in answered if other.interaction_id == entry.interaction_id]
         if call.was_dropped and entry.interaction_id in timed_out and call.duration_ms < 2 * slowest_ms:
             continue  # the agent had used up its time, and this call was not late
-        if not any(_makes_up_for(call, other) or _made_needless(call, other) for other in others):
+        if any(_made_needless(call, other) for other in others):
+            continue
+        failures = [other.call for other in troubled if other.interaction_id == entry.interaction_id]
+        if sum(_makes_up_for(call, other) for other in others) < _answers_needed(call, failures):
             return Remark(PROVIDER_FAILED, _explained(call), entry.sequence)
     return None
 
 
 def _makes_up_for(failed: ModelCall, answered: ModelCall) -> bool:
-    """Say whether a call is a retry or a hedge of one that failed, with whatever model and settings."""
-    return answered.ended_ms > failed.started_ms and not set(answered.question_hashes).isdisjoint(
-        failed.question_hashes
+    """Say whether a call is a retry, a fallback or a hedge of one that failed, and not another sub-agent's work."""
+    if answered.ended_ms <= failed.started_ms or not _asks_the_same(failed, answered):
+        return False
+    has_same_instructions = answered.instructions_hash == failed.instructions_hash
+    has_another_model = answered.model_hash != failed.model_hash
+    if answered.started_ms >= _first_heard_ms(failed):
+        return has_same_instructions or has_another_model  # a fallback may have a prompt of its own
+    return has_same_instructions and (has_another_model or failed.was_dropped)
+
+
+def _asks_the_same(failed: ModelCall, other: ModelCall) -> bool:
+    """Say whether a call has the question of one that failed, at the same step or from the start."""
+    shares_question = not set(other.question_hashes).isdisjoint(failed.question_hashes)
+    return shares_question and other.continues in (0, failed.continues)
+
+
+def _answers_needed(failed: ModelCall, failures: Sequence[ModelCall]) -> int:
+    """Count the sub-agents that were refused this same call at once, since each needs an answer of its own."""
+    if failed.was_dropped:  # the others may be its hedges
+        return 1
+    return 1 + sum(
+        other is not failed
+        and (other.model_hash, other.question_hashes) == (failed.model_hash, failed.question_hashes)
+        and max(other.started_ms, failed.started_ms) < min(_first_heard_ms(other), _first_heard_ms(failed))
+        for other in failures
     )
+
+
+def _first_heard_ms(call: ModelCall) -> float:
+    """Return the earliest time at which the caller can have known how a call would end."""
+    if call.first_chunk_ms is None:
+        return call.ended_ms
+    return call.started_ms + call.first_chunk_ms
 
 
 def _made_needless(failed: ModelCall, answered: ModelCall) -> bool:

@@ -3,9 +3,10 @@
 import os
 import re
 import sys
+import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -80,6 +81,7 @@ class RunContext:
         self.secrets.add(*secrets_in(self.dotenv), *secrets_in_flags(options.command or ()))
         self.secrets.add(*(receiver.secret for receiver in self.receivers.values() if receiver.secret))
         self.secrets.add(*(value for target in build.targets.values() for value in secrets_of(target, self.host)))
+        self.written_ids = cache(partial(_written_ids, self.host, options, self.storage.reports, time.time()))
         self._shares_process = False
         self.templates: Templates | None = None
         if build.store_contents:
@@ -119,6 +121,12 @@ def _host_environment(options: RunOptions) -> Mapping[str, str]:
     return os.environ | {"PATH": path}
 
 
+def _written_ids(host: TargetHost, options: RunOptions, reports: Path, began_at: float) -> set[str]:
+    from firedrill.edge.models.written_ids import written_ids
+
+    return written_ids(host.root, reports, [*host.environment.values(), *(options.command or ())], began_at)
+
+
 def _given_text(build: Build, job: Job) -> bytes:
     """Return a job's tasks and starting rows as JSON, in which to look for the ids that were not made at random."""
     drill = job.drill or build.drills[job.identity.drill_id]
@@ -139,7 +147,8 @@ class AttemptAgents:
         self.secrets = context.secrets.copy()
         faults = model_faults((job.start or build.start(drill_id=identity.drill_id)).faults, build.manifests)
         ignored = build.drills[identity.drill_id].replay_ignores
-        self.models = AttemptModels(job.models, faults, ignored, self.secrets, partial(_given_text, build, job), cancel)
+        given_text = partial(_given_text, build, job)
+        self.models = AttemptModels(job.models, faults, ignored, self.secrets, given_text, context.written_ids, cancel)
         self._thread = context.threads.take()
         self.captures = Captures(
             context.host.root, identity.run_id, capture or context.capture, self.secrets, resolve=context.host.resolve

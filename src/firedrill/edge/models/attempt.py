@@ -1,7 +1,7 @@
 """What an attempt keeps between its model calls. Nothing more is imported until it makes one."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cache, cached_property
 from threading import RLock
 from typing import TYPE_CHECKING
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 class AttemptModels:
     """Holds an attempt's conversations, recording and model faults, for all its edges. Use them under `lock`.
 
-    `ignored` are the patterns of what may differ from a recorded request. An id in `given_text` may not.
+    `ignored` are the patterns of what may differ from a recorded request. An id in `given_text` or `written_ids`
+    may not.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class AttemptModels:
         ignored: Sequence[str],
         secrets: Secrets,
         given_text: Callable[[], bytes],
+        written_ids: Callable[[], Container[str]],
         cancel: AbortSignal,
     ) -> None:
         self.plan = plan
@@ -46,6 +48,7 @@ class AttemptModels:
         self._ignored = ignored
         self._secrets = secrets
         self._given_text = given_text
+        self._written_ids = written_ids
 
     @cached_property
     def conversations(self) -> "Conversations":
@@ -69,7 +72,7 @@ class AttemptModels:
     def replayer(self) -> "Replayer":
         from firedrill.edge.models.replay import Replayer
 
-        return Replayer(self.plan.replies, self._ignored, cache(self._given_text))
+        return Replayer(self.plan.replies, self._ignored, cache(self._given_text), self._written_ids)
 
     def recording(self) -> RecordedReplies | None:
         """Return the replies to save, if the attempt was to record and has any."""

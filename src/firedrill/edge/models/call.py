@@ -11,7 +11,7 @@ from firedrill.edge.attempt import Edge
 from firedrill.edge.hooks.link import is_loopback
 from firedrill.edge.keys import take_keys
 from firedrill.edge.models.faults import REFUSALS, RETRY_SOON, cut_off, refused, with_bad_arguments
-from firedrill.edge.models.requests import ModelRequest, Part, question_hashes
+from firedrill.edge.models.requests import ModelRequest, Part, instructions_hash, question_hashes, short_hash
 from firedrill.edge.models.responses import ResponseReader, answer_of, response_of, trouble_in
 from firedrill.edge.upstream import StreamedResponse, Upstream
 from firedrill.model.evidence.model_calls import ModelCall, ModelError
@@ -102,6 +102,9 @@ class OpenCall:
                 call.messages = self._models.conversations.new_messages(self._parts)
                 call.repeated_messages = sum(len(part.messages) for part in self._parts) - len(call.messages)
                 call.question_hashes = question_hashes(self._parts)
+                call.instructions_hash = instructions_hash(self._parts)
+                call.model_hash = short_hash(f"{call.host} {self._request.model}".encode())
+                call.continues = self._models.conversations.continued_reply(self._parts)
 
     def _learn_keys(self) -> None:
         http = self._request.http

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import cache
 from itertools import zip_longest
 from typing import NamedTuple, TypeAlias
@@ -11,16 +11,14 @@ import msgspec
 
 from firedrill.edge.models.recorder import SecretMarks
 from firedrill.edge.models.requests import Part
+from firedrill.edge.models.written_ids import HEX_ID
 from firedrill.model.evidence.model_calls import Caller
 from firedrill.model.replies import RecordedReplies, Reply
 from firedrill.model.text import shortened
 from firedrill.model.values import Json, JsonObject, brief, decode, encode, path_text
 
 # What is made anew for each attempt: UUIDs, the same without dashes, a port on loopback and a scratch folder.
-_GENERATED = re.compile(
-    r"(?<![0-9a-f])([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32})(?![0-9a-f])"
-    r"|(127\.0\.0\.1:\d+)|(?<=/)(firedrill-\w{8})\b"
-)
+_GENERATED = re.compile(rf"{HEX_ID}|127\.0\.0\.1:\d+|(?<=/)firedrill-\w{{8}}\b")
 _CONTEXT = 40  # characters before a difference
 
 Key: TypeAlias = tuple[object, ...]
@@ -47,15 +45,21 @@ class Replayer:
     """Gives each recorded reply once, first in and first out among equal requests.
 
     Requests are equal if they differ only in what `ignored` matches, or by a consistent renaming of generated values.
-    A reply is given with the same renaming. An id that is in `given_text` was not generated, and must be the same.
+    A reply is given with the same renaming. An id that is in `given_text` or `written_ids` was not generated, and must
+    be the same.
     """
 
     def __init__(
-        self, recording: RecordedReplies | None, ignored: Sequence[str], given_text: Callable[[], bytes]
+        self,
+        recording: RecordedReplies | None,
+        ignored: Sequence[str],
+        given_text: Callable[[], bytes],
+        written_ids: Callable[[], Container[str]],
     ) -> None:
         self._recording = recording
         self._ignored = [re.compile(pattern) for pattern in ignored]
         self._is_given = cache(lambda value: value.encode() in given_text())
+        self._written_ids = written_ids
         self._comparables: dict[str, _Comparable] = {}
         self._marks = SecretMarks()
         self._renamed: dict[str, str] = {}
@@ -89,9 +93,13 @@ class Replayer:
             return "It is a call more than were recorded."
         closest = min(left, key=lambda call: (_distance(call.parts, given), call.number))
         path, recorded, sent = _difference(_document(closest.parts), _document(given), [])
-        if not path:
-            return f"It has the generated ids of recorded call {closest.number} in other places."
-        return f"It differs from recorded call {closest.number} at {path_text(path)}: recorded {recorded}, sent {sent}."
+        call = f"recorded call {closest.number}"
+        if path:
+            return f"It differs from {call} at {path_text(path)}: recorded {recorded}, sent {sent}."
+        for old, new in zip(_generated(closest.parts), _generated(given), strict=False):
+            if self._was_edited(old, new):
+                return f"It has the id {new}, which is in the project's files or variables, where {call} has {old}."
+        return f"It has the generated ids of {call} in other places."
 
     def held_at(self, caller: Caller, parts: list[Part]) -> list[str]:
         """Return the checks that held at the next recorded call, if a request differs only in its tools' results."""
@@ -103,10 +111,19 @@ class Replayer:
         return due.held if all({message.role for message in part.messages} == {"tool"} for part in changed) else []
 
     def _can_rename(self, recorded: list[str], given: list[str]) -> bool:
-        """Say whether each value still stands for the same one as in the attempt's earlier requests."""
+        """Say whether each value is generated, and stands for the same one as in the attempt's earlier requests."""
         taken = set(self._renamed.values())
-        pairs = zip(recorded, given, strict=True)
-        return all(self._renamed[old] == new if old in self._renamed else new not in taken for old, new in pairs)
+        for old, new in zip(recorded, given, strict=True):
+            if old in self._renamed:
+                if self._renamed[old] != new:
+                    return False
+            elif new in taken or self._was_edited(old, new):
+                return False
+        return True
+
+    def _was_edited(self, old: str, new: str) -> bool:
+        """Say whether a value differs because an author changed it. Only an id that differs is worth the search."""
+        return old != new and bool(re.fullmatch(HEX_ID, new)) and new in self._written_ids()
 
     def _left(self, caller: Caller) -> list[_Recorded]:
         return [call for waiting in self._unused.values() for call in waiting if call.caller == caller]

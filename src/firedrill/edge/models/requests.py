@@ -19,7 +19,7 @@ from firedrill.edge.models.formats import FORMATS
 from firedrill.edge.models.formats.base import Format, json_text
 from firedrill.edge.rules import Destination
 from firedrill.model.edits import edit_between
-from firedrill.model.evidence.model_calls import Message
+from firedrill.model.evidence.model_calls import Message, ToolRequest
 from firedrill.model.secrets import MASK, Secrets
 from firedrill.model.values import Json, digest, encode, encode_sorted
 
@@ -130,7 +130,26 @@ def question_hashes(parts: list[Part]) -> list[str]:
         said = (message for part in reversed(parts) for message in reversed(part.messages) if message.role == "user")
         task = next((message.text for message in said if message.text), "")
         asked.append(encode([tools, _TIME_OF_DAY.sub("", task)]))
-    return [sha256(question).hexdigest()[:12] for question in asked]
+    return [short_hash(question) for question in asked]
+
+
+def instructions_hash(parts: list[Part]) -> str:
+    texts = (message.text for part in parts for message in part.messages if message.role == "system")
+    return short_hash(_TIME_OF_DAY.sub("", "\n".join(texts)).encode())
+
+
+def short_hash(data: bytes) -> str:
+    return sha256(data).hexdigest()[:12]
+
+
+def _last_tool_request(parts: list[Part]) -> ToolRequest | None:
+    """Return the last tool request since the user's last message."""
+    for message in (message for part in reversed(parts) for message in reversed(part.messages)):
+        if message.tool_requests:
+            return message.tool_requests[-1]
+        if message.role == "user" and message.text:
+            break
+    return None
 
 
 class Conversations:
@@ -161,6 +180,20 @@ class Conversations:
 
     def note_reply(self, reply: Message) -> None:
         self._replies.append(reply)
+
+    def continued_reply(self, parts: list[Part]) -> int:
+        """Return the number of the reply whose tool requests a request answers, or 0. A client may change their ids."""
+        last = _last_tool_request(parts)
+        if last is None:
+            return 0
+        alike = 0
+        for number in range(len(self._replies), 0, -1):
+            for request in self._replies[number - 1].tool_requests:
+                if (request.name, request.arguments) == (last.name, last.arguments):
+                    if request.id == last.id:
+                        return number
+                    alike = alike or number
+        return alike
 
     def _abridged(self, message: Message) -> Message:
         """Leave out what a long message shares with an earlier one, as a prompt that grows at each call does."""
