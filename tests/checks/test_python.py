@@ -139,6 +139,11 @@ def test_rows_are_of_the_class_that_the_check_imported_and_are_copies(tmp_path):
         ("assert 'refundd' not in world.changes(orders)[0].fields", 'Did you mean "refunded"?'),
         ("assert world.events()[0].name != 'shop.order.refund'", 'Did you mean "shop.order.refunded"?'),
         ("assert world.calls()[0].status != 'OK'", 'status is never "OK"'),
+        ("assert world.row(orders, 'o1').refunded != '10'", "refunded is a number, so it is never '10'"),
+        ("assert world.row(orders, 'o1').refunded == '10'", "Compare it with a number"),
+        ("assert not any('10' == r.amount for r in world.rows('shop.refunds'))", "r.amount is a number"),
+        ("assert world.calls()[0].arguments['amount'] not in ('5', '10')", "is a number, so it is never '5'"),
+        ("assert world.changes()[0].id != 1", "is text, so it is never 1"),
         ("assert not world.requests('https://example.com')", "with no scheme or port"),
         (
             "from concurrent.futures import ThreadPoolExecutor\ndef f():\n    assert not world.calls()\n"
@@ -168,6 +173,20 @@ def test_other_ways_to_fail_tell_a_correct_agent_from_a_wrong_one(tmp_path, body
     files = {"firedrill/rules.py": rules(body), "firedrill/counting.py": "def once(calls):\n    assert len(calls) == 1"}
     root = project(tmp_path, RULE, files=files)
     assert [trial(root, agent).verdict for agent in (ONCE, TWICE)] == ["passed", "failed"]
+
+
+def test_a_number_may_be_compared_with_text_where_that_can_be_right(tmp_path):
+    body = """
+        order, put = world.row(orders, "o1"), world.calls()[0].arguments
+        assert order.extra != "5" and put.order.extra != "5"
+        assert order.total not in (5, "5", "") and order.total != "n/a"
+        assert order.total != 5 and order.total != "5"
+        assert all(put.order[name] != "4242" for name in put.order)
+        assert order.total == order.owner
+    """
+    agent = scripted(("orders.put", {"order_id": "o1", "order": {"total": 100, "owner": "100", "extra": 5}}))
+    results = judged(tmp_path, body, agent).result.assertion_results
+    assert [result.status for result in results] == ["passed"] * 4 + ["failed"]
 
 
 def test_an_errors_code_without_its_prefix_is_a_mistake(tmp_path):

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from firedrill.checks.python import mistakes
 from firedrill.checks.python.explaining import Trace, scanning_call
+from firedrill.checks.python.number_or_text import field_comparisons
 
 T = TypeVar("T")
 N = TypeVar("N", bound=ast.AST)
@@ -45,6 +46,7 @@ class AssertSite:
         self.loop_names = loop_names
         self.lines = lines
         self.parts: list[ast.AST] = []  # by number
+        self._comparisons = field_comparisons(statement.test)
         self._running = local()
 
     def begin(self) -> None:
@@ -79,6 +81,8 @@ class AssertSite:
         return items
 
     def holds(self, *values: Any) -> bool:
+        for comparison in self._comparisons:
+            comparison.require_same_kind(self._running.values)
         value = values[-1]
         if not value:
             if ignores_failures.get():

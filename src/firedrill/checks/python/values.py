@@ -7,7 +7,7 @@ from functools import lru_cache
 from types import ModuleType
 from typing import Any
 
-from firedrill.checks.fields import is_listed, why_unknown
+from firedrill.checks.fields import field_type, is_listed, why_unknown
 from firedrill.model.errors import UsageError
 from firedrill.model.places import nearest, quoted
 from firedrill.model.shadowing import METHOD_NAMES, KeysBeforeMethods
@@ -84,6 +84,12 @@ class Name(str):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return str, (str(self),)
+
+
+def could_hold(fields: Fields, name: str, value: Json) -> bool:
+    """Return whether the schema lets a field have a value. It is no method, which would hide a field of its name."""
+    declared = field_type(fields._schema.compiled, (*fields._path, name))
+    return declared is None or declared.could_hold(value)
 
 
 def require_field(schema: NamedSchema, name: str) -> None:
