@@ -7,12 +7,15 @@ import runpy
 import sys
 from types import SimpleNamespace
 
+import pytest
 from inspect_ai import eval
+from inspect_ai.agent import react
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
+from inspect_ai.scorer import includes
 from transformers.utils.chat_template_utils import get_json_schema
 
 from firedrill import Environment, drill
-from firedrill.adapters.inspect_ai import drill_task
+from firedrill.adapters.inspect_ai import drill_task, drill_tools
 from firedrill.adapters.trl import environment_factory
 from firedrill.tools.loading import built_in_names
 
@@ -47,6 +50,14 @@ def test_inspect_scores_by_the_world():
     assert (twice.value, "[1500, 1500]" in twice.explanation) == ("I", True)
     cut_off = evaluated(drill_task(Environment("refunds.py"), message_limit=3), REFUND, "Done.")
     assert (cut_off.value, "limit" in cut_off.explanation) == ("I", True)
+
+
+def test_inspect_takes_an_agent_only_if_it_has_the_tools():
+    environment = Environment("refunds.py")
+    agent = react(tools=[drill_tools()], submit=False)
+    assert evaluated(drill_task(environment, solver=agent, scorer=includes()), REFUND, "Done.").value == "C"
+    with pytest.raises(AssertionError, match="none of the drill's tools"):
+        evaluated(drill_task(environment, solver=react(submit=False)), "Done.")
 
 
 def test_inspect_holds_a_conversation_with_every_built_in_tool():

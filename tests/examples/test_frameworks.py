@@ -107,4 +107,4 @@ def test_the_adapters_and_the_page_on_training(tmp_path):
     command = ["unshare", "-rn", PYTHON, "-m", "pytest", "-q", *plugins, "adapters.py"]
     environment = {"HOME": str(tmp_path), "PYTHONPATH": str(REPOSITORY / "tests")}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert "5 passed" in done.stdout, done.stdout + done.stderr
+    assert "6 passed" in done.stdout, done.stdout + done.stderr

@@ -53,7 +53,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture
 def firedrill(request: pytest.FixtureRequest) -> Iterator[FiredrillFixture]:
-    """Runs drills, and holds a standalone world that is made when first used."""
+    """Run drills, and hold a standalone world that is made when first used."""
     fixture = FiredrillFixture.for_test(request)
     yield fixture
     fixture.close()
@@ -61,10 +61,10 @@ def firedrill(request: pytest.FixtureRequest) -> Iterator[FiredrillFixture]:
 
 @pytest.fixture
 def firedrill_options() -> dict[str, Any]:
-    """Options of `run_drills` for each `@drill` test, such as `retries`. Define a fixture of this name to give some.
+    """Return options of `run_drills` for each `@drill` test. Define a fixture of this name to give some.
 
     It may give `trials`, `retries`, `concurrency`, `seed`, `hooks`, `callback_receivers`, `capture`, `model` and
-    `host_environment`, and `max_cost` and `max_tokens`, which limit each drill by itself.
+    `host_environment`.
     """
     return {}
 

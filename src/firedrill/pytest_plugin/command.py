@@ -87,11 +87,8 @@ class PytestCommand:
 
         with self._lock:
             parts = self._parts[reports].values()
-            if (
-                len(parts) > 1
-                and (reports / "junit.xml").exists()
-                and any(part["verdict"] != "passed" for part in parts)
-            ):
+            all_passed = all(part["verdict"] == "passed" for part in parts)
+            if len(parts) > 1 and not all_passed and (reports / "junit.xml").exists():
                 write_junit(reports, self._joined(reports, parts))
 
     @pytest.hookimpl(tryfirst=True)

@@ -62,7 +62,7 @@ class DrillTest(NamedTuple):
 
 
 class FileOfDrills:
-    """The build of the file that defines `function`. A mistake in it is an error of collection."""
+    """Compiles the file that defines `function`, and makes its tests. A mistake in it is an error of collection."""
 
     def __init__(self, function: Callable[..., Any], collector: pytest.Module, command: PytestCommand) -> None:
         self._command = command

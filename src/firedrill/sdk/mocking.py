@@ -78,9 +78,12 @@ class _Relay:
         return answer
 
     def _request(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, str | None]:
-        values, key = (part(*args, **kwargs) if callable(part) else part for part in (self.arguments, self.key))
+        """Return the operation's arguments and its idempotency key."""
+        key = self.key(*args, **kwargs) if callable(self.key) else self.key
+        if callable(self.arguments):
+            return self.arguments(*args, **kwargs), key
         if self.arguments is not None:
-            return values, key
+            return self.arguments, key
         if not args:
             return kwargs, key
         if len(args) == 1 and not kwargs and isinstance(args[0], Mapping):

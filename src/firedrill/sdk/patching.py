@@ -39,7 +39,10 @@ _queue_workers: weakref.WeakSet[Thread] = weakref.WeakSet()
 
 
 class PatchedName:
-    """One patched name. It outlives its mocks, so what `from module import name` took still works next time."""
+    """Sends each call of a patched name to its caller's mock.
+
+    It outlives its mocks, so what `from module import name` took still works next time.
+    """
 
     def __init__(self, owner: object, name: str) -> None:
         self._owner = owner
@@ -107,7 +110,10 @@ class PatchedName:
 
     def _callers_mock(self) -> Function | None:
         """Return the mock of the caller's innermost block, even if that has ended; else the only open one."""
-        mocks = [block.mock for block in _current_blocks() if block.name is self][-1:] or self._open.copy()
+        for block in reversed(_current_blocks()):
+            if block.name is self:
+                return block.mock
+        mocks = self._open.copy()
         if len(mocks) > 1:
             raise FiredrillError(
                 "framework.MOCK_AMBIGUOUS",
@@ -133,10 +139,10 @@ def patched_name(target: str) -> PatchedName:
 @cache
 def _follow_work() -> None:
     _blocks.follow_threads()
-    _blocks.follow_queue(Queue, "_put", "_get", _serve)  # not `get`, in which a worker may be waiting already
+    _blocks.follow_queue(Queue, "_put", "_get", _adopt_queue_worker)  # not `get`, in which a worker may be waiting
 
 
-def _serve(blocks: tuple[Block, ...] | None) -> None:
+def _adopt_queue_worker(blocks: tuple[Block, ...] | None) -> None:
     """Make a thread that no block started work for whoever queued the job that it has just taken."""
     thread = threading.current_thread()
     if thread is threading.main_thread() or is_ours(thread):

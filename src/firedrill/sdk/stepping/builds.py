@@ -14,12 +14,14 @@ _unpacked: dict[str, RunContext] = {}  # kept, since a pool pickles its argument
 
 
 def compiled(root: Path, file: str | None) -> RunContext:
+    """Compile a project or a file of drills, and note its build as open."""
     context = RunContext(compile_project(root, file=file, needs_agent=False), RunOptions())
     _open[context.build.hash] = context
     return context
 
 
 def unpacked(packed: PackedBuild) -> RunContext:
+    """Open the build of an environment that was pickled, once in each process."""
     if packed.hash not in _unpacked:
         _unpacked[packed.hash] = RunContext(packed.open(), RunOptions())
     return _unpacked[packed.hash]

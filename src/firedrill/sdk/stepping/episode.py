@@ -15,7 +15,7 @@ from firedrill.sdk.stepping.stepper import Stepper
 
 
 class SteppedEpisode:
-    """A drill under way in a world of its own. The caller makes the agent's calls, and gives its replies."""
+    """Plays one drill in a world of its own. The caller makes the agent's calls, and gives its replies."""
 
     def __init__(self, stepper: Stepper) -> None:
         self.drill_id = stepper.drill_id

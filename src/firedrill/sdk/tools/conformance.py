@@ -94,7 +94,8 @@ def _judged(suite: ChosenSuite, runs: list[RunResult]) -> ToolTest:
     coverage = Coverage.of(suite.tool.manifest, (entry for attempt in _attempts(first) for entry in attempt.evidence))
     unpassed = sorted({drill.drill_id for run in runs for drill in run.drills if drill.verdict != "passed"})
     violations = [Violation("DRILL_RUN_FAILED", f"The drill {id} did not pass.", id) for id in unpassed]
-    if not (deterministic := _hashes(first) == _hashes(second)):
+    deterministic = _hashes(first) == _hashes(second)
+    if not deterministic:
         message = "Two runs with one seed differ. Take time and randomness from the context, in the agent too."
         violations.append(Violation("NONDETERMINISTIC_RESULT", message))
     violations += coverage.gaps()

@@ -113,12 +113,18 @@ class Coverage(Record):
                 yield _gap("OPERATION_SUCCESS", call.operation_id, "never succeeded")
             missed = (error.code for error in call.declared_errors if not error.observations)
             yield from (_gap("DECLARED_ERROR", f"{call.operation_id}:{code}", "was never met") for code in missed)
-        yield from (_gap("EVENT", x.event_id, "was never emitted") for x in self.events if not x.emitted + x.scheduled)
-        yield from (_gap("FAULT", x.fault_id, "never fired") for x in self.faults if not x.activations)
-        yield from (
-            _gap("SUBSCRIPTION", x.subscription_id, "never ran") for x in self.subscriptions if not x.deliveries
-        )
-        yield from (_gap("CALLBACK", x.callback_id, "was never delivered") for x in self.callbacks if not x.delivered)
+        for event in self.events:
+            if not (event.emitted or event.scheduled):
+                yield _gap("EVENT", event.event_id, "was never emitted")
+        for fault in self.faults:
+            if not fault.activations:
+                yield _gap("FAULT", fault.fault_id, "never fired")
+        for subscription in self.subscriptions:
+            if not subscription.deliveries:
+                yield _gap("SUBSCRIPTION", subscription.subscription_id, "never ran")
+        for callback in self.callbacks:
+            if not callback.delivered:
+                yield _gap("CALLBACK", callback.callback_id, "was never delivered")
 
 
 def _gap(kind: str, subject: str, lack: str) -> Violation:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class _Closing:
+    """Closes the blocking object on a thread, also at the end of `async with`."""
+
     blocking: "World | Inspector"
 
     async def close(self) -> None:

@@ -111,7 +111,9 @@ class World:
         if unreadable:
             raise UsageError(unreadable.message)
         with self._inner.locked() as world:
-            return CallResult(make_call(world, known_actor(world, actor_id), operation_ref(names), values, key))  # type: ignore[arg-type]
+            actor = known_actor(world, actor_id)
+            operation = operation_ref(names)  # type: ignore[arg-type]
+            return CallResult(make_call(world, actor, operation, values, key))
 
     @keyword_options
     def state(

@@ -43,7 +43,7 @@ def new_world(
 
 
 class StandaloneWorld:
-    """Owns what lies behind the SDK's `World`, and whatever was opened on it."""
+    """Owns the simulated world of a `World`, with its files, its callback sender and whatever was opened on it."""
 
     def __init__(self, build: Build, world: SimulatedWorld, folder: Path, receivers: Mapping[str, Receiver]) -> None:
         if folder.exists():
