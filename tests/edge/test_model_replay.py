@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.client import IncompleteRead
 from itertools import count
+from pathlib import Path
 from threading import Event
 from urllib.request import urlopen
 from uuid import uuid4
@@ -19,6 +20,7 @@ from providers import Provider, Refuse, Say
 from support import REPOSITORY, cli, write
 
 from firedrill import FiredrillError, run_drills, sweep
+from firedrill.reports.text import attempt_text
 
 TEN = {"kind": "state.value", **REFUNDS, "rowId": "r1", "path": ["amount"], "comparison": equals(10)}
 
@@ -57,6 +59,7 @@ def test_a_changed_prompt_is_inconclusive_and_shows_the_difference(shop):
     assert ended.verdict == "inconclusive"
     difference = 'call 1 at messages[0].content: recorded "Be kind. <ignored>", sent "Be curt. <ignored>".'
     assert difference in ended.result.doubts[0].message
+    assert "The agent failed" not in attempt_text(Path(ended.report.directory))  # it only follows from that
 
 
 def test_a_bug_in_the_agents_tool_code_fails_and_a_new_wording_does_not(shop):

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from firedrill.checks.judge import Judge
-from firedrill.episode.replays import NOT_RECORDED
 from firedrill.model.errors import HTTP_CLOSED, NOT_IMPLEMENTED, RUNNER_FAILED
 from firedrill.model.evidence import CallbackEntry, Entry, OperationEntry, OutboundRequest, RejectedEntry, RequestEntry
-from firedrill.model.run import CALL_GIVEN_UP, PROVIDER_FAILED, Remark, Verdict
+from firedrill.model.run import CALL_GIVEN_UP, NOT_RECORDED, PROVIDER_FAILED, Remark, Verdict
 from firedrill.tools.behavior import CodeError
 from firedrill.world.pipeline import BUDGET_EXCEEDED
 

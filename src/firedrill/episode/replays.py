@@ -5,11 +5,9 @@ from collections.abc import Iterator, Sequence
 from firedrill.checks.judge import Judge
 from firedrill.model.evidence import Entry, ModelEntry, OperationEntry, RequestEntry
 from firedrill.model.replies import ModelPlan
-from firedrill.model.run import CheckResult, Remark
+from firedrill.model.run import NOT_RECORDED, CheckResult, Remark
 from firedrill.model.scenario import ActiveFault
 from firedrill.model.text import counted
-
-NOT_RECORDED = "framework.MODEL_NOT_RECORDED"
 
 
 def unread_notes(plan: ModelPlan, journal: Sequence[Entry]) -> Iterator[Remark]:

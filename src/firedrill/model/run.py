@@ -19,6 +19,7 @@ BindingEvidence: TypeAlias = Literal["not_checked", "issued", "route_verified", 
 
 CALL_GIVEN_UP = "framework.CALL_GIVEN_UP"
 PROVIDER_FAILED = "framework.PROVIDER_FAILED"
+NOT_RECORDED = "framework.MODEL_NOT_RECORDED"
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
@@ -188,6 +189,11 @@ class Run(Judged, kw_only=True):
     def provider_failed(self) -> bool:
         """Whether it has no verdict because of trouble at a model's provider."""
         return any(doubt.code == PROVIDER_FAILED for doubt in self.doubts)
+
+    @property
+    def replay_broke_off(self) -> bool:
+        """Whether it has no verdict because its model's recorded replies no longer fit."""
+        return self.verdict == "inconclusive" and any(doubt.code == NOT_RECORDED for doubt in self.doubts)
 
     @property
     def files(self) -> list[FileAttachment]:

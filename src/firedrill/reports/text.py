@@ -47,7 +47,7 @@ def shortest(path: Path) -> Path:
 
 def reason_lines(run: Run, entries: Sequence[Entry]) -> Iterator[str]:
     """Yield the lines that say what went wrong in an attempt, which must already be masked."""
-    if run.provider_failed:  # all else that went wrong follows from that
+    if run.provider_failed or run.replay_broke_off:  # all else that went wrong follows from that
         yield from (f"  {one_line(doubt.message, 1000)}" for doubt in run.doubts)
         return
     timeline = StepIndex(entries)
