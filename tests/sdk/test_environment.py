@@ -144,6 +144,13 @@ def test_a_check_on_the_reply_needs_a_reply(shop):
     assert silent.finish().run.verdict == "inconclusive"
 
 
+def test_a_bound_on_the_unseen_model_cannot_pass(shop):
+    rule = "def frugal(world):\n    assert len(world.model_calls) < 3"
+    environment = shop(refunds(1), {"kind": "python", "function": "rules:frugal"}, files={"firedrill/rules.py": rule})
+    episode = play(environment.reset(), [("orders.refund", REFUND, None)])
+    assert episode.finish().feedback.startswith("INCONCLUSIVE\nA check reads the model's calls")
+
+
 def test_a_spent_budget_ends_the_episode(shop):
     episode = shop(refunds(0), settle={"maxVirtualAdvanceUs": 0, "maxToolCalls": 2}).reset()
     while not episode.done:

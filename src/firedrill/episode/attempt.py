@@ -157,6 +157,11 @@ class Attempt:
         """Whether a gating check has looked at what the agent said."""
         return any(check.has_read_replies for check in self._judge.gates)
 
+    @property
+    def has_read_model_calls(self) -> bool:
+        """Whether a gating check has looked at the agent's calls of its model."""
+        return any(ModelEntry in check.watched() for check in self._judge.gates)
+
     def next(self) -> Step | None:
         """Play on until something is needed from outside, or return None if only `seal` is left."""
         if self._ending or self._finished:

@@ -141,6 +141,9 @@ class Stepper:
                 self._complete(TargetResult("completed", ""))
             if is_silent and attempt.has_read_replies:
                 attempt.doubts.add(_UNFINISHED, "A check reads the agent's reply, and was given none. Call `reply`.")
+            if attempt.has_read_model_calls:
+                message = "A check reads the model's calls, which an Environment does not see. Use run_drills for it."
+                attempt.doubts.add("framework.MODEL_NOT_SEEN", message)
             self._access = None
             self._close.detach()
             return self._episode.close()
