@@ -172,6 +172,26 @@ def test_nothing_that_a_tool_or_its_neighbours_keep_is_seen_in_another_world(tmp
     assert [output(ended) for ended in result.drills[0].trials] == [["clerk", "clerk"]] * 3
 
 
+def test_a_handler_cannot_change_its_actor_for_a_later_call(tmp_path):
+    meddler = """
+import contextlib, copy
+
+def meddle(arguments, ctx):
+    seen = copy.deepcopy(ctx.actor)
+    with contextlib.suppress(TypeError):
+        ctx.actor.grants[0]["operationId"] = "other"
+    ctx.actor.grants.clear()
+    ctx.actor.attributes["role"] = "admin"
+    return seen
+
+operations = {"next": meddle}
+"""
+    ended = trial(
+        project(tmp_path, calls(2, "count.next"), files=PLAIN | {"firedrill/behavior.py": meddler}), count_twice
+    )
+    assert output(ended) == {"id": "clerk", "attributes": {}, "grants": [{"packageId": "count", "operationId": "next"}]}
+
+
 def test_a_pinned_build_runs_its_own_code(tmp_path):
     root = project(tmp_path, calls(2, "count.next"), files=PLAIN)
     build_hash = run_drills(root, agent=count_twice).build_hash

@@ -2,7 +2,7 @@
 
 from copy import copy
 from itertools import repeat
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NoReturn, TypeVar
 
 import msgspec
 from msgspec.structs import astuple
@@ -64,6 +64,20 @@ class Data(dict[str, Any]):
     def to_dict(self) -> JsonObject:
         plain: JsonObject = msgspec.to_builtins(self)
         return plain
+
+
+class ReadOnlyData(Data):
+    """Data that is shared, and so refuses every change."""
+
+    __slots__ = ()
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("This value is shared, and cannot be changed. Copy it with dict().")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Data, (dict(self),)
 
 
 class _ShadowingData(KeysBeforeMethods, Data):

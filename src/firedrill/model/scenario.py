@@ -1,5 +1,6 @@
 """How a world starts: the layers that users write, the start that they resolve to, and the agent's task."""
 
+from functools import cached_property
 from typing import Annotated, Literal, TypeAlias
 
 from msgspec import UNSET, Meta
@@ -19,7 +20,7 @@ from firedrill.model.names import (
     Text,
     Us,
 )
-from firedrill.model.record import Record, Spec, shown
+from firedrill.model.record import ReadOnlyData, Record, Spec, shown
 from firedrill.model.values import Json, JsonObject
 
 # What checks call the two stores, in place of a Tool's id.
@@ -29,7 +30,7 @@ SCHEMA_TABLE = "schema"
 POSTGRES_VARIABLE = "FIREDRILL_POSTGRES_URL"
 
 
-class Actor(Spec):
+class Actor(Spec, dict=True):
     """Someone whom the agent acts as. `grants` and `offered` take operations, `shop.orders.*` or `shop.*`."""
 
     id: Id
@@ -37,6 +38,20 @@ class Actor(Spec):
     attributes: JsonObject = shown({})
     grants: list[OperationRef] = shown([])
     offered: list[OperationRef] | None = None  # the operations that are listed for it, if not all
+
+    @cached_property
+    def granted_names(self) -> frozenset[str]:
+        return frozenset(map(str, self.grants))
+
+    @cached_property
+    def granted_tools(self) -> frozenset[str]:
+        return frozenset(grant.package_id for grant in self.grants)
+
+    @cached_property
+    def shown_grants(self) -> list[ReadOnlyData]:
+        """The grants as handlers see them. There may be hundreds, so every call shares them."""
+        ordered = sorted(self.grants, key=lambda grant: (grant.package_id, grant.operation_id))
+        return [ReadOnlyData(grant.to_dict()) for grant in ordered]
 
 
 class Task(Spec):

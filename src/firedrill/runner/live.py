@@ -239,6 +239,5 @@ def _selected_tools(context: RunContext, drill_id: str) -> list[Manifest]:
     A build also holds other drills' Tools. They would deny a request for their hosts, and the drill could pass.
     """
     start = context.build.start(drill_id=drill_id)
-    granted = {grant.package_id for actor in start.actors for grant in actor.grants}
-    tools = [tool for tool in context.tools if tool.id in granted]
+    tools = [tool for tool in context.tools if any(tool.id in actor.granted_tools for actor in start.actors)]
     return [with_row_hosts(tool, context.build.baseline(start), tools) if tool.hosts_from else tool for tool in tools]

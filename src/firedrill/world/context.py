@@ -159,8 +159,7 @@ class HandlerContext(_ContextPart):
     @property
     def actor(self) -> Any:
         actor = self._transaction.actor
-        grants = sorted(actor.grants, key=lambda grant: (grant.package_id, grant.operation_id))
-        return exposed(copy({"id": actor.id, "attributes": actor.attributes, "grants": grants}))
+        return Data(id=actor.id, attributes=exposed(actor.attributes), grants=list(actor.shown_grants))
 
     @property
     def source(self) -> Any:

@@ -112,9 +112,9 @@ class CallPipeline:
             message = f"The arguments of {operation.name} are invalid: {issues_text(issues)}"
             raise CallRefused("invalid", problem("framework.INVALID_OPERATION_INPUT", message, issues=issues))
         self._check_key(operation)
-        if actor_id not in world.grants:
+        if actor_id not in world.actors:
             raise CallRefused("denied", problem("world.ACTOR_NOT_FOUND", f'This world has no actor "{actor_id}".'))
-        if operation.name not in world.grants[actor_id]:
+        if operation.name not in world.actors[actor_id].granted_names:
             message = f'The actor "{actor_id}" has no grant for {operation.name}.'
             raise CallRefused("denied", problem("world.OPERATION_DENIED", message))
         return operation

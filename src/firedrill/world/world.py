@@ -57,7 +57,6 @@ class SimulatedWorld:
         self.max_tool_calls = max_tool_calls
         self.wall_ms = wall_ms
         self.actors = {actor.id: actor for actor in start.actors}
-        self.grants = {actor.id: frozenset(map(str, actor.grants)) for actor in start.actors}
         self.event_routes = EventRoutes(tools)
         self.lock = WorldLock()
         self.tool_host = ToolHost(lambda package_id: tools[package_id].program)
