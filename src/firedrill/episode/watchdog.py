@@ -103,8 +103,10 @@ class BackgroundWatch:
                 start_thread(self._watch)
 
     def _watch(self) -> None:
-        while self._look():
-            time.sleep(BACKGROUND_POLL_S)
+        while True:
+            time.sleep(BACKGROUND_POLL_S)  # first, or short episodes would each start a thread that finds them gone
+            if not self._look():
+                return
 
     def _look(self) -> bool:
         """Wait for each handler that is running, and return whether any world is left to look after."""
