@@ -15,7 +15,7 @@ from firedrill.bindings.portable import PortableInput, free_name, portable_input
 from firedrill.model.errors import not_found
 from firedrill.model.manifest import Operation
 from firedrill.model.names import OperationRef
-from firedrill.model.values import Json, JsonObject, NotJsonError, copy, encode, parse
+from firedrill.model.values import Json, JsonObject, NotJsonError, copy, decode, encode, parse
 from firedrill.tools.contract import safe_names
 from firedrill.tools.shapes import Field, Shape
 
@@ -137,7 +137,7 @@ def _function(world: DirectWorld, name: str, ref: OperationRef, operation: Opera
     mcp_description = operation.mcp.description if operation.mcp else None
     function.__doc__ = mcp_description or operation.description or str(ref)
     function.__annotations__ = annotations | {"return": Any}
-    vars(function).update(__signature__=signature, input_schema=copy(portable.schema))  # frameworks edit it
+    vars(function).update(__signature__=signature, input_schema=decode(portable.schema_json))  # frameworks edit it
     return function
 
 

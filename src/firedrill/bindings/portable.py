@@ -32,6 +32,7 @@ class PortableInput:
             _rename_properties(node, names)
             _fit_enum(node)
         self.shape = Shape(self.schema)
+        self.schema_json = encode(self.schema)
 
     def declared_arguments(self, arguments: Json) -> Json:
         """Return the arguments under the names that the operation declares."""
@@ -55,7 +56,7 @@ class PortableInput:
 
 def portable_input(operation: Operation) -> PortableInput:
     """Return an operation's portable input. It is shared between attempts, so copy what may be changed."""
-    return _from_json(encode(operation.input_schema))
+    return _from_json(operation.input_json)
 
 
 @lru_cache(maxsize=4096)

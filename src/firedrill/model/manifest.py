@@ -1,12 +1,13 @@
 """What a Tool declares: its state, operations, events, faults, routes and callbacks."""
 
+from functools import cached_property
 from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta
 
 from firedrill.model.names import Code, DottedId, EnvName, EventRef, HeaderName, Host, Id, Text, Title, Us
 from firedrill.model.record import Spec, shown
-from firedrill.model.values import JsonObject
+from firedrill.model.values import JsonObject, encode
 
 Capability: TypeAlias = Literal[
     "state.read", "state.write", "clock.read", "clock.schedule", "random.draw", "event.emit"
@@ -37,7 +38,7 @@ class McpAlias(Spec):
     description: Text | None = None
 
 
-class Operation(Spec):
+class Operation(Spec, dict=True):
     id: DottedId
     input_schema: JsonObject
     output_schema: JsonObject
@@ -46,6 +47,10 @@ class Operation(Spec):
     description: Annotated[str, Meta(min_length=1, max_length=20_000)] | None = None
     declared_errors: list[Code] = shown([])
     mcp: McpAlias | None = None
+
+    @cached_property
+    def input_json(self) -> bytes:
+        return encode(self.input_schema)
 
 
 class EventType(Spec):

@@ -29,10 +29,11 @@ def reader(hint: Any) -> Callable[[Json], Any]:
         return lambda value: validate(encode(value))
     classes = [part for part in _within(hint) if isinstance(part, type) and is_dataclass(part)]
     has_defaults = any(field.default is not MISSING for part in classes for field in fields(part))
+    decode = msgspec.json.Decoder(hint).decode  # `convert` would read the hint again for every value
 
     def read(value: Json) -> Any:
         try:
-            typed = msgspec.convert(value, hint, str_keys=True)
+            typed = decode(encode(value))
         except msgspec.ValidationError as error:
             raise ValueError(error) from None
         if has_defaults:
@@ -61,6 +62,8 @@ def _own_defaults(value: Any) -> None:
 
 def to_json(value: Any, *, reveal: bool = False) -> Json:
     """Return a typed value's JSON. `reveal` gives Pydantic's secrets in place of asterisks, for what is read back."""
+    if type(value) in _SCALARS:
+        return value
     return dump(value, _other_json, reveal=reveal)
 
 
