@@ -51,6 +51,7 @@ class PooledJob(Generic[T]):
             self._value = self._context.run(self._work)
         except BaseException as error:
             self.error = error
+        del self._work  # often a method of the job's owner, which would keep a whole world until a collection
         self.is_done = True
         self._ended.put(None)
 
