@@ -1,6 +1,8 @@
 """Compiles a project: reads all its files, validates them against one another, and assembles the build."""
 
+import gc
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -50,22 +52,60 @@ def compile_project(
     if drill_id and setup is not None:
         run_setup = RunSetup(drill_id, setup, reader.log)
     outline = Outline(reader, file)
-    compilation = _Compilation(reader, outline, run_setup, needs_agent)
-    compilation.validate()
-    outline.listing.report_near_misses()
-    if reader.log.errors:
-        raise reader.log.failure()
-    return compilation.assemble()
+    catalog, python = _load_code(reader, outline, run_setup)
+    with _collector_paused():
+        return _Compilation(reader, outline, run_setup, catalog, python, needs_agent=needs_agent).build()
+
+
+def _load_code(reader: Reader, outline: Outline, setup: RunSetup | None) -> "tuple[Catalog, PythonDrills | None]":
+    """Load the project's Tools, and its drills in Python if it has any."""
+    loader = ToolLoader(reader, outline.source_root)
+    config = outline.config
+    for name in outline.listing.files["tool"]:
+        loader.add_manifest(name)
+    for name in outline.listing.files["python"]:
+        loader.add_typed(name)
+    for index, name in enumerate(dict.fromkeys(config.spec.tool_packages)):
+        loader.add_package(name, config.at / "toolPackages" / index)
+    if setup:
+        setup.change_tools(loader, config.spec.tool_packages)
+    if not (outline.test_file or outline.listing.files["python drill"]):
+        return loader.catalog, None
+    from firedrill.source.python.translation import PythonDrills
+
+    return loader.catalog, PythonDrills(reader, outline, loader)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Keep the garbage collector from searching rows as they are read, which would be most of a large world's time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _Compilation:
     """A project's Tools and files, with the start of its world and of each scenario and drill."""
 
-    def __init__(self, reader: Reader, outline: Outline, setup: RunSetup | None, needs_agent: bool) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        outline: Outline,
+        setup: RunSetup | None,
+        catalog: Catalog,
+        python: "PythonDrills | None",
+        *,
+        needs_agent: bool,
+    ) -> None:
         self._reader = reader
+        self._listing = outline.listing
         self._setup = setup
-        self._python: PythonDrills | None = None
-        self._catalog = self._load_tools(outline)
+        self._python = python
+        self._catalog = catalog
         self._files = Resources(reader, outline)
         self._functions = CheckFunctions(reader.root, source_root=outline.source_root)
         if self._python:
@@ -77,22 +117,13 @@ class _Compilation:
         self._scenario_starts = {each.spec.id: self._resolve_scenario(each) for each in self._files.scenarios}
         self._drill_starts = {each.spec.id: self._resolve_drill(each.spec, each.at) for each in self._files.drills}
 
-    def _load_tools(self, outline: Outline) -> Catalog:
-        loader = ToolLoader(self._reader, outline.source_root)
-        config = outline.config
-        for name in outline.listing.files["tool"]:
-            loader.add_manifest(name)
-        for name in outline.listing.files["python"]:
-            loader.add_typed(name)
-        for index, name in enumerate(dict.fromkeys(config.spec.tool_packages)):
-            loader.add_package(name, config.at / "toolPackages" / index)
-        if self._setup:
-            self._setup.change_tools(loader, config.spec.tool_packages)
-        if outline.test_file or outline.listing.files["python drill"]:
-            from firedrill.source.python.translation import PythonDrills
-
-            self._python = PythonDrills(self._reader, outline, loader)
-        return loader.catalog
+    def build(self) -> Build:
+        """Return the build, or raise SourceError with every mistake."""
+        self._validate()
+        self._listing.report_near_misses()
+        if self._reader.log.errors:
+            raise self._reader.log.failure()
+        return self._assemble()
 
     def _require_a_tool(self, outline: Outline) -> None:
         """Report a project in which an agent has nothing to act on."""
@@ -145,7 +176,7 @@ class _Compilation:
             return self._scenario_starts[drill.scenario_id]
         return ResolvedStart.empty(is_known=False)
 
-    def validate(self) -> None:
+    def _validate(self) -> None:
         files = self._files
         check_tools(self._catalog)
         if files.world and int(files.world.spec.seed) >= 2**64:
@@ -205,7 +236,7 @@ class _Compilation:
         if drill and (target := self._files.targets.found.get(drill.spec.target_id)):
             setup.change_target(target.spec)
 
-    def assemble(self) -> Build:
+    def _assemble(self) -> Build:
         files = self._files
         assert files.world
         for tool in self._catalog:

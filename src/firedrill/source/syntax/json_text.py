@@ -49,7 +49,10 @@ def parse(text: str, *, lines: bool = False, sort_keys: bool = True) -> Json:
         raise ParseError(*mistakes or [SyntaxMistake((0, 0), str(error))]) from None
     if _is_suspect(text, written) and (mistakes := list(islice(_token_mistakes(text), MAX_MISTAKES))):
         raise ParseError(*mistakes)
-    return decode(written) if sort_keys else value
+    if not sort_keys:
+        return value
+    del value  # or a large file would be held twice
+    return decode(written)
 
 
 def _is_suspect(text: str, written: bytes) -> bool:
