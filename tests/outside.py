@@ -30,7 +30,7 @@ class _Answering(BaseHTTPRequestHandler):
     def do_POST(self):
         self.body = self.rfile.read(int(self.headers.get("content-length", 0)))
         self.server.requests.append(f"{self.command} {self.headers['host']}{self.path}")
-        self.send_response(200)
+        self.send_response(self.server.status)
         self.send_header("content-type", "application/json")
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
@@ -67,17 +67,18 @@ class StandIn(ThreadingHTTPServer):
         self.connections = 0
         self.requests = []
         self.leads_to = leads_to
+        self.status = 200
         self.answer = lambda request: [b'{"from": "the stand-in"}']
-        self._context = None
+        self.context = None
         if tls:
-            self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            self._context.load_cert_chain(*tls)
+            self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            self.context.load_cert_chain(*tls)
 
     def finish_request(self, connection, address):
         self.connections += 1
         with suppress(OSError):
-            if self._context:
-                connection = self._context.wrap_socket(connection, server_side=True)
+            if self.context:
+                connection = self.context.wrap_socket(connection, server_side=True)
             with connection:
                 super().finish_request(connection, address)
 

@@ -19,6 +19,8 @@ from firedrill.model.manifest import Manifest
 from firedrill.model.secrets import Secrets
 
 if TYPE_CHECKING:
+    from ssl import SSLContext
+
     from firedrill.bindings.http.listener import Answering
     from firedrill.edge.models.call import OpenCall
     from firedrill.edge.proxy import Proxy
@@ -55,6 +57,7 @@ class Edge:
         self.open_calls: set[OpenCall] = set()
         self.replied_at = inf  # in the current interaction
         self.announced_models: set[tuple[str, int]] = set()  # the host and port of each that is allowed
+        self.gateway_contexts: dict[Destination, SSLContext] = {}  # which verify those as their clients would
         self.secrets = secrets
         self._environments = [os.environ, *environments]
         self.programs_variables: Mapping[str, str] = {}  # of the latest program that the agent started
@@ -110,16 +113,20 @@ class Edge:
     def users_variables(self) -> dict[str, str]:
         return {name: value for environment in reversed(self._environments) for name, value in environment.items()}
 
-    def expect_model(self, to: "Destination") -> bytes:
-        """Decide whether to read a model that a hook has seen at an allowed host, or over TLS on loopback.
+    def take_over_tls(self, to: "Destination", roots: bytes | None) -> bool:
+        """Return whether to read a gateway whose client trusts these roots, or with None verifies nothing.
 
-        A client may have TLS settings of its own for such a host, so that is answered only if it must or is named.
+        One that we could not reach in the client's place is left alone, unless it must be read or is named.
         """
-        is_named = self.rules().has_a_model_at(to)
-        if not is_loopback(to.host) and (is_named or self.models.must_read or not to.is_secure):
-            self.announced_models.add((to.host, to.port))
-            return b"read"
-        return b"refused" if self.refuse_unread_model(to) else b"unread"
+        from firedrill.edge.upstream import Upstream, client_context
+
+        variables = self.users_variables()
+        if to not in self.gateway_contexts:
+            is_wanted = self.models.must_read or self.rules().has_a_model_at(to)
+            if not is_wanted and Upstream(to, variables).needs_its_client(roots):
+                return False
+            self.gateway_contexts[to] = client_context(variables, roots)
+        return True
 
     def has_a_model_at(self, to: "Destination") -> bool:
         return (to.host, to.port) in self.announced_models or self.rules().has_a_model_at(to)
@@ -130,8 +137,8 @@ class Edge:
             return False
         call = ModelCall(provider=to.host, host=to.host, format="other", source="replayed", error="not_recorded")
         call.error_message = (
-            f"The call to {to.authority} cannot be read: it is gRPC, a WebSocket, HTTPS on loopback, "
-            "or for a host in allowHosts from Node or on a connection opened for something else."
+            f"The call to {to.host} cannot be read: it is gRPC, a WebSocket, HTTPS on loopback, or for a host in "
+            "allowHosts on a connection that was opened for something else or has Node's TLS options."
         )
         self.record(call)
         return True

@@ -17,11 +17,12 @@ from firedrill.edge.hooks.link import GREETING, TRUSTS_PROXY, is_address, is_loo
 from firedrill.edge.responder import Responder
 from firedrill.edge.rules import Destination
 from firedrill.edge.sender import Sender
-from firedrill.edge.streams import Stream, TlsStream, join, server_name_in
+from firedrill.edge.streams import CHUNK_BYTES, Stream, TlsStream, join, server_name_in
 from firedrill.model.evidence import OutboundRequest
 
 SILENCE_MS = 1000  # before a client is taken to be waiting for its server to speak first, as in SMTP
 
+_NOTICES = ("note", "model", "unread-model", "tls", "unverified-tls")
 _TLS_HANDSHAKE = b"\x16"
 _HOST_HEADER = re.compile(rb"\r\nhost: *([\w.-]+)(:\d+)?\r\n", re.IGNORECASE)
 _STARTS_HTTP = re.compile(rb"[A-Z]+( |$)")
@@ -73,22 +74,29 @@ class ProxiedConnection:
             from firedrill.edge.authority import CERTIFICATE
 
             self._connection.sendall(CERTIFICATE.encode())
-        elif verb in ("note", "model", "tls-model", "unread-model"):
+        elif verb in _NOTICES:
             if edge := self.sender.edge:
-                self._take_notice(edge, verb, Destination(host, int(port), verb == "tls-model"))
+                self._take_notice(edge, verb, Destination(host, int(port)))
         elif host == "-":  # it meant to reach a proxy
             self._answer_requests(self._connection, None)
         else:
+            if verb == "open-model" and (edge := self.sender.edge):  # Node cannot wait for a notice to arrive
+                edge.announced_models.add((host, int(port)))
             self._carry(Destination(host, int(port)))
 
     def _take_notice(self, edge: Edge, verb: str, to: Destination) -> None:
         """Act on what a hook says of a connection other than this one."""
         if verb == "note":
             edge.note_unproxied(to.host, to.port)
+        elif verb == "model":
+            edge.announced_models.add((to.host, to.port))
         elif verb == "unread-model":
-            edge.refuse_unread_model(to)
+            if edge.refuse_unread_model(to):
+                self._connection.sendall(b"refused")
         else:
-            self._connection.sendall(edge.expect_model(to))
+            roots = b"".join(iter(lambda: self._connection.recv(CHUNK_BYTES), b""))
+            if edge.take_over_tls(to._replace(is_secure=True), roots if verb == "tls" else None):
+                self._connection.sendall(b"read")
 
     def _carry(self, to: Destination, accept: bytes = b"") -> None:
         """Take the connection to a destination. `accept` is what the client waits for before it goes on."""

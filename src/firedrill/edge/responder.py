@@ -8,8 +8,8 @@ from firedrill.bindings.http.listener import AgentConnection, any_readable, reje
 from firedrill.bindings.http.messages import Request, Response, json_response
 from firedrill.edge.attempt import Edge
 from firedrill.edge.google_tokens import answer_sign_in, restore_real_token
+from firedrill.edge.hooks.http_models import MODEL_PATHS
 from firedrill.edge.hooks.link import is_listed, is_loopback
-from firedrill.edge.hooks.local_models import MODEL_PATHS
 from firedrill.edge.keys import prefix_of, take_keys
 from firedrill.edge.rules import Decision, Destination
 from firedrill.edge.sender import Sender
@@ -66,7 +66,9 @@ class Responder:
 
         if self._upstream is None or self._upstream.to != to:
             self.close()
-            self._upstream = Upstream(to, self._sender.users_variables())
+            edge = self._sender.edge
+            context = edge.gateway_contexts.get(to) if edge else None
+            self._upstream = Upstream(to, self._sender.users_variables(), context)
         return self._upstream
 
     def close(self) -> None:

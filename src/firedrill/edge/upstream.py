@@ -20,7 +20,9 @@ from firedrill.edge.streams import CHUNK_BYTES
 from firedrill.edge.trust import root_files
 
 CONNECT_S = 30
+PROBE_S = 3
 
+_HANDSHAKE, _CERTIFICATE_REQUEST = 22, 13  # TLS's numbers for a kind of record, and for a message in it
 _ABOUT_THE_CONNECTION = {"connection", "keep-alive", "proxy-authorization", "proxy-connection", "transfer-encoding"}
 
 
@@ -35,17 +37,18 @@ class StreamedResponse(NamedTuple):
 class Upstream:
     """The way out for one connection of the agent's. It keeps its own connection for as long as the host does."""
 
-    def __init__(self, to: Destination, environment: Mapping[str, str]) -> None:
+    def __init__(self, to: Destination, environment: Mapping[str, str], context: ssl.SSLContext | None = None) -> None:
         self.to = to
+        self._context = context
         self._environment = environment
         self._proxy = _users_proxy(to, environment)
         self._socket: socket.socket | None = None
 
-    def open_tunnel(self) -> socket.socket:
+    def open_tunnel(self, timeout_s: float = CONNECT_S) -> socket.socket:
         """Return a connection that carries bytes to the host as they are. Raises OSError."""
-        connection = HTTPConnection(self.to.host, self.to.port, timeout=CONNECT_S)
+        connection = HTTPConnection(self.to.host, self.to.port, timeout=timeout_s)
         if self._proxy:
-            connection = HTTPConnection(self._proxy.hostname or "", self._proxy.port or 80, timeout=CONNECT_S)
+            connection = HTTPConnection(self._proxy.hostname or "", self._proxy.port or 80, timeout=timeout_s)
             connection.set_tunnel(self.to.host, self.to.port, self._proxy_headers())
         try:
             connection.connect()
@@ -54,6 +57,22 @@ class Upstream:
         link: socket.socket = connection.sock
         link.settimeout(None)
         return link
+
+    def needs_its_client(self, roots: bytes | None) -> bool:
+        """Try a handshake, and say whether the host cannot be verified with these roots or asks for a certificate."""
+        seen: list[tuple[int, int]] = []
+        context = _new_context(root_files(self._environment), roots)
+        # `ssl` has no public way to tell, and in TLS 1.3 a missing certificate fails only the first request.
+        context._msg_callback = lambda *message: seen.append(message[3:5])  # type: ignore[attr-defined]
+        try:
+            with self.open_tunnel(PROBE_S) as link:
+                link.settimeout(PROBE_S)
+                context.wrap_socket(link, server_hostname=self.to.host).close()
+        except ssl.SSLError:
+            return True
+        except OSError:  # an outage, which the call itself is to meet and record
+            return False
+        return (_HANDSHAKE, _CERTIFICATE_REQUEST) in seen
 
     def send(self, request: Request, meanwhile: Callable[[], object] = bool) -> StreamedResponse:
         """Send a request, call `meanwhile`, and return once the response begins. Raises OSError."""
@@ -95,7 +114,7 @@ class Upstream:
 
     def _connect(self) -> socket.socket:
         if self.to.is_secure:
-            context = _verifying(root_files(self._environment))
+            context = self._context or client_context(self._environment)
             return context.wrap_socket(self.open_tunnel(), server_hostname=self.to.host)
         if self._proxy:
             return Upstream(Destination(self._proxy.hostname or "", self._proxy.port or 80), {}).open_tunnel()
@@ -130,13 +149,26 @@ def _users_proxy(to: Destination, environment: Mapping[str, str]) -> SplitResult
     return urlsplit(url if "://" in url else f"http://{url}")
 
 
-@lru_cache(maxsize=4)
-def _verifying(files: tuple[Path, ...]) -> ssl.SSLContext:
+def client_context(environment: Mapping[str, str], roots: bytes | None = b"") -> ssl.SSLContext:
+    """Return a context that trusts the real roots and these, which are in DER. With None it verifies nothing."""
+    return _shared_context(root_files(environment), roots)
+
+
+def _new_context(files: tuple[Path, ...], roots: bytes | None) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if roots is None:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+        return context
+    if roots:
+        context.load_verify_locations(cadata=roots)
     for file in files:
         with suppress(OSError):  # a variable may name a file that holds no certificate
             context.load_verify_locations(file)
     return context
+
+
+_shared_context = lru_cache(maxsize=8)(_new_context)
 
 
 def _has_closed(idle: socket.socket) -> bool:

@@ -6,17 +6,18 @@ import os
 import threading
 from functools import lru_cache, wraps
 
-from firedrill.edge.hooks.importing import when_imported
-from firedrill.edge.hooks.link import Link, links
-from firedrill.edge.hooks.local_models import (
+from firedrill.edge.hooks.http_models import (
     patch_aiohttp,
     patch_http_client,
     patch_httpcore,
     patch_httpx,
     patch_urllib3,
 )
+from firedrill.edge.hooks.importing import when_imported
+from firedrill.edge.hooks.link import Link, links
 from firedrill.edge.hooks.queues import patch_async_queue, patch_queue
 from firedrill.edge.hooks.sockets import patch_socket, patch_ssl, patch_uvloop
+from firedrill.edge.hooks.unread_models import patch_grpc
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,6 +55,8 @@ def _install() -> None:
         when_imported(f"httpx{generation}", patch_httpx)
         when_imported(f"httpcore{generation}", patch_httpcore)
     when_imported("aiohttp", patch_aiohttp)
+    when_imported("grpc._channel", patch_grpc)
+    when_imported("grpc.aio._channel", patch_grpc)
     when_imported("queue", patch_queue)
     when_imported("asyncio.queues", patch_async_queue)
     when_imported("subprocess", _patch_subprocess)

@@ -10,6 +10,7 @@ from firedrill.edge.hooks.ownership import Ownership
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
+    from ssl import SSLContext
     from threading import Thread
     from typing import Any
 
@@ -38,8 +39,8 @@ class Link:
         self.is_offline = False  # once it is over: its attempt was cancelled or replayed, and may not call a model
         self.borrowed: set[Thread] = set()  # threads of the user's that took a job from its agent
         self.model_ports: set[int] = set()  # on loopback
-        self._read_hosts: set[str] = set()  # allowed ones whose TLS the proxy answers, since a model is there
-        self._announced: dict[tuple[str, int], bytes] = {}  # what the proxy said to each
+        self.gateways: set[tuple[str, int]] = set()  # the allowed hosts and ports at which there is a model
+        self._is_refused: dict[tuple[str, int], bool] = {}
         self._noted: set[tuple[str, int]] = set()
 
     @staticmethod
@@ -64,7 +65,7 @@ class Link:
         """Say whether the proxy answers TLS for a host itself, and does not just pass the bytes on."""
         if is_loopback(host):
             return False
-        return host in self._read_hosts or is_listed(self.served, host) or not is_listed(self.allowed, host)
+        return is_listed(self.served, host) or not is_listed(self.allowed, host)
 
     def unknown(self) -> Link:
         """Return a link to the same proxy, for work that may be any attempt's."""
@@ -85,14 +86,30 @@ class Link:
             self._noted.add((host, port))
             self._ask(self.greeting("note", host, port))
 
-    def announce_model(self, host: str, port: int, is_secure: bool) -> None:
-        """Tell the proxy of a model that it would not otherwise read. Raises if that may not be reached unread."""
-        if (host, port) not in self._announced:
-            self._announced[host, port] = self._ask(self.greeting("tls-model" if is_secure else "model", host, port))
-        if self._announced[host, port] == b"refused":
-            raise ConnectionRefusedError(f"Firedrill cannot replay the model at {host}:{port}")
-        if is_secure and self._announced[host, port] == b"read":
-            self._read_hosts.add(host)
+    def announce_gateway(self, host: str, port: int) -> None:
+        """Tell the proxy of a model at an allowed host, so that it looks at the connections that follow."""
+        if self.is_offline:
+            raise ConnectionRefusedError(f"Firedrill stopped a call of {host}, since its attempt is over")
+        if (host, port) not in self.gateways:
+            self._ask(self.greeting("model", host, port))
+            self.gateways.add((host, port))
+
+    def hand_over_tls(self, host: str, port: int, context: SSLContext) -> bool:
+        """Ask the proxy to verify a gateway as a client's context would, and return whether it will answer for it."""
+        if not context.verify_mode:
+            return self._ask(self.greeting("unverified-tls", host, port)) == b"read"
+        try:
+            roots = b"".join(context.get_ca_certs(binary_form=True))
+        except NotImplementedError:  # as with truststore, whose roots are the system's
+            roots = b""
+        return self._ask(self.greeting("tls", host, port) + roots) == b"read"
+
+    def refuse_if_replayed(self, host: str, port: int) -> None:
+        """Raise in a replay, for a call of a model that cannot be read."""
+        if (host, port) not in self._is_refused:
+            self._is_refused[host, port] = self._ask(self.greeting("unread-model", host, port)) == b"refused"
+        if self._is_refused[host, port] or self.is_offline:
+            raise ConnectionRefusedError(f"Firedrill cannot replay the model at {host}")
 
     def authority(self) -> str:
         """Return the certificate of the proxy's authority."""
@@ -114,11 +131,13 @@ class Link:
         return variables
 
     def _ask(self, greeting: bytes) -> bytes:
+        """Send the proxy a message on a connection of its own, and return the answer."""
         link = _socket.socket()
         try:
             link.setblocking(True)
             link.connect((PROXY_HOST, self.port))
             link.sendall(greeting)
+            link.shutdown(_socket.SHUT_WR)
             return b"".join(iter(lambda: link.recv(4096), b""))
         except OSError:  # the command is over
             return b""

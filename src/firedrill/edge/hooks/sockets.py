@@ -7,6 +7,7 @@ import errno
 import os
 import sys
 import threading
+from contextvars import ContextVar
 from functools import wraps
 from itertools import count
 
@@ -21,6 +22,7 @@ from firedrill.edge.hooks.link import (
     links,
     normal_host,
 )
+from firedrill.edge.hooks.unread_models import check_written
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +35,11 @@ OFFLINE = "offline"  # and for that of its other threads, if the attempt was can
 # The token of whoever last wrote on each connection from this process to its own proxy, by the connection's port.
 senders: dict[int, str | None] = {}
 
-_local_ports: dict[int, int] = {}  # of those connections, by descriptor
+# Where the latest request or connection of this thread or task is going, since TLS is not told the port.
+heading_to: ContextVar[tuple[str, int]] = ContextVar("firedrill_heading_to", default=("", 0))
+
+_local_ports: dict[int, int] = {}  # of the connections in `senders`, by descriptor
+_gateway_ports: set[int] = set()  # the local ports of the connections that were opened for a known gateway
 _numbers = count(1)
 _placeholders: dict[str, str] = {}  # the address that stands for each name
 _names: dict[Any, str] = {}  # by placeholder, or by real address and port
@@ -55,10 +61,11 @@ def patch_ssl(ssl: Any) -> None:
     context_type = ssl.SSLContext
     wrap_socket = ssl.SSLContext.wrap_socket
     wrap_bio = ssl.SSLContext.wrap_bio
+    write_to_bio = ssl.SSLObject.write
 
     def context_for(given: Any, server_hostname: str | bytes | None) -> Any:
         link = links.current()
-        if not (link and link.is_intercepted(normal_host(server_hostname))):
+        if not (link and _ends_at_proxy(link, normal_host(server_hostname), given)):
             return given
         if link.port not in _trusting:
             context = context_type(ssl.PROTOCOL_TLS_CLIENT)
@@ -69,7 +76,7 @@ def patch_ssl(ssl: Any) -> None:
 
     @wraps(wrap_socket)
     def wrap_agents_socket(context: Any, sock: Any, *args: Any, **kwargs: Any) -> Any:
-        if not bypasses_proxy(sock):
+        if not _bypasses_proxy(sock):
             context = context_for(context, kwargs.get("server_hostname"))
         return wrap_socket(context, sock, *args, **kwargs)
 
@@ -81,10 +88,24 @@ def patch_ssl(ssl: Any) -> None:
         context = context_for(context, server_hostname)
         return wrap_bio(context, incoming, outgoing, server_side, server_hostname, *rest, **kwargs)
 
+    @wraps(write_to_bio)
+    def write_checked(tls: Any, data: Any) -> Any:
+        check_written(data, True)
+        return write_to_bio(tls, data)
+
     context_type.wrap_socket = wrap_agents_socket
     context_type.wrap_bio = wrap_agents_bio
+    ssl.SSLObject.write = write_checked
     for name in ("send", "write"):
-        setattr(ssl.SSLSocket, name, _sending(getattr(ssl.SSLSocket, name)))
+        setattr(ssl.SSLSocket, name, _sending(getattr(ssl.SSLSocket, name), is_secure=True))
+
+
+def _ends_at_proxy(link: Link, host: str, context: Any) -> bool:
+    """Say whether the proxy answers a handshake that a client begins with this context."""
+    if link.is_intercepted(host):
+        return True
+    to = heading_to.get()
+    return to[0] == host and to in link.gateways and link.hand_over_tls(*to, context)
 
 
 def patch_uvloop(uvloop: Any) -> None:
@@ -173,6 +194,8 @@ def _connecting(connect: Callable[..., Any]) -> Callable[..., Any]:
         if not link:  # a client that the agent has used may remember a placeholder
             return connect(sock, destination if address[0] in _names else address)
         if not is_loopback(host) or port in link.model_ports:
+            if host == heading_to.get()[0]:  # another host may be a proxy on the way there
+                heading_to.set(destination)
             return _open(link, sock, connect, host, port)
         if any(os.environ.get(name, "").rstrip("/").endswith(f":{port}") for name in PROXY_VARIABLES):
             return _open(link, sock, connect, "-", 0)  # what it asks of that proxy says where it is going
@@ -191,9 +214,13 @@ def _open(link: Link, sock: Any, connect: Callable[..., Any], host: str, port: i
         if failure := connect(sock, (proxy_host, link.port)):
             return failure
         verb = "once" if _is_on_uvloop() else link.verb  # its writes cannot be seen, so nobody may share it
+        local_port = sock.getsockname()[1]
         if verb == "share":
-            local_port = _local_ports[sock.fileno()] = sock.getsockname()[1]
+            _local_ports[sock.fileno()] = local_port
             senders[local_port] = _sender()
+        _gateway_ports.discard(local_port)
+        if heading_to.get() in link.gateways:
+            _gateway_ports.add(local_port)
         _socket.socket.sendall(sock, link.greeting(verb, host, port))
         return failure
     finally:
@@ -206,7 +233,18 @@ def _is_on_uvloop() -> bool:
     return isinstance(sys.modules["asyncio"]._get_running_loop(), sys.modules["uvloop"].Loop)
 
 
-def bypasses_proxy(sock: Any) -> bool:
+def hides_a_model(sock: Any) -> bool:
+    """Say whether the request that is about to be made is for a model, and would go unread on this open socket."""
+    link = links.current()
+    if not (link and sock):
+        return False
+    host, port = heading_to.get()
+    if (host, port) in link.gateways:
+        return _bypasses_proxy(sock) or sock.fileno() < 0 or sock.getsockname()[1] not in _gateway_ports
+    return port in link.model_ports and is_loopback(host) and _bypasses_proxy(sock)
+
+
+def _bypasses_proxy(sock: Any) -> bool:
     link = links.current()
     try:
         return not link or sock.getpeername()[1] != link.port
@@ -214,7 +252,7 @@ def bypasses_proxy(sock: Any) -> bool:
         return False
 
 
-def _sending(send: Callable[..., Any]) -> Callable[..., Any]:
+def _sending(send: Callable[..., Any], *, is_secure: bool = False) -> Callable[..., Any]:
     @wraps(send)
     def send_as_owner(sock: Any, *args: Any, **kwargs: Any) -> Any:
         local_port = _local_ports.get(sock.fileno())
@@ -222,6 +260,8 @@ def _sending(send: Callable[..., Any]) -> Callable[..., Any]:
             senders[local_port] = _sender()
         elif _socket.socket.type.__get__(sock) == _socket.SOCK_DGRAM:  # `sock.type` is far slower
             _check_datagram(sock, args[3] if len(args) > 3 else sock.getpeername())
+        if args:
+            check_written(args[0], is_secure)
         return send(sock, *args, **kwargs)
 
     return send_as_owner
