@@ -22,11 +22,12 @@ TOOLS = {  # the large table, its rows, the other rows, and the reads
     ),
     "slack": (
         "messages",
-        lambda n: CHANNEL | {"ts": f"{10**9 + n}.000000", "user": "U1", "text": "Hi"},
+        lambda n: CHANNEL | {"ts": f"{10**9 + n}.000000", "user": "U1", "text": f"Order {n}"},
         {"channels": {"id": "C1", "name": "general"}},
         {
             "a page": ("conversations.history", CHANNEL | {"limit": 10}),
             "a look-up": ("reactions.get", CHANNEL | {"timestamp": "1000000050.000000"}),
+            "a search": ("search.messages", {"query": "order 50", "key_prefix": "xoxp-"}),
         },
     ),
     "slack.files": (
@@ -37,11 +38,12 @@ TOOLS = {  # the large table, its rows, the other rows, and the reads
     ),
     "github": (
         "issues",
-        lambda n: {"repository": "acme/shop", "number": n + 1, "title": "Bug"},
+        lambda n: {"repository": "acme/shop", "number": n + 1, "title": f"Bug {n}"},
         {"repositories": {"full_name": "acme/shop"}},
         {
             "a page": ("issues.list", SHOP | {"per_page": 10}),
             "a look-up": ("issues.get", SHOP | {"issue_number": 50}),
+            "a search": ("issues.search", {"q": "bug 50"}),
         },
     ),
     "linear": (
@@ -58,11 +60,12 @@ TOOLS = {  # the large table, its rows, the other rows, and the reads
     ),
     "gmail": (
         "messages",
-        lambda n: {"id": f"m{n}", "sender": "ada@example.com", "date": minute(n), "text": "Hi"},
+        lambda n: {"id": f"m{n}", "sender": "ada@example.com", "date": minute(n), "text": f"Order {n}"},
         {},
         {
             "a page": ("messages.list", {"q": "in:inbox is:unread", "maxResults": 10}),
             "a look-up": ("threads.get", {"id": "m50"}),
+            "a search": ("messages.list", {"q": "order 50"}),
         },
     ),
     "calendar": (

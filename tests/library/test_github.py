@@ -182,6 +182,7 @@ def test_search_sorts_negates_and_knows_its_repositories(hub):
 
     assert found("org:acme is:issue", sort="created", order="asc") == [1, 2]
     assert (found("-label:bug"), found("no:assignee"), found("is:pull-request")) == ([2], [1], [])
+    assert (found("supplier"), found("supplier in:title"), found("keyboard supplier label:support")) == ([2], [], [2])
     assert refusal(github.GithubException, found, "repo:acme/absent").status == 422
 
 

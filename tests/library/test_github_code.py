@@ -1,5 +1,6 @@
 """Files, branches, commits, pull requests and reviews, through PyGithub."""
 
+import itertools
 import random
 import subprocess
 from base64 import b64encode
@@ -321,3 +322,24 @@ def test_every_commit_keeps_its_files_however_branches_move(world_with, seed):
             blobs = {one["path"]: one["sha"] for one in entries if one["type"] == "blob"}
             found = {path: github("git.get_blob", file_sha=id, media="raw").value["raw"] for path, id in blobs.items()}
             assert found == expected
+
+
+def test_comparing_any_two_commits_agrees_with_their_ancestry(world_with):
+    parents = {"a": "", "b": "a", "c": "b", "d": "b", "e": "d", "f": "ce", "g": "f", "h": "e"}
+    rows = [
+        {"repository": "acme/shop", "sha": name * 40, "message": name, "parents": [one * 40 for one in own]}
+        for name, own in parents.items()
+    ]
+
+    def ancestry(name):
+        return {name}.union(*map(ancestry, parents[name]))
+
+    with world_with({"github.commits": rows}) as world:
+        for base, head in itertools.product(parents, repeat=2):
+            arguments = {"owner": "acme", "repo": "shop", "basehead": f"{base * 40}...{head * 40}"}
+            call = world.call(
+                actor_id="agent", package_id="github", operation_id="commits.compare", arguments=arguments
+            )
+            shown = call.outcome.value
+            assert {commit["sha"][0] for commit in shown["commits"]} == ancestry(head) - ancestry(base)
+            assert ancestry(shown["merge_base_commit"]["sha"][0]) == ancestry(head) & ancestry(base)

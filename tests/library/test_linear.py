@@ -141,6 +141,8 @@ CONDITIONS = [
     {"number": {"in": [1, 2, 3, 11]}},
     {"title": {"eq": "Task 1"}},
     {"state": {"type": {"eq": "unstarted"}}},
+    {"state": {"type": {"in": ["started", "completed"]}}},
+    {"labels": {"name": {"in": ["Bug", "Support"]}}},
 ]
 
 
@@ -161,6 +163,11 @@ def test_pages_by_any_index_add_up_to_the_whole_list(served, conditions, size, i
         paged = page["edges"] + paged if is_backward else paged + page["edges"]
         info = page["pageInfo"]
     assert paged == api.get(query, f={"or": [{"and": conditions}]}, n=250)["edges"]  # `or` takes no index
+
+
+def test_an_issue_with_two_of_the_labels_is_listed_once(api):
+    api.update("ENG-2", labelIds=[IDS["Bug"], IDS["Support"]])
+    assert api.identifiers('filter: {labels: {name: {in: ["Bug", "Support"]}}}').count("ENG-2") == 1
 
 
 def test_search_and_sort(api):

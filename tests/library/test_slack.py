@@ -342,6 +342,9 @@ def test_search(person):
         f"in:<#{SUPPORT}|support> in:general -from:@lead": ["Refunded", "Will"],
         '"order 1041" from:me on:2026-01-15': ["Refunded"],
         '"1041 order"': [],
+        "-in:support from:me from:@lead": ["Refunded"],
+        "refund on:2026-01-02": ["Please"],
+        "in:@lead": [],
         "is:thread before:2026-01-03 after:2026-01-01": ["Will", "Please"],
         f"has::eyes: from:<@{LEAD}>": ["Please"],
     }

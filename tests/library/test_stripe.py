@@ -314,6 +314,9 @@ def test_no_parameter_of_the_sdks_is_taken_for_a_mistake_and_none_is_made_up():
     [
         ("amount>5000 AND customer:'cus_ada'", ["ch_1042"]),
         ("created<=1767312000 OR amount:8000", ["ch_1043", "ch_1041"]),
+        ("created>1767312000 AND created<=1767398400", ["ch_1042"]),
+        ("-created>1767312000", ["ch_1041"]),
+        ("amount:08000", ["ch_1043"]),
         ("refunded:'false' disputed:'false'", ["ch_1043"]),
     ],
 )

@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import msgspec
 
-from firedrill import Context, InvalidArguments, Page, Table, Tool, UsageError
+from firedrill import Context, Index, InvalidArguments, Page, Table, Tool, UsageError
 
 T = TypeVar("T")
 S = TypeVar("S", bound=msgspec.Struct)
@@ -94,6 +94,15 @@ class Keyed(Generic[T]):
 
 def _joined(values: Iterable[Any]) -> str:
     return "/".join(map(str, values))
+
+
+def narrowest(ctx: Context, whole: Index[T], parts: Iterable[tuple[Index[T], Any]]) -> tuple[Index[T], list[Any]]:
+    """Return the index, and the values to read it by, that give the fewest rows.
+
+    Each of `parts` is an index and a value whose group has all the rows that are wanted. With none, `whole` is read.
+    """
+    groups = [(index, [value]) for index, value in parts]
+    return min(groups, key=lambda group: group[0].count(ctx, *group[1]), default=(whole, []))
 
 
 def page_of(items: Iterable[T], *, limit: int, offset: int = 0, after: str | None = None) -> Page[T]:

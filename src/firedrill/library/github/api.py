@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from heapq import merge
@@ -76,17 +76,21 @@ def refuse(ctx: Context, resource: str, message: str) -> NoReturn:
 
 
 class Listing(Generic[T]):
-    """One group of one or more indexes that are ordered by `key`, which reads only the rows that a slice needs."""
+    """Reads one group of some indexes as a list that is ordered by `key`. A slice costs only the rows it needs."""
 
     def __init__(
         self, ctx: Context, indexes: list[Index[Any]], *values: Any, key: Callable[[T], Any], reverse: bool = False
     ) -> None:
         self._pages = [partial(index.page, ctx, *values, reverse=reverse) for index in indexes]
+        self._rows = [partial(index.rows, ctx, *values, reverse=reverse) for index in indexes]
         self._counts = [index.count(ctx, *values) for index in indexes]
         self._merge = partial(merge, key=key, reverse=reverse)
 
     def __len__(self) -> int:
         return sum(self._counts)
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self._merge(*(rows() for rows in self._rows)))
 
     def __getitem__(self, part: slice) -> list[T]:
         start, stop, _ = part.indices(len(self))

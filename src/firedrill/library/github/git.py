@@ -132,14 +132,27 @@ class Git:
 
     def commits_between(self, base: str, head: str) -> list[Commit]:
         """Return the commits that `head` has and `base` lacks, oldest first."""
-        if self.commit(head).parents == [base]:  # the usual push, which need not read the whole history
-            return [self.commit(head)]
+        if line := self._line_since_parting(base, head):
+            return line[1:]
         shared = {commit.sha for commit in self.history(base)}
         return [commit for commit in reversed(self.history(head)) if commit.sha not in shared]
 
     def merge_base(self, base: str, head: str) -> str:
+        if line := self._line_since_parting(base, head):
+            return line[0].sha
         shared = {commit.sha for commit in self.history(base)}
         return next((commit.sha for commit in self.history(head) if commit.sha in shared), self._start)
+
+    def _line_since_parting(self, base: str, head: str) -> list[Commit]:
+        """Return the last shared commit and those after it up to `head`, without reading the history before it.
+
+        The list is empty if there is no shared commit, or if either side has merged since.
+        """
+        undone, made = self._steps(base, head)
+        if any(len(commit.parents) != 1 for commit in undone + made):
+            return []
+        shared = self.find(made[-1].parents[0] if made else head)
+        return [shared, *reversed(made)] if shared else []
 
     def difference(self, old: str, new: str) -> list[Change]:
         """Return what turns one commit's tree into another's."""
@@ -158,8 +171,10 @@ class Git:
         ours: dict[str, Commit] = {}
         theirs: dict[str, Commit] = {}
         for left, right in zip_longest(self._first_parents(old), self._first_parents(new)):
-            ours |= {left.sha: left} if left else {}
-            theirs |= {right.sha: right} if right else {}
+            if left:
+                ours[left.sha] = left
+            if right:
+                theirs[right.sha] = right
             if (left and left.sha in theirs) or (right and right.sha in ours):
                 break
         undone = takewhile(lambda commit: commit.sha not in theirs, ours.values())
@@ -231,7 +246,7 @@ def after(changes: list[Change]) -> dict[str, Blob | None]:
 
 
 class Tree:
-    """The files at a commit, with any `staged` ones over them. It is good until the default branch moves."""
+    """Reads the files at a commit, with any `staged` ones over them. It is good until the default branch moves."""
 
     def __init__(self, git: Git, sha: str, staged: Files | None = None) -> None:
         self._git = git

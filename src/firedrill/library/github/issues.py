@@ -1,5 +1,7 @@
 """These operations serve issues, with their assignees and comments."""
 
+from functools import partial
+from itertools import takewhile
 from typing import Any, Literal, TypeAlias
 
 from msgspec import UNSET, UnsetType
@@ -150,12 +152,13 @@ def list_(
 def matching(
     repo: Repo, state: str, wanted: list[str], since: str | None, sort: Sort, *, reverse: bool, only_pulls: bool = False
 ) -> Listing[Any] | list[Any]:
-    """Return the issues that have all the `wanted` facets. An index answers for one, and the rest are filters."""
-    order = "created" if sort == "comments" else sort
-    listing = repo.listing(state, next(iter(wanted), ""), order, reverse=reverse, only_pulls=only_pulls)
-    if len(wanted) <= 1 and not since and sort == order:
-        return listing
-    found = [one for one in listing[:] if facets(one).issuperset(wanted) and is_since(one.updated_at, since)]
+    """Return the issues that have all the `wanted` facets. An index answers for the rarest, and the rest filter."""
+    listing = partial(repo.listing, state, only_pulls=only_pulls)
+    if len(wanted) <= 1 and not since and sort != "comments":
+        return listing("".join(wanted), sort, reverse=reverse)
+    candidates = min((listing(facet, "updated", reverse=True) for facet in wanted or [""]), key=len)
+    recent = takewhile(lambda issue: is_since(issue.updated_at, since), candidates)
+    found = [issue for issue in recent if facets(issue).issuperset(wanted)]
     return sorted(found, key=lambda issue: rank(repo, issue, sort), reverse=reverse)
 
 
@@ -204,7 +207,7 @@ def list_comments(
     """List an issue's comments, oldest first."""
     found = readable_repo(ctx, owner, repo)
     comments = found.comments.listing(found.issue(issue_number).number)
-    recent = [one for one in comments[:] if is_since(one.updated_at, since)] if since else comments
+    recent = [one for one in comments if is_since(one.updated_at, since)] if since else comments
     return paged(recent, lambda comment: views.comment(found, comment), page, per_page)
 
 

@@ -1,11 +1,11 @@
 """These operations search issues, pull requests and code."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from posixpath import basename
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from firedrill import Context
+from firedrill import Context, Index
 from firedrill.library._text import stems, words
 from firedrill.library._vendor import Object, T
 from firedrill.library.github import code_views, views
@@ -13,7 +13,7 @@ from firedrill.library.github.api import endpoint, invalid, paged
 from firedrill.library.github.git import Git
 from firedrill.library.github.issues import Sort, rank
 from firedrill.library.github.objects import File, GithubIssue
-from firedrill.library.github.store import Repo, as_pull, facets, repositories
+from firedrill.library.github.store import COMMENTS, ISSUES, PULLS, Repo, as_pull, facets, in_repo, repositories
 
 _STATES: dict[str, Callable[[GithubIssue], bool]] = {
     "open": lambda issue: issue.state == "open",
@@ -42,6 +42,7 @@ _CODE_QUALIFIERS: dict[str, Callable[[str, str], bool]] = {
     "extension": lambda path, value: path.endswith(f".{value.lstrip('.')}"),
 }
 _SCOPES = "repo", "org", "user"
+_FACETS = "label", "author", "assignee"
 _CHOICES: dict[str, Collection[str]] = {"is": _STATES, "type": {"issue", "pr"}, "no": {"label", "assignee"}}
 
 
@@ -49,6 +50,14 @@ class Term(NamedTuple):
     name: str  # empty for plain words
     value: str
     is_negated: bool
+
+
+def _keys(issue: GithubIssue) -> set[str]:
+    return {*stems(f"{issue.title} {issue.body or ''}").split(), *facets(issue)}
+
+
+_issues_by_key: list[Index[Any]] = [PULLS.table.index(in_repo, _keys), ISSUES.table.index(in_repo, _keys)]
+_comments_by_word = COMMENTS.table.index(in_repo, lambda comment: stems(comment.body).split())
 
 
 @endpoint("issues.search", "GET", "/search/issues", "VALIDATION_FAILED")
@@ -62,7 +71,9 @@ def search(
 ) -> Object:
     """Search issues and pull requests by words, "phrases" and repo: is: label: author: assignee: no: in:."""
     terms = _terms(ctx, q, _ISSUE_QUALIFIERS)
-    found = [(repo, one) for repo in _repos(ctx, terms) for one in repo.listing("all")[:] if _matches(repo, one, terms)]
+    found = [
+        (repo, one) for repo in _repos(ctx, terms) for one in _candidates(repo, terms) if _matches(repo, one, terms)
+    ]
     found.sort(key=lambda pair: rank(pair[0], pair[1], sort), reverse=order == "desc")
     result = paged(found, lambda pair: views.issue(*pair) | {"score": code_views.SCORE}, page, per_page)
     return result | {"total_count": len(found), "incomplete_results": False, "search_type": "lexical"}
@@ -106,10 +117,26 @@ def _repos(ctx: Context, terms: list[Term]) -> list[Repo]:
     return named or invalid(ctx, "Search", "q")
 
 
+def _candidates(repo: Repo, terms: list[Term]) -> Iterable[GithubIssue]:
+    """Return the issues that have the rarest of a query's words and facets, in themselves or in a comment."""
+    keys = [word for term in terms if not term.name for word in stems(term.value).split()]
+    named = [term for term in terms if term.name in _FACETS and not term.is_negated and "," not in term.value]
+    keys += [f"{term.name}:{term.value}" for term in named]
+    if not keys:
+        return repo.listing("all")
+    indexes = [*_issues_by_key, _comments_by_word]
+    rarest = min(keys, key=lambda key: sum(index.count(repo.ctx, repo.id, key) for index in indexes))
+    numbers = {issue.number for index in _issues_by_key for issue in index.rows(repo.ctx, repo.id, rarest)}
+    numbers |= {comment.issue_number for comment in _comments_by_word.rows(repo.ctx, repo.id, rarest)}
+    return filter(None, map(repo.find_issue, numbers))
+
+
 def _matches(repo: Repo, issue: GithubIssue, terms: list[Term]) -> bool:
     if not _qualifies(issue, _ISSUE_QUALIFIERS, terms):
         return False
-    comments = " ".join(comment.body for comment in repo.comments.listing(issue.number)[:])
+    if all(term.name for term in terms):  # there are no words to find
+        return True
+    comments = " ".join(comment.body for comment in repo.comments.listing(issue.number))
     texts = {"title": issue.title, "body": issue.body or "", "comments": comments}
     return _has_words(texts, list(texts), terms, stems)
 

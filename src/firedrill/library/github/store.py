@@ -144,9 +144,12 @@ class Repo:
         """Map the lower case of each login that can be assigned to its spelling."""
         return {login.lower(): login for login in sorted({*self.row.collaborators, me(self.ctx)})}
 
-    def issue(self, number: int) -> GithubIssue:
+    def find_issue(self, number: int) -> GithubIssue | None:
         """Return an issue or a pull request, since GitHub counts both as issues."""
-        return self.pulls.find(number) or self.issues.get(number)
+        return self.pulls.find(number) or self.issues.find(number)
+
+    def issue(self, number: int) -> GithubIssue:
+        return self.find_issue(number) or not_found(self.ctx)
 
     def pull(self, number: int) -> Pull:
         return as_pull(self.issue(number)) or not_found(self.ctx)
@@ -162,7 +165,7 @@ class Repo:
         found: Listing[Any] = Listing(self.ctx, indexes, self.id, state, facet, key=_ORDERS[order], reverse=reverse)
         if only_pulls or not any(self.pulls.find(one.number) for one in self.pulls_as_issues()):
             return found
-        return [one for one in found[:] if not (one.pull_request and self.pulls.find(one.number))]  # exported twice
+        return [one for one in found if not (one.pull_request and self.pulls.find(one.number))]  # exported twice
 
     def pulls_as_issues(self) -> Iterator[GithubIssue]:
         """Yield the pull requests that came with an export of issues."""

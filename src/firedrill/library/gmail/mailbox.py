@@ -24,13 +24,13 @@ sent = tool.table("sent", SentMessage)  # apart from the mailbox, so that deleti
 labels = Keyed(tool.table("labels", GmailLabel, from_api=exported_label), "id")
 
 
-def _moment(message: GmailMessage) -> float:
+def timestamp(message: GmailMessage) -> float:
     return message.date.timestamp()
 
 
-by_date = messages.table.index(order=_moment)
-by_label = messages.table.index("labels", order=_moment)
-by_thread = messages.table.index(lambda message: message.thread, order=_moment)
+by_date = messages.table.index(order=timestamp)
+by_label = messages.table.index("labels", order=timestamp)
+by_thread = messages.table.index(lambda message: message.thread, order=timestamp)
 by_draft = messages.table.index(lambda message: message.draft)
 
 

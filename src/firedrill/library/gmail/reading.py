@@ -1,16 +1,17 @@
 """These operations list and read messages, threads and drafts."""
 
+from functools import cache
 from typing import Annotated, Literal, TypedDict, Unpack
 
 from msgspec import Meta
 
-from firedrill import Context, Index, Page
+from firedrill import Context, Page
 from firedrill.library._google import filled
-from firedrill.library._vendor import Object
+from firedrill.library._vendor import Object, narrowest
 from firedrill.library.gmail import mailbox, views
 from firedrill.library.gmail.mailbox import api, by_date, by_label, by_thread, own_address
 from firedrill.library.gmail.rows import GmailMessage
-from firedrill.library.gmail.search import Search
+from firedrill.library.gmail.search import Search, by_word
 from firedrill.library.gmail.views import Format, plain
 
 _MAX_RESULTS = 500
@@ -41,11 +42,15 @@ def _page(
         is_shown = shows_all or _HIDDEN.isdisjoint(message.labels)
         return is_shown and set(label_ids) <= set(message.labels) and search.matches(message)
 
-    def is_newest_match(message: GmailMessage) -> bool:
-        return matches(message) and message == by_thread.first(ctx, message.thread, where=matches, reverse=True)
+    @cache
+    def newest_match(thread: str) -> GmailMessage | None:
+        return by_thread.first(ctx, thread, where=matches, reverse=True)
 
-    rarest = sorted(label_ids + search.labels, key=lambda id: by_label.count(ctx, id))[:1]
-    index: Index[GmailMessage] = by_label if rarest else by_date
+    def is_newest_match(message: GmailMessage) -> bool:
+        return matches(message) and message == newest_match(message.thread)
+
+    parts = [(by_label, id) for id in label_ids + search.labels] + [(by_word, word) for word in search.words]
+    index, rarest = narrowest(ctx, by_date, parts)
     page = index.page(
         ctx,
         *rarest,

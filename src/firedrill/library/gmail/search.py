@@ -12,7 +12,7 @@ from dateutil.relativedelta import relativedelta
 from firedrill import Context
 from firedrill.library._google import ADDRESS, now
 from firedrill.library._html import text_of
-from firedrill.library.gmail.mailbox import CATEGORIES, all_labels
+from firedrill.library.gmail.mailbox import CATEGORIES, all_labels, messages, timestamp
 from firedrill.library.gmail.rows import GmailMessage
 from firedrill.library.gmail.views import size
 
@@ -32,10 +32,11 @@ _PEOPLE: dict[str, Callable[[GmailMessage], list[str]]] = {
 
 
 class Search:
-    """Holds a query as a test, with the labels and dates that every match must have, for an index to use."""
+    """Holds a query as a test, with the labels, words and dates that every match must have, for an index to use."""
 
     def __init__(self, ctx: Context, address: str, query: str) -> None:
         self.labels: list[str] = []
+        self.words: list[str] = []
         self.earliest: float | None = None
         self.latest: float | None = None
         self.has_spam_and_trash = False
@@ -88,6 +89,8 @@ class Search:
 
     def _test(self, operator: str, value: str) -> Test:
         has_words = _finder(value)
+        if operator in ("", "subject", "filename"):
+            self._require_words(value)
         match operator, value.lower():
             case "", _:
                 return lambda message: has_words(_searchable(message))
@@ -129,6 +132,7 @@ class Search:
         return self._refuse(f"{operator}:{value}")
 
     def _person(self, people: Callable[[GmailMessage], list[str]], wanted: str) -> Test:
+        self._require_words(wanted)
         if ADDRESS.fullmatch(wanted):
             return lambda message: wanted in map(str.lower, people(message))
         has_words = _finder(wanted)
@@ -141,6 +145,10 @@ class Search:
     @property
     def _narrows(self) -> bool:
         return self._is_narrowing and not self._is_negated
+
+    def _require_words(self, text: str) -> None:
+        if self._narrows:
+            self.words += _index_words(text)
 
     def _label(self, id: str) -> Test:
         if id in ("SPAM", "TRASH") and not self._is_negated:
@@ -188,7 +196,15 @@ def _finder(phrase: str) -> Callable[[str], bool]:
     return lambda text: bool(pattern.search(text.casefold()))
 
 
+def _index_words(text: str) -> list[str]:
+    """Split a text where `_finder` lets a match start and end, so that a match has all the words of its phrase."""
+    return re.findall("[a-z0-9]+", text.casefold())
+
+
 def _searchable(message: GmailMessage) -> str:
     people = [message.sender, *message.to, *message.cc, *message.bcc, *message.names.values()]
     files = [f"{file.filename} {file.text}" for file in message.attachments]
     return "\n".join([*people, message.subject, message.text, text_of(message.html), *files])
+
+
+by_word = messages.table.index(lambda message: _index_words(_searchable(message)), order=timestamp)

@@ -98,7 +98,7 @@ def _teams(ctx: Context, user: User) -> Rows:
 
 
 def _usable_labels(ctx: Context, team: Team) -> Rows:
-    return [label for team_id in (team.id, None) for label in labels.having("teamId", team_id).rows(ctx)]
+    return list(labels.having("teamId", team.id, None).rows(ctx))
 
 
 COLLECTIONS: dict[str, Callable[[Context, Any], Rows]] = {

@@ -12,6 +12,8 @@ from firedrill.library.linear.fields import ALWAYS_NULL, COLLECTIONS, REFERENCES
 from firedrill.library.linear.rows import Issue, Row
 from firedrill.library.linear.tables import Entity, Group, issues, labels, relations
 
+_MAX_REFERRED = 20  # beyond this, merging their rows costs more than it spares
+
 
 def _has(kind: str, *ends: str) -> Callable[[Context, Issue], bool]:
     return lambda ctx, issue: any(one.type == kind for end in ends for one in relations.having(end, issue.id).live(ctx))
@@ -124,12 +126,12 @@ def _listed(comparator: Object) -> list[Any] | None:
 
 
 def _referring(ctx: Context, entity: Entity[Any], field: str, target: Entity[Any], filter: Object) -> Iterable[Rows]:
-    """Yield the rows that refer to the only match of a filter, if it has no more than one."""
+    """Yield the rows that refer to the matches of a filter, if those are few."""
     if field not in entity.listed_by or not any(_conditions(filter)):
         return
     candidates = list(rows_of(ctx, narrowed(ctx, target.all(), filter)))
     if target is tables.users:
         candidates.append(tables.viewer(ctx))  # who may have no row
     ids = {row.id for row in candidates if matches(ctx, row, filter)}
-    if len(ids) < 2:
-        yield entity.having(field, ids.pop()) if ids else []
+    if len(ids) <= _MAX_REFERRED:
+        yield entity.having(field, *sorted(ids))

@@ -8,6 +8,7 @@ from typing import Any
 from firedrill import Context, InvalidArguments, Page
 from firedrill.library._vendor import Object, page_by_id
 from firedrill.library.linear.api import api, resolver
+from firedrill.library.linear.comparators import instant_of
 from firedrill.library.linear.fields import COLLECTIONS, Rows
 from firedrill.library.linear.filters import matches, narrowed, rows_of
 from firedrill.library.linear.rows import Row, User
@@ -16,6 +17,7 @@ from firedrill.library.linear.tables import ORDERS, Group, hidden_teams, is_visi
 
 _USUAL_SIZE = 50
 _MAX_SIZE = 250
+_ENDS = {"gt": "low", "gte": "low", "lt": "high", "lte": "high"}
 
 
 @dataclass
@@ -46,11 +48,9 @@ class Listing:
         source, wanted = self._narrowed(ctx, source)
         if isinstance(source, list) or self.sort:
             return self.connection_of(self._ordered(ctx, filter(wanted, rows_of(ctx, source))))
-        index = source.index(self.order_by or "createdAt")
-        reverse = not self.is_backward
-        return self._shown(
-            index.page(ctx, *source.values, limit=self.size, where=wanted, after=self.cursor, reverse=reverse)
-        )
+        order = self.order_by or "createdAt"
+        window = {"where": wanted, "after": self.cursor, "reverse": not self.is_backward}
+        return self._shown(source.page(ctx, order, self.size, **window, **self._bounds(ctx, order)))
 
     def matching(self, ctx: Context, source: Rows) -> list[Any]:
         """Return all the rows that the list holds, in its order."""
@@ -63,6 +63,12 @@ class Listing:
             rows = rows[::-1]
         page = page_by_id(rows, [row.id for row in rows], limit=self.size, after=self.cursor)
         return self._shown(page) | {"totalCount": len(rows)}
+
+    def _bounds(self, ctx: Context, order: str) -> dict[str, float]:
+        """Return the `low` and `high` that the filter sets on the time by which the list is ordered."""
+        comparator = (self.filter or {}).get(order) or {}
+        given = {end: comparator[name] for name, end in _ENDS.items() if comparator.get(name) is not None}
+        return {end: instant_of(ctx, moment).timestamp() for end, moment in given.items()}
 
     def _narrowed(self, ctx: Context, source: Rows) -> tuple[Rows, Callable[[Any], bool]]:
         is_wanted = partial(self._is_wanted, ctx, hidden_teams(ctx))

@@ -4,12 +4,15 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from heapq import merge
+from itertools import groupby, islice, product
+from operator import itemgetter
 from typing import Any, Generic, TypeVar
 from uuid import UUID
 
 import msgspec
 
-from firedrill import Context, Index
+from firedrill import Context, Index, Page
 from firedrill.library._vendor import Keyed, Object, known, patched
 from firedrill.library.linear import rows
 from firedrill.library.linear.api import api, now, refuse, tool, uncovered
@@ -43,10 +46,11 @@ class Entity(Generic[R]):
         }
 
     def all(self) -> "Group[R]":
-        return Group(self, (), ())
+        return Group(self, (), [()])
 
-    def having(self, field: str, value: Any) -> "Group[R]":
-        return Group(self, (field,), (value,))
+    def having(self, field: str, *values: Any) -> "Group[R]":
+        """Return the rows whose field has any of the values."""
+        return Group(self, (field,), [(value,) for value in values])
 
     def get(self, ctx: Context, id: str | None) -> R | None:
         return self._keyed.get(ctx, id) if id else None
@@ -121,28 +125,36 @@ class Entity(Generic[R]):
 
 @dataclass
 class Group(Generic[R]):
-    """Names the rows of a table that have some values."""
+    """Names the rows of a table whose fields `by` have one of some tuples of values."""
 
     entity: Entity[R]
     by: tuple[str, ...]
-    values: tuple[Any, ...]
+    choices: list[tuple[Any, ...]]
 
     def index(self, order: str = "createdAt") -> Index[R]:
         return self.entity._indexes[self.by, order]
 
     def size(self, ctx: Context) -> int:
-        return self.index().count(ctx, *self.values)
+        return sum(self.index().count(ctx, *values) for values in self.choices)
 
     def holds(self, row: R) -> bool:
-        stored = (getattr(row, self.entity._fields[name].name) for name in self.by)
-        return all(
-            value in own if isinstance(own, list) else value == own
-            for own, value in zip(stored, self.values, strict=True)
-        )
+        stored = [getattr(row, self.entity._fields[name].name) for name in self.by]
+        own = product(*(value if isinstance(value, list) else [value] for value in stored))
+        return any(values in self.choices for values in own)
 
     def rows(self, ctx: Context) -> Iterator[R]:
         """Yield the rows, oldest first."""
-        return self.index().rows(ctx, *self.values)
+        return (row for _, row in self._items(ctx, "createdAt", {}))
+
+    def page(self, ctx: Context, order: str, limit: int, **window: Any) -> Page[R]:
+        found = list(islice(self._items(ctx, order, window), limit + 1))
+        cursors = [str(self.index(order).cursor(ctx, row_id)) for row_id, _ in found[:limit]]
+        return Page([row for _, row in found[:limit]], cursors, len(found) > limit)
+
+    def _items(self, ctx: Context, order: str, window: Object) -> Iterator[tuple[str, R]]:
+        streams = [self.index(order).items(ctx, *values, **window) for values in self.choices]
+        items = merge(*streams, key=lambda item: (ORDERS[order](item[1]), item[0]), reverse=bool(window.get("reverse")))
+        return (next(same) for _, same in groupby(items, itemgetter(0)))  # an issue may have two of the labels
 
     def live(self, ctx: Context) -> Iterator[R]:
         return (row for row in self.rows(ctx) if not row.archived_at)

@@ -1,6 +1,7 @@
 """These operations upload, share, read and delete files."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -141,7 +142,7 @@ def list_(
     group = channel or None, user or None
     low = int(seconds(ctx, ts_from, "INVALID_ARGUMENTS"))
     high = int(seconds(ctx, ts_to, "INVALID_ARGUMENTS")) or None
-    window: Object = {"low": low, "high": high, "where": partial(_can_see, ctx), "reverse": True}
+    window: Object = {"low": low, "high": high, "where": _visibility(ctx), "reverse": True}
     found = _listed.page(ctx, *group, limit=count, offset=(page - 1) * count, **window)
     if low or high:
         total = sum(1 for _ in _listed.rows(ctx, *group, **window))
@@ -153,7 +154,8 @@ def list_(
 def _count_hidden(ctx: Context, channel: str | None, user: str | None) -> int:
     """Count the files of a list that the caller cannot see, reading only those in channels that are closed to it."""
     closed = [one.id for one in _channels_by_visibility.rows(ctx, False) if channel in (None, one.id)]
-    hidden = len({file.id for id in closed for file in _listed.rows(ctx, id, user) if not _can_see(ctx, file)})
+    can_see = _visibility(ctx)
+    hidden = len({file.id for id in closed for file in _listed.rows(ctx, id, user) if not can_see(file)})
     if channel or user == me(ctx).id:
         return hidden
     own = 0 if user else _listed.count(ctx, _PRIVATE, me(ctx).id)
@@ -188,11 +190,18 @@ def delete(ctx: Context, file: str) -> Object:
 
 def _visible(ctx: Context, id: str) -> SlackFile:
     found = files.get(ctx, id)
-    if found and _can_see(ctx, found):
+    if found and _visibility(ctx)(found):
         return found
     return ctx.fail("FILE_NOT_FOUND", f"There is no file {id}.")
 
 
-def _can_see(ctx: Context, file: SlackFile) -> bool:
-    shared = (workspace.channels.get(ctx, id) for id in file.channels)
-    return file.user == me(ctx).id or any(channel is None or channel.is_visible for channel in shared)
+def _visibility(ctx: Context) -> Callable[[SlackFile], bool]:
+    """Return a test of whether the caller can see a file, which reads each channel once."""
+    caller = me(ctx).id
+
+    @cache
+    def is_open(id: str) -> bool:
+        channel = workspace.channels.get(ctx, id)
+        return channel is None or channel.is_visible
+
+    return lambda file: file.user == caller or any(map(is_open, file.channels))

@@ -47,7 +47,7 @@ def _from_api(given: Object) -> Object | None:
 
 
 messages = Keyed(tool.table("messages", SlackMessage, from_api=_from_api), "channel", "ts")
-by_channel = messages.table.index("channel", order="ts")
+_by_channel = messages.table.index("channel", order="ts")
 # A thread is a message and then its replies.
 by_thread = messages.table.index("channel", lambda one: sorted({one.ts, one.thread_ts or one.ts}), order="ts")
 
@@ -68,7 +68,7 @@ def post(ctx: Context, channel: str, user: str, thread_ts: str | None, broadcast
 
 def next_ts(ctx: Context, channel: str) -> str:
     """Return the time now, unless that is taken: the clock stands still between calls."""
-    latest = by_channel.first(ctx, channel, reverse=True)
+    latest = _by_channel.first(ctx, channel, reverse=True)
     latest_us = int(latest.ts.replace(".", "")) if latest else 0
     return as_ts(max(ctx.clock.now_us(), latest_us + 1))
 

@@ -1,23 +1,58 @@
 """This operation searches messages."""
 
 import re
-from collections.abc import Callable
-from datetime import UTC, date, datetime
-from typing import Literal, TypeAlias
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from functools import cache, partial
+from operator import eq, gt, lt
+from typing import Literal, NamedTuple
 
 from firedrill import Context
 from firedrill.library._text import stems
-from firedrill.library._vendor import Object, page_of
+from firedrill.library._vendor import Object, narrowest, page_of
 from firedrill.library.slack import workspace
 from firedrill.library.slack.api import Count, KeyPrefix, TeamId, method, paging
-from firedrill.library.slack.messages import SlackMessage, by_channel, by_thread, permalink, shown
-from firedrill.library.slack.workspace import SlackChannel
-
-Test: TypeAlias = Callable[[SlackChannel, SlackMessage], bool]
+from firedrill.library.slack.messages import SlackMessage, by_thread, messages, permalink, shown
+from firedrill.library.slack.workspace import SlackChannel, SlackUser
 
 _TERM = r'(-?)(?:(in|from|to|with|has|hasmy|is|before|after|on|during|creator|type):(?=\S))?("[^"]*"|\S+)'
 _MAX_COUNT = 100
 _ANY_OF = "in", "from"  # several of these widen a search
+_DAY_TESTS = {"before": lt, "after": gt, "on": eq}
+
+
+class Term(NamedTuple):
+    """Holds one term of a query. A message that passes its `test` has all its `keys` in the index."""
+
+    name: str  # empty for plain words
+    value: str
+    is_negated: bool
+    test: Callable[[SlackMessage], bool]
+    keys: Sequence[str] = ()
+
+    def holds(self, message: SlackMessage) -> bool:
+        return self.test(message) != self.is_negated
+
+
+def _day(message: SlackMessage) -> str:
+    return datetime.fromtimestamp(int(message.ts[:10]), UTC).date().isoformat()
+
+
+def _time(message: SlackMessage) -> tuple[str, str]:
+    return _day(message), message.ts
+
+
+def _stems(message: SlackMessage) -> str:
+    return stems(" ".join(_texts([message.text, message.blocks, message.attachments])))
+
+
+def _keys(message: SlackMessage) -> list[str]:
+    reactions = [f"has:{emoji}" for emoji in message.reactions]
+    return [*_stems(message).split(), f"in:{message.channel}", f"from:{message.user}", *reactions]
+
+
+_by_time = messages.table.index(order=_time)
+_by_key = messages.table.index(_keys, order=_time)
 
 
 @method("search.messages", "NO_QUERY", "NOT_ALLOWED_TOKEN_TYPE")
@@ -36,20 +71,8 @@ def search(
     workspace.require_user_token(ctx, key_prefix)
     if highlight:
         raise NotImplementedError("Highlighting is not covered.")
-    if not (terms := re.findall(_TERM, query)):
-        ctx.fail("NO_QUERY", "The query is empty.")
-    groups: dict[object, list[tuple[Test, bool]]] = {}
-    for place, (minus, name, value) in enumerate(terms):
-        group = name if name in _ANY_OF and not minus else place
-        groups.setdefault(group, []).append((_test(ctx, name, value), not minus))
-    found = [
-        (channel, message)
-        for _, channel in workspace.channels.table.scan(ctx)
-        if channel.is_visible
-        for message in by_channel.rows(ctx, channel.id)
-        if all(any(test(channel, message) == wanted for test, wanted in group) for group in groups.values())
-    ]
-    found.sort(key=lambda pair: pair[1].ts, reverse=sort_dir == "desc")
+    terms = [_term(ctx, *parts) for parts in re.findall(_TERM, query)] or ctx.fail("NO_QUERY", "The query is empty.")
+    found = _matches(ctx, terms, reverse=sort_dir == "desc")
     count = min(count, _MAX_COUNT)
     matches = page_of(found, limit=count, offset=(page - 1) * count).rows
     pages = paging(len(found), page, count)
@@ -58,34 +81,66 @@ def search(
     return {"query": query, "messages": results | {"matches": [_shown_match(ctx, *pair) for pair in matches]}}
 
 
-def _test(ctx: Context, name: str, value: str) -> Test:
-    # A channel or a user may be written as in a message: <#C0SUPPORT|support>, <@U0000LEAD>.
-    who = re.sub(r"^<[#@](\w+)(\|.*)?>$", r"\1", value).lstrip("#@")
-    user = workspace.find_user(ctx, who) or workspace.find_user(ctx, f"@{who}")
-    if who == "me":
-        user = workspace.me(ctx)
+def _matches(ctx: Context, terms: list[Term], *, reverse: bool) -> list[tuple[SlackChannel, SlackMessage]]:
+    choices = [[term for term in terms if term.name == name and not term.is_negated] for name in _ANY_OF]
+    groups = [[term] for term in terms if term.is_negated or term.name not in _ANY_OF] + list(filter(None, choices))
+    needed = [term for term, *others in groups if not (others or term.is_negated)]
+    index, values = narrowest(ctx, _by_time, [(_by_key, key) for term in needed for key in term.keys])
+    first_day = max((term.value for term in needed if term.name in ("after", "on")), default=None)
+    last_day = min((term.value for term in needed if term.name in ("before", "on")), default=None)
+    channel_with_id = cache(partial(workspace.channels.get, ctx))
+    found = []
+    for message in index.rows(ctx, *values, low=first_day, high=last_day, reverse=reverse):
+        channel = channel_with_id(message.channel)
+        if channel and channel.is_visible and all(any(term.holds(message) for term in group) for group in groups):
+            found.append((channel, message))
+    return found
+
+
+def _term(ctx: Context, minus: str, name: str, value: str) -> Term:
+    term = partial(Term, name, value, bool(minus))
     match name:
         case "" if value not in ("AND", "OR", "NOT"):
-            words = stems(value).rstrip() if value.endswith("*") else stems(value)
-            return lambda _, message: (
-                words in stems(" ".join(_texts([message.text, message.blocks, message.attachments])))
-            )
+            words = stems(value)
+            if value.endswith("*"):
+                return term(lambda message: words.rstrip() in _stems(message), words.split()[:-1])
+            return term(lambda message: words in _stems(message), words.split())
         case "in":
-            return lambda channel, _: who in (channel.id, channel.name) or bool(user and user.id == channel.user)
-        case "from" if user:
-            return lambda _, message: message.user == user.id
+            id = _channel_id(ctx, value)
+            return term(lambda message: message.channel == id, [f"in:{id}"])
+        case "from" if user := _user(ctx, value):
+            return term(lambda message: message.user == user.id, [f"from:{user.id}"])
         case "is" if value == "thread":
-            return lambda _, one: one.is_reply or by_thread.count(ctx, one.channel, one.ts) > 1
+            return term(lambda one: one.is_reply or by_thread.count(ctx, one.channel, one.ts) > 1)
         case "has" if value.startswith(":"):
-            return lambda _, message: value.strip(":") in message.reactions
+            emoji = value.strip(":")
+            return term(lambda message: emoji in message.reactions, [f"has:{emoji}"])
         case "before" | "after" | "on" if re.fullmatch(r"\d{4}-\d\d-\d\d", value):
-            wanted = {"before": (True, False), "after": (False, True), "on": (False, False)}[name]
-            return lambda _, message: (str(_day(message)) < value, str(_day(message)) > value) == wanted
-    raise NotImplementedError(f"Searching for {name and f'{name}:'}{value} is not covered.")
+            return term(lambda message: _DAY_TESTS[name](_day(message), value))
+    modifier = f"{name}:" if name else ""
+    raise NotImplementedError(f"Searching for {modifier}{value} is not covered.")
 
 
-def _day(message: SlackMessage) -> date:
-    return datetime.fromtimestamp(int(message.ts[:10]), UTC).date()
+def _bare(value: str) -> str:
+    """Return an id or a name without its marks, such as those of <#C0SUPPORT|support> and @lead."""
+    return re.sub(r"^<[#@](\w+)(\|.*)?>$", r"\1", value).lstrip("#@")
+
+
+def _user(ctx: Context, value: str) -> SlackUser | None:
+    name = _bare(value)
+    if name == "me":
+        return workspace.me(ctx)
+    return workspace.find_user(ctx, name) or workspace.find_user(ctx, f"@{name}")
+
+
+def _channel_id(ctx: Context, value: str) -> str | None:
+    """Return the id of a channel, or of the direct messages with a user."""
+    channel = None
+    if not value.startswith("@"):
+        channel = workspace.channels.get(ctx, _bare(value)) or workspace.channel_named(ctx, _bare(value))
+    if not channel and (user := _user(ctx, value)):
+        channel = workspace.channels_by_user.first(ctx, user.id)
+    return channel.id if channel else None
 
 
 def _texts(value: object) -> list[str]:

@@ -107,7 +107,7 @@ users = Keyed(tool.table("users", SlackUser, from_api=_user_from_api), "id")
 channels = Keyed(tool.table("channels", SlackChannel, from_api=_channel_from_api), "id")
 _users_by_name = users.table.index("name")
 _channels_by_name = channels.table.index("name")
-_channels_by_user = channels.table.index("user")
+channels_by_user = channels.table.index("user")
 
 
 def me(ctx: Context) -> SlackUser:
@@ -176,7 +176,7 @@ def add_channel(ctx: Context, prefix: str, **values: Any) -> SlackChannel:
 
 def direct_messages(ctx: Context, user: SlackUser) -> tuple[SlackChannel, bool]:
     """Return the channel for direct messages with a user, and whether it was open already."""
-    existing = _channels_by_user.first(ctx, user.id)
+    existing = channels_by_user.first(ctx, user.id)
     return existing or add_channel(ctx, "D", user=user.id), existing is not None
 
 

@@ -7,7 +7,7 @@ from typing import ClassVar, Generic, Literal, TypeAlias, TypedDict, TypeVar
 from msgspec import Struct
 
 from firedrill import Context, Event
-from firedrill.library._vendor import Keyed, Object, fields, known, now_s, present
+from firedrill.library._vendor import Keyed, Object, fields, known, narrowest, now_s, present
 from firedrill.library.stripe.api import refuse, tool
 
 Range: TypeAlias = int | dict[Literal["gt", "gte", "lt", "lte"], int] | None
@@ -131,12 +131,7 @@ class Collection(Generic[S]):
     ) -> Object:
         """Return one page, newest first, of the objects whose fields have the values that are given."""
         wanted = present(**filters)
-        index = self.by_age
-        group = []
-        if wanted:
-            narrowest = min(wanted, key=lambda field: self.by[field].count(ctx, wanted[field]))
-            index = self.by[narrowest]
-            group = [wanted.pop(narrowest)]
+        index, group = narrowest(ctx, self.by_age, [(self.by[field], value) for field, value in wanted.items()])
 
         def fits(row: S) -> bool:
             return all(_has(row, *pair) for pair in wanted.items()) and (where is None or where(row))

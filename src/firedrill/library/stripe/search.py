@@ -5,7 +5,7 @@ from operator import eq, ge, gt, le, lt
 from typing import Any, NamedTuple
 
 from firedrill import Context
-from firedrill.library._vendor import Object, now_s
+from firedrill.library._vendor import Object, narrowest, now_s
 from firedrill.library.stripe.api import INVALID, endpoint, refuse
 from firedrill.library.stripe.billing_objects import invoices, subscriptions
 from firedrill.library.stripe.catalog_objects import prices, products
@@ -44,8 +44,10 @@ class Clause(NamedTuple):
 
     def terms(self) -> list[str]:
         """Return the terms of the index that every match has."""
-        if self.is_negated or self.operator != ":" or self.field in _NUMBERS or not self.value:
+        if self.is_negated or self.operator not in (":", "="):
             return []
+        if self.field in _NUMBERS:
+            return _terms(self.field, str(int(self.value)))
         return _terms(self.field, self.value, self.key)
 
 
@@ -65,7 +67,7 @@ def _declare(collection: Collection[Any], fields: str) -> None:
     searchable = fields.split()
 
     def terms_of(row: Stored) -> list[str]:
-        terms = [term for field in searchable if field not in _NUMBERS for term in _terms(field, _text(row, field))]
+        terms = [term for field in searchable for term in _terms(field, _text(row, field))]
         return terms + [term for key, value in row.metadata.items() for term in _terms("metadata", value.lower(), key)]
 
     by_term = collection.table.index(terms_of, order=age)
@@ -81,13 +83,10 @@ def _declare(collection: Collection[Any], fields: str) -> None:
         if page:
             row_id = collection.rows.row_id(ctx, page) or refuse(ctx, f"Invalid page: {page}", param="page")
             cursor = collection.by_age.cursor(ctx, row_id)
-        options: Object = {"limit": limit, "where": fits, "after": cursor, "reverse": True}
-        if lag := ctx.actor["attributes"].get("stripe_search_lag_s"):
-            options["high"] = now_s(ctx) - lag
-        if needs_all and (terms := [term for clause in clauses for term in clause.terms()]):
-            found = by_term.page(ctx, min(terms, key=lambda term: by_term.count(ctx, term)), **options)
-        else:
-            found = collection.by_age.page(ctx, **options)
+        needed = clauses if needs_all else []
+        index, group = narrowest(ctx, collection.by_age, [(by_term, term) for one in needed for term in one.terms()])
+        low, high = _created_between(ctx, needed)
+        found = index.page(ctx, *group, limit=limit, where=fits, low=low, high=high, after=cursor, reverse=True)
         result = {
             "object": "search_result",
             "data": [row.shown(ctx) for row in found.rows],
@@ -102,6 +101,16 @@ def _declare(collection: Collection[Any], fields: str) -> None:
         "`~` for `:` matches part of a value, and `-` before a field negates. Numbers take < and >, without quotes."
     )
     endpoint(f"{collection.name}.search", "GET", f"{collection.url}/search", INVALID)(search)
+
+
+def _created_between(ctx: Context, needed: list[Clause]) -> tuple[int | None, int | None]:
+    """Return two times between which every match was created. The search may lag behind the clock."""
+    dated = [clause for clause in needed if clause.field == "created" and not clause.is_negated]
+    lows = [int(clause.value) for clause in dated if ">" in clause.operator]
+    highs = [int(clause.value) for clause in dated if "<" in clause.operator]
+    if lag := ctx.actor.attributes.get("stripe_search_lag_s"):
+        highs.append(now_s(ctx) - lag)
+    return max(lows, default=None), min(highs, default=None)
 
 
 def _parsed(ctx: Context, query: str, searchable: list[str]) -> tuple[list[Clause], bool]:
