@@ -1,1 +1,1 @@
-"""A local web page for looking at a world, running its drills and studying their results."""
+"""The inspector is a local web page for looking at a world, running its drills and studying their results."""

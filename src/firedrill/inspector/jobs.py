@@ -1,4 +1,4 @@
-"""Drills that the inspector was asked to run, one request at a time."""
+"""Run the drills that the inspector is asked to, one request at a time."""
 
 import threading
 from asyncio import AbstractEventLoop
@@ -31,7 +31,7 @@ STOP_WAIT_S = 10
 
 @dataclass(frozen=True)
 class RunRequest:
-    """What the inspector was asked to run."""
+    """Says what the inspector was asked to run."""
 
     build: Build
     drill: str | None  # None: all of them

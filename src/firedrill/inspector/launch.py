@@ -15,9 +15,9 @@ from firedrill.bindings.receivers import receivers_of
 from firedrill.inspector.guard import Guard
 from firedrill.inspector.jobs import Jobs
 from firedrill.inspector.pages import drills, results, world
+from firedrill.inspector.project import InspectedProject, LiveWorld
 from firedrill.inspector.saved import SavedResults
 from firedrill.inspector.web import TEMPLATES, PageRequest, route
-from firedrill.inspector.workspace import LiveWorld, Workspace
 from firedrill.model.errors import FiredrillError
 from firedrill.reports.summary.index import write_index
 from firedrill.runner.options import require_range
@@ -29,13 +29,13 @@ from firedrill.targets.python import AgentFunction
 class Inspector:
     """Serves on its own thread until it is closed. `url` carries the token that lets a browser in."""
 
-    def __init__(self, workspace: Workspace, port: int) -> None:
-        self.workspace = workspace
+    def __init__(self, project: InspectedProject, port: int) -> None:
+        self.project = project
         listener = listen("127.0.0.1", port)
         self.port = listener.getsockname()[1]
         token = secrets.token_urlsafe(24)
         self.url = f"http://127.0.0.1:{self.port}/?token={token}"
-        app = Guard(_application(workspace), token, self.port)
+        app = Guard(_application(project), token, self.port)
         self._server = quiet_server(app, proxy_headers=False, timeout_graceful_shutdown=2)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
@@ -44,7 +44,7 @@ class Inspector:
         """Stop serving, and cancel a drill that is running. Calling it again does nothing."""
         self._server.should_exit = True
         self._thread.join()
-        if job := self.workspace.jobs.running:
+        if job := self.project.jobs.running:
             job.cancel()
 
     def __enter__(self) -> Self:
@@ -73,24 +73,24 @@ def start_inspector(
     `file` names a test file, whose drills it then shows.
     """
     require_range("port", port, 0, 65535)
-    project, name = find_source(root, file)
-    runs = project / run_directory
-    reports = project / report_directory
-    if Storage(runs, reports).recover(project):
+    folder, name = find_source(root, file)
+    runs = folder / run_directory
+    reports = folder / report_directory
+    if Storage(runs, reports).recover(folder):
         write_index(reports)
-    workspace = Workspace(project, SavedResults(project, reports), Jobs(runs, reports, agent), live, name)
+    project = InspectedProject(folder, SavedResults(folder, reports), Jobs(runs, reports, agent), live, name)
     if callback_receivers:
-        if workspace.build is None:
-            raise FiredrillError("framework.SOURCE_INVALID", workspace.error)
-        workspace.jobs.receivers = receivers_of(callback_receivers, workspace.build.manifests.values())
-    return Inspector(workspace, port or 0)
+        if project.build is None:
+            raise FiredrillError("framework.SOURCE_INVALID", project.error)
+        project.jobs.receivers = receivers_of(callback_receivers, project.build.manifests.values())
+    return Inspector(project, port or 0)
 
 
-def _application(workspace: Workspace) -> Starlette:
+def _application(project: InspectedProject) -> Starlette:
     assets = [_asset("inspector.js"), _asset("inspector.css")]
     pages = [*drills.routes, *results.routes, *world.routes]
     application = Starlette(routes=[*pages, *assets, route("/{path:path}", _nowhere)])
-    application.state.workspace = workspace
+    application.state.project = project
     return application
 
 

@@ -55,7 +55,7 @@ class TableTab(Struct):
 
 
 class TablePage:
-    """One page of one table, in a search of them all. Rows that differ from the baseline come first."""
+    """Prepares one page of one table, in a search of them all. Rows that differ from the baseline come first."""
 
     def __init__(self, state: WorldState, build: Build | None, name: str | None, search: str, page: int) -> None:
         changes: dict[Table, Changes] = defaultdict(dict)

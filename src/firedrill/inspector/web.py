@@ -12,8 +12,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from firedrill.inspector.project import InspectedProject
 from firedrill.inspector.schemas import masked_schema, schema_fields
-from firedrill.inspector.workspace import Workspace
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.reports.render import Renderer
 
@@ -32,7 +32,7 @@ _renderer = Renderer(
 class PageRequest:
     """Holds one request, as a page's function sees it."""
 
-    workspace: Workspace
+    project: InspectedProject
     path: str
     query: QueryParams  # with the fields of a posted form
     came_from: str | None  # the page whose form was posted
@@ -43,7 +43,7 @@ class PageRequest:
         return self.came_from or self.link()
 
     def page(self, template: str, status: int = 200, **context: Any) -> Response:
-        page = _renderer.render(template, workspace=self.workspace, build=self.workspace.build, request=self, **context)
+        page = _renderer.render(template, project=self.project, build=self.project.build, request=self, **context)
         return HTMLResponse(page, status)
 
     def number(self, name: str, default: int, least: int = 0, most: int = 2**64 - 1) -> int:
@@ -90,7 +90,7 @@ def route(path: str, handler: Callable[..., Response], method: str = "GET") -> R
         came_from = None
         if method == "POST":
             came_from = local_path(f"{referrer.path}?{referrer.query}")
-        page_request = PageRequest(request.app.state.workspace, request.url.path, QueryParams(fields), came_from)
+        page_request = PageRequest(request.app.state.project, request.url.path, QueryParams(fields), came_from)
         return await run_in_threadpool(answer, page_request, request.path_params)
 
     return Route(path, endpoint, methods=[method])

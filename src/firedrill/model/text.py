@@ -22,5 +22,6 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
-def timestamp() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def timestamp(moment: datetime | None = None) -> str:
+    """Write a moment, or else now, in UTC to the millisecond."""
+    return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -15,7 +15,7 @@ _PORT = click.IntRange(0, 65535)
 
 @click.command("inspect")
 @click.argument("file", required=False)
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
+@click.option("--port", type=_PORT, default=0, help="Default: a free one.")
 @click.option("--no-open", is_flag=True, help="Do not open a browser.")
 @directory_flags
 @callback_flags
@@ -25,10 +25,10 @@ def inspect_command(console: Console, port: int, no_open: bool, **flags: Any) ->
     console.divert_stray_output()
     given = {name: value for name, value in with_receivers(flags).items() if value}
     with start_inspector(console.root or ".", port=port, **given) as inspector:
-        if mistakes := inspector.workspace.error:
+        if mistakes := inspector.project.error:
             console.say(f"{mistakes}\nSaved results can be read meanwhile.", err=True)
         facts: JsonObject = {"url": inspector.url}
-        if build := inspector.workspace.build:
+        if build := inspector.project.build:
             facts |= {"worldId": build.world_id, "buildHash": build.hash}
             facts |= {"tools": len(build.manifests), "drills": len(build.drills)}
         console.result("ready", f"Inspector  {inspector.url}\nCtrl-C stops it.", compact=True, **facts)

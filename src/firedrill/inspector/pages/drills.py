@@ -16,16 +16,16 @@ from firedrill.source.drill import MAX_TRIALS
 
 
 def home(request: PageRequest) -> Response:
-    if request.workspace.live:
+    if request.project.live:
         return see_other("/live")
-    return see_other("/drills" if request.workspace.build else "/results")
+    return see_other("/drills" if request.project.build else "/results")
 
 
 def drills(request: PageRequest) -> Response:
-    outdated = request.workspace.outdated_drills()
-    build = request.workspace.compiled()
+    outdated = request.project.outdated_drills()
+    build = request.project.compiled()
     external = {name for name in build.drills if _obstacle(request, build, name)}
-    past = request.workspace.saved.overview().past
+    past = request.project.saved.overview().past
     current = (past[name][0].counts for name in build.drills if name in past and name not in outdated)
     return request.page(
         "drill_list.html",
@@ -38,9 +38,9 @@ def drills(request: PageRequest) -> Response:
 
 
 def drill(request: PageRequest, name: str) -> Response:
-    outdated = request.workspace.outdated_drills()
-    build = request.workspace.compiled()
-    overview = request.workspace.saved.overview()
+    outdated = request.project.outdated_drills()
+    build = request.project.compiled()
+    overview = request.project.saved.overview()
     start = masked(build.start(drill_id=name), build)
     spec = masked(build.drills[name], build)
     return request.page(
@@ -58,24 +58,24 @@ def drill(request: PageRequest, name: str) -> Response:
 
 
 def _obstacle(request: PageRequest, build: Build, name: str) -> str | None:
-    return request.workspace.jobs.obstacle(RunRequest(build, name))
+    return request.project.jobs.obstacle(RunRequest(build, name))
 
 
 def _receivers(request: PageRequest) -> list[tuple[str, str, bool]]:
     """Describe each receiver that the Tools name: its id, its URL if it has one, and whether it has a secret."""
-    given = request.workspace.jobs.receivers
-    receivers = {id: given.get(id, Receiver("")) for id in receiver_ids(request.workspace.compiled())}
+    given = request.project.jobs.receivers
+    receivers = {id: given.get(id, Receiver("")) for id in receiver_ids(request.project.compiled())}
     return [(id, one.base_url + (one.path or ""), bool(one.secret)) for id, one in receivers.items()]
 
 
 def start(request: PageRequest) -> Response:
     """Run one drill, or all, from the source as it is now."""
-    workspace = request.workspace
+    project = request.project
     name = request.query.get("drill") or None
-    workspace.refresh()
-    if workspace.error:
+    project.refresh()
+    if project.error:
         raise FiredrillError("framework.SOURCE_INVALID", "Nothing was run.")
-    build = workspace.compiled()
+    build = project.compiled()
     if name:
         build.named(name)  # refuses a drill that is not there
     trials = request.number("trials", 0, least=1, most=MAX_TRIALS) or None
@@ -83,31 +83,31 @@ def start(request: PageRequest) -> Response:
 
 
 def repeat_run(request: PageRequest, run_id: str) -> Response:
-    identity = request.workspace.saved.run(run_id).run.identity
-    build = request.workspace.saved.build(identity.build_hash)
+    identity = request.project.saved.run(run_id).run.identity
+    build = request.project.saved.build(identity.build_hash)
     return _repeated(request, RunRequest(build, identity.drill_id, 1, identity.seed))
 
 
 def repeat_job(request: PageRequest, number: int) -> Response:
-    return _repeated(request, request.workspace.jobs.get(number).request)
+    return _repeated(request, request.project.jobs.get(number).request)
 
 
 def _repeated(request: PageRequest, run_request: RunRequest) -> Response:
-    workspace = request.workspace
-    workspace.refresh()
-    is_current = not workspace.error and workspace.compiled().hash == run_request.build.hash
+    project = request.project
+    project.refresh()
+    is_current = not project.error and project.compiled().hash == run_request.build.hash
     return _started(request, replace(run_request, is_saved_build=not is_current))
 
 
 def _started(request: PageRequest, run_request: RunRequest) -> Response:
-    return see_other(f"/jobs/{request.workspace.jobs.start(run_request).number}")
+    return see_other(f"/jobs/{request.project.jobs.start(run_request).number}")
 
 
 def job(request: PageRequest, number: int) -> Response:
-    job = request.workspace.jobs.get(number)
+    job = request.project.jobs.get(number)
     label = job.label
     attempt, entries = job.activity()
-    commands = request.workspace.saved.overview().commands if label != "running" else []
+    commands = request.project.saved.overview().commands if label != "running" else []
     return request.page(
         "job.html",
         job=job,
@@ -119,20 +119,20 @@ def job(request: PageRequest, number: int) -> Response:
 
 
 def cancel(request: PageRequest, number: int) -> Response:
-    request.workspace.jobs.get(number).cancel()
+    request.project.jobs.get(number).cancel()
     return see_other(f"/jobs/{number}")
 
 
 def set_receiver(request: PageRequest) -> Response:
     """Say where one receiver's callbacks go, or with no URL that they stay queued. An empty secret keeps the last."""
-    jobs = request.workspace.jobs
+    jobs = request.project.jobs
     name = request.query.get("receiver", "")
     receivers = {id: receiver for id, receiver in jobs.receivers.items() if id != name}
     if url := request.query.get("url", "").strip():
         origin, path = _origin_and_path(url)
         secret = request.query.get("secret") or jobs.receivers.get(name, Receiver(origin)).secret
         given = {"base_url": origin, "path": path, "secret": secret}
-        receivers |= receivers_of({name: given}, request.workspace.compiled().manifests.values())
+        receivers |= receivers_of({name: given}, request.project.compiled().manifests.values())
     jobs.receivers = receivers
     return see_other(request.address)
 

@@ -7,8 +7,8 @@ from starlette.responses import FileResponse, HTMLResponse, Response
 
 from firedrill.inspector.masking import masked_steps, recent_activity
 from firedrill.inspector.pages.world import table_page
+from firedrill.inspector.project import LiveWorld
 from firedrill.inspector.web import PageRequest, route, see_other
-from firedrill.inspector.workspace import LiveWorld
 from firedrill.model.baseline import Baseline
 from firedrill.model.errors import UsageError, not_found
 from firedrill.model.evidence import Entry
@@ -26,21 +26,21 @@ from firedrill.world.state import WorldState
 
 
 def results(request: PageRequest) -> Response:
-    overview = request.workspace.saved.overview()
+    overview = request.project.saved.overview()
     links: dict[str, Any] = {"page_prefix": "/reports/", "compare_commands_url": "/compare-commands"}
     return request.page("index.html", overview=overview, runs_json=runs_json(overview), **links)
 
 
 def compare_commands(request: PageRequest) -> Response:
     ticked = request.query.getlist("command")
-    sides = [one for one in reversed(request.workspace.saved.overview().of_the_agent) if one.command_id in ticked]
+    sides = [one for one in reversed(request.project.saved.overview().of_the_agent) if one.command_id in ticked]
     if len(sides) != 2:
         raise UsageError("Choose exactly two commands to compare.")
     return request.page("rates.html", comparison=comparison_of(*sides), sides=sides)
 
 
 def run(request: PageRequest, run_id: str) -> Response:
-    saved = request.workspace.saved.run(run_id)
+    saved = request.project.saved.run(run_id)
     first = request.number("from", 0)
     window = None
     if "from" in request.query:
@@ -55,7 +55,7 @@ def run(request: PageRequest, run_id: str) -> Response:
         timeline=saved.timeline,
     )
     identity = saved.run.identity
-    runs = request.workspace.saved.overview().runs
+    runs = request.project.saved.overview().runs
     others = (one for one in reversed(runs) if one.drill_id == identity.drill_id and one.run_id != run_id)
     return request.page(
         "saved_run.html",
@@ -68,14 +68,14 @@ def run(request: PageRequest, run_id: str) -> Response:
 
 def _saved_urls(request: PageRequest) -> dict[str, str]:
     """Return the address of each saved run and analysis, by its id."""
-    overview = request.workspace.saved.overview()
+    overview = request.project.saved.overview()
     pages = {PurePosixPath(page.path).stem: f"/reports/{page.path}" for page in overview.pages}
     return pages | {one.run_id: f"/runs/{one.run_id}" for one in overview.runs}
 
 
 def state(request: PageRequest, run_id: str) -> Response:
-    saved = request.workspace.saved.run(run_id)
-    start = request.workspace.saved.start_of(saved, request.workspace.build)
+    saved = request.project.saved.run(run_id)
+    start = request.project.saved.start_of(saved, request.project.build)
     baseline, build = start or (saved.own_baseline, None)
     context = at_step(request, saved.timeline, baseline, build)
     return request.page("state.html", run=saved.run, partial=start is None, **context)
@@ -94,12 +94,12 @@ def at_step(request: PageRequest, timeline: StepIndex, baseline: Baseline, build
 
 
 def report(request: PageRequest, run_id: str) -> Response:
-    page = standalone_page(request.workspace.saved.run(run_id).directory)
+    page = standalone_page(request.project.saved.run(run_id).directory)
     return HTMLResponse(page, headers={"content-disposition": f'inline; filename="{run_id}.html"'})
 
 
 def attachment(request: PageRequest, run_id: str, file_id: str) -> Response:
-    saved = request.workspace.saved.run(run_id)
+    saved = request.project.saved.run(run_id)
     file = next((file for file in saved.run.files if file.id == file_id), None)
     if file is None:
         raise not_found("attachment", file_id, saved.files)
@@ -108,7 +108,7 @@ def attachment(request: PageRequest, run_id: str, file_id: str) -> Response:
 
 
 def compare(request: PageRequest) -> Response:
-    runs = [request.workspace.saved.run(run_id) for run_id in request.query.getlist("run")]
+    runs = [request.project.saved.run(run_id) for run_id in request.query.getlist("run")]
     if len(runs) != 2:
         raise UsageError("Choose exactly two runs to compare.")
     runs.sort(key=lambda saved: saved.run.started_at)  # the earlier one is the baseline
@@ -118,7 +118,7 @@ def compare(request: PageRequest) -> Response:
 
 def report_folder(request: PageRequest, path: str) -> Response:
     """Show the page of an analysis, or follow one of its links to a run or to the index."""
-    saved = request.workspace.saved
+    saved = request.project.saved
     if listing := next((page for page in saved.overview().pages if page.path == path), None):
         return _analysis(request, listing)
     folder = path.removesuffix("index.html").strip("/")
@@ -129,7 +129,7 @@ def report_folder(request: PageRequest, path: str) -> Response:
 
 def _analysis(request: PageRequest, listing: PageSummary) -> Response:
     """Show a saved page in our layout. The file may have come from elsewhere, so only our one script runs."""
-    saved = (request.workspace.saved.reports / listing.path).read_text(encoding="utf-8", errors="replace")
+    saved = (request.project.saved.reports / listing.path).read_text(encoding="utf-8", errors="replace")
     content = saved.partition('<main id="main">')[2].rpartition("</main>")[0]
     response = request.page("saved_analysis.html", listing=listing, content=content)
     response.headers["content-security-policy"] = f"script-src {script_source()}"
@@ -137,9 +137,9 @@ def _analysis(request: PageRequest, listing: PageSummary) -> Response:
 
 
 def _live(request: PageRequest) -> LiveWorld:
-    if request.workspace.live is None:
+    if request.project.live is None:
         raise UsageError("No world is running here. `firedrill serve` starts one.", code="framework.WORLD_NOT_FOUND")
-    return request.workspace.live
+    return request.project.live
 
 
 def live_activity(request: PageRequest) -> Response:

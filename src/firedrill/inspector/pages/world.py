@@ -18,36 +18,36 @@ def table_page(request: PageRequest, state: WorldState, build: Build | None) -> 
 
 
 def schemas(request: PageRequest) -> Response:
-    build = request.workspace.compiled()
+    build = request.project.compiled()
     baseline = build.baseline(build.start())
     counts = {".".join(table): len(rows) for table, rows in baseline.tables.items()}
     return request.page("schemas.html", counts=counts)
 
 
 def data(request: PageRequest) -> Response:
-    build = request.workspace.compiled()
+    build = request.project.compiled()
     drill_id = request.query.get("drill") or None
     start = build.start(drill_id=drill_id, scenario_id=request.query.get("scenario") or None)
     return request.page("data.html", table_page=table_page(request, WorldState(build.baseline(start)), build))
 
 
 def identities(request: PageRequest) -> Response:
-    build = request.workspace.compiled()
+    build = request.project.compiled()
     start = build.start(scenario_id=request.query.get("scenario") or None)
     return request.page("identities.html", actors=masked(start.actors, build))
 
 
 def scenarios(request: PageRequest) -> Response:
-    build = request.workspace.compiled()
-    recorded = {run.scenario_id for run in request.workspace.saved.overview().runs if run.scenario_id}
+    build = request.project.compiled()
+    recorded = {run.scenario_id for run in request.project.saved.overview().runs if run.scenario_id}
     starts = {name: build.start(scenario_id=name) for name in build.scenarios}
     return request.page("scenarios.html", starts=starts, former=sorted(recorded - starts.keys()))
 
 
 def scenario(request: PageRequest, name: str) -> Response:
     """Show a scenario, with the runs that recorded it, whatever the source says now."""
-    build = request.workspace.compiled()
-    overview = request.workspace.saved.overview()
+    build = request.project.compiled()
+    overview = request.project.saved.overview()
     if name not in build.scenarios and not any(run.scenario_id == name for run in overview.runs):
         raise not_found("scenario", name, build.scenarios)
     start = None
@@ -63,19 +63,19 @@ def scenario(request: PageRequest, name: str) -> Response:
 
 
 def tools(request: PageRequest) -> Response:
-    request.workspace.compiled()
+    request.project.compiled()
     return request.page("tools.html")
 
 
 def tool(request: PageRequest, name: str, template: str = "tool.html") -> Response:
-    build = request.workspace.compiled()
+    build = request.project.compiled()
     if name not in build.manifests:
         raise not_found("Tool", name, build.manifests)
     return request.page(template, tool=build.manifests[name], code=build.code[name], source=build.source("tool", name))
 
 
 def refresh(request: PageRequest) -> Response:
-    request.workspace.refresh()
+    request.project.refresh()
     return see_other(local_path(request.query.get("back", "")))
 
 

@@ -33,7 +33,7 @@ class AsyncInspector(_Closing):
     def __init__(self, inspector: "Inspector") -> None:
         self.blocking = inspector
         self.url = inspector.url
-        inspector.workspace.jobs.loop = asyncio.get_running_loop()
+        inspector.project.jobs.loop = asyncio.get_running_loop()
 
 
 class AsyncWorld(_Closing):

@@ -265,7 +265,7 @@ class World:
     ) -> "Inspector":
         """Show this world in the inspector as it changes."""
         from firedrill.inspector.launch import start_inspector
-        from firedrill.inspector.workspace import LiveWorld
+        from firedrill.inspector.project import LiveWorld
 
         self._inner.require_open()
         urls = {}
@@ -273,7 +273,7 @@ class World:
             urls = {protocol: endpoint.url for protocol, endpoint in binding.endpoints.items()}
         live = LiveWorld(self._build, self._inner.world, urls, self._inner.secrets)
         inspector = start_inspector(self._build.root, agent=agent, port=port, live=live)
-        inspector.workspace.jobs.receivers = dict(self._inner.receivers)
+        inspector.project.jobs.receivers = dict(self._inner.receivers)
         return self._inner.opened.enter_context(inspector)
 
     def close(self) -> None:

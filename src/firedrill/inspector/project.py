@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from firedrill.inspector.jobs import Jobs
@@ -12,6 +11,7 @@ from firedrill.inspector.table_page import search_texts
 from firedrill.model.errors import FiredrillError
 from firedrill.model.evidence import Entry
 from firedrill.model.secrets import Secrets
+from firedrill.model.text import timestamp
 from firedrill.source.build import Build
 from firedrill.source.compiler import compile_project
 from firedrill.world.world import SimulatedWorld
@@ -19,7 +19,7 @@ from firedrill.world.world import SimulatedWorld
 
 @dataclass(frozen=True)
 class LiveWorld:
-    """A standalone world that the inspector shows while it runs."""
+    """Holds a standalone world that the inspector shows while it runs."""
 
     build: Build
     world: SimulatedWorld
@@ -31,7 +31,7 @@ class LiveWorld:
         return self.secrets.mask(self.world.journal.entries.copy())
 
 
-class Workspace:
+class InspectedProject:
     """Holds what the inspector shows: the project's build, its saved results, its jobs and any live world."""
 
     def __init__(self, root: Path, saved: SavedResults, jobs: Jobs, live: LiveWorld | None, file: str | None) -> None:
@@ -81,7 +81,7 @@ class Workspace:
             threading.Thread(target=_prepare_searches, args=(build,), daemon=True).start()
             self.build = build
         self.error = ""
-        self.compiled_at = datetime.now(UTC).isoformat(timespec="milliseconds")
+        self.compiled_at = timestamp()
 
 
 def _prepare_searches(build: Build) -> None:
