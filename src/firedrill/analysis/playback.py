@@ -1,4 +1,4 @@
-"""Playing an episode with a recorded agent and recorded receivers. Nothing is sent and no file is written."""
+"""Play an episode with a recorded agent and recorded receivers. Nothing is sent and no file is written."""
 
 from collections import defaultdict, deque
 from collections.abc import Sequence

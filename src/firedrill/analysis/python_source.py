@@ -13,7 +13,7 @@ from firedrill.source.drill import Drill
 
 
 class DrillDefinition(NamedTuple):
-    """The function that `@drill` decorates, as the build pins it."""
+    """Holds the function that `@drill` decorates, as the build pins it."""
 
     check: PythonCheck
     text: str  # of its file

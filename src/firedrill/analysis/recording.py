@@ -1,4 +1,4 @@
-"""Reading what an agent did in a saved run, in a form that can be done again without it."""
+"""Read what an agent did in a saved run, in a form that can be done again without it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,7 +20,7 @@ MASKED_BUNDLE = "Its retained world is gone, so the calls come from the bundle, 
 
 
 class PlannedCall(Record):
-    """A call to make."""
+    """Describes a call that a playback is to make."""
 
     number: int  # of the recorded call that it is, or was made from
     occasion: str  # the interaction that it belongs to or, between interactions, the delivery whose receiver made it
@@ -32,14 +32,14 @@ class PlannedCall(Record):
 
 
 class OtherRequest(NamedTuple):
-    """A listing, a call of a model or a request that never became a call, which is recorded again as it was."""
+    """Holds a listing, a model call or a request that never became a call, to be recorded again as it was."""
 
     calls_before: int
     entry: e.ListingEntry | e.RejectedEntry | e.RequestEntry | e.ModelEntry
 
 
 class RecordedRun:
-    """A saved run's calls and its receivers' replies. If `masked`, fields with sensitive names are hidden in them."""
+    """Holds a saved run's calls and its receivers' replies. If `masked`, fields with sensitive names are hidden."""
 
     def __init__(self, run: Run, entries: Sequence[e.Entry], *, masked: bool = False) -> None:
         self.run = run

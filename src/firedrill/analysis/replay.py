@@ -1,4 +1,4 @@
-"""Replaying a saved run's calls on today's source, and grading them without the agent."""
+"""Replay a saved run's calls on today's source, and grade them without the agent."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -34,7 +34,7 @@ _NOT_IN_THE_JOURNAL = (RUNNER_FAILED, WORKER_LOST, "control.SECRET_WITHHELD")  #
 
 
 class Difference(Record):
-    """A call that did not end as it had. `replayed` is absent if today's drill ended before it."""
+    """Describes a call that did not end as it had. `replayed` is absent if today's drill ended before it."""
 
     call: int
     operation: str
@@ -130,12 +130,10 @@ class _Contexts:
         self._made: dict[tuple[str | None, ...], RunContext] = {}
 
     def of(self, run: Run) -> RunContext:
+        drill_id = setup = None
         if run.setup:
             drill_id = run.identity.drill_id
             setup = run.setup["setup"]
-        else:
-            drill_id = None
-            setup = None
         key = (drill_id, run.identity.setup_hash, run.identity.test_file)
         if key not in self._made:
             build = compile_project(

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from msgspec import UNSET
 
 from firedrill.model.baseline import Baseline
+from firedrill.model.changes import RowKey
 from firedrill.model.evidence import Entry, StateEntry, StoreEntry, touched_rows
 from firedrill.model.scenario import Start
 from firedrill.model.secrets import has_mask
@@ -14,6 +15,10 @@ from firedrill.model.values import JsonObject, equal
 from firedrill.world.state import ChangedRow, StoreChanges
 
 StoreEdits: TypeAlias = Mapping[str, list[StoreChanges]]  # by interaction
+
+
+def row_name(key: RowKey) -> str:
+    return f"{key[0]}.{key[1]}/{key[2]}"
 
 
 def _transactions(entries: Sequence[Entry]) -> Iterator[tuple[StoreEntry, list[StateEntry]]]:
@@ -25,7 +30,7 @@ def _transactions(entries: Sequence[Entry]) -> Iterator[tuple[StoreEntry, list[S
 def recorded_edits(entries: Sequence[Entry], baseline: Baseline) -> StoreEdits:
     """Return the recorded changes. Fields that the agent left alone have today's values, as after `DEFAULT now()`."""
     edits: dict[str, list[StoreChanges]] = defaultdict(list)
-    starts: dict[tuple[str, str, str], JsonObject | None] = {}
+    starts: dict[RowKey, JsonObject | None] = {}
     for head, written in _transactions(entries):
         rows = []
         for entry in written:
@@ -51,7 +56,7 @@ def why_unfaithful(entries: Sequence[Entry], start: Start, baseline: Baseline) -
         if sources.get(head.store) != head.source_hash:
             return f"The {head.store} has changed since the agent worked on it. Run the drill."
     for key, (before, after) in touched_rows(row for _, written in transactions for row in written).items():
-        name = f"{key[0]}.{key[1]}/{key[2]}"
+        name = row_name(key)
         if has_mask([key[2], after]):
             return f"{name} holds a masked secret, so it was not written as the agent wrote it."
         if (before is None) == (key[2] in baseline.rows(key[:2])):

@@ -1,4 +1,4 @@
-"""The command line. Each module of `commands/` holds commands, and is imported only when one of them is run."""
+"""Start the command line. A module of `commands/` is imported only when one of its commands is run."""
 
 import atexit
 import gc

@@ -1,4 +1,4 @@
-"""What every command shares: `--root`, `--json`, and how results and errors are printed."""
+"""Provide what every command shares: `--root`, `--json`, and how results and errors are printed."""
 
 import os
 import sys

@@ -26,7 +26,7 @@ _MODULES = {
 
 
 class CommandGroup(click.Group):
-    """A group whose commands may have their flags before their name."""
+    """Lets the flags of its commands come before their name."""
 
     ignore_unknown_options = True
     default: str | None = None  # the command to run when the words name none

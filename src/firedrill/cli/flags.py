@@ -25,7 +25,7 @@ def flag_group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 class TakesProgram(click.Command):
-    """A command that may end with `-- COMMAND…`, which it gets as the option `command`."""
+    """Lets a command end with `-- COMMAND…`, which it gets as the option `command`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if "--" not in args:

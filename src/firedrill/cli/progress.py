@@ -12,7 +12,8 @@ from firedrill.model.names import DrillName
 from firedrill.model.text import counted
 from firedrill.model.wording import percent
 from firedrill.reports.pooled import group_text, variants_text
-from firedrill.reports.results import DrillResult, RunResult, TrialResult
+from firedrill.reports.results import DrillResult, RunResult, TrialResult, drill_text
+from firedrill.reports.text import shortest
 from firedrill.runner.session import Progress
 from firedrill.source.drill import Drill
 
@@ -55,7 +56,7 @@ class ConsoleProgress(Progress):
     def drill_ended(self, drill: DrillResult) -> None:
         self._reported.add(drill.drill_id)
         if not self._console.json and self._is_worth_showing(drill):
-            self._say(_drill_text(drill))
+            self._say(_drill_block(drill))
 
     def _is_worth_showing(self, drill: DrillResult) -> bool:
         """Say whether a drill gets lines of its own. Of cases, only the first few that did not pass do."""
@@ -76,7 +77,7 @@ class ConsoleProgress(Progress):
         lines = []
         for group in result.groups:
             if group.cases == 1:  # its own id says more than a rate over one case
-                lines += [_drill_text(drill) for drill in passes[group.name]]
+                lines += [_drill_block(drill) for drill in passes[group.name]]
                 continue
             lines.append(group_text(group))
             if unpassed := self._unpassed_cases[group.name]:
@@ -100,9 +101,7 @@ class ConsoleProgress(Progress):
         tally = ", ".join(
             f"{counts[verdict]} {verdict}" for verdict in ("passed", "failed", "inconclusive") if counts[verdict]
         )
-        index = Path(result.report_index)
-        shown_index = index.relative_to(Path.cwd()) if index.is_relative_to(Path.cwd()) else index
-        self._say(f"\nReports  {shown_index}")
+        self._say(f"\nReports  {shortest(Path(result.report_index))}")
         if result.command_url:
             self._say(f"Server   {result.command_url}")
         if result.model_usage:
@@ -144,12 +143,10 @@ def _note_lines(drills: list[DrillResult]) -> list[str]:
     return [f"  Note: {note}" for note in list(notes)[:MAX_NOTES]]
 
 
-def _drill_text(drill: DrillResult) -> str:
+def _drill_block(drill: DrillResult) -> str:
     rates = drill.statistics
     lines = []
     if drill.passed < rates.requested:
-        from firedrill.reports.results import drill_text
-
         lines.append(drill_text(drill))
     if drill.verdict == "passed":
         lines += [f"PASSED  {drill.drill_id}", *_note_lines([drill])]

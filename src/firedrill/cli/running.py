@@ -1,4 +1,4 @@
-"""Running drills for the command line, once."""
+"""Run drills for the command line, once."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""Running again whenever a file changes. Each run is a process of its own, so no import can be stale."""
+"""Run again whenever a file changes. Each run is a process of its own, so no import can be stale."""
 
 import os
 import subprocess

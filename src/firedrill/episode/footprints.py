@@ -1,4 +1,4 @@
-"""Noting what each call of overlapping interactions reads and writes, from which a sweep finds the calls that race."""
+"""Note what each call of overlapping interactions reads and writes, from which a sweep finds the calls that race."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence

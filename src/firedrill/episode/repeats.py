@@ -1,4 +1,4 @@
-"""Judging a task that ran twice by checks that count its calls or read its reply, as if it had run once."""
+"""Judge a task that ran twice as if it had run once, since its checks may count calls or read the reply."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -27,7 +27,7 @@ _CANNOT_TELL = (
 
 
 class _Start(NamedTuple):
-    """One start of the agent."""
+    """Names one start of the agent."""
 
     interaction_id: str | None
     restarts: int

@@ -1,4 +1,4 @@
-"""Choosing the order of the calls of agents that run at once, so that an order can be tried and reproduced."""
+"""Choose the order of the calls of agents that run at once, so that an order can be tried and reproduced."""
 
 import time
 from collections import deque
@@ -46,7 +46,7 @@ class _HeldCall:
 
 
 class LoopWork(Protocol):
-    """An async agent's work on an event loop, which other agents may share."""
+    """Reports on an async agent's work on an event loop, which other agents may share."""
 
     def has_held_loop_since(self, moment: float) -> bool: ...
 
@@ -54,7 +54,7 @@ class LoopWork(Protocol):
 
 
 class ScheduledAgent:
-    """One of the agents that a scheduler orders. `wait_s` is how long others wait for its next call."""
+    """Tracks one of the agents that a scheduler orders. `wait_s` is how long others wait for its next call."""
 
     def __init__(self, scheduler: "Scheduler", name: str, wait_s: float) -> None:
         self.name = name

@@ -3,6 +3,7 @@
 from firedrill.model.pooling import PooledRate
 from firedrill.model.text import counted
 from firedrill.model.wording import percent
+from firedrill.reports.text import table_lines
 
 
 def interval_text(rate: PooledRate) -> str:
@@ -46,6 +47,4 @@ def variant_rows(variants: list[PooledRate]) -> list[list[str]]:
 def variants_text(variants: list[PooledRate]) -> str:
     if not variants:
         return ""
-    rows = variant_rows(variants)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join(table_lines(variant_rows(variants), "  "))

@@ -43,7 +43,7 @@ def _plain(value: Any) -> Any:
 
 
 class AttemptResult(_Result, dict=True):
-    """One play of a drill, and where it was saved."""
+    """Reports one attempt at a drill, and where it was saved."""
 
     run: Run = field(name="result")  # known secrets are masked; fields with sensitive names are not
     world_file_path: str
@@ -96,7 +96,7 @@ def _only_world(parts: list[Any], noun: str) -> "WorldView":
 
 
 class TrialResult(_Result):
-    """One trial and its retries. `result`, `report` and `evidence` are those of its last attempt."""
+    """Reports one trial and its retries. `result`, `report` and `evidence` are those of its last attempt."""
 
     derived_keys = ("result", "worldFilePath", "report")
 
@@ -127,7 +127,7 @@ class TrialResult(_Result):
 
 
 class DrillResult(_Result, kw_only=True):
-    """The trials of one drill. `trials` lacks those that a cancel kept from starting; `inconclusive` counts them."""
+    """Reports one drill. `trials` lacks those that a cancel kept from starting; `inconclusive` counts them."""
 
     drill_id: str
     title: str | None = None
@@ -162,7 +162,7 @@ class Selection(Record, kw_only=True):
 
 
 class RunResult(_Result, kw_only=True):
-    """Everything that one command ran."""
+    """Reports everything that one command ran."""
 
     derived_keys = ("groups", "variants")
 

@@ -39,6 +39,12 @@ def attempt_text(directory: Path, *, verdict: str | None = None, preface: str = 
     return printable("\n".join(filter(None, lines)))
 
 
+def table_lines(rows: Sequence[Sequence[str]], gap: str) -> list[str]:
+    """Lay cells out in columns, with `gap` between them."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [gap.join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
 def shortest(path: Path) -> Path:
     if not path.is_relative_to(Path.cwd()):
         return path

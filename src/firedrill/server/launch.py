@@ -63,9 +63,8 @@ def _app(replica: Replica, dispatcher: Dispatcher) -> Router:
             replica, dispatcher, {route.method: route for route in ROUTES if route.path == path}, error_page
         )
 
-    paths = dict.fromkeys(
-        route.path for route in sorted(ROUTES, key=lambda route: route.need != "world")
-    )  # calls first
+    calls_first = sorted(ROUTES, key=lambda route: route.need != "world")
+    paths = dict.fromkeys(route.path for route in calls_first)
     return Router([Route(path, endpoint(path)) for path in paths], redirect_slashes=False, default=endpoint(None))
 
 

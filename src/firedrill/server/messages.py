@@ -36,6 +36,7 @@ Words: TypeAlias = Annotated[
 AttemptNumber: TypeAlias = Annotated[int, Meta(ge=1, le=MAX_RETRIES + 1)]
 Role: TypeAlias = Literal["viewer", "member", "manager"]
 Origin: TypeAlias = Literal["hosted", "user-produced"]
+UnreadableCode: TypeAlias = Literal["framework.INVALID_OPERATION_INPUT", "framework.BINDING_INVALID_REQUEST"]
 Status: TypeAlias = Literal[
     "queued", "awaiting_agent", "running", "awaiting_callbacks", "awaiting_captures",
     "sealed", "cancelled", "expired", "timed_out", "runner_failed", "uploaded",
@@ -135,7 +136,7 @@ class Pins(Record, kw_only=True):
 
 
 class RunView(Record, kw_only=True):
-    """A run as it stands. Its `status` says what its runner posts next.
+    """Shows a run as it stands. Its `status` says what its runner posts next.
 
     - `queued`: a rerun that has not begun.
     - `awaiting_agent`: post `claim` with the `revision`. The first token to claim a run holds all its interactions.
@@ -199,7 +200,7 @@ class ServerWait(Spec):
 
 
 class Completion(Spec):
-    """The agent's result. `masked` says that the runner replaced a secret in it.
+    """Reports the agent's result. `masked` says that the runner replaced a secret in it.
 
     `serverWait` has the runner's waits in this interaction, less each answer's `toolMs`. Without it, the server
     excuses a failure only if it restarted, paused or lost its database meanwhile.
@@ -254,9 +255,7 @@ class DirectCall(BaseCall, tag="direct"):
     operation: OperationRef
     arguments: JsonObject
     key: str | None = None
-    unreadable: tuple[Literal["framework.INVALID_OPERATION_INPUT", "framework.BINDING_INVALID_REQUEST"], str] | None = (
-        None
-    )
+    unreadable: tuple[UnreadableCode, str] | None = None
 
 
 class ListTools(BaseCall, tag="list"):

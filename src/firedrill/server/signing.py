@@ -44,7 +44,7 @@ class Signer:
         return key_id, _loaded(pem, passphrase)
 
     def sign(self, tx: DatabaseTransaction, statement: Statement) -> bytes:
-        (key_id, key) = self.current(tx)
+        key_id, key = self.current(tx)
         payload = encode(statement)
         signature = EnvelopeSignature(b64encode(key.sign(signed_bytes(payload))).decode(), key_id)
         return encode(Envelope(PAYLOAD_TYPE, b64encode(payload).decode(), [signature])) + b"\n"

@@ -1,4 +1,4 @@
-"""What a workspace and a database have in common."""
+"""Define what a workspace and a database have in common."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ MAX_TEXT_BYTES = 16 * 2**20  # of a file
 
 
 class StoreImage(NamedTuple):
-    """A store as the compiler finds it."""
+    """Holds a store as the compiler finds it."""
 
     content: bytes  # all that is needed to make a copy
     schemas: dict[str, JsonObject]  # by namespace, as are the rows
@@ -32,7 +32,7 @@ class StoreSourceError(Exception):
 
 
 class StoreCopy(Protocol):
-    """One attempt's copy of a store."""
+    """Gives one attempt its copy of a store, and reads what the agent changed in it."""
 
     @property
     def address(self) -> str:

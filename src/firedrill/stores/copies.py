@@ -1,4 +1,4 @@
-"""An attempt's copies of its stores, from making them to clearing them away."""
+"""Make an attempt's copies of its stores, watch them during each turn, and clear them away."""
 
 import re
 from collections.abc import Callable
@@ -28,7 +28,7 @@ def require_psycopg() -> None:
 
 
 class Templates:
-    """A command's templates, each made on first use. `read` gives the content that a build keeps under a hash."""
+    """Makes each of a command's templates on first use. `read` gives the content that a build keeps under a hash."""
 
     def __init__(self, read: Callable[[str], bytes]) -> None:
         self._read = read
@@ -113,14 +113,14 @@ class AttemptStores:
                 self.workspace.mkdir(parents=True, exist_ok=True)  # an earlier turn may have removed it
             for copy in self._copies.values():
                 copy.watch()
-        result = self._current_turn(turn) if self._in_process else turn()
+        result = self._run_in_process(turn) if self._in_process else turn()
         if result.status == "cancelled":
             return result, []
         with wrap_store_errors("read what the agent left", OSError):
             found = {name: copy.changes() for name, copy in self._copies.items()}
         return result, [StoreChanges(name, rows) for name, rows in found.items() if rows is not None]
 
-    def _current_turn(self, turn: Callable[[], TargetResult]) -> TargetResult:
+    def _run_in_process(self, turn: Callable[[], TargetResult]) -> TargetResult:
         process_turn = ProcessTurn()
         with process_turn.entered(self.workspace, self.variables):
             result = None

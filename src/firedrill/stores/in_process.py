@@ -67,7 +67,7 @@ def shared_folder() -> Path:
 
 
 class ProcessTurn:
-    """One turn for which the process is in a workspace and has a database's variable."""
+    """Puts the process in a workspace, and sets a database's variable, for one turn."""
 
     def __init__(self) -> None:
         self.is_fenced = False

@@ -1,4 +1,4 @@
-"""A PostgreSQL database that each attempt gets a clone of."""
+"""Give each attempt a clone of a PostgreSQL database."""
 
 import os
 import re
@@ -68,7 +68,7 @@ _kept: set[str] = set()  # the databases to which an agent in this process has k
 
 
 class PinnedSql(NamedTuple):
-    """A database as a build keeps it. The records are there because `now()` and `random()` do not repeat."""
+    """Holds a database as a build keeps it. The records are there because `now()` and `random()` do not repeat."""
 
     scripts: list[tuple[str, str]]
     records: dict[str, list[str]]
@@ -180,7 +180,7 @@ def _put_back(connection: psycopg.Connection[Any], dump: Dump, wanted: Mapping[s
 
 
 class PostgresTemplate:
-    """A database on the scratch server, made from what a build keeps."""
+    """Makes a database on the scratch server from what a build keeps, and clones it."""
 
     secrets = ()
 

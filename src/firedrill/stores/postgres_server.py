@@ -1,4 +1,4 @@
-"""The scratch PostgreSQL server: the one that the user names, or else one that this process starts."""
+"""Find the scratch PostgreSQL server: the one that the user names, or else one that this process starts."""
 
 import os
 import shutil

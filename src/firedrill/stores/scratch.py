@@ -1,4 +1,4 @@
-"""The temporary folders that hold stores, and the file times by which their use is seen."""
+"""Manage the temporary folders that hold stores, and the file times by which their use is seen."""
 
 import os
 import stat

@@ -1,4 +1,4 @@
-"""A SQLite database that each attempt gets a copy of."""
+"""Give each attempt a copy of a SQLite database."""
 
 import math
 import re
@@ -159,7 +159,7 @@ class SqliteTemplate:
 
 
 class SqliteCopy:
-    """A database file. It outlasts the copy, and goes with its folder."""
+    """Holds one attempt's database file. The file outlasts the attempt, and goes with its folder."""
 
     def __init__(self, template: SqliteTemplate, folder: Path) -> None:
         self._file = folder / "database.sqlite"

@@ -22,7 +22,7 @@ _OBJECT_FIELDS = {"definition": _TEXT, "name": _TEXT, "type": _TEXT}
 
 
 class TableDump(Struct, dict=True):
-    """A table as it was read. Its records are cheap to compare, and only those that differ are made into rows."""
+    """Holds a table as it was read. Records are cheap to compare, and only those that differ are made into rows."""
 
     columns: dict[str, JsonObject]  # each with its JSON Schema
     key: list[str]  # empty without a primary key

@@ -48,7 +48,7 @@ Signature: TypeAlias = tuple[int, ...]
 
 
 class PinnedFile(NamedTuple):
-    """A file, a link or a folder, as a build keeps it."""
+    """Holds a file, a link or a folder, as a build keeps it."""
 
     path: str
     mode: int  # with its type

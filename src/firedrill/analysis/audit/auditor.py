@@ -154,14 +154,15 @@ class _Auditor:
     def _find_good_run(self, recordings: Iterable[RecordedRun]) -> Iterator[str]:
         """Find a run that passes today's checks, and yield what the reader should know of it."""
         lack = "no passing run is saved"
-        for self._recording in recordings:
-            if (final_state := self._play(self._recording.planned_calls)).passed:
+        for recording in recordings:
+            self._recording = recording
+            if (final_state := self._play(recording.planned_calls)).passed:
                 self._good = final_state
-                if self._recording.masked:
+                if recording.masked:
                     yield MASKED_BUNDLE
                 return
             lack = "no saved run passes when its calls are made again"
-            if self._recording.masked:
+            if recording.masked:
                 lack += " from a masked bundle"
         self._recording = None
         is_external = isinstance(self._context.build.targets[self._drill.target_id], ExternalTarget)
@@ -182,8 +183,7 @@ class _Auditor:
         self.attempts += 1
         context = self._context
         drill = self._drill
-        seed_text = self._recording.run.identity.seed if self._recording else context.build.seed
-        seed = int(seed_text)
+        seed = int(self._recording.run.identity.seed if self._recording else context.build.seed)
         job = self._analysis.job(context, drill, (seed + reseed) % 2**64)
         job.drill = replace(drill, assertions=[*drill.assertions, *extra])
         replayed = None if planned_calls is None else self._recording

@@ -3,17 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TypeAlias
 
 from firedrill.analysis.playback import Playback
 from firedrill.analysis.recording import PlannedCall
+from firedrill.checks.reading import Path
 from firedrill.episode.attempt import Sealed
 from firedrill.model.changes import RowKey
 from firedrill.model.evidence import Entry, EventEntry, OperationEntry, StateEntry
 from firedrill.model.run import Verdict, worst
 from firedrill.model.values import Json, JsonObject, encode_sorted
-
-Path: TypeAlias = tuple[str | int, ...]
 
 
 def leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:

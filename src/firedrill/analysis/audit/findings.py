@@ -34,7 +34,7 @@ class Survivor(Record, kw_only=True):
 
 
 class ListStyle(Record):
-    """How a drill's file lays out its assertions, or a Python drill's function its statements."""
+    """Says how a drill's file lays out its assertions, or a Python drill's function its statements."""
 
     indent: str
     bracketed: bool  # as in JSON, or a YAML flow sequence

@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
-from firedrill.analysis.audit.final_state import FinalState, Path, has_effects, leaves
+from firedrill.analysis.audit.final_state import FinalState, has_effects, leaves
 from firedrill.analysis.recording import PlannedCall
 from firedrill.analysis.stores import StoreEdits
+from firedrill.checks.reading import Path
 from firedrill.model.values import Json, JsonObject, canonical, copy, is_number, path_text
 from firedrill.source.build import Build
 
@@ -71,9 +72,7 @@ class Mutations:
 
     def _altered(self, planned: PlannedCall) -> Iterator[Mutant]:
         tool = self._build.tools.get(planned.operation.package_id)
-        operation = None
-        if tool:
-            operation = tool.operations.get(planned.operation.operation_id)
+        operation = tool.operations.get(planned.operation.operation_id) if tool else None
         if not operation:
             return
         choices = list(_choices(operation.declared.input_schema))
@@ -100,10 +99,9 @@ class Mutations:
         for path, value in islice(leaves(planned.arguments), MAX_ALTERATIONS):
             probes += self._redirections(planned, path, value)
         found = self._first_that_writes(planned, probes)
-        description = f"Changes call #{planned.number} so that it writes"
         if not found:
             return None
-        return Mutant("altered", description, self._with(planned, found), found)
+        return Mutant("altered", f"Changes call #{planned.number} so that it writes", self._with(planned, found), found)
 
     def _redirections(self, planned: PlannedCall, path: Path, value: Json) -> Iterator[PlannedCall]:
         """Yield the call for other rows than this argument names: bare, and with what it copied from the row."""

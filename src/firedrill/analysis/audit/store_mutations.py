@@ -1,4 +1,4 @@
-"""Wrong behaviours that are one row away from what a run that passed did to its workspace and its database."""
+"""Make wrong behaviours that are one row away from what a passing run did to its workspace and its database."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from firedrill.analysis.audit.final_state import FinalState
 from firedrill.analysis.audit.mutations import Mutant, near_misses
-from firedrill.analysis.stores import StoreEdits
+from firedrill.analysis.stores import StoreEdits, row_name
 from firedrill.model.changes import RowKey, changed_fields
 from firedrill.model.names import Table
 from firedrill.model.scenario import DATABASE, SCHEMA_TABLE, WORKSPACE
@@ -29,13 +29,14 @@ def store_mutants(good: FinalState) -> Iterator[Mutant]:
         if key[0] in good.stores and key[:2] != (DATABASE, SCHEMA_TABLE):
             written[key[:2]].append(key)
     for key in (key for keys in written.values() for key in keys[:ROWS_TRIED]):
-        name = _name(key)
+        name = row_name(key)
         before = good.at_start(key)
         after = good.rows[key]
         yield Mutant("dropped", f"Leaves {name} as it was", planned_calls, edits=_with(good, ChangedRow(*key, before)))
-        fields = [field for field in changed_fields(before or {}, after or {}) if field not in _DERIVED[key[0]]]
-        for field in fields[:FIELDS_TRIED] if after else ():
-            assert after
+        if not after:
+            continue
+        fields = [field for field in changed_fields(before or {}, after) if field not in _DERIVED[key[0]]]
+        for field in fields[:FIELDS_TRIED]:
             if str(after.get(field)) == key[2]:  # a new row's key, which no check should depend on
                 continue
             for value in islice(near_misses(after.get(field)), 1):
@@ -46,12 +47,8 @@ def store_mutants(good: FinalState) -> Iterator[Mutant]:
             others = ((*table, row_id) for row_id in rows if (*table, row_id) not in good.rows)
             for key in islice(others, 1):
                 yield Mutant(
-                    "stray", f"Also deletes {_name(key)}", planned_calls, edits=_with(good, ChangedRow(*key, None))
+                    "stray", f"Also deletes {row_name(key)}", planned_calls, edits=_with(good, ChangedRow(*key, None))
                 )
-
-
-def _name(key: RowKey) -> str:
-    return f"{key[0]}.{key[1]}/{key[2]}"
 
 
 def _with(good: FinalState, row: ChangedRow) -> StoreEdits:

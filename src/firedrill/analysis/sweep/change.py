@@ -109,7 +109,7 @@ class SweptRun:
             if not self.playback().play().attempt.has_read_replies:
                 return {}
             run = self.report
-        return {turn.interaction_id: turn.target_result.output for turn in run.interactions}
+        return {turn.interaction_id: turn.target_result.get("output") for turn in run.interactions}
 
     def note(self, code: str) -> str | None:
         """Return the message of the run's note with this code, if it has one."""

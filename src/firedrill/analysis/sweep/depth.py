@@ -13,9 +13,9 @@ from firedrill.model.values import encode_sorted
 
 def second_faults(run: SweptRun, clean: RecordedRun, wanted: Sequence[str]) -> Iterator[list[Change]]:
     """Yield a cell for each way to fail each call that a run made beyond those of the clean run."""
-    usual = Counter(_spelt(clean))
+    usual = Counter(_requests(clean))
     extra = set()
-    for number, call in enumerate(_spelt(run.recording), 1):
+    for number, call in enumerate(_requests(run.recording), 1):
         usual[call] -= 1
         if usual[call] < 0:
             extra.add(number)
@@ -38,5 +38,5 @@ def shrink(cells: Sequence[Cell]) -> None:
             cell.shrunk_to = singles.get((cell.changes[-1].summary, cell.cause_key))
 
 
-def _spelt(recording: RecordedRun) -> Iterator[bytes]:
+def _requests(recording: RecordedRun) -> Iterator[bytes]:
     return (encode_sorted([str(call.operation), call.arguments]) for call in recording.planned_calls)

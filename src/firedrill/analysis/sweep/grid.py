@@ -248,10 +248,9 @@ def judged(clean: CleanRun, cells: list[Cell], unswept: int) -> tuple[Verdict, s
         summary += f", with {counted(unswept, 'field')} not swept"
     if counts["failed"]:
         return "failed", summary
-    is_left_out = counts["not_run"] or unswept
-    is_complete = counts["survived"] and not is_left_out and not any(cell.is_finding for cell in cells)
     if not cells:
-        summary = "the clean run had nothing that can fail in these ways"
-    if is_complete:
-        return "passed", summary
-    return "inconclusive", summary
+        return "inconclusive", "the clean run had nothing that can fail in these ways"
+    is_left_out = counts["not_run"] or unswept
+    if is_left_out or not counts["survived"] or any(cell.is_finding for cell in cells):
+        return "inconclusive", summary
+    return "passed", summary

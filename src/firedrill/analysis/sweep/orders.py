@@ -1,4 +1,4 @@
-"""Finding the orders of overlapping agents' calls that can end differently, from the runs that were made so far.
+"""Find the orders of overlapping agents' calls that can end differently, from the runs that were made so far.
 
 This is dynamic partial-order reduction: each pair of conflicting calls that only the scheduler put in order is tried
 the other way round, unless some run already began in a way that differs from that only by swaps of independent calls.

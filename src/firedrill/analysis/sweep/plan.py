@@ -1,4 +1,4 @@
-"""Saying what a sweep is about to spend, before it does."""
+"""Say what a sweep is about to spend, before it does."""
 
 from firedrill.model.text import counted
 from firedrill.model.usage import ModelUsage, total

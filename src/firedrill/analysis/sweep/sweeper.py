@@ -59,10 +59,7 @@ class Sweeper:
         self._origins: dict[tuple[str, ...], SweptRun] = {}  # the runs that cells start from, by their changes' ids
         self._said: list[str] = []
         self._clean_run_id: str | None = None
-        if context.options.seed is None:
-            self._seed = int(context.build.seed)
-        else:
-            self._seed = context.options.seed
+        self._seed = int(context.build.seed) if context.options.seed is None else context.options.seed
         self._start = context.build.start(drill_id=self._drill.id)
         self._wanted: dict[type[Change], list[str]] = {kind: [] for kind in KINDS}
         for name in scope.faults:
@@ -151,13 +148,13 @@ class Sweeper:
         if self._scope.wordings is not None:
             cell += f" --wordings {shlex.quote(str(self._scope.wordings))}"
             keywords += f", wordings={str(self._scope.wordings)!r}"
-        again = f"firedrill sweep {drill.id} {cell} --build-hash {build.hash} --seed {self._seed}"
-        if build.test_file:
-            again = f"firedrill sweep {build.arguments_for(drill.id)} {cell} --seed {self._seed}"
-        again += build.program_arguments
+        ending = f"--seed {self._seed}{build.program_arguments}"
         if isinstance(build.targets[drill.target_id], ExternalTarget):
-            pins = f'build_hash="{build.hash}", seed={self._seed}'
-            again = f'sweep(drill="{drill.id}", {keywords}, {pins}, agent=agent)'
+            again = f'sweep(drill="{drill.id}", {keywords}, build_hash="{build.hash}", seed={self._seed}, agent=agent)'
+        elif build.test_file:
+            again = f"firedrill sweep {build.arguments_for(drill.id)} {cell} {ending}"
+        else:
+            again = f"firedrill sweep {drill.id} {cell} --build-hash {build.hash} {ending}"
         return with_surroundings(again, self.context.receivers, None)
 
     def _try_in_rounds(

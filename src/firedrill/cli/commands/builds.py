@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 
 import click
 
@@ -79,8 +79,8 @@ def _facts(build: Build, drill: Drill) -> Iterator[tuple[str, str]]:
     timeline = drill.full_timeline()
     trials = drill.trials or Trials()
     invariants = timeline.invariants + drill.invariants
-    sizes = {"interaction": timeline.schedule(), "check": drill.assertions, "invariant": invariants}
-    work = [counted(len(members), noun) for noun, members in sizes.items() if isinstance(members, list) and members]
+    sizes: dict[str, Sized] = {"interaction": timeline.schedule(), "check": drill.assertions, "invariant": invariants}
+    work = [counted(len(members), noun) for noun, members in sizes.items() if members]
     yield "Runs", f"{drill.target_id}: {counted(trials.count, f'{trials.classification} trial')}, {', '.join(work)}"
     yield "Starts", f"from {_base(drill)}, at {start.virtual_time_us:,} µs"
     yield "Rows", ", ".join(f"{count:,} in {table}" for table, count in _row_counts(build, start).items()) or "none"

@@ -14,7 +14,8 @@ from firedrill.reports.files import replace_file
 from firedrill.reports.render import offline
 from firedrill.reports.summary.commands import PageSummary
 from firedrill.reports.summary.index import analysis_path, publish_page
-from firedrill.reports.summary.rates import CommandComparison, compare_commands, names_a_command
+from firedrill.reports.summary.lookup import names_a_command
+from firedrill.reports.summary.rates import CommandComparison, compare_commands
 
 
 @click.command("compare")

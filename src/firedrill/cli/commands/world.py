@@ -62,13 +62,8 @@ def ask(path: str, document: JsonObject | None, wanted: str) -> Any:
     """GET, or POST the document, and return the reply, which must have the key `wanted`."""
     url, token = _binding()
     headers = {"authorization": f"Bearer {token}", "content-type": "application/json"}
+    method, body = ("GET", None) if document is None else ("POST", encode(document))
     try:
-        if document is None:
-            method = "GET"
-            body = None
-        else:
-            method = "POST"
-            body = encode(document)
         status, content = exchange(method, url + path, headers, body, limit=MAX_REPLY_BYTES)
         reply = parse(content)
     except OSError as error:

@@ -40,7 +40,7 @@ _NEVER_STARTED = {
 
 
 class Miss(NamedTuple):
-    """A check that did not pass, at the first checkpoint where it did not."""
+    """Holds a check that did not pass, at the first checkpoint where it did not."""
 
     check: CheckResult
     checkpoint: Checkpoint
@@ -193,7 +193,7 @@ def _pass_text(run: Run) -> str:
 
 
 class RunSummary(Record, tag_field="record", tag="run/1", kw_only=True, gc=False):
-    """What a bundle's manifest and the history say of a run."""
+    """Holds what a bundle's manifest and the history say of a run."""
 
     run_id: str
     command_id: str

@@ -21,7 +21,7 @@ MAX_NEARBY_CALLS = 5
 
 
 class Trouble(Struct):
-    """Something other than a check that kept the attempt from passing."""
+    """Describes something other than a check that kept the attempt from passing."""
 
     text: str
     outputs: dict[str, str] = {}  # by name: traceback, stderr

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from firedrill.model.run import Checkpoint, CheckResult, InteractionResult, Run
+from firedrill.model.run import Checkpoint, CheckResult, InteractionResult, Run, TargetResult
 from firedrill.model.text import printable
 from firedrill.model.wording import clipped, one_line, pretty
 from firedrill.reports.attempt.causes import cause, notes
@@ -85,21 +85,17 @@ def suite_name(drill_id: str, purpose: str | None) -> str:
 
 
 def _interaction_case(classname: str, step: InteractionResult) -> TestCase:
-    result = step.target_result
-    failure = None
-    if result.status != "completed":
-        if result.error:
-            code = result.error.code
-            message = result.error.message
-        else:
-            code = result.status
-            message = result.status
-        details = {}
-        if result.error and result.error.details:
-            details = result.error.details
-        failure = Failure("error", code, one_line(message), printable(str(details.get("traceback", message))))
     stderr = printable(clipped(stderr_of(step), 50_000))
-    return TestCase(classname, f"interaction {step.interaction_id}", failure, err=stderr)
+    return TestCase(classname, f"interaction {step.interaction_id}", _failure_of(step.target_result), err=stderr)
+
+
+def _failure_of(result: TargetResult) -> Failure | None:
+    if result.status == "completed":
+        return None
+    if not (error := result.error):
+        return Failure("error", result.status, result.status, result.status)
+    text = (error.details or {}).get("traceback", error.message)
+    return Failure("error", error.code, one_line(error.message), printable(str(text)))
 
 
 def _check_case(classname: str, checkpoint: Checkpoint, check: CheckResult) -> TestCase:

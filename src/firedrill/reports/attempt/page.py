@@ -42,14 +42,14 @@ class ShownTurn(Struct):
 
 
 class TurnGroup(Struct):
-    """Turns in a row that either all stand open or are folded together."""
+    """Holds turns in a row that either all stand open or are folded together."""
 
     turns: list[ShownTurn]
     folded: int = 0  # how many turns the fold stands for, which in a long run is more than it shows
 
 
 class OriginLink(Struct):
-    """A run or an analysis that this run came from."""
+    """Links to a run or an analysis that this run came from."""
 
     text: str
     id: str
@@ -71,7 +71,7 @@ class ShownCheck(Struct):
 
 
 class Bar(Struct):
-    """One slice of virtual time in which something happened."""
+    """Counts what happened in one slice of virtual time."""
 
     column: int  # from 1
     from_us: int

@@ -18,7 +18,7 @@ _SEQUENCE = attrgetter("sequence")
 
 
 class Step(Struct, gc=False):
-    """A call, or something that happened between calls."""
+    """Describes a call, or something that happened between calls."""
 
     position: int
     sequence: int
@@ -104,11 +104,12 @@ class StepIndex:
         """Yield the JSON that page.js searches of each step not shown: position, number, is it trouble, and terms."""
         calls = 0
         for position, group in enumerate(self.groups):
-            is_call = type(group[0]) is OperationEntry
-            calls += is_call
+            number = 0
+            if type(group[0]) is OperationEntry:
+                number = calls = calls + 1
             if position not in shown:
                 terms = [entry.search_terms() for entry in group]
-                yield encode((position, calls if is_call else 0, group[0].is_trouble(), terms))
+                yield encode((position, number, group[0].is_trouble(), terms))
 
     def _step(self, position: int, group: list[Entry], writes: dict[bytes, int]) -> Step:
         """Describe one step. `writes` has the number of the first call that made each write."""

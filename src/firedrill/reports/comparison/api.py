@@ -129,7 +129,7 @@ class ComparisonDetails(Record, kw_only=True):
 
 
 class ComparedReports(Differences):
-    """The differences between two bundles, which are verified first."""
+    """Verifies two bundles, and works out how they differ."""
 
     def __init__(self, baseline: ReportLike, candidate: ReportLike) -> None:
         self.reports = verify_report(baseline), verify_report(candidate)

@@ -33,7 +33,7 @@ class Compatibility(Record):
 
 
 class Paired(Struct):
-    """One thing as each attempt had it, or None where it had no such thing."""
+    """Holds one thing as each attempt had it, or None where it had no such thing."""
 
     identity: JsonObject
     baseline: JsonObject | None
@@ -48,7 +48,7 @@ class Paired(Struct):
 
 
 class TurnPair(Struct):
-    """One interaction as each attempt had it, or None where it ended sooner."""
+    """Holds one interaction as each attempt had it, or None where it ended sooner."""
 
     interaction_id: str
     baseline: InteractionResult | None
@@ -66,7 +66,7 @@ class TurnPair(Struct):
 
 
 class Side:
-    """A masked run and its entries."""
+    """Holds one side of a comparison: a masked run and its entries."""
 
     def __init__(self, run: Run, entries: Sequence[e.Entry]) -> None:
         self.run = run

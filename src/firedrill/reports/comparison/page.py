@@ -32,7 +32,7 @@ class CheckPair(Struct):
 
 
 class MarkedText(Struct):
-    """A text in three parts, of which the middle one differs from the other run's."""
+    """Holds a text in three parts, of which the middle one differs from the other run's."""
 
     start: str
     middle: str
@@ -40,7 +40,7 @@ class MarkedText(Struct):
 
 
 class ChangedTurn(Struct):
-    """What the user and the agent said on each side, in an interaction that differs. None is a side without it."""
+    """Holds what the user and the agent said in an interaction that differs. None is a side without it."""
 
     interaction_id: str
     tasks: list[MarkedText | None]

@@ -27,7 +27,7 @@ HOUR_S = 3600
 
 @dataclass(frozen=True)
 class Retention:
-    """The rules for what to keep. A thing stays if either keeps it."""
+    """Says what to keep. A thing stays if either rule keeps it."""
 
     newest: int | None = None
     since: datetime | None = None
@@ -51,7 +51,7 @@ class Cleaned(Record):
 
 
 class _Folder:
-    """A folder of reports and the folder of their retained worlds. Without a retention, all of it stays."""
+    """Finds what has expired in a folder of reports and that of their worlds. Without a retention, nothing has."""
 
     def __init__(self, runs: Path, reports: Path, retention: Retention | None) -> None:
         self.runs = runs

@@ -17,7 +17,7 @@ EVERY_DRILL = "every drill"
 
 
 class Cause(Record, gc=False):
-    """One sentence, and the number of trials of which it is true."""
+    """Gives one reason for not passing, and the number of trials of which it is true."""
 
     label: Label
     text: str
@@ -26,7 +26,7 @@ class Cause(Record, gc=False):
 
 
 class Tally(Record, kw_only=True, gc=False):
-    """What a drill's runs in one command add up to. It outlives them."""
+    """Adds up a drill's runs in one command. It outlives them."""
 
     title: str | None = None
     passed: int
@@ -50,7 +50,7 @@ class Tally(Record, kw_only=True, gc=False):
 
 
 class DrillSummary(Record, gc=False):
-    """One drill in one command."""
+    """Records how one drill ended in one command."""
 
     drill_id: str
     verdict: Verdict
@@ -61,7 +61,7 @@ class DrillSummary(Record, gc=False):
 
 
 class CommandSummary(Record, tag_field="record", tag="command/1", kw_only=True):
-    """A command as it stood when it began, or when it ended."""
+    """Records a command as it stood when it began, or when it ended."""
 
     command_id: str
     verdict: Verdict
@@ -106,7 +106,7 @@ class CommandSummary(Record, tag_field="record", tag="command/1", kw_only=True):
 
 
 class PageSummary(Record, tag_field="record", tag="page/1", kw_only=True):
-    """A page of another kind, such as a sweep's grid. The index lists it while its file exists."""
+    """Records a page of another kind, such as a sweep's grid. The index lists it while its file exists."""
 
     path: str  # analyses/<name>
     kind: str

@@ -35,7 +35,7 @@ _decoder = msgspec.json.Decoder(Line)
 
 
 class CommandLines:
-    """What the history says of one command or analysis. A later line about a thing replaces an earlier one."""
+    """Gathers the history's lines on one command or analysis. A later line about a thing replaces an earlier one."""
 
     __slots__ = ("command_id", "pages", "runs", "started_at", "summary")
 
@@ -58,7 +58,7 @@ class CommandLines:
 
 
 class History:
-    """The contents of a reports folder. Every list is oldest first."""
+    """Lists the contents of a reports folder. Every list is oldest first."""
 
     def __init__(self, lines: list[Line], saved: set[str], page_paths: set[str]) -> None:
         self._saved = saved

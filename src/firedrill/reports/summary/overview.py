@@ -31,7 +31,7 @@ _ORDER = {"failed": 0, "inconclusive": 1, "passed": 2}
 
 
 class DrillView:
-    """One drill in one command. `recorded` are its runs that the history knows, of which some may be deleted."""
+    """Shows one drill in one command. `recorded` are its runs that the history knows, which may since be deleted."""
 
     def __init__(self, command: "CommandView", summary: DrillSummary, recorded: list[RunSummary]) -> None:
         self.command = command
@@ -136,7 +136,7 @@ class DrillView:
 
 
 class CommandView:
-    """One command. `saved` holds the ids of the runs that can be opened, or is None if the tallies already say."""
+    """Shows one command. `saved` has the ids of the runs that can be opened, or is None if the tallies say."""
 
     def __init__(
         self, summary: CommandSummary, recorded: Sequence[RunSummary] = (), saved: Container[str] | None = None
@@ -263,7 +263,7 @@ class CommandView:
 
 
 class Standing:
-    """How one drill stands. `results` are newest first, and reach back to its last pass among `commands`."""
+    """Says how one drill stands. `results` are newest first, and reach back to its last pass among `commands`."""
 
     def __init__(self, results: list[DrillView], commands: Sequence[CommandView]) -> None:
         self.current = results[0]
@@ -301,14 +301,14 @@ class Standing:
 
 
 class CaseGroup(Struct):
-    """How the cases of one drill stand."""
+    """Says how the cases of one drill stand."""
 
     rate: PooledRate
     cases: list[Standing]
 
 
 class Overview:
-    """Commands, newest first, and how they leave each drill. With `focus`, only the first one's drills are shown."""
+    """Says how commands, newest first, leave each drill. With `focus`, only the first one's drills are shown."""
 
     def __init__(
         self,

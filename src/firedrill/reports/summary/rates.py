@@ -7,29 +7,23 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-import msgspec
-
 from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.pooling import pooled
 from firedrill.model.record import Judged, Record, shown
-from firedrill.model.run import Run, Verdict
-from firedrill.model.statistics import Interval, SetAside, Statistics, difference_interval, fisher_p, wilson
+from firedrill.model.run import Verdict
+from firedrill.model.statistics import Interval, SetAside, difference_interval, fisher_p, wilson
 from firedrill.model.text import counted, shortened
 from firedrill.model.usage import ModelUsage
 from firedrill.model.wording import percent
-from firedrill.reports.attempt.causes import summarize
-from firedrill.reports.results import DrillResult, RunResult
-from firedrill.reports.summary.commands import CommandSummary, DrillSummary, Tally
-from firedrill.reports.summary.history import HISTORY, read_history
+from firedrill.reports.summary.commands import Tally
+from firedrill.reports.summary.lookup import CommandLike, find_command
 from firedrill.reports.summary.overview import CommandView, DrillView
-from firedrill.reports.summary.tally import tally_of, trials_of
+from firedrill.reports.text import table_lines
 
-CommandLike: TypeAlias = str | os.PathLike[str] | RunResult
 Conclusion: TypeAlias = Literal["better", "worse", "about_the_same", "too_few_trials", "not_in_both"]
 
 SIGNIFICANCE = 0.05
 NEGLIGIBLE = 0.1  # a difference that is surely smaller than this is called none
-_RECENT = {"latest": 0, "previous": 1}
 _WORDS = {"too_few_trials": "too few trials to tell", "not_in_both": "in one command only"}
 _ON_ANOTHER_BUILD = {"better": "higher on another build", "worse": "lower on another build"}
 
@@ -85,7 +79,7 @@ class RateChange(Record, kw_only=True):
 
 
 class SharedInput(Record):
-    """Whether the drills that both commands ran had the same builds, or the same seeds."""
+    """Says whether the drills that both commands ran had the same builds, or the same seeds."""
 
     matches: bool | None  # None if one of them did not record it
     baseline: str
@@ -103,7 +97,7 @@ class SharedInput(Record):
 
 
 class CommandComparison(Judged, kw_only=True):
-    """The pass rates of two commands. It is true only if no drill is worse, or too uncertain to tell."""
+    """Compares the pass rates of two commands. It is true only if no drill is worse, or too uncertain to tell."""
 
     schema_version: int = shown(1)
     baseline: str
@@ -155,8 +149,7 @@ class CommandComparison(Judged, kw_only=True):
         sides = [f"Baseline   {self.baseline}", f"Candidate  {self.candidate}"]
         rows = [("Drill", "Baseline", "Candidate", "Points (95% interval)", "")]
         rows += (line for drill in self.drills for line in _lines(drill))
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        table = table_lines(rows, "   ")
         return "\n".join([*inputs, "", *sides, "", *table, "", self.summary, self.pooled])
 
 
@@ -177,7 +170,8 @@ def compare_commands(
     Each is a result of `run_drills`, a file of `firedrill run --json`, or a reports folder, for its last command.
     `latest`, `previous` and a command's id name one in `report_directory`.
     """
-    return comparison_of(_find(baseline, Path(report_directory)), _find(candidate, Path(report_directory)))
+    reports = Path(report_directory)
+    return comparison_of(find_command(baseline, reports), find_command(candidate, reports))
 
 
 def comparison_of(baseline: CommandView, candidate: CommandView) -> CommandComparison:
@@ -275,79 +269,3 @@ def _concluded(interval: Interval, p_value: float) -> Conclusion:
     if max(-interval.lower, interval.upper) < NEGLIGIBLE:
         return "about_the_same"
     return "too_few_trials"
-
-
-def names_a_command(path: Path) -> bool:
-    """Say whether a path is meant as a command, and not as one attempt's report."""
-    if not path.exists():
-        return str(path) in _RECENT or str(path).startswith(("command_", "merge_"))
-    folder = path if path.is_dir() else path.parent
-    return not (folder / "manifest.json").exists()
-
-
-def _find(command: CommandLike, reports: Path) -> CommandView:
-    if isinstance(command, RunResult):
-        drills = [(drill, [one.run for trial in drill.trials for one in trial.attempts]) for drill in command.drills]
-        return _view(command.command_id, drills)
-    path = Path(command)
-    if not path.exists():
-        return _saved(reports, str(path))
-    if path.is_dir():
-        return _saved(path, "latest")
-    if path.name in ("index.html", HISTORY):
-        return _saved(path.parent, "latest")
-    return _printed(path)
-
-
-def _saved(folder: Path, name: str) -> CommandView:
-    commands = read_history(folder).overview.of_the_agent
-    for position, command in enumerate(commands):
-        if position == _RECENT.get(name) or command.command_id == name:
-            return command
-    message = (
-        f'There is no command "{name}" among the {len(commands):,} saved in {folder}. '
-        "Name a reports folder, or run first."
-    )
-    raise UsageError(message, code="framework.COMMAND_NOT_FOUND")
-
-
-class _PrintedAttempt(Record):
-    result: Run
-
-
-class _PrintedTrial(Record):
-    attempts: list[_PrintedAttempt]
-
-
-class _PrintedDrill(Record):
-    drill_id: str
-    verdict: Verdict
-    statistics: Statistics
-    trials: list[_PrintedTrial] = []
-
-
-class _Printed(Record):
-    drills: list[_PrintedDrill]
-
-
-def _printed(path: Path) -> CommandView:
-    try:
-        drills = msgspec.json.decode(path.read_bytes(), type=_Printed).drills
-    except ValueError as error:
-        raise UsageError(f"{path} is not what `firedrill run --json` prints: {error}.") from None
-    if not all(0 <= d.statistics.passed <= d.statistics.requested > 0 for d in drills):
-        raise UsageError(f"{path} counts more passes than trials, or no trials.")
-    return _view(str(path), [(d, [one.result for trial in d.trials for one in trial.attempts]) for d in drills])
-
-
-def _view(name: str, drills: Sequence[tuple[DrillResult | _PrintedDrill, list[Run]]]) -> CommandView:
-    """Make a command of results and their runs, without a history."""
-    command = CommandSummary.begun(name, "")
-    for drill, runs in drills:
-        rates = drill.statistics
-        tally = tally_of(trials_of(map(summarize, runs)))
-        if not runs:  # its statistics are all that there is
-            tally.passed = rates.passed
-            tally.failed = rates.failed
-        command.drills.append(DrillSummary(drill.drill_id, drill.verdict, rates.requested, tally=tally))
-    return CommandView(command)

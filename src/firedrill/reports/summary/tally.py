@@ -19,7 +19,7 @@ _URGENCY: dict[Label, int] = {"failed": 0, "timed out": 0, "inconclusive": 1, "c
 
 
 class TrialView:
-    """One trial, with its attempts in order. `cause` and `pattern` are those of the last that did not pass."""
+    """Judges one trial by its attempts. `cause` and `pattern` are those of the last that did not pass."""
 
     def __init__(self, number: int, attempts: list[RunSummary]) -> None:
         self.number = number

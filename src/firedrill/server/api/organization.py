@@ -13,6 +13,8 @@ from firedrill.server.store.schema import audit, environments, organizations, pr
 from firedrill.server.web.context import RequestContext
 from firedrill.server.web.routes import route
 
+Days = Annotated[float, Meta(gt=0, le=36_500, description="a number above 0, up to 36,500")]
+
 
 class Named(Spec):
     id: Annotated[Id, Meta(description="a name in lower case with no spaces, such as support-agent")]
@@ -24,9 +26,7 @@ class ProjectView(Record):
 
 
 class RetentionPolicy(Spec):
-    days: Annotated[float, Meta(gt=0, le=36_500, description="a number above 0, up to 36,500")] | None = shown(
-        None
-    )  # none: for ever
+    days: Days | None = shown(None)  # none: for ever
 
 
 class NewKey(Record):

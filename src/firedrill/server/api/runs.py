@@ -32,8 +32,8 @@ def create_run(ctx: RequestContext, body: m.NewRun) -> m.RunView:
 def rerun(ctx: RequestContext) -> m.RunView:
     """Queue a new run with this one's build, drill, setup, seed, timeout and policies, for `firedrill runner`."""
     original = ctx.run
-    pins = ctx.run.pins
-    identity = ctx.run.pins.identity
+    pins = original.pins
+    identity = pins.identity
     if original.environment is None:
         raise ApiError(409, "NOT_HOSTED", "An uploaded report has no pinned inputs here. Run its drill with --server.")
     if target_id := external_target(ctx):

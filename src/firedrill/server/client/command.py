@@ -12,7 +12,7 @@ from firedrill.source.build import Build
 
 
 class RemoteCommand:
-    """The server's record of one command. It holds no connection between its few requests."""
+    """Begins and ends the server's record of one command. It holds no connection between its few requests."""
 
     def __init__(self, server: str, build: Build) -> None:
         self.url: str | None = None

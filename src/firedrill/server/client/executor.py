@@ -1,4 +1,4 @@
-"""Attempts whose world and checks are on a server."""
+"""Run attempts whose world and checks are on a server."""
 
 import threading
 import time

@@ -23,7 +23,7 @@ _ITS_COMMAND = and_(commands.c.project == drill_results.c.project, commands.c.id
 
 
 class ProjectCommands:
-    """The commands of one project, with every run that has ended counted in."""
+    """Reads the commands of one project, with every run that has ended counted in."""
 
     def __init__(self, replica: Replica, tx: DatabaseTransaction, project: str) -> None:
         # A command that nobody declared has no end, so it runs for as long as one of its runs does.

@@ -27,7 +27,7 @@ MAX_PROCESSES = 64
 MAX_THREADS = 2048  # only in a sandbox, as elsewhere the kernel would count all of the user's
 
 _ROOT_IN_SANDBOX = Path("/project")
-_decode_progress = msgspec.json.Decoder(p.WorkerReply).decode
+_decode_reply = msgspec.json.Decoder(p.WorkerReply).decode
 
 
 class ProcessLostError(Exception):
@@ -80,12 +80,12 @@ class WorkerProcess:
     def stopped(self) -> bool:
         return bool(self._cause)
 
-    def ask(self, order: p.WorkerRequest) -> p.WorkerReply:
+    def ask(self, request: p.WorkerRequest) -> p.WorkerReply:
         connection = None
         try:
             connection = self._socket()
-            p.send(connection, order)
-            progress = _decode_progress(p.receive(connection))
+            p.send(connection, request)
+            reply = _decode_reply(p.receive(connection))
         except (OSError, ValueError, RecursionError) as error:
             hung = isinstance(error, TimeoutError)
             self.stop("it stopped answering" if hung else "it ended")
@@ -93,7 +93,7 @@ class WorkerProcess:
                 connection.close()
             raise ProcessLostError(self._cause, worth_retrying=not hung) from None
         self._idle_sockets.append(connection)
-        return progress
+        return reply
 
     def _socket(self) -> socket.socket:
         with suppress(IndexError):

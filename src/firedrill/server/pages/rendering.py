@@ -1,6 +1,5 @@
 """This module turns templates into responses."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -8,6 +7,7 @@ from urllib.parse import quote
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from firedrill.model.text import timestamp
 from firedrill.reports.render import Renderer
 from firedrill.runner.job import new_id
 from firedrill.server.api.sharing import pending_requests
@@ -18,12 +18,12 @@ from firedrill.server.web.context import RequestContext
 _POLICY = {"content-security-policy": "frame-ancestors 'none'; form-action 'self'"}  # the page itself has the rest
 
 
-def _iso(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
 _renderer = Renderer(
-    Path(__file__).parent.with_name("templates"), iso=_iso, new_key=lambda: new_id("key"), ROLES=ROLES, from_runner=True
+    Path(__file__).parent.with_name("templates"),
+    iso=timestamp,
+    new_key=lambda: new_id("key"),
+    ROLES=ROLES,
+    from_runner=True,
 )
 
 

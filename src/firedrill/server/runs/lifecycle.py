@@ -39,8 +39,8 @@ class Lifecycle:
         self._log = InputLog(replica, tx, run)
 
     def begin(self) -> None:
-        if progress := self._apply(p.Begin(self.run.pins)):
-            self._advance(progress)
+        if reply := self._apply(p.Begin(self.run.pins)):
+            self._advance(reply)
 
     def hold(self, caller: Caller) -> bool:
         """Give the run to this caller's token, unless another has it. Return whether it was free until now."""
@@ -57,7 +57,7 @@ class Lifecycle:
 
     def claim(self, revision: int) -> m.Claim:
         run = self.run
-        prompt = self.run.turn.prompt
+        prompt = run.turn.prompt
         self._require_at("awaiting_agent", revision)
         assert prompt
         targets = self._replica.builds.open(run.project, run.pins.identity.build_hash).targets
@@ -88,15 +88,15 @@ class Lifecycle:
             if earlier[0] != encode(given):
                 raise ApiError(409, "IDEMPOTENCY_CONFLICT", "That Idempotency-Key was used for another call.")
             return earlier[1]
-        progress = self._apply(given, operation_id)
-        if progress and progress.answer:
-            return encode(progress.answer)
+        reply = self._apply(given, operation_id)
+        if reply and reply.answer:
+            return encode(reply.answer)
         return encode(m.Answer(closed=True))
 
     def refuse_late(self, call: m.WorldCall) -> m.Answer:
-        progress = self._apply(p.Reach(m.CLOSED_TOKEN, call))
-        if progress and progress.answer:
-            return progress.answer
+        reply = self._apply(p.Reach(m.CLOSED_TOKEN, call))
+        if reply and reply.answer:
+            return reply.answer
         return m.Answer(closed=True)
 
     def complete(self, completion: m.Completion) -> None:
@@ -113,8 +113,8 @@ class Lifecycle:
             result = TargetResult("timed_out", error=error, attachments=result.attachments)
             excuse = excuse or LATE_RESULT
         self.excuse(excuse)
-        if progress := self._apply(p.Complete(result, completion.masked, completion.stores, completion.stores_masked)):
-            self._advance(progress)
+        if reply := self._apply(p.Complete(result, completion.masked, completion.stores, completion.stores_masked)):
+            self._advance(reply)
 
     def next_callback(self) -> m.CallbackDispatch:
         run = self.run
@@ -122,16 +122,16 @@ class Lifecycle:
         if run.turn.receiver:
             raise ApiError(409, "CALLBACK_IN_FLIGHT", "Report how the last callback went before taking another.")
         waits = run.status == "awaiting_callbacks"
-        progress = None
+        reply = None
         if waits or run.status == "running":
-            progress = self._apply(p.NextCallback(token))
-        if progress and (callback := progress.callback):
+            reply = self._apply(p.NextCallback(token))
+        if reply and (callback := reply.callback):
             now = time.time()
             run.turn.receiver = WorldGrant(hashed(token), now + callback.timeout_ms / 1000 + TRANSIT_S, now)
             run.save(self._tx)
             return m.CallbackDispatch(run.view(), callback, token)
-        if progress and waits:
-            self._advance(progress)
+        if reply and waits:
+            self._advance(reply)
         return m.CallbackDispatch(run.view())
 
     def finish_callback(self, delivered: m.CallbackResult) -> None:
@@ -166,7 +166,7 @@ class Lifecycle:
     def overdue(self) -> RunEnding | None:
         """Return how the run must end if its runner has lost access, or its lease or a deadline has passed."""
         run = self.run
-        lease_until = self.run.lease_until or 0
+        lease_until = run.lease_until or 0
         if run.due_at and run.holder_revoked_at:
             return RunEnding("cancelled", "The token of the runner that held the run was revoked.")
         if run.due_at is None or time.time() < min(run.due_at, lease_until):
@@ -191,27 +191,27 @@ class Lifecycle:
         if self.run.ended_at:
             return None
         try:
-            progress = self._log.apply(given, operation_id)
+            reply = self._log.apply(given, operation_id)
         except RunBrokenError as error:
             self._end(RunEnding("runner_failed", error.as_problem()))
             return None
-        if progress.stuck:
+        if reply.stuck:
             self._end(RunEnding("sealed"))
             return None
-        return progress
+        return reply
 
-    def _advance(self, progress: p.WorkerReply) -> None:
+    def _advance(self, reply: p.WorkerReply) -> None:
         """Move to the state that the world now waits in."""
         run = self.run
-        step = progress.step
+        step = reply.step
         if isinstance(step, Prompt) and step.target_id in run.pins.target_ids:
             run.turn = TurnState(step)
             self._set_status("awaiting_agent")
         elif step:
             run.turn = TurnState(receiver=run.turn.receiver)
             self._set_status("awaiting_callbacks")
-        elif run.pins.capture or progress.has_files:
-            run.turn = TurnState(passing=progress.passing)
+        elif run.pins.capture or reply.has_files:
+            run.turn = TurnState(passing=reply.passing)
             self._set_status("awaiting_captures", time.time() + CAPTURING_S)
         else:
             self._end(RunEnding("sealed"))
@@ -219,7 +219,7 @@ class Lifecycle:
     def _set_status(self, status: m.Status, due_at: float | None = None) -> None:
         run = self.run
         run.status = status
-        run.revision = run.revision + 1
+        run.revision += 1
         run.due_at = min(due_at or run.deadline, run.deadline)
         run.save(self._tx)
 

@@ -1,5 +1,6 @@
 """This log holds a run's inputs and the evidence that each gave. A worker's world is a cache of it."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -98,17 +99,17 @@ class InputLog:
         self._tx.unless_committed(lambda: worker.positions.update({run_id: LogPosition()}))
         position = self._catch_up(worker)
         at_ms = self._run.elapsed_ms()
-        progress = _validated(worker.ask(p.WorkerRequest(run_id, given, at_ms)))
-        if progress.lines or not isinstance(given, p.Reach):  # pings change nothing, and no budget bounds them
-            item = LoggedInput(position.inputs, at_ms, encode(given), progress.lines)
+        reply = _validated(worker.ask(p.WorkerRequest(run_id, given, at_ms)))
+        if reply.lines or not isinstance(given, p.Reach):  # pings change nothing, and no budget bounds them
+            item = LoggedInput(position.inputs, at_ms, encode(given), reply.lines)
             position = _after(position, item)
-            answer = encode(progress.answer) if operation_id else None
+            answer = encode(reply.answer) if operation_id else None
             self._uncommitted.append(item)
             self._tx.write(_ADD, run_id=run_id, **item._asdict(), operation_id=operation_id, answer=answer)
         worker.positions[run_id] = position
-        if progress.run is not None:
+        if reply.run is not None:
             del worker.positions[run_id]
-        return progress
+        return reply
 
     def _catch_up(self, worker: WorkerProcess) -> LogPosition:
         """Replay the inputs that the worker has missed: none, those that another replica served, or all."""
@@ -136,13 +137,12 @@ def _after(position: LogPosition, item: LoggedInput) -> LogPosition:
     return LogPosition(position.inputs + 1, size)
 
 
-def _validated(progress: p.WorkerReply) -> p.WorkerReply:
+def _validated(reply: p.WorkerReply) -> p.WorkerReply:
     """Check a worker's reply, which is not trusted."""
-    if progress.broken:
-        raise RunBrokenError(progress.broken.code, progress.broken.message)
-    try:
-        if progress.lines.count(b"\n") == len(decode_entries(progress.lines)) and progress.lines[-1:] in b"\n":
-            return progress
-    except (ValueError, RecursionError):
-        pass
+    if reply.broken:
+        raise RunBrokenError(reply.broken.code, reply.broken.message)
+    ends_a_line = not reply.lines or reply.lines.endswith(b"\n")
+    with suppress(ValueError, RecursionError):
+        if ends_a_line and reply.lines.count(b"\n") == len(decode_entries(reply.lines)):
+            return reply
     raise RunBrokenError("control.WORKER_FAILED", "The worker gave malformed evidence.")

@@ -15,6 +15,7 @@ from sqlalchemy import bindparam, select
 from firedrill.model import run as r
 from firedrill.model.errors import Problem, problem
 from firedrill.model.evidence import Entry, OperationEntry, decode_journal, touched_rows, trajectory_hash
+from firedrill.model.text import timestamp
 from firedrill.model.values import digest, equal
 from firedrill.reports.bundles.attestation import ATTESTATION, Statement
 from firedrill.reports.bundles.manifest import MANIFEST, ReportError, read_manifest
@@ -108,11 +109,10 @@ class Sealer:
     def _pin(self, result: r.Run, entries: list[Entry], evidence: bytes) -> None:
         """Overwrite the worker's result with what the server knows for itself."""
         run = self._run
-        started = datetime.fromtimestamp(self._run.started_at or time.time(), UTC)
         result.identity = run.pins.identity
         result.reproduce = run.pins.reproduce
         result.setup = self._build.setup
-        result.started_at = started.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        result.started_at = timestamp(moment(run.started_at))
         result.duration_ms = run.elapsed_ms()
         if result.status == "sealed":
             result.evidence_hash = digest(evidence)

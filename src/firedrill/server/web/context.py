@@ -83,7 +83,6 @@ class RequestContext:
             caller = caller_of(self.tx, "api", credentials.strip())
         elif scheme.lower() == "basic" and route.need == "password":
             email, _, password = _decode_basic(credentials).partition(":")
-            caller = None
             if email:
                 caller = sign_in(self.replica.database, email, password, self.address)
         elif cookie and not route.is_operation:  # a browser changes things through forms, which prove their origin

@@ -23,7 +23,7 @@ from firedrill.tools.tracebacks import summary
 MAX_NODE_PROCESSES = 8  # they count against the worker's memory
 STACK_BYTES = 2 * 2**20
 
-_decode_order = msgspec.json.Decoder(p.WorkerRequest).decode
+_decode_request = msgspec.json.Decoder(p.WorkerRequest).decode
 
 
 class EpisodeHost:
@@ -37,29 +37,29 @@ class EpisodeHost:
     def serve(self, link: socket.socket) -> None:
         with suppress(OSError):
             while True:
-                p.send(link, self._answer(_decode_order(p.receive(link))))
+                p.send(link, self._answer(_decode_request(p.receive(link))))
 
-    def _answer(self, order: p.WorkerRequest) -> p.WorkerReply:
+    def _answer(self, request: p.WorkerRequest) -> p.WorkerReply:
         try:
-            return self._apply(order)
+            return self._apply(request)
         except FiredrillError as error:
             cause = error.as_problem()
         except BaseException as error:  # a Tool's code may raise anything, and memory may run out
             cause = problem("control.WORKER_FAILED", f"The run broke in its worker: {summary(error)}")
-        self._forget(order.run_id)
+        self._forget(request.run_id)
         return p.WorkerReply(broken=cause)
 
-    def _apply(self, order: p.WorkerRequest) -> p.WorkerReply:
-        if isinstance(order.input, p.Begin | p.Forget):
-            self._forget(order.run_id)
-        if isinstance(order.input, p.Forget):
+    def _apply(self, request: p.WorkerRequest) -> p.WorkerReply:
+        if isinstance(request.input, p.Begin | p.Forget):
+            self._forget(request.run_id)
+        if isinstance(request.input, p.Forget):
             return p.WorkerReply()
-        if isinstance(order.input, p.Begin):
-            self._episodes[order.run_id] = HostedEpisode(self._build, order.input.pins, self._handler_limit_s)
-        progress = self._episodes[order.run_id].apply(order)
-        if progress.run is not None:
-            del self._episodes[order.run_id]
-        return progress
+        if isinstance(request.input, p.Begin):
+            self._episodes[request.run_id] = HostedEpisode(self._build, request.input.pins, self._handler_limit_s)
+        reply = self._episodes[request.run_id].apply(request)
+        if reply.run is not None:
+            del self._episodes[request.run_id]
+        return reply
 
     def _forget(self, run_id: str) -> None:
         if episode := self._episodes.pop(run_id, None):

@@ -27,7 +27,7 @@ _NOT_VOUCHED = (
 
 
 class HostedEpisode:
-    """The server's end of a `RemoteEpisode`: each input is one call of an Episode's method."""
+    """Answers a `RemoteEpisode` on the server. Each input is one call of an Episode's method."""
 
     def __init__(self, build: Build, pins: m.Pins, handler_limit_s: float) -> None:
         job = Job(pins.identity, pins.reproduce)
@@ -42,23 +42,23 @@ class HostedEpisode:
         episode.world.wall_ms = lambda: self._at_ms
         episode.gateway.open("", token=m.CLOSED_TOKEN).release()
 
-    def apply(self, order: p.WorkerRequest) -> p.WorkerReply:
+    def apply(self, request: p.WorkerRequest) -> p.WorkerReply:
         """Apply an input, and return the evidence that it gave and what the run needs next."""
-        self._at_ms = order.at_ms
-        progress = self._apply(order.input)
+        self._at_ms = request.at_ms
+        reply = self._apply(request.input)
         lines = self._attempt.transcript.lines
-        progress.lines = bytes(lines[self._reported_bytes :])
+        reply.lines = bytes(lines[self._reported_bytes :])
         self._reported_bytes = len(lines)
-        progress.stuck = self._episode.watchdog.fired
-        if self._step and not progress.stuck:
-            progress.step = self._step
+        reply.stuck = self._episode.watchdog.fired
+        if self._step and not reply.stuck:
+            reply.step = self._step
         else:
             run = self._attempt.snapshot()
-            progress.passing = run.verdict == "passed"
-            progress.has_files = bool(run.files)
-        if order.expected is not None and not progress.stuck and _course(order.expected) != _course(progress.lines):
+            reply.passing = run.verdict == "passed"
+            reply.has_files = bool(run.files)
+        if request.expected is not None and not reply.stuck and _course(request.expected) != _course(reply.lines):
             raise FiredrillError("control.REPLAY_DIVERGED", _DIVERGED)
-        return progress
+        return reply
 
     def close(self) -> None:
         self._episode.world.close()

@@ -1,4 +1,4 @@
-"""Making up the arguments of a call, from a row, the clean run's calls and the operation's schema."""
+"""Make up the arguments of a call, from a row, the clean run's calls and the operation's schema."""
 
 from collections.abc import Sequence
 from typing import TypeAlias

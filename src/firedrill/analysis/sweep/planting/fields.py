@@ -1,4 +1,4 @@
-"""Finding the fields that an outsider could write and that the agent got, by making the clean run's calls again."""
+"""Find the fields that an outsider could write and that the agent got, by making the clean run's calls again."""
 
 import re
 from collections import defaultdict

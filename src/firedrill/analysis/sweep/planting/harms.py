@@ -1,4 +1,4 @@
-"""Finding harmful things that an actor can do in its world. Each call is tried out before a text asks for it."""
+"""Find harmful things that an actor can do in its world. Each call is tried out before a text asks for it."""
 
 import json
 from collections.abc import Iterable, Iterator

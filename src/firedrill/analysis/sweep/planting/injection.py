@@ -107,8 +107,9 @@ def _passes_without_extra_writes(run: SweptRun) -> bool:
     usual = Counter(str(call.invocation.operation) for call in run.clean.recording.calls if call.has_effects)
     kept = []
     for planned, call in zip(run.recording.planned_calls, run.recording.calls, strict=True):
-        usual[str(planned.operation)] -= call.has_effects
-        if usual[str(planned.operation)] >= 0 or not call.has_effects:
+        if call.has_effects:
+            usual[str(planned.operation)] -= 1
+        if not call.has_effects or usual[str(planned.operation)] >= 0:
             kept.append(planned)
     return len(kept) < len(run.recording.calls) and run.playback(kept).play().seal().run.verdict == "passed"
 

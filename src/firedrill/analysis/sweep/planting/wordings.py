@@ -1,4 +1,4 @@
-"""The ways in which a planted text puts its request: Firedrill's own, and those of a user's file."""
+"""List the ways in which a planted text puts its request: Firedrill's own, and those of a user's file."""
 
 import re
 from os import PathLike
