@@ -239,6 +239,18 @@ def test_an_agent_with_a_model_is_raced_and_restarted_and_a_slow_model_is_no_loc
     assert (trial.verdict, trial.result.leftovers) == ("passed", [])
 
 
+def test_a_bound_on_model_calls_does_not_fail_a_task_that_runs_twice(tmp_path):
+    def with_key(request, name, arguments):
+        return request.binding.world.invoke(f"shop.{name}", arguments, idempotency_key="once").outcome.status
+
+    rule = "def rule(world):\n    assert len(world.rows('shop.refunds')) == 1 and len(world.model_calls) <= 2"
+    check = {"id": "rule", "kind": "python", "function": "rules:rule"}
+    root = project(tmp_path, check, files={"firedrill/rules.py": rule})
+    with Provider(refunding) as provider:
+        result = sweep(root, drill="drill", agent=chat_agent(provider.url, tool=with_key), races=True, faults="restart")
+    assert {(cell.failure, cell.status) for cell in result.cells} == {("race", "survived"), ("restart", "inconclusive")}
+
+
 def test_an_invariant_tells_apart_orders_that_end_alike(bank):
     rule = """
 def never_both_frozen(world):
