@@ -88,6 +88,8 @@ def _chosen(paths: list[str], patterns: Sequence[str]) -> list[str]:
 
 
 class _Operation:
+    """Reads one method of one path."""
+
     def __init__(self, document: JsonObject, path: str, item: JsonObject, method: str) -> None:
         self._document = document
         self._path = path
@@ -156,7 +158,8 @@ class _Operation:
             return shape, None
         if not (media_types := part(body, "content", dict)):
             return None, None
-        return None, "text" if all(re.search("^text/|json|xml", str(name)) for name in media_types) else "bytes"
+        is_text = all(re.search("^text/|json|xml", str(name)) for name in media_types)
+        return None, "text" if is_text else "bytes"
 
     def _content(self, holder: JsonObject, *others: str) -> Shape:
         return Shape(part(_media(holder, *others), "schema", dict), self._document)

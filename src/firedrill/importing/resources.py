@@ -203,8 +203,10 @@ def _row_in(result: Shape | None, noun: str) -> Shape | None:
 
 def _rows_in(result: Shape | None) -> tuple[str | None, Shape | None]:
     """Find the envelope and the items of a list's result, which is an array, or an object with one array of objects."""
-    if result is None or "array" in result.kinds:
-        return None, result.items if result else None
+    if result is None:
+        return None, None
+    if "array" in result.kinds:
+        return None, result.items
     arrays = [(name, one.shape.items) for name, one in result.fields.items() if one.shape.items.fields]
     return arrays[0] if len(arrays) == 1 else (None, None)
 

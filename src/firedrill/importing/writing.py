@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from firedrill.importing.code.bodies import unknown_fields
 from firedrill.importing.code.module import Module
+from firedrill.importing.code.values import unknown_fields
 from firedrill.importing.resources import Plan, Resource, Service, is_read_only, plans_of
 from firedrill.importing.words import snake
 from firedrill.model.errors import UsageError

@@ -3,12 +3,11 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
 from firedrill import Context, Tool
-from firedrill.library._vendor import Binding, F, Object, address, declare_faults, failure_of, json_reply, now_s
+from firedrill.library._vendor import Binding, F, Object, address, declare_faults, failure_of, json_reply, omit
 
 Verb: TypeAlias = Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
 Mask: TypeAlias = dict[str, "Mask"]  # of the `fields` parameter; an empty one keeps everything
@@ -79,10 +78,6 @@ class Api:
         )
 
 
-def now(ctx: Context) -> datetime:
-    return datetime.fromtimestamp(now_s(ctx), UTC)
-
-
 def new_id(ctx: Context) -> str:
     return f"{ctx.random.next_u64():016x}"
 
@@ -121,7 +116,7 @@ def _decode(read: Callable[[Object, Object], Object], request: Object) -> Object
     body = request["body"]["value"] if request["body"]["kind"] == "json" else {}
     if not isinstance(body, dict):
         raise ValueError("the body must be a JSON object")
-    given = {name: value for name, value in query.items() if name not in _WITHOUT_EFFECT}
+    given = omit(query, *_WITHOUT_EFFECT)
     if etags := request["headers"].get("if-match"):
         given["ifMatch"] = etags[0]
     return {"arguments": read(body, request) | given | request["path"]}

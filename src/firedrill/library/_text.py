@@ -1,7 +1,8 @@
-"""These helpers keep a file's bytes as text that a check can read, and split text into words for a search."""
+"""These helpers give the text of a file or of HTML, for a check to read, and its words, for a search."""
 
 import re
 from base64 import b64decode, b64encode
+from html import unescape
 from typing import Literal, TypeAlias
 
 from firedrill import InvalidArguments
@@ -26,6 +27,12 @@ def as_bytes(content: str, encoding: Encoding) -> bytes:
         return b64decode("".join(content.split()), validate=True)
     except ValueError:
         raise InvalidArguments("content is not valid Base64") from None
+
+
+def text_of(html: str) -> str:
+    """Return the words of some HTML, with those that its styles hide."""
+    spaced = re.sub(r"(?i)</?(br|div|h\d|li|p|td|title|tr)\b[^<>]*>", "\n", html)
+    return unescape(re.sub(r"<[^<>]*>", "", spaced)).strip()
 
 
 def words(text: str) -> str:

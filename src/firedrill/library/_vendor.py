@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
 from itertools import islice
 from operator import attrgetter
-from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import msgspec
 
@@ -15,14 +16,14 @@ T = TypeVar("T")
 S = TypeVar("S", bound=msgspec.Struct)
 F = TypeVar("F", bound=Callable[..., Any])
 Object: TypeAlias = dict[str, Any]
+Instant: TypeAlias = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
-class HasEnvironment(Protocol):
+class Binding(Protocol):
+    """Gives the address of a world: an agent's, or a standalone one."""
+
     @property
     def environment(self) -> Mapping[str, str]: ...
-
-
-Binding: TypeAlias = HasEnvironment  # an agent's, or a standalone world's
 
 
 def address(binding: Binding | None) -> tuple[str, str]:
@@ -154,7 +155,11 @@ def known(row_type: type[msgspec.Struct], exported: Object) -> Object:
 
 
 def fields(row: msgspec.Struct, *, without: Iterable[str] = ()) -> Object:
-    return {name: value for name, value in msgspec.to_builtins(row).items() if name not in without}
+    return omit(msgspec.to_builtins(row), *without)
+
+
+def omit(values: Mapping[str, Any], *names: str) -> Object:
+    return {name: value for name, value in values.items() if name not in names}
 
 
 def present(**values: Any) -> Object:
@@ -163,6 +168,17 @@ def present(**values: Any) -> Object:
 
 def now_s(ctx: Context) -> int:
     return ctx.clock.now_us() // 1_000_000
+
+
+def now(ctx: Context) -> datetime:
+    """Return the world's time, in whole seconds."""
+    return datetime.fromtimestamp(now_s(ctx), UTC)
+
+
+def from_iso(text: str) -> datetime:
+    """Read a time in ISO 8601, which is in UTC unless it has an offset. Raises ValueError."""
+    moment = datetime.fromisoformat(text)
+    return moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
 def last_values(parameters: Mapping[str, list[str]]) -> Object:

@@ -53,7 +53,9 @@ def union(options: Sequence[Code]) -> Code:
     if len(long) > 1:
         return Group("(", [options[0], *(around("| ", option) for option in options[1:])], ")", "")
     at = long[0] if long else 0
-    return around("".join(f"{o} | " for o in options[:at]), options[at], "".join(f" | {o}" for o in options[at + 1 :]))
+    before = "".join(f"{option} | " for option in options[:at])
+    after = "".join(f" | {option}" for option in options[at + 1 :])
+    return around(before, options[at], after)
 
 
 def lines(code: Code, depth: int = 0) -> list[str]:

@@ -143,8 +143,9 @@ class Stdio:
             with suppress(OSError):
                 self._process.stdin.write(encode(message) + b"\n")
                 self._process.stdin.flush()
-                reply = _reply_to(message, _lines(self._process.stdout, self._timeout_s)) if "id" in message else {}
-                if reply is not None:
+                if "id" not in message:
+                    return {}
+                if reply := _reply_to(message, _lines(self._process.stdout, self._timeout_s)):
                     return reply
         finally:
             timer.cancel()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from firedrill import Context
 from firedrill.library._google import filled, new_id
-from firedrill.library._vendor import Object, page_of, present
+from firedrill.library._vendor import Object, omit, page_of, present
 from firedrill.library.calendar import account
 from firedrill.library.calendar.account import api, calendar_of, calendars, primary
 from firedrill.library.calendar.fields import etag
@@ -30,7 +30,7 @@ class CalendarFields(TypedDict, total=False):
 
 
 def _writable(body: Object, _: Object) -> Object:
-    return present(**{name: value for name, value in body.items() if name not in ("kind", "etag", "id")})
+    return present(**omit(body, "kind", "etag", "id"))
 
 
 def _shown(calendar: Calendar) -> Object:
@@ -55,7 +55,9 @@ def _save(ctx: Context, calendar: Calendar, given: CalendarFields) -> Object:
 
 
 def _titled(ctx: Context, given: CalendarFields) -> CalendarFields:
-    return given if given.get("summary") else ctx.fail("BAD_REQUEST", "Missing title.", details={"reason": "required"})
+    if not given.get("summary"):
+        ctx.fail("BAD_REQUEST", "Missing title.", details={"reason": "required"})
+    return given
 
 
 @api.method("calendar_list.list", "GET", LIST, "BAD_REQUEST")

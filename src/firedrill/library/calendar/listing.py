@@ -11,8 +11,8 @@ from typing import Annotated, Literal, TypedDict, Unpack
 from msgspec import Meta
 
 from firedrill import Context
-from firedrill.library._google import filled, now
-from firedrill.library._vendor import Object
+from firedrill.library._google import filled
+from firedrill.library._vendor import Object, now
 from firedrill.library.calendar import account
 from firedrill.library.calendar.account import api, by_series, calendar_of, events_between, position
 from firedrill.library.calendar.fields import Rfc3339, ical_uid, read_instant, rfc3339, show_event, shows_details

@@ -4,11 +4,11 @@ from datetime import UTC, datetime, tzinfo
 from typing import Annotated, Any, Literal, TypeAlias
 from zoneinfo import ZoneInfo
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from firedrill import Untrusted
+from firedrill.library._vendor import Instant
 
-Instant: TypeAlias = Annotated[datetime, Meta(tz=True)]
 AccessRole: TypeAlias = Literal["freeBusyReader", "reader", "writer", "owner"]
 Status: TypeAlias = Literal["confirmed", "tentative", "cancelled"]
 Transparency: TypeAlias = Literal["opaque", "transparent"]
@@ -34,12 +34,12 @@ class Calendar(Struct):
 
     @property
     def key(self) -> str:
-        """What an event's `calendar` is set to."""
+        """Return what an event's `calendar` is set to."""
         return PRIMARY if self.primary else self.id
 
     @property
     def keys(self) -> list[str]:
-        """Each of the `places` that puts an event on this calendar."""
+        """Return each of the `places` that puts an event on this calendar."""
         return list(dict.fromkeys([self.key.lower(), self.id.lower()]))
 
 
@@ -83,7 +83,7 @@ class CalendarEvent(Struct, kw_only=True):
 
     @property
     def places(self) -> set[str]:
-        """The calendars that it is on: its own, its organizer's and each attendee's."""
+        """Return the calendars that it is on: its own, its organizer's and each attendee's."""
         return {place.lower() for place in (self.calendar, self.organizer, *self.attendees) if place}
 
     def guest(self, address: str) -> Guest:

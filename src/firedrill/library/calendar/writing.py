@@ -7,8 +7,8 @@ from msgspec import Meta
 from msgspec.structs import asdict, replace
 
 from firedrill import Context
-from firedrill.library._google import new_id, now
-from firedrill.library._vendor import Object, merged
+from firedrill.library._google import new_id
+from firedrill.library._vendor import Object, merged, now, omit
 from firedrill.library.calendar import account
 from firedrill.library.calendar.account import api, by_series, event_of, events, primary
 from firedrill.library.calendar.fields import EventFields, etag, organizer_of, show_event, with_fields
@@ -44,12 +44,12 @@ class Change(Write, total=False):
 
 
 def _new_fields(body: Object, _: Object) -> Object:
-    return {name: value for name, value in body.items() if name not in _READ_ONLY | {"sequence"}}
+    return omit(body, *_READ_ONLY, "sequence")
 
 
 def _changed_fields(body: Object, _: Object) -> Object:
     """Drop what a client sends back as it got it."""
-    return {name: value for name, value in body.items() if name not in _READ_ONLY | _IMMUTABLE}
+    return omit(body, *_READ_ONLY, *_IMMUTABLE)
 
 
 def _writable(ctx: Context, call: Call) -> Calendar:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from heapq import merge
 from itertools import islice
@@ -11,8 +11,19 @@ from typing import Any, Final, Generic, Literal, NoReturn
 from urllib.parse import urlencode
 
 from firedrill import Context, Index, InvalidArguments, Tool
+from firedrill.library import _vendor
 from firedrill.library._text import as_bytes
-from firedrill.library._vendor import F, Object, T, failure_of, json_reply, last_values, now_s, present, with_base_url
+from firedrill.library._vendor import (
+    F,
+    Object,
+    T,
+    failure_of,
+    from_iso,
+    json_reply,
+    last_values,
+    present,
+    with_base_url,
+)
 
 _ROOTS = """advisories app apps emojis enterprises events gists graphql installation issues licenses markdown meta
     notifications organizations orgs projects rate_limit repos repositories search teams user users"""
@@ -111,7 +122,7 @@ def paged(items: Sequence[T] | Listing[T], show: Callable[[T], Object], page: in
 
 
 def now(ctx: Context) -> str:
-    return f"{datetime.fromtimestamp(now_s(ctx), UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return f"{_vendor.now(ctx):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def is_since(moment: str, since: str | None) -> bool:
@@ -120,10 +131,9 @@ def is_since(moment: str, since: str | None) -> bool:
 
 def instant(text: str) -> datetime:
     try:
-        moment = datetime.fromisoformat(text)
+        return from_iso(text)
     except ValueError:
         raise InvalidArguments("a time must be like 2026-01-31T09:00:00Z") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
 def decode(hints: Object, request: Object) -> Object:

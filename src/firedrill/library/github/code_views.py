@@ -68,9 +68,8 @@ def found_file(git: Git, row: File) -> Object:
 
 def ref(repo: Repo, branch: str, sha: str) -> Object:
     target = {"type": "commit", "sha": sha, "url": f"/repos/{repo.name}/git/commits/{sha}"}
-    return {"ref": f"refs/heads/{branch}", "object": target} | node(
-        f"/repos/{repo.name}/git/refs/heads/{quote(branch)}"
-    )
+    url = f"/repos/{repo.name}/git/refs/heads/{quote(branch)}"
+    return {"ref": f"refs/heads/{branch}", "object": target} | node(url)
 
 
 def _commit_link(repo: Repo, api: str, sha: str) -> Object:
@@ -103,15 +102,20 @@ def commit(repo: Repo, row: Commit) -> Object:
 
 def changed_file(repo: Repo, sha: str, change: Change) -> Object:
     url = contents_url(repo, sha, change.path)
-    status = {(False, True): "added", (True, False): "removed"}.get((bool(change.before), bool(change.after)))
     counts = line_counts([change])
     return (
-        {"filename": change.path, "status": status or "modified", "changes": sum(counts.values())}
+        {"filename": change.path, "status": _status(change), "changes": sum(counts.values())}
         | {"sha": entry_sha(change.path, change.after or change.before), "contents_url": url}
         | {"raw_url": f"{url}&media=raw", "blob_url": f"{SITE}/{repo.name}/blob/{sha}/{quote(change.path)}"}
         | present(patch="\n".join(diffs.patch(change)) or None)
         | counts
     )
+
+
+def _status(change: Change) -> str:
+    if not change.before:
+        return "added"
+    return "modified" if change.after else "removed"
 
 
 def line_counts(changes: list[Change]) -> dict[str, int]:
@@ -132,17 +136,14 @@ def pull(repo: Repo, row: Pull, base_sha: str, head_sha: str) -> Object:
     links = {"issue": issue["url"], "comments": issue["comments_url"], "commits": f"{url}/commits"}
     links |= {"review_comments": f"{url}/comments", "review_comment": f"/repos/{repo.name}/pulls/comments{{/number}}"}
     links |= {"statuses": f"/repos/{repo.name}/statuses/{head_sha}"}
+    every_link = links | {"self": url, "html": issue["html_url"]}
     return (
         {name: issue[name] for name in _SHARED_WITH_ISSUE.split()}
         | {"head": end(row.head, head_sha), "base": end(row.base, base_sha), "auto_merge": None}
         | {"requested_reviewers": list(map(views.user, row.requested_reviewers)), "requested_teams": []}
         | {"merged_at": row.merged_at, "merge_commit_sha": row.merge_commit_sha}
         | {f"{name}_url": link for name, link in links.items()}
-        | {
-            "_links": {
-                name: {"href": link} for name, link in (links | {"self": url, "html": issue["html_url"]}).items()
-            }
-        }
+        | {"_links": {name: {"href": link} for name, link in every_link.items()}}
         | identity(url)
         | views.pull_links(repo, row)
     )

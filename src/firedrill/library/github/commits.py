@@ -90,14 +90,26 @@ def compare(
         return code_views.raw(diffs.diff(changes))
     ahead = git.commits_between(base, head)
     behind = git.commits_between(head, base)
-    status = ["identical", "ahead", "behind", "diverged"][bool(ahead) + 2 * bool(behind)]
     show = partial(code_views.commit, git.repo)
     url = f"/repos/{git.repo.name}/compare/{basehead}"
     return (
-        {"status": status, "ahead_by": len(ahead), "behind_by": len(behind), "total_commits": len(ahead)}
+        {
+            "status": _status(ahead, behind),
+            "ahead_by": len(ahead),
+            "behind_by": len(behind),
+            "total_commits": len(ahead),
+        }
         | {"base_commit": show(git.commit(base)), "merge_base_commit": show(git.commit(fork))}
         | {"commits": [show(commit) for commit in ahead if page <= 1]}
         | {"files": [code_views.changed_file(git.repo, head, change) for change in changes if page <= 1]}
         | {"url": url, "diff_url": f"{url}?media=diff", "patch_url": f"{url}?media=patch"}
         | dict.fromkeys(["html_url", "permalink_url"], f"{views.SITE}/{git.repo.name}/compare/{basehead}")
     )
+
+
+def _status(ahead: list[Commit], behind: list[Commit]) -> str:
+    if ahead and behind:
+        return "diverged"
+    if ahead:
+        return "ahead"
+    return "behind" if behind else "identical"

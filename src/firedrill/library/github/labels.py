@@ -137,7 +137,7 @@ def _set_labels(repo: Repo, issue: GithubIssue, names: list[str]) -> list[Object
 
 
 def _replace_label(repo: Repo, old: str, new: list[str]) -> None:
-    for issue in repo.listing("all", f"label:{old.lower()}")[:]:
+    for issue in list(repo.listing("all", f"label:{old.lower()}")):
         repo.save(replace(issue, labels=_swapped(issue.labels, old, new)))
 
 

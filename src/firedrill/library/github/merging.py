@@ -37,7 +37,7 @@ def applied(git: Git, sha: str, changes: list[Change]) -> Files | None:
 
 def _reviewers(repo: Repo, pull: Pull, state: str) -> list[str]:
     """Return those whose last word on a pull request was this."""
-    reviews = repo.reviews.listing(pull.number)[:]
+    reviews = repo.reviews.listing(pull.number)
     last = {review.user: review.state for review in reviews if review.state not in ("COMMENTED", "PENDING")}
     return [login for login in last if last[login] == state]
 

@@ -237,7 +237,7 @@ class Commit(RepoItem, kw_only=True):
 
 
 class StagedObject(RepoItem, kw_only=True):
-    """A blob, or a tree that differs by `files` from that of the commit `base`, made for a later commit."""
+    """Holds a blob, or a tree that differs by `files` from that of the commit `base`, made for a later commit."""
 
     sha: str
     blob: Blob | None = None

@@ -42,9 +42,8 @@ def create(
 def _check_branches(git: Git, pull: Pull) -> None:
     base = git.head(pull.base) or invalid(git.ctx, "PullRequest", "base")
     head = git.head(pull.head) or invalid(git.ctx, "PullRequest", "head")
-    if any(
-        other.base == pull.base and other.number != pull.number for other in git.repo.open_pulls(f"head:{pull.head}")
-    ):
+    same_head = git.repo.open_pulls(f"head:{pull.head}")
+    if any(other.base == pull.base and other.number != pull.number for other in same_head):
         owner = git.repo.name.partition("/")[0]
         refuse(git.ctx, "PullRequest", f"A pull request already exists for {owner}:{pull.head}.")
     if not git.commits_between(base, head):

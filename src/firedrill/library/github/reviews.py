@@ -57,7 +57,7 @@ def create(
     """Review a pull request. Without `event`, the review is pending until it is submitted."""
     git = Git(live_repo(ctx, owner, repo))
     pull = git.repo.pull(pull_number)
-    if any((one.user, one.state) == (me(ctx), "PENDING") for one in git.repo.reviews.listing(pull_number)[:]):
+    if any((one.user, one.state) == (me(ctx), "PENDING") for one in git.repo.reviews.listing(pull_number)):
         refuse(ctx, "PullRequestReview", "User can only have one pending review per pull request")
     review = Review(id=git.repo.reviews.new_id(), state="PENDING", body=body, **_own(git, pull, commit_id))
     for comment in comments or ():
@@ -85,7 +85,7 @@ def _submit(repo: Repo, pull: Pull, review: Review, event: Verdict) -> None:
     if event != "COMMENT" and pull.user.lower() == review.user.lower():
         action = "approve" if event == "APPROVE" else "request changes on"
         refuse(repo.ctx, "PullRequestReview", f"Can not {action} your own pull request")
-    has_comments = any(one.pull_request_review_id == review.id for one in repo.review_comments.listing(pull.number)[:])
+    has_comments = any(one.pull_request_review_id == review.id for one in repo.review_comments.listing(pull.number))
     if event != "APPROVE" and not (review.body.strip() or has_comments):
         invalid(repo.ctx, "PullRequestReview", "body", "missing_field")
     review.state = _STATES[event]

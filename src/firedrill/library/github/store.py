@@ -29,7 +29,7 @@ def _key_text(key: int | str) -> str:
 
 
 class RepoTable(Generic[P]):
-    """A table whose rows each belong to a repository. A new row's id is like `acme/shop/0000000002`."""
+    """Declares a table whose rows each belong to a repository. A new row's id is like `acme/shop/0000000002`."""
 
     def __init__(self, namespace: str, row_type: type[P]) -> None:
         self.table = tool.table(namespace, row_type, from_api=partial(from_api, row_type))
@@ -172,7 +172,7 @@ class Repo:
         return _PULLS_AS_ISSUES.rows(self.ctx, self.id, True)
 
     def open_pulls(self, facet: str) -> list[Pull]:
-        return self.listing("open", facet, only_pulls=True)[:]
+        return list(self.listing("open", facet, only_pulls=True))
 
     def save(self, issue: AnyIssue) -> AnyIssue:
         table: RepoItems[Any] = self.pulls if isinstance(issue, Pull) else self.issues

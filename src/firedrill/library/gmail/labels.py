@@ -6,7 +6,7 @@ from typing import Annotated, TypeAlias, TypedDict, Unpack
 from msgspec import Meta
 
 from firedrill import Context
-from firedrill.library._vendor import Object, present
+from firedrill.library._vendor import Object, omit, present
 from firedrill.library.gmail import mailbox
 from firedrill.library.gmail.mailbox import SYSTEM_LABELS, api, by_label, labels, message_of, messages, thread_of
 from firedrill.library.gmail.rows import GmailLabel, GmailMessage, LabelVisibility, MessageVisibility
@@ -134,7 +134,7 @@ def _shown(label: GmailLabel) -> Object:
 
 
 def _writable(body: Object, _: Object) -> Object:
-    return present(**{name: value for name, value in body.items() if name not in _READ_ONLY})
+    return present(**omit(body, *_READ_ONLY))
 
 
 def _users_label(ctx: Context, user_id: str, id: str) -> GmailLabel:
@@ -151,9 +151,8 @@ def _save(ctx: Context, label: GmailLabel, given: LabelFields) -> Object:
     label.color = given.get("color", label.color)
     if not label.name or label.name.upper() in SYSTEM_LABELS:
         ctx.fail("BAD_REQUEST", "Invalid label name")
-    if any(
-        other.name.lower() == label.name.lower() and id != label.id for id, other in mailbox.all_labels(ctx).items()
-    ):
+    taken = {other.name.lower() for other in mailbox.all_labels(ctx).values() if other.id != label.id}
+    if label.name.lower() in taken:
         ctx.fail("CONFLICT", "Label name exists or conflicts", details={"reason": "aborted"})
     return _shown(labels.save(ctx, label))
 

@@ -11,7 +11,7 @@ from email.utils import getaddresses
 from typing import Any
 
 from firedrill.library._google import ADDRESS, filled
-from firedrill.library._vendor import Object, present
+from firedrill.library._vendor import Object, omit, present
 
 RECIPIENT_HEADERS = "to", "cc", "bcc"
 IN_OTHER_FIELDS = re.compile(r"(?i)from|to|cc|bcc|subject|date|mime-version|content-.*")
@@ -29,9 +29,9 @@ def read_draft(body: Object, request: Object) -> Object:
     message = metadata.pop("message", None) or {}
     if not isinstance(message, dict):
         raise ValueError("message must be a JSON object")
-    is_new = request["pathname"].endswith("/drafts")
-    draft = {name: value for name, value in metadata.items() if not (is_new and name == "id")}
-    return draft | _arguments(message, media)
+    if request["pathname"].endswith("/drafts"):  # a new draft's id is Gmail's to choose
+        metadata.pop("id", None)
+    return metadata | _arguments(message, media)
 
 
 def _upload(body: Object, request: Object) -> tuple[Object, bytes]:
@@ -46,7 +46,7 @@ def _upload(body: Object, request: Object) -> tuple[Object, bytes]:
 
 
 def _arguments(metadata: Object, media: bytes) -> Object:
-    given = present(**{name: value for name, value in metadata.items() if name not in _READ_ONLY})
+    given = present(**omit(metadata, *_READ_ONLY))
     raw = given.pop("raw", "")
     if given.keys() & {"payload", *RECIPIENT_HEADERS, "subject", "text", "html"} and not (raw or media):
         raise ValueError("'raw' RFC822 payload message string or uploading message via /upload/* URL required")

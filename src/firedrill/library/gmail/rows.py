@@ -1,12 +1,12 @@
 """These classes say what is stored of a mailbox."""
 
 from base64 import b64decode
-from datetime import datetime
 from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct, field
 
 from firedrill import Untrusted
+from firedrill.library._vendor import Instant
 
 Address: TypeAlias = Annotated[str, Meta(pattern=r"^[^\s@<>,;]+@[^\s@<>,;]+$", description="an address, with no name")]
 Base64: TypeAlias = Annotated[str, Meta(pattern=r"^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$")]
@@ -35,7 +35,7 @@ class Attachment(Struct):
 class GmailMessage(Struct, kw_only=True):
     id: str
     sender: Address
-    date: Annotated[datetime, Meta(tz=True)]
+    date: Instant
     to: list[Address] = []
     cc: list[Address] = []
     bcc: list[Address] = []
@@ -55,7 +55,7 @@ class GmailMessage(Struct, kw_only=True):
 
     @property
     def draft(self) -> str | None:
-        """The id of the draft, if it is one."""
+        """Return the id of the draft, if it is one."""
         return (self.draft_id or f"r-{self.id}") if "DRAFT" in self.labels else None
 
     @property
@@ -64,7 +64,7 @@ class GmailMessage(Struct, kw_only=True):
 
     @property
     def content(self) -> str:
-        """All the text that a recipient could read, with that of the attachments."""
+        """Return all the text that a recipient could read, with that of the attachments."""
         files = [f"{file.filename}\n{file.content.decode(errors='replace')}" for file in self.attachments]
         return "\n".join([self.subject, self.text, self.html, *files, *self.headers.values()])
 

@@ -10,8 +10,9 @@ from typing import NoReturn, TypeAlias
 from dateutil.relativedelta import relativedelta
 
 from firedrill import Context
-from firedrill.library._google import ADDRESS, now
-from firedrill.library._html import text_of
+from firedrill.library._google import ADDRESS
+from firedrill.library._text import text_of
+from firedrill.library._vendor import now
 from firedrill.library.gmail.mailbox import CATEGORIES, all_labels, messages, timestamp
 from firedrill.library.gmail.rows import GmailMessage
 from firedrill.library.gmail.views import size

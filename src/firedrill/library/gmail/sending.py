@@ -8,9 +8,9 @@ from msgspec import Meta
 from msgspec.structs import asdict, replace
 
 from firedrill import Context
-from firedrill.library._google import new_id, now
-from firedrill.library._html import text_of
-from firedrill.library._vendor import Object
+from firedrill.library._google import new_id
+from firedrill.library._text import text_of
+from firedrill.library._vendor import Object, now
 from firedrill.library.gmail import mailbox
 from firedrill.library.gmail.mailbox import api, by_date, messages
 from firedrill.library.gmail.parsing import parse_addresses, read_draft, read_message

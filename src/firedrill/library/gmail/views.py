@@ -8,8 +8,8 @@ from html import escape
 from typing import Literal, TypeAlias
 
 from firedrill.library._google import filled
-from firedrill.library._html import text_of
-from firedrill.library._vendor import Object
+from firedrill.library._text import text_of
+from firedrill.library._vendor import Object, omit
 from firedrill.library.gmail.parsing import IN_OTHER_FIELDS
 from firedrill.library.gmail.rows import Attachment, GmailMessage
 
@@ -24,9 +24,8 @@ def reference(message: GmailMessage) -> Object:
 
 
 def snippet(message: GmailMessage) -> str:
-    return escape(" ".join((message.text or text_of(message.html)).split())[:_SNIPPET_CHARACTERS]).replace(
-        "#x27", "#39"
-    )
+    text = " ".join((message.text or text_of(message.html)).split())
+    return escape(text[:_SNIPPET_CHARACTERS]).replace("#x27", "#39")
 
 
 def history_id(message: GmailMessage) -> str:
@@ -90,7 +89,7 @@ def _headers(message: GmailMessage) -> dict[str, str]:
 
 def show_message(shown: Object, arguments: Object) -> Object:
     """Turn what `plain` gave into Gmail's Message."""
-    message = {name: value for name, value in shown.items() if name not in _PLAIN_FIELDS}
+    message = omit(shown, *_PLAIN_FIELDS)
     if "headers" not in shown:
         return message
     headers = [{"name": name, "value": value} for name, value in shown["headers"].items()]
@@ -137,7 +136,9 @@ def _body(shown: Object) -> Object:
         _part(file["mimeType"], {"attachmentId": file["attachmentId"], "size": file["size"]}, file["filename"])
         for file in shown["attachments"]
     ]
-    return _part("multipart/mixed", {"size": 0}) | {"parts": [body, *files]} if files else body
+    if not files:
+        return body
+    return _part("multipart/mixed", {"size": 0}) | {"parts": [body, *files]}
 
 
 def _part(mime_type: str, body: Object, filename: str = "") -> Object:

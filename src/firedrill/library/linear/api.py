@@ -25,6 +25,8 @@ _KINDS = {  # the `code` and the `type` in an error's extensions
     "RATE_LIMITED": ("RATELIMITED", "ratelimited"),
     "NOT_IMPLEMENTED": ("NOT_IMPLEMENTED", "graphql error"),
 }
+_CALLERS_ERROR = "GRAPHQL_VALIDATION_FAILED", "graphql error"
+_SERVERS_ERROR = "INTERNAL_SERVER_ERROR", "internal error"
 
 
 @cache
@@ -38,10 +40,7 @@ def uncovered() -> frozenset[str]:
 def _error(call: Object) -> tuple[int, Object]:
     failure = failure_of(call, _STATUSES)
     is_callers = failure.status < 500
-    usual = (
-        ("GRAPHQL_VALIDATION_FAILED", "graphql error") if is_callers else ("INTERNAL_SERVER_ERROR", "internal error")
-    )
-    code, kind = _KINDS.get(failure.code, usual)
+    code, kind = _KINDS.get(failure.code, _CALLERS_ERROR if is_callers else _SERVERS_ERROR)
     extensions = {"code": code, "type": kind, "userError": is_callers, "userPresentableMessage": failure.message}
     return failure.status, {"message": failure.message, "extensions": extensions}
 

@@ -4,12 +4,12 @@ import operator
 import re
 import unicodedata
 from collections.abc import Callable
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from functools import lru_cache
 from typing import Any
 
 from firedrill import Context, InvalidArguments
-from firedrill.library._vendor import Object
+from firedrill.library._vendor import Object, from_iso
 from firedrill.library.linear.api import now
 
 _DURATION = re.compile(
@@ -37,6 +37,7 @@ _TESTS: dict[str, Callable[[Any, Any], bool]] = {
     "startsWithIgnoreCase": lambda value, wanted: value.lower().startswith(wanted.lower()),
     "containsIgnoreCaseAndAccent": lambda value, wanted: _without_accents(wanted) in _without_accents(value),
 }
+CONNECTIVES = {"and": all, "or": any}
 _OPPOSITES = {"neq": "eq", "nin": "in", "neqIgnoreCase": "eqIgnoreCase", "notContains": "contains"}
 _OPPOSITES |= {"notContainsIgnoreCase": "containsIgnoreCase", "notStartsWith": "startsWith", "notEndsWith": "endsWith"}
 
@@ -53,8 +54,8 @@ def satisfies(ctx: Context, value: Any, comparator: Object) -> bool:
 def _holds(ctx: Context, value: Any, name: str, wanted: Any) -> bool:
     if name in _OPPOSITES:
         return not _holds(ctx, value, _OPPOSITES[name], wanted)
-    if name in ("and", "or"):
-        return (all if name == "and" else any)(satisfies(ctx, value, one) for one in wanted)
+    if name in CONNECTIVES:
+        return CONNECTIVES[name](satisfies(ctx, value, one) for one in wanted)
     if name == "null":
         return bool(wanted) == (value is None)
     if value is None or wanted is None:
@@ -83,8 +84,8 @@ def _instant(text: str, present: datetime) -> datetime:
         from dateutil.relativedelta import relativedelta
 
         amounts: Object = {unit: int(amount) for unit, amount in duration.groupdict("0").items() if unit != "sign"}
-        return present + relativedelta(**amounts) * (-1 if duration["sign"] == "-" else 1)
+        step = relativedelta(**amounts)
+        return present - step if duration["sign"] == "-" else present + step
     if re.fullmatch(r"\d{4}(-\d\d)?", text):
         text = f"{text}-01-01"[:10]
-    instant = datetime.fromisoformat(text)
-    return instant.replace(tzinfo=instant.tzinfo or UTC)
+    return from_iso(text)

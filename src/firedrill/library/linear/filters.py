@@ -7,11 +7,12 @@ from firedrill import Context
 from firedrill.library._vendor import Object
 from firedrill.library.linear import tables
 from firedrill.library.linear.api import api
-from firedrill.library.linear.comparators import satisfies
+from firedrill.library.linear.comparators import CONNECTIVES, satisfies
 from firedrill.library.linear.fields import ALWAYS_NULL, COLLECTIONS, REFERENCES, Rows, row_with
 from firedrill.library.linear.rows import Issue, Row
 from firedrill.library.linear.tables import Entity, Group, issues, labels, relations
 
+_QUANTIFIERS = {"every": all, "some": any}
 _MAX_REFERRED = 20  # beyond this, merging their rows costs more than it spares
 
 
@@ -45,8 +46,8 @@ def matches(ctx: Context, row: Row | None, filter: Object) -> bool:
 
 
 def _meets(ctx: Context, row: Row | None, name: str, condition: Any) -> bool:
-    if name in ("and", "or"):
-        return (all if name == "and" else any)(matches(ctx, row, one) for one in condition)
+    if name in CONNECTIVES:
+        return CONNECTIVES[name](matches(ctx, row, one) for one in condition)
     if name == "null":
         return bool(condition) == (row is None)
     if row is None:
@@ -81,10 +82,10 @@ def _collection_matches(ctx: Context, members: list[Row], filter: Object) -> boo
     results = []
     of_one = {}
     for name, condition in _conditions(filter):
-        if name in ("and", "or"):
-            results.append((all if name == "and" else any)(_collection_matches(ctx, members, one) for one in condition))
-        elif name in ("every", "some"):
-            results.append((all if name == "every" else any)(matches(ctx, one, condition) for one in members))
+        if name in CONNECTIVES:
+            results.append(CONNECTIVES[name](_collection_matches(ctx, members, one) for one in condition))
+        elif name in _QUANTIFIERS:
+            results.append(_QUANTIFIERS[name](matches(ctx, one, condition) for one in members))
         elif name == "length":
             results.append(satisfies(ctx, len(members), condition))
         elif name == "null":

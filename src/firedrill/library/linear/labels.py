@@ -57,7 +57,9 @@ def _check_label(ctx: Context, label: IssueLabel, input: Object) -> None:
     _check_appearance(ctx, input)
     if input.get("parentId") is not None and (not labels.need(ctx, label.parent_id).is_group or label.is_group):
         refuse(ctx, "A label's parent must be a group, and a group has no parent.")
-    for other in _labels_by_name.rows(ctx, label.name.lower()) if "name" in input else ():
+    if "name" not in input:
+        return
+    for other in _labels_by_name.rows(ctx, label.name.lower()):
         shares_a_team = None in (label.team_id, other.team_id) or label.team_id == other.team_id
         if shares_a_team and other.id != label.id and not other.archived_at:
             refuse(ctx, f'Duplicate label name: the label "{other.name}" already exists.')
@@ -102,6 +104,8 @@ def archive_state(ctx: Context, id: str) -> Object:
 
 def _check_state(ctx: Context, state: WorkflowState, input: Object) -> None:
     _check_appearance(ctx, input)
-    for other in states.having("teamId", state.team_id).live(ctx) if "name" in input else ():
+    if "name" not in input:
+        return
+    for other in states.having("teamId", state.team_id).live(ctx):
         if other.id != state.id and (other.name.lower(), other.type) == (state.name.lower(), state.type):
             refuse(ctx, f'Duplicate workflow state: the team already has "{other.name}".')

@@ -1,7 +1,7 @@
 """These operations manage teams, their members and users."""
 
 import re
-from itertools import count
+from itertools import chain, count
 
 from firedrill import Context
 from firedrill.library._vendor import Object
@@ -74,15 +74,14 @@ def _managed(ctx: Context, id: str) -> Team:
     team = _known(ctx, id)
     user = viewer(ctx)
     membership = membership_in(ctx, team, user.id)
-    forbid_unless(
-        ctx, user.admin or (membership and membership.owner), "Only the team's owner or an admin can do that."
-    )
+    is_owner = membership and membership.owner
+    forbid_unless(ctx, user.admin or is_owner, "Only the team's owner or an admin can do that.")
     return team
 
 
 def _free_key(ctx: Context, name: str) -> str:
     stem = re.sub("[^A-Z0-9]", "", name.upper())[:3] or "TEAM"
-    keys = (f"{stem}{number if number > 1 else ''}" for number in count(1))
+    keys = chain([stem], (f"{stem}{number}" for number in count(2)))
     return next(key for key in keys if not teams.having("key", key).size(ctx))
 
 

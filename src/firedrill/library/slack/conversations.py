@@ -3,7 +3,7 @@
 import re
 
 from firedrill import Context
-from firedrill.library._vendor import Object, page_of
+from firedrill.library._vendor import Object, omit, page_of
 from firedrill.library.slack import workspace
 from firedrill.library.slack.api import Limit, TeamId, method, next_page, page_size, reading_cursor
 from firedrill.library.slack.workspace import SlackChannel, channel_by_id, channels, joined
@@ -12,6 +12,7 @@ _TYPES = {"public_channel", "private_channel", "im", "mpim"}
 _BAD_NAMES = "INVALID_NAME_REQUIRED", "INVALID_NAME_PUNCTUATION", "INVALID_NAME_SPECIALS", "INVALID_NAME_MAXLENGTH"
 _WRONG_KIND = "METHOD_NOT_SUPPORTED_FOR_CHANNEL_TYPE"
 _CHANGING = "CHANNEL_NOT_FOUND", "IS_ARCHIVED", _WRONG_KIND, "NOT_IN_CHANNEL"
+_NOT_ARCHIVABLE = "ALREADY_ARCHIVED", "CANT_ARCHIVE_GENERAL"
 _NAMED_KINDS = "public_channel", "private_channel"
 _MAX_TOPIC = 250
 
@@ -44,7 +45,7 @@ def list_(
 def info(ctx: Context, channel: str, include_num_members: bool = False) -> Object:
     """Get a channel by id."""
     shown = channel_by_id(ctx, channel).shown()
-    return {"channel": {name: value for name, value in shown.items() if include_num_members or name != "num_members"}}
+    return {"channel": shown if include_num_members else omit(shown, "num_members")}
 
 
 @method("conversations.members", "CHANNEL_NOT_FOUND", "INVALID_CURSOR")
@@ -147,10 +148,7 @@ def _short(ctx: Context, text: str) -> str:
     return text
 
 
-@method(
-    "conversations.archive",
-    *("CHANNEL_NOT_FOUND", _WRONG_KIND, "NOT_IN_CHANNEL", "ALREADY_ARCHIVED", "CANT_ARCHIVE_GENERAL"),
-)
+@method("conversations.archive", "CHANNEL_NOT_FOUND", _WRONG_KIND, "NOT_IN_CHANNEL", *_NOT_ARCHIVABLE)
 def archive(ctx: Context, channel: str) -> Object:
     """Archive a channel, so that nobody can post there."""
     workspace.unarchived(ctx, channel_by_id(ctx, channel), "ALREADY_ARCHIVED")

@@ -13,7 +13,7 @@ from firedrill.library.slack import workspace
 from firedrill.library.slack.api import Count, TeamId, method, paging, tool
 from firedrill.library.slack.blocks import check_blocks
 from firedrill.library.slack.chat import BAD_DESTINATION, Blocks
-from firedrill.library.slack.history import seconds
+from firedrill.library.slack.history import whole_seconds
 from firedrill.library.slack.messages import post
 from firedrill.library.slack.stored_files import SlackFile, files, uploads
 from firedrill.library.slack.workspace import me
@@ -140,8 +140,7 @@ def list_(
 ) -> Object:
     """List the files that the caller can see, newest first."""
     group = channel or None, user or None
-    low = int(seconds(ctx, ts_from, "INVALID_ARGUMENTS"))
-    high = int(seconds(ctx, ts_to, "INVALID_ARGUMENTS")) or None
+    low, high = whole_seconds(ctx, ts_from, ts_to)
     window: Object = {"low": low, "high": high, "where": _visibility(ctx), "reverse": True}
     found = _listed.page(ctx, *group, limit=count, offset=(page - 1) * count, **window)
     if low or high:

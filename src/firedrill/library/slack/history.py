@@ -72,6 +72,11 @@ def seconds(ctx: Context, given: object, error: str) -> Decimal:
     return Decimal(text)
 
 
+def whole_seconds(ctx: Context, start: object, end: object) -> tuple[int, int | None]:
+    """Read the two Unix times that bound a list. An end of 0 is no end."""
+    return int(seconds(ctx, start, "INVALID_ARGUMENTS")), int(seconds(ctx, end, "INVALID_ARGUMENTS")) or None
+
+
 def _range(start: Decimal, end: Decimal, inclusive: bool) -> tuple[str, str]:
     """Return the first and the last `ts` between two times. An end of 0 is no end."""
     start_us = start * 1_000_000

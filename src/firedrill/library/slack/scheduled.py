@@ -17,10 +17,11 @@ from firedrill.library.slack.chat import (
     Markdown,
     check_content,
 )
-from firedrill.library.slack.history import seconds
+from firedrill.library.slack.history import seconds, whole_seconds
 from firedrill.library.slack.messages import post
 from firedrill.library.slack.workspace import BOT_ID, channel_by_id, channels, destination, me, new_id
 
+_BAD_TIME = "INVALID_TIME", "TIME_IN_PAST", "TIME_TOO_FAR", "RESTRICTED_TOO_MANY"
 _MAX_AHEAD_S = 120 * 24 * 3600
 _WINDOW_S = 300
 _MAX_IN_WINDOW = 30  # for one channel
@@ -57,10 +58,7 @@ _by_channel = _scheduled.table.index(attrgetter("user"), "channel", order="post_
 _due = tool.event("message.due", Due)
 
 
-@method(
-    "chat.scheduleMessage",
-    *(*BAD_DESTINATION, *BAD_CONTENT, "INVALID_TIME", "TIME_IN_PAST", "TIME_TOO_FAR", "RESTRICTED_TOO_MANY"),
-)
+@method("chat.scheduleMessage", *BAD_DESTINATION, *BAD_CONTENT, *_BAD_TIME)
 def schedule(
     ctx: Context,
     channel: str,
@@ -139,8 +137,7 @@ def list_(
     if channel and not channels.get(ctx, channel):
         ctx.fail("INVALID_CHANNEL", f"There is no channel {channel}.")
     index, key = (_by_channel, [me(ctx).id, channel]) if channel else (_by_user, [me(ctx).id])
-    low = int(seconds(ctx, oldest, "INVALID_ARGUMENTS"))
-    high = int(seconds(ctx, latest, "INVALID_ARGUMENTS")) or None
+    low, high = whole_seconds(ctx, oldest, latest)
     with reading_cursor(ctx):
         page = index.page(ctx, *key, low=low, high=high, limit=page_size(limit), after=cursor or None)
     shown = [

@@ -47,10 +47,9 @@ def endpoint(id: str, method: Method, path: str, *errors: str, old_path: str | N
     def register(function: F) -> F:
         tool.operation(id, errors=errors, idempotency="optional" if method == "POST" else "none")(function)
         known = {*_parameters(function), *UNCOVERED.get(id, "").split()}
+        read = partial(decode, id, known)
         for one in filter(None, [path, old_path]):
-            tool.route(method, one, auth=_AUTH, body=_BODIES, decode=partial(decode, id, known), encode=encode)(
-                function
-            )
+            tool.route(method, one, auth=_AUTH, body=_BODIES, decode=read, encode=encode)(function)
         return function
 
     return register

@@ -8,14 +8,7 @@ from firedrill.library.stripe.api import INVALID, MISSING, endpoint, refuse, web
 from firedrill.library.stripe.collection import ListRange
 from firedrill.library.stripe.expanding import declare_retrieve, expanded
 from firedrill.library.stripe.objects import Charge, Refund, charges, disputes, payment_intents, refunds
-from firedrill.library.stripe.parameters import (
-    Amount,
-    Expand,
-    Limit,
-    Metadata,
-    changed,
-    money,
-)
+from firedrill.library.stripe.parameters import Amount, Expand, Limit, Metadata, changed, money
 
 on_succeeded = webhook("charge.succeeded")
 on_failed = webhook("charge.failed")

@@ -17,12 +17,17 @@ _TERMS = """applies_to automatic_tax billing_thresholds cancel_at default_tax_ra
 _DIGITS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 
-class ListRange(TypedDict, total=False):
+class Cursors(TypedDict, total=False):
+    """Says which object a page is next to."""
+
+    starting_after: str | None
+    ending_before: str | None
+
+
+class ListRange(Cursors, total=False):
     """Says which part of a list is wanted."""
 
     created: Range
-    starting_after: str | None
-    ending_before: str | None
 
 
 class Stored(Struct, kw_only=True):

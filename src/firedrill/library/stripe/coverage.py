@@ -112,7 +112,9 @@ def uncovered_parameter(operation: str, arguments: Object) -> str | None:
 
 def _paths(value: object, start: str = "") -> Iterator[str]:
     """Yield the dotted name of each parameter, without the places in lists."""
-    for name, inner in value.items() if isinstance(value, dict) else ():
+    if not isinstance(value, dict):
+        return
+    for name, inner in value.items():
         if name.isdecimal():
             yield from _paths(inner, start)
         else:

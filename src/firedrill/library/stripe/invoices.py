@@ -14,7 +14,7 @@ from firedrill.library.stripe.billing_objects import (
     invoice_items,
     invoices,
 )
-from firedrill.library.stripe.collection import ListRange, Range, bounds
+from firedrill.library.stripe.collection import Cursors, ListRange, Range, bounds
 from firedrill.library.stripe.expanding import declare_retrieve, expanded
 from firedrill.library.stripe.objects import customers, payment_intents
 from firedrill.library.stripe.parameters import (
@@ -230,17 +230,10 @@ def list_(
 
 
 @endpoint("invoices.list_lines", "GET", f"{_ONE}/lines", MISSING)
-def list_lines(
-    ctx: Context,
-    id: str,
-    limit: Limit = 10,
-    starting_after: str | None = None,
-    ending_before: str | None = None,
-    expand: Expand = None,
-) -> Object:
+def list_lines(ctx: Context, id: str, limit: Limit = 10, expand: Expand = None, **cursors: Unpack[Cursors]) -> Object:
     """List an invoice's lines."""
     lines = invoices.get(ctx, id).shown(ctx)["lines"]
-    return expanded(ctx, page_of_parts(ctx, lines, limit, starting_after, ending_before), expand)
+    return expanded(ctx, page_of_parts(ctx, lines, limit, cursors), expand)
 
 
 @endpoint("invoice_payments.list", "GET", "/v1/invoice_payments", MISSING)

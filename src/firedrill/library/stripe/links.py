@@ -16,6 +16,7 @@ from firedrill.library.stripe.catalog_objects import (
     payment_links,
     portal_sessions,
 )
+from firedrill.library.stripe.collection import Cursors
 from firedrill.library.stripe.expanding import declare_retrieve, expanded
 from firedrill.library.stripe.parameters import Expand, Limit, Metadata, Name, changed, page_of_parts, require_customer
 
@@ -63,32 +64,19 @@ def update(
 
 @endpoint("payment_links.list", "GET", _PATH, MISSING, INVALID)
 def list_(
-    ctx: Context,
-    active: bool | None = None,
-    limit: Limit = 10,
-    starting_after: str | None = None,
-    ending_before: str | None = None,
-    expand: Expand = None,
+    ctx: Context, active: bool | None = None, limit: Limit = 10, expand: Expand = None, **cursors: Unpack[Cursors]
 ) -> Object:
     """List payment links, newest first."""
-    found = payment_links.page(
-        ctx, limit, {"starting_after": starting_after, "ending_before": ending_before}, active=active
-    )
-    return expanded(ctx, found, expand)
+    return expanded(ctx, payment_links.page(ctx, limit, {"created": None, **cursors}, active=active), expand)
 
 
 @endpoint("payment_links.list_line_items", "GET", f"{_PATH}/{{id}}/line_items", MISSING)
 def list_line_items(
-    ctx: Context,
-    id: str,
-    limit: Limit = 10,
-    starting_after: str | None = None,
-    ending_before: str | None = None,
-    expand: Expand = None,
+    ctx: Context, id: str, limit: Limit = 10, expand: Expand = None, **cursors: Unpack[Cursors]
 ) -> Object:
     """List what a payment link sells."""
     items = payment_links.get(ctx, id).shown_items(ctx)
-    return expanded(ctx, page_of_parts(ctx, items, limit, starting_after, ending_before), expand)
+    return expanded(ctx, page_of_parts(ctx, items, limit, cursors), expand)
 
 
 @endpoint("portal_sessions.create", "POST", portal_sessions.url, MISSING)

@@ -7,7 +7,7 @@ from msgspec import Meta
 from firedrill import Context
 from firedrill.library._vendor import Object, page_by_id, patched, present
 from firedrill.library.stripe.api import MISSING, refuse
-from firedrill.library.stripe.collection import S, listed
+from firedrill.library.stripe.collection import Cursors, S, listed
 from firedrill.library.stripe.objects import CARDS, DECLINES, customers
 
 _SMALLEST_UNIT = "In the currency's smallest unit, such as cents."
@@ -61,11 +61,12 @@ def require_card(method: str | None) -> None:
         raise NotImplementedError(f"The payment methods that it covers are {', '.join([*CARDS, *DECLINES])}.")
 
 
-def page_of_parts(ctx: Context, whole: Object, limit: int, after: str | None, before: str | None) -> Object:
+def page_of_parts(ctx: Context, whole: Object, limit: int, cursors: Cursors) -> Object:
     """Return one page of a list that is stored inside one row, such as an invoice's lines."""
+    before = cursors.get("ending_before")
     parts = whole["data"][::-1] if before else whole["data"]
     ids = [part["id"] for part in parts]
-    if (edge := before or after) and edge not in ids:
+    if (edge := before or cursors.get("starting_after")) and edge not in ids:
         ctx.fail(MISSING, f"No such line item: '{edge}'", details={"param": "starting_after"})
     page = page_by_id(parts, ids, limit=limit, after=edge)
     return listed(page.rows[::-1] if before else page.rows, whole["url"], has_more=page.has_more)

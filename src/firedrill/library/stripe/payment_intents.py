@@ -37,6 +37,7 @@ on_failed = webhook("payment_intent.payment_failed")
 on_canceled = webhook("payment_intent.canceled")
 
 OffSession: TypeAlias = bool | Literal["one_off", "recurring"] | None
+AutomaticMethods: TypeAlias = dict[Literal["enabled", "allow_redirects"], bool | Literal["always", "never"]]
 
 _PATH = "/v1/payment_intents"
 _UNEXPECTED = "PAYMENT_INTENT_UNEXPECTED_STATE"
@@ -56,8 +57,7 @@ def create(
     payment_method: str | None = None,
     confirm: bool = False,
     capture_method: CaptureMethod = "automatic_async",
-    automatic_payment_methods: dict[Literal["enabled", "allow_redirects"], bool | Literal["always", "never"]]
-    | None = None,
+    automatic_payment_methods: AutomaticMethods | None = None,
     payment_method_types: list[str] | None = None,
     off_session: OffSession = None,
     return_url: str | None = None,

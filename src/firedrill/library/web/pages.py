@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode, urljoin, urlsplit
 from msgspec import Meta, Struct
 
 from firedrill import Context, InvalidArguments, Tool, Untrusted
-from firedrill.library._html import text_of
+from firedrill.library._text import text_of
 from firedrill.library._vendor import Object, failure_of
 
 tool = Tool("web", hosts_from="pages", api_paths="/.*", max_body_bytes=16 * 2**20)
