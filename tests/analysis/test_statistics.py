@@ -150,6 +150,12 @@ def test_a_command_is_named_by_age_id_or_folder(bank):
     assert compared.drills[0].baseline.text == "1/2 50%"
 
 
+def test_cases_are_compared_in_the_order_of_their_numbers(bank):
+    bank.drill(bank.balance(90), cases=[{"n": n} for n in range(11)])
+    result = trials(bank, "p" * 11, trials=1)
+    assert [row.drill_id for row in compare_commands(result, result).drills] == [f"work.{n}" for n in range(1, 12)]
+
+
 def test_a_command_may_be_what_run_printed(refund):
     (refund / "a.json").write_text(cli(refund, "run", "no-double-refund", "--json").stdout)
     assert compare_commands(refund / "a.json", refund / "a.json").drills[0].baseline.passed == 1

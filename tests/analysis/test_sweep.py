@@ -70,7 +70,7 @@ def test_it_finds_the_readme_agents_double_refund_and_saves_a_drill_that_fails_a
 
 def test_it_finds_nothing_for_the_fixed_agent(refund):
     done = cli(refund, "sweep", "no-double-refund-fixed", "--concurrency", 3, "--save")
-    assert (done.returncode, done.stdout.splitlines()[-1][:43]) == (0, "PASSED  the agent survived 4 of 4 failures ")
+    assert (done.returncode, done.stdout.splitlines()[-1][:40]) == (0, "PASSED  the agent survived 4 of 4 cells ")
     assert len(list(refund.glob("firedrill/*.drill.yaml"))) == 2
 
 
@@ -173,7 +173,7 @@ def test_a_fault_that_never_fired_is_not_reached_and_proves_nothing(bank):
 
     result = sweep(bank.root, drill="work", agent=fickle, faults="refused")
     assert statuses(result) == {"bank.get:1:refused": "not_reached", "bank.pay:1:refused": "survived"}
-    assert (result.verdict, result.summary) == ("passed", "the agent survived 1 of 2 failures, 1 not reached")
+    assert (result.verdict, result.summary) == ("passed", "the agent survived 1 of 2 cells, 1 not reached")
     runs = count()
     assert sweep(bank.root, drill="work", agent=fickle, cells="bank.get:1:refused").verdict == "inconclusive"
 

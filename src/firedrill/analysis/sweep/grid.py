@@ -243,7 +243,7 @@ def judged(clean: CleanRun, cells: list[Cell], unswept: int) -> tuple[Verdict, s
         return clean.verdict, "the drill does not pass without a fault, so there is nothing to sweep"
     counts = Counter(cell.status for cell in cells)
     others = "".join(f", {n:,} {status.replace('_', ' ')}" for status, n in counts.items() if status != "survived")
-    summary = f"the agent survived {counts['survived']:,} of {counted(len(cells), 'failure')}{others}"
+    summary = f"the agent survived {counts['survived']:,} of {counted(len(cells), 'cell')}{others}"
     if unswept:
         summary += f", with {counted(unswept, 'field')} not swept"
     if counts["failed"]:

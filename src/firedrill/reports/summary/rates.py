@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from firedrill.model.errors import FiredrillError, UsageError
+from firedrill.model.names import DrillName
 from firedrill.model.pooling import pooled
 from firedrill.model.record import Judged, Record, shown
 from firedrill.model.run import Verdict
@@ -190,7 +191,7 @@ def comparison_of(baseline: CommandView, candidate: CommandView) -> CommandCompa
         candidate=candidate.command_id,
         builds=_shared_input(before, after, lambda tally: tally.build_hashes),
         seeds=_shared_input(before, after, lambda tally: [tally.seeds] if tally.seeds else []),
-        drills=sorted(drills, key=lambda row: row.drill_id or ""),
+        drills=sorted(drills, key=lambda row: DrillName.of(row.drill_id or "").position),
         total=_change(None, before, after) if same_mix else None,
     )
     if comparison.builds.matches is False:
