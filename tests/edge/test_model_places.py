@@ -102,6 +102,13 @@ def test_a_gateway_is_verified_as_its_client_would_verify_it(allowing, outside, 
     assert run(verify=tls[0], cert=tls) == ("passed", [])  # only the client has its key
 
 
+def test_a_gateway_that_is_down_is_not_blamed_on_the_agent(allowing, outside):
+    with Provider() as stopped:
+        outside.proxy.leads_to = stopped.server_address
+    ended = trial(allowing, lambda _: requests.post(GATEWAY, json=HELLO).raise_for_status())
+    assert (ended.verdict, [call.error for call in model_calls(ended)]) == ("inconclusive", ["outage"])
+
+
 def test_another_port_of_a_gateways_host_is_left_alone(allowing, outside):
     def agent(request):
         requests.post(GATEWAY, json=HELLO)

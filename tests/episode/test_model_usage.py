@@ -200,7 +200,8 @@ def test_a_call_that_the_agent_never_waited_for_is_no_timeout(tmp_path, provider
     assert trial(project(tmp_path), agent).verdict == "passed"
 
 
-def test_giving_up_on_the_last_call_is_no_pass_however_slow_the_others_were(tmp_path, provider):
+def test_giving_up_on_the_last_call_is_no_pass_however_slow_the_others_were(tmp_path, provider, monkeypatch):
+    monkeypatch.setattr("firedrill.targets.left_running.GRACE_S", 0)  # the stand-in's thread is still waiting
     provider += [0.3, NEVER]
     ended = trial(project(tmp_path, calls(0), allowIdle=True), lambda _: [ask(), tried("More.", timeout=0.2)])
     assert (ended.verdict, ended.result.provider_failed) == ("inconclusive", True)

@@ -117,6 +117,10 @@ class ProxiedConnection:
         self._connection.is_busy = False
         if self._unread and to.port not in (80, 443) and not any_readable([self._connection], SILENCE_MS):
             return
+        self._carry_by_first_bytes(to, is_allowed=decision == "allowed")
+
+    def _carry_by_first_bytes(self, to: Destination, *, is_allowed: bool) -> None:
+        """Go on as the client's protocol requires: TLS, plain HTTP or another."""
         first = self._peek()
         if is_address(to.host) and (name := _name_in(first)):  # the client looked the name up by itself
             self._unread.clear()
@@ -125,17 +129,14 @@ class ProxiedConnection:
             self._intercept(to._replace(is_secure=True), first)
         elif _STARTS_HTTP.match(first):
             self._answer_requests(self._connection, to)
-        elif first and decision == "allowed":
+        elif first and is_allowed:
             self._tunnel(to)
         elif first:
             self._unread[:] = [to]
 
     def _intercept(self, to: Destination, hello: bytes) -> None:
-        is_grpc = b"\x02h2" in hello and b"http/1.1" not in hello
-        rules = self.sender.rules()
-        trusts_us = TRUSTS_PROXY.encode() in hello if self.sender.has_hooks else self.sender.can_be_read
-        is_allowed = rules.decide_by_host(to) == "allowed"
-        if (is_grpc and rules.serves_only_a_model(to)) or (is_allowed and (is_grpc or not trusts_us)):
+        """Answer a TLS handshake as the host, and then the requests, unless they are to be passed on unread."""
+        if self._is_left_encrypted(to, hello):
             self._tunnel(to)
             return
         from firedrill.edge.authority import server_context
@@ -152,6 +153,16 @@ class ProxiedConnection:
             is_refused = not self.sender.has_hooks and self._requests == requests_before
         if is_refused and self.sender.rules().decide_by_host(to) == "world":
             self.sender.record(OutboundRequest("distrusted", to.host, to.port))
+
+    def _is_left_encrypted(self, to: Destination, hello: bytes) -> bool:
+        """Say whether a handshake that may go out is for gRPC, or from a client that would not trust us."""
+        is_grpc = b"\x02h2" in hello and b"http/1.1" not in hello
+        rules = self.sender.rules()
+        if rules.decide_by_host(to) != "allowed":
+            return is_grpc and rules.serves_only_a_model(to)
+        if self.sender.has_hooks:
+            return is_grpc or TRUSTS_PROXY.encode() not in hello
+        return is_grpc or not self.sender.can_be_read
 
     def _tunnel(self, to: Destination, accept: bytes = b"") -> None:
         """Pass the bytes on unread, for as long as whoever sends them may reach the host."""

@@ -36,7 +36,8 @@ def prefix_of(keys: list[str]) -> str | None:
     """Return the start that says what kind a key is, such as `xoxb-`. It may be empty, and is None with no key."""
     if not keys:
         return None
-    return "".join(re.findall(r"^[a-z]{2,4}[-_]", keys[0]))
+    prefix = re.match(r"[a-z]{2,4}[-_]", keys[0])
+    return prefix[0] if prefix else ""
 
 
 def _parts(credentials: str) -> list[str]:

@@ -107,7 +107,7 @@ _OLLAMA_PORT = 11434
 
 
 class Rules:
-    """One attempt's rules. The variables of `environments` may name a model's address.
+    """Decides the fate of one attempt's requests. The variables of `environments` may name a model's address.
 
     Unless `trusts_loopback`, a service on this machine is reached only if it is allowed, or is a model.
     """

@@ -14,7 +14,7 @@ from firedrill.model.evidence import OutboundRequest
 
 
 class Sender:
-    """Whoever writes on one connection. In this process that can change from one request to the next."""
+    """Tracks which attempt writes on one connection. In this process that can change with each request."""
 
     def __init__(self) -> None:
         self._opener: str | None = None  # its token

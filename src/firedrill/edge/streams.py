@@ -11,7 +11,7 @@ CHUNK_BYTES = 64 * 1024
 
 
 class TlsStream:
-    """The server's end of TLS. It reads through the connection's own `recv`, which knows when it is busy."""
+    """Acts as the server's end of TLS. It reads through the connection's `recv`, which knows when it is busy."""
 
     def __init__(self, connection: socket.socket, context: ssl.SSLContext) -> None:
         self._connection = connection

@@ -20,7 +20,7 @@ def root_files(environment: Mapping[str, str]) -> tuple[Path, ...]:
 
 
 class TrustBundle:
-    """A file of real roots, to which our authority is added once there is one."""
+    """Keeps a file of real roots, to which our authority is added once there is one."""
 
     def __init__(self) -> None:
         self._folder: ScratchFolder = links.call_as(None, ScratchFolder)  # its guard is no child of the agent's

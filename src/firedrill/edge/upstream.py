@@ -35,7 +35,7 @@ class StreamedResponse(NamedTuple):
 
 
 class Upstream:
-    """The way out for one connection of the agent's. It keeps its own connection for as long as the host does."""
+    """Sends the requests of one agent's connection to the real host, on a connection that it keeps open."""
 
     def __init__(self, to: Destination, environment: Mapping[str, str], context: ssl.SSLContext | None = None) -> None:
         self.to = to
@@ -74,10 +74,11 @@ class Upstream:
             return False
         return (_HANDSHAKE, _CERTIFICATE_REQUEST) in seen
 
-    def send(self, request: Request, meanwhile: Callable[[], object] = bool) -> StreamedResponse:
+    def send(self, request: Request, meanwhile: Callable[[], object] | None = None) -> StreamedResponse:
         """Send a request, call `meanwhile`, and return once the response begins. Raises OSError."""
         response = HTTPResponse(self.write(request), method=request.method)
-        meanwhile()
+        if meanwhile:
+            meanwhile()
         try:
             response.begin()
         except HTTPException as error:

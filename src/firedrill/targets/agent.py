@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class TargetHost(Struct, frozen=True):
-    """What targets may use of the machine and the process that run them."""
+    """Holds what targets may use of the machine and the process that run them."""
 
     root: Path
     environment: Mapping[str, str]
@@ -65,7 +65,7 @@ class TargetHost(Struct, frozen=True):
 
 
 class Turn(Struct):
-    """One interaction, as an agent gets it."""
+    """Holds one interaction, as an agent gets it."""
 
     invocation: Invocation
     drill_id: str
@@ -100,7 +100,7 @@ class Turn(Struct):
 
 
 class Agent(Protocol):
-    """A target, for the length of one attempt."""
+    """Runs a target's interactions, for the length of one attempt."""
 
     # Whether `act` returns soon after the signal fires. If not, it is abandoned at once.
     stoppable: bool

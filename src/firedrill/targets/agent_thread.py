@@ -87,7 +87,7 @@ def _settle(job: Callable[[], T], outcome: Future[T]) -> None:
 
 
 class AgentThreads:
-    """A command's idle threads. The last to come back goes out first, since a client tied to it may outlive a trial."""
+    """Keeps a command's idle threads. The last one back goes out first, as a client tied to it may outlive a trial."""
 
     def __init__(self) -> None:
         self._idle: list[AgentThread] = []

@@ -126,11 +126,13 @@ class CommandAgent:
     def _failed(self, ending: ProcessResult) -> TargetError:
         executable = self._target.executable
         stderr = ending.stderr
-        how = f"was killed by signal {-ending.status}" if ending.status < 0 else f"exited with code {ending.status}"
+        message = f"{executable} exited with code {ending.status}"
+        if ending.status < 0:
+            message = f"{executable} was killed by signal {-ending.status}"
         last_line = shortened(stderr.text().strip().rpartition("\n")[2], 500)
         return TargetError(
             "COMMAND_FAILED",
-            f"{executable} {how}" + (f": {last_line}" if last_line else "."),
+            f"{message}: {last_line}" if last_line else f"{message}.",
             executable=executable,
             stderrAvailable=stderr.total > 0,
             stderrBytes=stderr.total,

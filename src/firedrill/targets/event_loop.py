@@ -30,7 +30,7 @@ _call: ContextVar["LoopCall | None"] = ContextVar("firedrill_loop_call", default
 
 
 class LoopCall:
-    """One awaitable, with the tasks that it starts: on the caller's loop if there is one, else on the shared loop."""
+    """Runs one awaitable and tracks its tasks: on the caller's loop if there is one, else on the shared loop."""
 
     def __init__(self, value: Awaitable[Any], callers_loop: asyncio.AbstractEventLoop | None) -> None:
         self.busy_s = 0.0  # how long its own code has held the shared loop
@@ -133,7 +133,7 @@ class _Callback(NamedTuple):
 
 
 class _TimedLoop(asyncio.SelectorEventLoop):
-    """A loop on a thread of its own, which knows whose code holds it and for how long."""
+    """Runs on a thread of its own, and knows whose code holds it and for how long."""
 
     def __init__(self, busy_s: float) -> None:
         super().__init__()

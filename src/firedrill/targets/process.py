@@ -77,9 +77,8 @@ def run_process(launch: Launch, turn: Turn) -> ProcessResult:
                 group.close()
 
         def running_work() -> list[RunningWork]:
-            holders = [
-                RunningWork("a child process") for reader in readers if reader.drain()
-            ]  # where there is no /proc
+            # Where there is no /proc, a child is known only by the pipe that it holds open.
+            holders = [RunningWork("a child process") for reader in readers if reader.drain()]
             return new_processes.running(group.id) or holders
 
         pipes: dict[str, Any] = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, "bufsize": 0}

@@ -30,7 +30,7 @@ _instances = count(1)
 
 def _call(function: AgentFunction, turn: Turn, host: TargetHost) -> Json:
     """Call the agent, await what it returns if need be, wait out what it leaves running, and return JSON."""
-    with _Surroundings(turn) as surroundings:
+    with _WorkTracker(turn) as tracker:
         invocation = AsyncAgentInvocation(turn) if iscoroutinefunction(function) else AgentInvocation(turn)
         output = function(invocation)
         if isinstance(output, Awaitable):
@@ -41,14 +41,14 @@ def _call(function: AgentFunction, turn: Turn, host: TargetHost) -> Json:
                 turn.scheduled.loop_work = turn.loop_call
             output = turn.loop_call.result(turn.signal)
         reply = _as_json(output)
-        turn.wait_out(surroundings.running_work)
+        turn.wait_out(tracker.running_work)
     return reply
 
 
-class _Surroundings:
+class _WorkTracker:
     """Remembers what ran before a Python agent was called, to find what the agent has left running."""
 
-    _under_way: ClassVar[set["_Surroundings"]] = set()
+    _under_way: ClassVar[set["_WorkTracker"]] = set()
 
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
@@ -91,9 +91,11 @@ def _others_threads() -> set[threading.Thread]:
 def _forks() -> set[Any]:
     """Return the live children of `multiprocessing` that belong to no pool."""
     module = sys.modules.get("multiprocessing")
-    children = module.active_children() if hasattr(module, "active_children") else ()  # type: ignore[union-attr]
+    list_children = getattr(module, "active_children", None)  # another thread may still be importing it
+    if not (list_children and (children := list_children())):
+        return set()
     # The thread that manages a ProcessPoolExecutor has its processes by id.
-    pooled = {pid for thread in threading.enumerate() if children for pid in _pool_processes(thread)}
+    pooled = {pid for thread in threading.enumerate() for pid in _pool_processes(thread)}
     return {child for child in children if child.pid not in pooled and not _POOL_PROCESS.search(child.name)}
 
 

@@ -40,13 +40,15 @@ def running_work(turn: Turn, threads: Iterable[Thread], own_threads: Collection[
         if loop := _idle_loop(frames):
             yield from _work_on(turn, loop)
         else:
-            yield from _judged(turn, f"the thread {thread.name}", thread, frames, is_own=thread in own_threads)
+            yield from _if_left_running(turn, f"the thread {thread.name}", thread, frames, is_own=thread in own_threads)
     if call := turn.loop_call:
         for task in call.tasks():
             frames = _awaits(task.get_coro())
-            yield from _judged(turn, f"the task {task.get_name()}", task, frames, is_own=call.is_on_shared_loop)
+            yield from _if_left_running(
+                turn, f"the task {task.get_name()}", task, frames, is_own=call.is_on_shared_loop
+            )
         for timer in call.timers():
-            yield from _judged(turn, "a timer of the event loop", timer, [], is_own=False)
+            yield from _if_left_running(turn, "a timer of the event loop", timer, [], is_own=False)
 
 
 def _idle_loop(frames: list[FrameType]) -> Any:
@@ -61,14 +63,17 @@ def _idle_loop(frames: list[FrameType]) -> Any:
 def _work_on(turn: Turn, loop: Any) -> Iterator[RunningWork]:
     """Yield the turn's work on a loop that the agent runs itself."""
     for task in sys.modules["asyncio"].all_tasks(loop):
-        yield from _judged(turn, f"the task {task.get_name()}", task, _awaits(task.get_coro()), is_own=False)
+        yield from _if_left_running(turn, f"the task {task.get_name()}", task, _awaits(task.get_coro()), is_own=False)
     for timer in list(loop._scheduled):
         code = getattr(timer._callback, "__code__", None)  # a library's timer only keeps its connections tidy
         if code and _is_users(code):
-            yield from _judged(turn, "a timer of an event loop", timer, [], is_own=False)
+            yield from _if_left_running(turn, "a timer of an event loop", timer, [], is_own=False)
 
 
-def _judged(turn: Turn, what: str, work: object, frames: list[FrameType], *, is_own: bool) -> Iterator[RunningWork]:
+def _if_left_running(
+    turn: Turn, what: str, work: object, frames: list[FrameType], *, is_own: bool
+) -> Iterator[RunningWork]:
+    """Yield a thread, a task or a timer, if it is work that the turn has left running."""
     if any(map(_is_idling, frames)) or (frames and _waits_on_simple_queue(frames[-1])):
         return
     users = [frame for frame in frames if _is_users(frame.f_code)]

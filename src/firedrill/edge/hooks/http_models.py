@@ -30,7 +30,7 @@ def patch_http_client(client: Any) -> None:
     @wraps(put_request)
     def put_watched(connection: Any, method: str, url: str, *args: Any, **kwargs: Any) -> Any:
         host = connection._tunnel_host or connection.host  # else that is a proxy's
-        _see(connection.default_port == 443, host, connection._tunnel_port or connection.port, url)
+        _note_request(connection.default_port == 443, host, connection._tunnel_port or connection.port, url)
         if hides_a_model(connection.sock):
             connection.close()  # it opens again by itself
         return put_request(connection, method, url, *args, **kwargs)
@@ -45,7 +45,7 @@ def patch_urllib3(pools: Any) -> None:
 
     @wraps(urlopen)
     def open_watched(pool: Any, method: str, url: str, *args: Any, **kwargs: Any) -> Any:
-        _see(pool.scheme == "https", pool.host, pool.port, url)
+        _note_request(pool.scheme == "https", pool.host, pool.port, url)
         return urlopen(pool, method, url, *args, **kwargs)
 
     @wraps(get_connection)
@@ -65,12 +65,12 @@ def patch_httpx(httpx: Any) -> None:
 
     @wraps(send)
     def send_watched(client: Any, request: Any, **options: Any) -> Any:
-        _see_url(request.url)
+        _note_url(request.url)
         return send(client, request, **options)
 
     @wraps(send_async)
     async def send_async_watched(client: Any, request: Any, **options: Any) -> Any:
-        _see_url(request.url)
+        _note_url(request.url)
         return await send_async(client, request, **options)
 
     httpx.Client.send = send_watched
@@ -100,7 +100,7 @@ def patch_aiohttp(aiohttp: Any) -> None:
 
     @wraps(connect)
     async def connect_watched(connector: Any, req: Any, *args: Any, **kwargs: Any) -> Any:
-        _see_url(req.url)
+        _note_url(req.url)
         for idle, _ in list(connector._conns.get(req.connection_key, ())):
             if idle.transport and hides_a_model(idle.transport.get_extra_info("socket")):
                 idle.close()
@@ -109,11 +109,11 @@ def patch_aiohttp(aiohttp: Any) -> None:
     aiohttp.BaseConnector.connect = connect_watched
 
 
-def _see_url(url: Any) -> None:
-    _see(url.scheme in ("https", "wss"), url.host, url.port, url.path)
+def _note_url(url: Any) -> None:
+    _note_request(url.scheme in ("https", "wss"), url.host, url.port, url.path)
 
 
-def _see(is_secure: bool, host: str, port: int | None, target: str) -> None:
+def _note_request(is_secure: bool, host: str, port: int | None, target: str) -> None:
     """Note where a request is going, and have it read if it is a model's."""
     link = links.current()
     if not link:

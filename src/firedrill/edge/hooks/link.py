@@ -26,7 +26,7 @@ links = Ownership("firedrill_edge")  # the Link of the attempt whose agent is ru
 
 
 class Link:
-    """One attempt's way to the proxy. `allowed` are its target's hosts, and `served` its Tools'."""
+    """Connects one attempt's code to the proxy. `allowed` are its target's hosts, and `served` its Tools'."""
 
     verb = "open"  # with which it opens a connection
 

@@ -22,7 +22,7 @@ _by_name: dict[str, Ownership] = {}
 
 
 class Ownership:
-    """An owner, or None, that work passes on to the work that it starts."""
+    """Tracks an owner, or None, that work passes on to the work that it starts."""
 
     def __init__(self, name: str) -> None:
         self.in_context: ContextVar[Any] = ContextVar(name)

@@ -220,26 +220,17 @@ class OpenCall:
                     Timer(CANCEL_S, self._notice_dropped_calls).start()
 
     def _outcome(self, error: ModelError | None, message: str, is_whole: bool) -> ModelCall:
+        """Return the call as it is to be recorded. An error that its reply reports goes before the given one."""
         self._read_request()
         call = replace(self._call, duration_ms=self._elapsed_ms())  # the thread that reads may go on changing its own
         reply = Reply(0, {})
         if reader := self._reader:
             reply = reader.reply()
-            answer = answer_of(self._request.format, reply)
-            call.status = reply.status
-            call.streamed = reply.events is not None
-            call.model = answer.model or call.model
-            call.reply = answer.message
-            call.stop_reason = answer.stop_reason
-            if call.source != "fault" or self._was_paid_for:
-                call.usage = answer.usage
+            self._fill_in(call, reply)
             error, message = trouble_in(reply) or (error, message)
-            has_ending = reader.is_complete or answer.stop_reason or not self._request.format.conversation
+            has_ending = reader.is_complete or call.stop_reason or not self._request.format.conversation
             if call.streamed and is_whole and call.source == "live" and not (error or has_ending):
                 error, message = "cut_off", "The stream ended before the reply did."
-        if call.reply:
-            with self._models.lock:
-                self._models.conversations.note_reply(call.reply)
         if not call.error:
             call.error = error
             call.error_message = shortened(message, 1000)
@@ -249,6 +240,20 @@ class OpenCall:
         if call.source == "live":
             self._keep(_as_replayed(call, reply), is_trouble=call.met_provider_trouble)
         return call
+
+    def _fill_in(self, call: ModelCall, reply: Reply) -> None:
+        """Put what a reply says into its call, and remember it for the requests that repeat it."""
+        answer = answer_of(self._request.format, reply)
+        call.status = reply.status
+        call.streamed = reply.events is not None
+        call.model = answer.model or call.model
+        call.reply = answer.message
+        call.stop_reason = answer.stop_reason
+        if call.source != "fault" or self._was_paid_for:
+            call.usage = answer.usage
+        if call.reply:
+            with self._models.lock:
+                self._models.conversations.note_reply(call.reply)
 
     def _keep(self, reply: Reply, *, is_trouble: bool = False) -> None:
         models = self._models

@@ -31,7 +31,7 @@ class ModelFaults:
 
     def __init__(self, active: Sequence[ActiveFault]) -> None:
         self._faults = sorted(active, key=lambda fault: fault.fault_id)
-        self._left = [fault.times or (1 if fault.on_call else inf) for fault in self._faults]
+        self._left = list(map(_firings, self._faults))
         self.calls = 0
 
     def fire(self, number: int, *errors: ModelError) -> ActiveFault | None:
@@ -48,6 +48,13 @@ class ModelFaults:
 
     def _due(self, number: int) -> list[int]:
         return [at for at, fault in enumerate(self._faults) if self._left[at] and number >= (fault.on_call or 1)]
+
+
+def _firings(fault: ActiveFault) -> float:
+    """Return how often a fault may fire."""
+    if fault.times:
+        return fault.times
+    return 1 if fault.on_call else inf
 
 
 def refused(format: Format, error: ModelError) -> Reply:

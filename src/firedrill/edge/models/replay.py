@@ -108,7 +108,8 @@ class Replayer:
             return []
         pairs = zip(parts, due.parts, strict=True)
         changed = [part for part, recorded in pairs if self._comparable(part.text).text != recorded.text]
-        return due.held if all({message.role for message in part.messages} == {"tool"} for part in changed) else []
+        are_results = all({message.role for message in part.messages} == {"tool"} for part in changed)
+        return due.held if are_results else []
 
     def _can_rename(self, recorded: list[str], given: list[str]) -> bool:
         """Say whether each value is generated, and stands for the same one as in the attempt's earlier requests."""

@@ -205,13 +205,14 @@ class Conversations:
         edit = edit_between(earlier, text)
         if edit["head"] + edit["tail"] < LONG_TEXT:
             return message
-        head, tail = (f"[{count:,} characters as before]" if count else "" for count in (edit["head"], edit["tail"]))
-        return replace(message, text=head + edit["insert"] + tail)
+        return replace(message, text=_as_before(edit["head"]) + edit["insert"] + _as_before(edit["tail"]))
 
     def _repeats_a_reply(self, message: Message) -> bool:
         """Say whether a message is a reply or a part of one. A client may split it up, and give it other ids."""
+        if message.role != "assistant":
+            return False
         asked = [(request.name, request.arguments) for request in message.tool_requests]
-        for reply in reversed(self._replies if message.role == "assistant" else []):
+        for reply in reversed(self._replies):
             known = [(request.name, request.arguments) for request in reply.tool_requests]
             if message.text.strip() in reply.text and all(request in known for request in asked):
                 return True
@@ -228,6 +229,10 @@ class Conversations:
             messages = [Message("user", json_text(value))]
         part = self._parts[key, raw] = Part(key, value, messages, self._secrets)
         return part
+
+
+def _as_before(characters: int) -> str:
+    return f"[{characters:,} characters as before]" if characters else ""
 
 
 def read_as(decoder: "msgspec.json.Decoder[T]", read: Callable[[], T]) -> T | None:

@@ -91,10 +91,12 @@ def trouble_in(reply: Reply) -> tuple[ModelError, str] | None:
             error = error or "outage"
         return error or _error_named_in(json_text(found)) or "bad_request", _message_in(found)
     for event in reply.events or [Event(reply.json)]:
-        data = event.data.get("response", event.data) if isinstance(event.data, dict) else None
-        if event.name == "error" or event.name.endswith("Exception") or (isinstance(data, dict) and data.get("error")):
-            message = _message_in(data or event.data)
-            return _error_named_in(event.name + json_text(data and data.get("error", data))) or "outage", message
+        data = event.data
+        if isinstance(data, dict):
+            data = data.get("response") or data
+        reported = data.get("error") if isinstance(data, dict) else None
+        if reported or event.name == "error" or event.name.endswith("Exception"):
+            return _error_named_in(event.name + json_text(reported or data)) or "outage", _message_in(data)
     return None
 
 

@@ -39,7 +39,8 @@ class Captures:
         self.secrets = secrets
         self._requested = policies is not None
         self.roots = [root]  # the folders that files may come from; the last that has a file is taken
-        self._settings = self.roots, run_id, self.policies, secrets, resolve
+        self._run_id = run_id
+        self._resolve = resolve
         self._store: CaptureStore | None = None
         self._lock = threading.Lock()
         self._over = False
@@ -49,7 +50,10 @@ class Captures:
         from firedrill.targets.captures.store import CaptureStore
 
         with self._lock:
-            self._store = self._store or CaptureStore(*self._settings, open_=not self._over)
+            if self._store is None:
+                self._store = CaptureStore(
+                    self.roots, self._run_id, self.policies, self.secrets, self._resolve, is_open=not self._over
+                )
             return self._store
 
     @property
@@ -128,9 +132,7 @@ class Capture:
     ) -> None:
         """Register the steps that capture a browser or another driver.
 
-        `start_video` runs now, if video is on; `screenshot`, `stop_video` and `dispose` after the final checks.
-
-        Add a driver: an object or a mapping with any of four functions, plain or async.
+        A driver is an object or a mapping with any of these four functions, plain or async.
 
         `start_video` runs now, if video is on. After the final checks, `screenshot` and `stop_video` each return a
         file's mapping or None, and `dispose` runs last. With every policy off, none runs. Each gets `run_id`,

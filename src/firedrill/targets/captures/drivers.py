@@ -25,7 +25,7 @@ class CaptureDriver:
     interaction_id: str | None
     timeout_ms: int
     resolve: Callable[[Any], Any]
-    home: AgentThread | None  # where it was registered: a synchronous Playwright page works on that thread alone
+    thread: AgentThread | None  # where it was registered: a synchronous Playwright page works on that thread alone
     recording: bool = False
 
     def run(self, step: str, cancel: AbortSignal | None = None) -> Any:
@@ -56,11 +56,11 @@ class CaptureDriver:
         return outcome
 
     def _start(self, job: Callable[[], Any]) -> Future[Any]:
-        if self.home and self.home.idle:
-            return self.home.submit(job)
-        if self.home and self.home is AgentThread.current() and _hosts_event_loop():
+        if self.thread and self.thread.idle:
+            return self.thread.submit(job)
+        if self.thread and self.thread is AgentThread.current() and _hosts_event_loop():
             return AgentThread.run_here(job)
-        with AgentThread() as spare:  # home is busy, perhaps for good with an agent that timed out
+        with AgentThread() as spare:  # its own is busy, perhaps for good with an agent that timed out
             return spare.submit(job)
 
     def _unfinished(self, step: str, *, cancelled: bool) -> NotKeptError:

@@ -48,14 +48,14 @@ class CaptureStore:
         secrets: Secrets,
         resolve: Callable[[Any], Any],
         *,
-        open_: bool,
+        is_open: bool,
     ) -> None:
         self._roots = roots
         self._run_id = run_id
         self._policies = policies
         self._secrets = secrets
         self._resolve = resolve
-        self._open = open_  # an agent that was abandoned may still call, after the attempt
+        self._is_open = is_open  # an agent that was abandoned may still call, after the attempt
         self._lock = threading.RLock()
         self._staging = Staging(secrets)
         self._attached: list[FileAttachment] = []
@@ -106,28 +106,28 @@ class CaptureStore:
                 steps_of(source, steps), self._run_id, interaction_id, limit_ms, self._resolve, AgentThread.current()
             )
             self._drivers.append(driver)
-            if self._open and self._policies.video != "off":
+            if self._is_open and self._policies.video != "off":
                 with self._recording_errors("video", interaction_id):
                     driver.recording = True  # even if starting fails, it may have begun
                     driver.run("start_video", signal)
 
     def finish(self, passed: bool) -> CaptureRecord:
         for driver in list(self._drivers):
-            self._wind_down(driver, passed)
+            self._finish_driver(driver, passed)
         with self._lock:
             discarded = self._discard_unwanted(passed)
             if self._log.lines and self._keeps("log", passed):
                 with self._recording_errors("log", None):
                     self._keep("log", None, LOG_FILE, b"".join(self._log.lines))
-            self._open = False
+            self._is_open = False
             return CaptureRecord(self._policies, list(self._captured), list(self._errors), discarded)
 
     def close(self) -> None:
         with self._lock:
-            self._open = False
+            self._is_open = False
             self._staging.close()
 
-    def _wind_down(self, driver: CaptureDriver, passed: bool) -> None:
+    def _finish_driver(self, driver: CaptureDriver, passed: bool) -> None:
         """Take the driver's screenshot and recording, and dispose of it."""
         if self._keeps("screenshot", passed):
             self._collect(driver, "screenshot", "screenshot")
@@ -165,7 +165,7 @@ class CaptureStore:
             self._captured.append(Captured(kind, self._policy(kind), file, interaction_id))
 
     def _stage(self, prefix: str, offered: OfferedFile, data: bytes, beside: list[FileAttachment]) -> FileAttachment:
-        if not self._open:
+        if not self._is_open:
             raise NotKeptError("UNAVAILABLE", f"{offered.name} came after the attempt had ended.")
         return self._staging.add(prefix, offered, data, beside)
 

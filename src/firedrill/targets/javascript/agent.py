@@ -90,9 +90,9 @@ class JavaScriptAgent:
                 return getattr(capture, method)(value)
             case "registerDriver", [driver, steps]:
                 # `startVideo` runs in Node, which is waiting for this answer.
-                return threading.Thread(
-                    target=self._register, args=[capture, driver, steps], name="firedrill-node", daemon=True
-                ).start()
+                register = partial(self._register, capture, driver, steps)
+                threading.Thread(target=register, name="firedrill-node", daemon=True).start()
+        return None
 
     def _register(self, capture: Capture, driver: int, steps: list[str]) -> None:
         assert self._session
