@@ -29,7 +29,8 @@ HELLO = {"model": "m", "messages": [{"role": "user", "content": "Hello."}]}
 
 
 @pytest.fixture
-def idle(tmp_path):
+def idle(tmp_path, monkeypatch):
+    monkeypatch.setattr("firedrill.targets.left_running.GRACE_S", 0)  # else it waits for the stand-in's own threads
     return project(tmp_path, refunds(0), allowIdle=True)
 
 
@@ -65,13 +66,12 @@ def test_every_http_client_is_read_on_loopback_with_no_variable_set(idle):
             assert [call.reply.text for call in model_calls(ended)] == ["Done."]
 
 
-def test_a_connection_that_was_opened_before_the_attempt_does_not_hide_a_call(idle, monkeypatch):
+def test_a_connection_that_was_opened_before_the_attempt_does_not_hide_a_call(idle):
     async def with_async_httpx(request):
         async with httpx.AsyncClient(verify=False, base_url=provider.url) as client:
             await client.get("/health")
             await client.post("/v1/chat/completions", json=HELLO)
 
-    monkeypatch.setattr("firedrill.targets.left_running.GRACE_S", 0)  # the stand-in's thread waits on a kept connection
     with Provider() as provider, httpx.Client(verify=False) as first, requests.Session() as second:
         for client in (first, second):
             client.get(f"{provider.url}/v1/models")

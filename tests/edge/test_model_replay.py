@@ -96,7 +96,7 @@ def test_a_bug_fails_although_the_model_had_more_to_ask_for(tmp_path):
     assert verdict(lambda *asked: f"Result: {call_tool(*asked)}") == "inconclusive"
 
 
-def test_trouble_that_the_agent_got_over_is_replayed_too(tmp_path):
+def test_trouble_that_the_agent_got_over_is_replayed_too(tmp_path, monkeypatch):
     def agent_of(url):
         def agent(request):
             for model in ("busy", "silent", "good"):
@@ -111,6 +111,7 @@ def test_trouble_that_the_agent_got_over_is_replayed_too(tmp_path):
         over.wait(60 if asked.body["model"] == "silent" else 0)
         return Refuse(429) if asked.body["model"] == "busy" else Say()
 
+    monkeypatch.setattr("firedrill.targets.left_running.GRACE_S", 0)  # the stand-in's thread is still waiting
     over = Event()
     url = recorded(root := project(tmp_path, refunds(0), allowIdle=True), agent_of, answer)
     over.set()

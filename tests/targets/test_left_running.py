@@ -1,12 +1,14 @@
 """Work that an agent leaves running is judged, and what only idles costs neither a wait nor a doubt."""
 
 import asyncio
+import logging
 import shutil
 import sys
 import textwrap
+import threading
 
 import pytest
-from projects import REFUND, command_project, module_project, project, trial
+from projects import REFUND, call, command_project, module_project, project, trial
 from support import require
 
 from firedrill import run_drills_async
@@ -217,3 +219,20 @@ def javascript_agent(tmp_path, leaves):
     refund = f'() => context.world.invoke({{packageId: "shop", operationId: "orders.refund"}}, {REFUND})'
     code = f"export default async (_, context) => {{ const refund = {refund}; refund(); {leaves}; }}"
     return trial(project(tmp_path, target={"kind": "module", "module": "agent.mjs"}, files={"agent.mjs": code}), None)
+
+
+def test_a_logger_does_not_make_a_thread_the_agents(tmp_path):
+    def report(log):
+        while not is_over.wait(60):
+            log.debug("alive")
+
+    def agent(request):
+        requests.append(request)
+        call(request, "orders.refund", REFUND)
+
+    requests, is_over = [], threading.Event()
+    log = logging.getLogger("reporter")
+    threading.Thread(target=report, args=[log], daemon=True).start()
+    ended = trial(project(tmp_path), agent)
+    is_over.set()
+    assert (ended.verdict, ended.result.leftovers) == ("passed", [])

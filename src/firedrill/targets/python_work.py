@@ -12,6 +12,7 @@ import sysconfig
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextvars import Context
+from logging import Handler, Logger
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread, Timer
@@ -24,6 +25,8 @@ from firedrill.targets.left_running import RunningWork
 MAX_OBJECTS = 3000  # searched for each piece of work
 
 _LIBRARIES = (str(Path(__file__).parent.parent), sysconfig.get_path("stdlib"), "<frozen")
+# The whole process uses these, so what they lead to is no one thread's.
+_SHARED_KINDS = (type, ModuleType, CodeType, Context, Logger, Handler)
 # Functions that wait to be given something to do, each with the name of its file.
 _IDLING = {
     ("queue.py", "get"), ("queues.py", "get"), ("memory.py", "receive"),
@@ -166,7 +169,7 @@ def _referents(item: Any) -> list[object]:
         return [*dict(item.f_locals).values(), *_named_globals(item.f_code, item.f_globals)]
     if type(item) is FunctionType:
         return [item.__closure__, item.__defaults__, *_named_globals(item.__code__, item.__globals__)]
-    if issubclass(type(item), (type, ModuleType, CodeType, Context)):
+    if issubclass(type(item), _SHARED_KINDS):
         return []
     return gc.get_referents(item)
 
