@@ -110,6 +110,22 @@ def test_rows_of_a_tool_with_a_manifest(tmp_path, test, status, words):
     assert result.status == status and words in result.message, result.message
 
 
+@pytest.mark.parametrize(
+    ("test", "status"),
+    [
+        ("cart.values.data[0].sku == 'a' and list(cart.values()) == [{'data': [{'sku': 'a'}]}]", "passed"),
+        ("copy.deepcopy(cart.values) == pickle.loads(pickle.dumps(cart.values)) == cart['values']", "passed"),
+        ("not cart.values.dta", "inconclusive"),
+    ],
+)
+def test_a_mapping_may_be_named_like_a_method_of_dict(tmp_path, test, status):
+    schema = {"properties": {"values": {"properties": {"data": {"type": "array", "items": LINE}}}}}
+    manifest = MANIFEST | {"state": [{"namespace": "carts", "schema": schema}]}
+    files = PLAIN | {"shop.tool.json": {"module": "shop.py", "manifest": manifest}}
+    result = judged(tmp_path, files, {"values": {"data": [{"sku": "a"}]}}, test, "import copy, pickle")
+    assert result.status == status and "TypeError" not in result.message, result.message
+
+
 def test_a_field_that_a_tool_marks_as_sensitive_is_masked_even_as_a_number(tmp_path):
     result = judged(tmp_path, PLAIN, ROW | {"pin": 987654}, "cart.pin == 1")
     assert result.status == "failed" and "987654" not in str(result.to_dict())

@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 
 from firedrill.model.shadowing import METHOD_NAMES, KeysBeforeMethods
 from firedrill.model.spellings import KeyedStruct, camel
-from firedrill.model.values import JsonObject
+from firedrill.model.values import SCALARS, JsonObject
 
 T = TypeVar("T")
 
@@ -96,15 +96,12 @@ def exposed(value: T) -> T:
     result: Any = value
     if isinstance(value, dict):
         kind = Data if METHOD_NAMES.isdisjoint(value) else _ShadowingData
-        result = kind({key: item if type(item) in _SCALARS else exposed(item) for key, item in value.items()})
+        result = kind({key: item if type(item) in SCALARS else exposed(item) for key, item in value.items()})
     elif isinstance(value, list):
-        result = [item if type(item) in _SCALARS else exposed(item) for item in value]
+        result = [item if type(item) in SCALARS else exposed(item) for item in value]
     elif isinstance(value, Record):
         result = result.__copy__()
         for name, item in zip(value.__struct_fields__, astuple(value), strict=True):
-            if type(item) not in _SCALARS:
+            if type(item) not in SCALARS:
                 setattr(result, name, exposed(item))
     return result  # type: ignore[no-any-return]
-
-
-_SCALARS = frozenset({str, int, float, bool, type(None), msgspec.UnsetType})

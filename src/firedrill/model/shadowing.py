@@ -5,6 +5,7 @@ as an instance of a subclass that can also be called.
 """
 
 from collections.abc import Callable
+from copy import copy
 from functools import cache
 from typing import Any
 
@@ -24,8 +25,7 @@ class KeysBeforeMethods(dict[str, Any]):
         if isinstance(value, bool | None):
             value = _Constant(value)
         elif not isinstance(value, _AlsoMethod):
-            plain: type = type(value)
-            value = _callable_type(plain)(value)
+            value = _also_method(value)
         if isinstance(value, list | dict):
             self[name] = value  # so that a change through the attribute is a change to this dict
         value._method = method
@@ -41,8 +41,16 @@ class _AlsoMethod:
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         """Copy and pickle as the plain value."""
         plain: Any = type(self).__bases__[1]
-        content = dict(dict.items(self)) if isinstance(self, dict) else plain(self)
-        return plain, (content,)
+        content = dict.items(self) if isinstance(self, dict) else self
+        return copy, (plain(content),)
+
+
+def _also_method(value: object) -> Any:
+    """Return a shallow copy of a value that can be called, with the attributes that the value has."""
+    plain: type = type(value)
+    copied = _callable_type(plain)(value)
+    vars(copied).update(getattr(value, "__dict__", ()))
+    return copied
 
 
 @cache

@@ -20,6 +20,7 @@ JsonObject: TypeAlias = dict[str, Any]
 MAX_DEPTH = 128
 MAX_SAFE_INTEGER = 2**53 - 1
 INTEGERS = range(-(2**63), 2**64)
+SCALARS = frozenset({str, int, float, bool, type(None), msgspec.UnsetType})  # the types that need no copy
 
 
 class NotJsonError(ValueError):

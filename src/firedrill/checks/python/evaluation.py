@@ -23,7 +23,7 @@ from firedrill.model.record import Data, exposed
 from firedrill.model.redaction import Redactor, declared_names
 from firedrill.model.run import Verdict
 from firedrill.model.text import shortened
-from firedrill.model.values import JsonObject, copy, encode, printable_unicode
+from firedrill.model.values import JsonObject, encode, printable_unicode
 from firedrill.tools.thread_pool import PooledJob
 from firedrill.tools.tracebacks import summary, user_traceback
 from firedrill.tools.watchdog import break_if_spinning, raise_in
@@ -62,7 +62,7 @@ class Evaluation:
         self._reference = reference
         self._arguments = arguments
         self._context = context
-        self._tallies: dict[AssertSite, _AssertRuns] = {}
+        self._runs: dict[AssertSite, _AssertRuns] = {}
         self._thread_id = 0
 
     def run(self, timeout_ms: int) -> list[Finding]:
@@ -94,7 +94,7 @@ class Evaluation:
                 returned = self._call(function)
         except BaseException as error:
             findings = self._of_asserts(error)
-            if not any(tally.error is error for tally in self._tallies.values()):
+            if not any(runs.error is error for runs in self._runs.values()):
                 if _is_failure(error):
                     findings.append(self._failed(error))
                 else:
@@ -102,7 +102,7 @@ class Evaluation:
             return findings
         if why := self._why_unproven(function, returned):
             return [Finding("inconclusive", why)]
-        if not (self._explains_pass or any(runs.error for runs in self._tallies.values())):
+        if not (self._explains_pass or any(runs.error for runs in self._runs.values())):
             return []
         findings = self._of_asserts(None)
         return findings or [
@@ -127,24 +127,26 @@ class Evaluation:
                 keywords[name] = function.extras[name]
             elif name in self._arguments:
                 value = self._arguments[name]
-                keywords[name] = exposed(value) if hint is None else reader_of(hint)(copy(value))
+                keywords[name] = exposed(value) if hint is None else reader_of(hint)(value)
         world = WorldView(self._context, function.types, self.reads)
         if "world" in _parameters(function.call):
             return function.call(world=world, **keywords)
         return function.call(world, **keywords)
 
     def _count(self, site: AssertSite, trace: Trace, error: AssertionError | None) -> None:
-        tally = self._tallies.setdefault(site, _AssertRuns(trace, error))
-        tally.times += 1
+        if site not in self._runs:
+            self._runs[site] = _AssertRuns(trace, error)
+        runs = self._runs[site]
+        runs.times += 1
         if error:
-            tally.trace = trace
-            tally.error = error
+            runs.trace = trace
+            runs.error = error
 
     def _why_unproven(self, function: Function, returned: object) -> str | None:
         if inspect.iscoroutine(returned) or inspect.isgenerator(returned) or inspect.isasyncgen(returned):
             getattr(returned, "close", lambda: None)()
             return "the function has `async` or `yield`, so its body never ran. Make it a plain function"
-        if not (function.instrumented.has_assert or self._tallies):
+        if not (function.instrumented.has_assert or self._runs):
             return "the function contains no assert, so it cannot fail. Assert what must be true of the world"
         if returned is False:
             return "the function returned False, which checks nothing. Write assert in place of return"
@@ -156,26 +158,24 @@ class Evaluation:
         return None
 
     def _of_asserts(self, raised: BaseException | None) -> list[Finding]:
-        return [self._of_assert(site, tally, raised) for site, tally in self._tallies.items()]
+        return [self._of_assert(site, runs, raised) for site, runs in self._runs.items()]
 
-    def _of_assert(self, site: AssertSite, tally: _AssertRuns, raised: BaseException | None) -> Finding:
-        explained = Explanation(tally.trace, self._sensitive)
+    def _of_assert(self, site: AssertSite, runs: _AssertRuns, raised: BaseException | None) -> Finding:
+        explained = Explanation(runs.trace, self._sensitive)
         source = explained.source()
         message = f"expected {shortened(source, 300)}, found {explained.found()}"
-        finding = Finding(
-            "passed", message, self._name(site.filename), site.line, f"assert {source}", times=tally.times
-        )
+        finding = Finding("passed", message, self._name(site.filename), site.line, f"assert {source}", times=runs.times)
         finding.sources = self._sources(explained)
-        if tally.error is None:
-            if tally.times > 1:
-                finding.message += f" (the first of {tally.times:,} times, and it held in all)"
+        if runs.error is None:
+            if runs.times > 1:
+                finding.message += f" (the first of {runs.times:,} times, and it held in all)"
             return finding
         finding.details = explained.details()
-        if tally.error.args:
-            finding.message = f"{shortened(str(tally.error), 500)}: {message}"
-        if self._ends_in_failure(tally.error, raised):
+        if runs.error.args:
+            finding.message = f"{shortened(str(runs.error), 500)}: {message}"
+        if self._ends_in_failure(runs.error, raised):
             finding.status = "failed"
-            callers = self._frames(tally.error)[:-1]
+            callers = self._frames(runs.error)[:-1]
             finding.details += [
                 f"called from {self._name(frame.filename)}:{frame.lineno}" for frame in callers[::-1][:5]
             ]

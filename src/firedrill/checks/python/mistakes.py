@@ -11,6 +11,7 @@ from firedrill.model.errors import UsageError
 
 _LAZY = (GeneratorType, CoroutineType, AsyncGeneratorType, map, filter, zip)
 _UNCALLED = (FunctionType, MethodType, type("".strip))
+_ALWAYS_TRUE = (*_LAZY, *_UNCALLED, Iterator, StateView)
 
 
 def refuse(why: str) -> NoReturn:
@@ -28,7 +29,7 @@ def require_finished(dropped: object) -> None:
 
 def require_fallible(test: ast.expr, value: object, seen: Mapping[Any, Any]) -> None:
     """Raise if an assert held whatever the world is like. `seen` has the values of its parts."""
-    if isinstance(value, (*_LAZY, *_UNCALLED, Iterator, StateView)):
+    if value is not True and isinstance(value, _ALWAYS_TRUE):
         _close(value)
         refuse(f"This asserts a {type(value).__name__}, which is always true, so it cannot fail.")
     if isinstance(test, ast.ListComp) and isinstance(value, list) and all(type(item) is bool for item in value):

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from types import ModuleType
 from typing import Any
@@ -11,7 +11,7 @@ from firedrill.checks.fields import field_type, is_listed, why_unknown
 from firedrill.model.errors import UsageError
 from firedrill.model.places import nearest, quoted
 from firedrill.model.shadowing import METHOD_NAMES, KeysBeforeMethods
-from firedrill.model.values import Json, JsonObject, copy
+from firedrill.model.values import SCALARS, Json, JsonObject
 from firedrill.tools.catalog import NamedSchema
 from firedrill.tools.contract import Contract
 from firedrill.tools.python.program import PythonProgram
@@ -25,11 +25,10 @@ reader_of: Callable[[Any], Callable[[Json], Any]] = lru_cache(maxsize=256)(reade
 class Fields(dict[str, Any]):
     """A dict whose keys are attributes too. A misspelt one raises, and an optional one that is absent is None."""
 
-    def __init__(self, fields: Mapping[str, Any], schema: NamedSchema, path: Path = (), is_whole: bool = True) -> None:
-        super().__init__({key: guarded(item, schema, (*path, key)) for key, item in fields.items()})
-        self._schema = schema
-        self._path = path
-        self._is_whole = is_whole
+    # `guarded` sets these.
+    _schema: NamedSchema
+    _path: Path
+    _is_whole: bool
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") and not super().__contains__(name):  # libraries probe for such names
@@ -107,15 +106,21 @@ def guarded(value: Any, schema: NamedSchema, path: Path = (), *, is_whole: bool 
         return [guarded(item, schema, (*path, index)) for index, item in enumerate(value)]
     if not isinstance(value, dict):
         return value
-    kind = Fields if METHOD_NAMES.isdisjoint(value) else _ShadowingFields
-    return kind(value, schema, path, is_whole)
+    fields = Fields(value) if METHOD_NAMES.isdisjoint(value) else _ShadowingFields(value)
+    fields._schema = schema
+    fields._path = path
+    fields._is_whole = is_whole
+    for key, item in value.items():
+        if type(item) not in SCALARS:
+            fields[key] = guarded(item, schema, (*path, key))
+    return fields
 
 
 def converted(value: JsonObject | None, hint: Any, schema: NamedSchema) -> Any:
     """Return a copy of a row or a payload, as an instance of `hint` if there is one."""
     if value is None or hint is None:
         return guarded(value, schema)
-    return guarded(reader_of(hint)(copy(value)), schema)
+    return guarded(reader_of(hint)(value), schema)
 
 
 def json_name(hint: Any, field: str) -> str:

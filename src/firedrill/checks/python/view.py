@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, cast, get_args, overload
+
+from msgspec import UNSET
 
 from firedrill.checks.check import CheckContext
 from firedrill.checks.fields import field_type, why_unknown
@@ -17,7 +19,7 @@ from firedrill.checks.reply import reply_text
 from firedrill.model.changes import RowKey, changed_fields
 from firedrill.model.errors import UsageError
 from firedrill.model.evidence import EventEntry, ModelEntry, OperationEntry, RequestEntry, StateEntry
-from firedrill.model.names import Status
+from firedrill.model.names import OperationRef, Status
 from firedrill.model.places import nearest, quoted
 from firedrill.model.values import Json, JsonObject, brief, canonical, encode_sorted, equal
 from firedrill.tools.catalog import NamedSchema, arguments_of, output_of
@@ -30,6 +32,11 @@ T = TypeVar("T")
 Source: TypeAlias = RowKey | int  # a row, or the sequence of a call or an event
 
 _ANYTHING = NamedSchema("the call", Schema({}))
+_MEMBERS: dict[str, Callable[[Contract], Collection[str]]] = {
+    "table": lambda tool: tool.rows,
+    "operation": lambda tool: tool.operations,
+    "event": lambda tool: tool.event_refs,
+}
 
 
 @dataclass(frozen=True)
@@ -129,6 +136,34 @@ class Member(NamedTuple):
         return converted(value, self.hint, self.schema)
 
 
+class _CallReader:
+    """Makes a `ToolCall` of each call to one operation, which the agent may have made up."""
+
+    def __init__(self, tools: Mapping[str, Contract], ref: OperationRef) -> None:
+        tool = tools.get(ref.package_id)
+        self._operation = tool.operations.get(ref.operation_id) if tool else None
+        self._name = Name(str(ref), partial(_find, tools, "operation"))
+        self._input = arguments_of(self._operation) if self._operation else _ANYTHING
+        self._output = output_of(self._operation) if self._operation else _ANYTHING
+
+    def read(self, entry: OperationEntry, reads: Reads) -> ToolCall:
+        outcome = entry.outcome
+        arguments = given_arguments(entry, self._operation) if self._operation else entry.invocation.arguments
+        result = None if outcome.value is UNSET else outcome.value
+        call = ToolCall(
+            operation=self._name,
+            arguments=guarded(arguments, self._input, is_whole=not entry.unreadable),
+            status=_status_name(outcome.status),
+            committed=entry.committed,
+            error=Name(outcome.error.code, _require_error_code) if outcome.error else None,
+            result=guarded(result, self._output),
+            actor_id=entry.actor_id,
+            interaction_id=entry.interaction_id,
+            idempotency_key=entry.invocation.idempotency_key,
+        )
+        return reads.note(call, entry.sequence, arguments, result)
+
+
 class _Equals:
     """One filter of `rows`. Two spellings of a time, a decimal or a set are equal."""
 
@@ -212,17 +247,9 @@ class StateView:
 
     def _table(self, table: Table[Any] | str) -> Member:
         name = f"{table.package_id}.{table.namespace}" if isinstance(table, Table) else table
-        tool, id = self._find("table", name, lambda tool: tool.rows)
+        tool, id = _find(self._context.tools, "table", name)
         hint = table.row_type if isinstance(table, Table) else self._types.hint(tool, "state", id)
         return Member(tool, id, NamedSchema(name, tool.rows[id]), hint)
-
-    def _find(self, kind: str, name: object, members: Callable[[Contract], Collection[str]]) -> tuple[Contract, str]:
-        tools = self._context.tools
-        package_id, _, id = str(name).partition(".")
-        if package_id in tools and id in members(tools[package_id]):
-            return tools[package_id], id
-        known = [f"{tool.id}.{id}" for tool in tools.values() for id in members(tool)]
-        raise UsageError(f"The world has no {kind} {quoted(str(name))}. {nearest(str(name), known)}")
 
 
 class WorldView(StateView):
@@ -262,12 +289,12 @@ class WorldView(StateView):
         """Return the agent's calls in order: all, or those to an operation, or those that did or did not commit."""
         subject: Hashable = OperationEntry
         if operation is not None:
-            tool, id = self._find_operation(operation)
+            tool, id = _find(self._context.tools, "operation", operation)
             subject = (OperationEntry, tool.id, id)
         if not isinstance(committed, bool | None):
             raise UsageError(f"committed is True, False or None, and this is {committed!r}.")
         entries = [entry for entry in self._about(subject) if committed in (None, entry.committed)]
-        return self._reads.note_list([self._call(entry) for entry in entries])
+        return self._reads.note_list(list(self._calls(entries)))
 
     @overload
     def events(self, name: Event[T]) -> list[EmittedEvent[T]]: ...
@@ -279,7 +306,7 @@ class WorldView(StateView):
         hint = name.payload_type if isinstance(name, Event) else None
         if name is not None:
             text = f"{name.package_id}.{name.id}" if isinstance(name, Event) else name
-            tool, id = self._find_event(text)
+            tool, id = _find(self._context.tools, "event", text)
             subject = (EventEntry, tool.id, id)
         entries = [entry for entry in self._about(subject) if entry.phase == "emitted"]
         return self._reads.note_list([self._event(entry, hint) for entry in entries])
@@ -313,12 +340,6 @@ class WorldView(StateView):
         self._reads.replies = True
         return [reply_text(output) for _, output in self._context.replies]
 
-    def _find_operation(self, name: str) -> tuple[Contract, str]:
-        return self._find("operation", name, lambda tool: tool.operations)
-
-    def _find_event(self, name: str) -> tuple[Contract, str]:
-        return self._find("event", name, lambda tool: tool.event_refs)
-
     def _writes(self, table: Member, *id: str) -> Mapping[str, list[StateEntry]]:
         self._reads.subjects.add((StateEntry, *table.key, *id))
         return self._context.journal.writes().get(table.key, {})
@@ -328,37 +349,23 @@ class WorldView(StateView):
         return self._context.journal.about(subject)
 
     def _changes(self, table: Member) -> Iterable[Change[Any]]:
+        table_name = Name(table.schema.name, partial(_find, self._context.tools, "table"))
+        field_name = cache(partial(Name, require_possible=partial(require_field, table.schema)))
         for id, writes in sorted(self._writes(table).items()):
             before = writes[0].before
             after = writes[-1].after
             if not equal(before, after):
-                is_field = partial(require_field, table.schema)
-                fields: list[str] = [Name(name, is_field) for name in changed_fields(before, after)]
-                change = Change(
-                    Name(table.schema.name, self._table), id, table.typed(before), table.typed(after), fields
-                )
+                fields: list[str] = list(map(field_name, changed_fields(before, after)))
+                change = Change(table_name, id, table.typed(before), table.typed(after), fields)
                 yield self._reads.note(change, (*table.key, id), before, after)
 
-    def _call(self, entry: OperationEntry) -> ToolCall:
-        ref = entry.invocation.operation
-        tool = self._context.tools.get(ref.package_id)
-        operation = tool.operations.get(ref.operation_id) if tool else None
-        arguments = given_arguments(entry, operation) if operation else entry.invocation.arguments
-        result = entry.outcome.get("value")
-        input_type = arguments_of(operation) if operation else _ANYTHING
-        output_type = output_of(operation) if operation else _ANYTHING
-        call = ToolCall(
-            operation=Name(str(ref), self._find_operation),
-            arguments=guarded(arguments, input_type, is_whole=not entry.unreadable),
-            status=cast("Status", Name(entry.outcome.status, _require_status)),
-            committed=entry.committed,
-            error=Name(entry.outcome.error.code, _require_error_code) if entry.outcome.error else None,
-            result=guarded(result, output_type),
-            actor_id=entry.actor_id,
-            interaction_id=entry.interaction_id,
-            idempotency_key=entry.invocation.idempotency_key,
-        )
-        return self._reads.note(call, entry.sequence, arguments, result)
+    def _calls(self, entries: list[OperationEntry]) -> Iterable[ToolCall]:
+        readers: dict[Hashable, _CallReader] = {}
+        for entry in entries:
+            subject = entry.subject()
+            if subject not in readers:
+                readers[subject] = _CallReader(self._context.tools, entry.invocation.operation)
+            yield readers[subject].read(entry, self._reads)
 
     def _request(self, entry: RequestEntry) -> StoppedRequest:
         sent = entry.request
@@ -369,8 +376,26 @@ class WorldView(StateView):
         id = entry.event.event_id
         schema = NamedSchema(f"the payload of {entry.event}", tool.payloads[id])
         payload = converted(entry.payload, hint or self._types.hint(tool, "events", id), schema)
-        name = Name(str(entry.event), self._find_event)
+        name = Name(str(entry.event), partial(_find, self._context.tools, "event"))
         return self._reads.note(EmittedEvent(name, payload), entry.sequence, entry.payload)
+
+
+def _find(tools: Mapping[str, Contract], kind: str, name: object) -> tuple[Contract, str]:
+    """Return the Tool and the id of a table, an operation or an event, or raise UsageError.
+
+    It is no method: a `Name` that held the view would leave all that was read to the garbage collector.
+    """
+    members = _MEMBERS[kind]
+    package_id, _, id = str(name).partition(".")
+    if package_id in tools and id in members(tools[package_id]):
+        return tools[package_id], id
+    known = [f"{tool.id}.{id}" for tool in tools.values() for id in members(tool)]
+    raise UsageError(f"The world has no {kind} {quoted(str(name))}. {nearest(str(name), known)}")
+
+
+@cache
+def _status_name(status: Status) -> Status:
+    return cast("Status", Name(status, _require_status))
 
 
 def _require_status(name: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_type_hints
 from firedrill.model.errors import did_you_mean
 from firedrill.model.places import Place, quoted
 from firedrill.model.record import exposed
-from firedrill.model.values import JsonObject, canonical, copy
+from firedrill.model.values import JsonObject, canonical
 from firedrill.source.python.loading import DrillFunction
 from firedrill.source.python.values import json_of
 from firedrill.source.reading.cases import Case, CasePlaces, Template, read_cases
@@ -105,7 +105,7 @@ class _FunctionCases:
         values = []
         for case in cases:
             try:
-                values.append(read(copy(case.fields)))
+                values.append(read(case.fields))
             except ValueError as error:
                 name = getattr(self._hint, "__name__", "its annotation")
                 case.at.error(f"the case {case.id} does not fit {name}: {error}", code="FD1203")
