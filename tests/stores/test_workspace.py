@@ -35,6 +35,12 @@ def test_each_trial_gets_its_own_copy_and_the_source_is_unharmed(site):
     assert (site.root / "repo/logs/old.log").read_text() == "old\n"
 
 
+def test_each_variant_gets_a_copy(site):
+    site.uses(GONE, REST, workspace="../repo")
+    agents = {"tidy": lambda request: os.remove("logs/old.log"), "wrong": lambda request: os.remove("notes.txt")}
+    assert [drill.verdict for drill in run_drills(site.root, agent=agents).drills] == ["passed", "failed"]
+
+
 def test_a_wrong_deletion_fails_and_is_named(site):
     site.uses(GONE, REST, workspace="../repo").program("import os; os.remove('logs/old.log'); os.remove('notes.txt')")
     done = cli(site.root, "run")

@@ -12,7 +12,7 @@ from firedrill.model.errors import Diagnostic, UsageError, not_found
 from firedrill.model.names import DrillName
 from firedrill.model.record import Record
 from firedrill.model.scenario import Start
-from firedrill.model.values import JsonObject, value_hash
+from firedrill.model.values import JsonObject, digest, encode, value_hash
 from firedrill.source.drill import Drill, Suite
 from firedrill.source.rows import Page, TableIndex, Tables
 from firedrill.source.target import CommandTarget, ModuleTarget, Target
@@ -126,6 +126,13 @@ class Build:
     def tools(self) -> dict[str, Contract]:
         """The Tools, ready to run. Looking at `manifests` instead loads no code."""
         return {id: Contract(manifest, load(self.code[id], self.root)) for id, manifest in self.manifests.items()}
+
+    def with_content(self, content: Content, provenance: list[Provenance]) -> "Build":
+        """Return a build of other drills or targets, with a hash of its own. It shares this one's rows and checks."""
+        derived = Build(self.root, digest(encode(content)), content, Notes(provenance, self.diagnostics), self.tables)
+        derived.functions = self.functions
+        derived.store_contents = self.store_contents
+        return derived
 
     def tools_of(self, start: Start) -> dict[str, Contract]:
         """Return the Tools together with a start's stores, which checks read as if they were Tools."""

@@ -6,8 +6,7 @@ from pathlib import Path
 import msgspec
 
 from firedrill.model.errors import UsageError
-from firedrill.model.values import digest, encode
-from firedrill.source.build import Build, GivenProgram, Notes
+from firedrill.source.build import Build, GivenProgram
 from firedrill.source.target import CommandTarget, Target, ordinary_program
 
 
@@ -19,10 +18,7 @@ def with_program(build: Build, program: GivenProgram) -> Build:
     folder = _current_folder(build.root)
     targets = [_replaced(one, program, folder) if one.id in agents else one for one in build.content.targets]
     content = msgspec.structs.replace(build.content, targets=targets, program=program)
-    notes = Notes(build.provenance, build.diagnostics)
-    changed = Build(build.root, digest(encode(content)), content, notes, build.tables)
-    changed.store_contents = build.store_contents
-    return changed
+    return build.with_content(content, build.provenance)
 
 
 def _replaced(target: Target, program: GivenProgram, folder: str) -> CommandTarget:

@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from firedrill.model.errors import UsageError
 from firedrill.model.names import variant_names
-from firedrill.model.values import digest, encode
-from firedrill.source.build import Build, Notes, Variant
+from firedrill.source.build import Build, Variant
 from firedrill.source.target import ExternalTarget, HttpTarget, Target
 
 MAX_VARIANTS = 64
@@ -54,6 +53,4 @@ def _varied(build: Build, variants: list[Variant], applies: Callable[[Target], b
         starts[id] = build.content.drill_starts[drill.id]
         provenance.append(replace(build.source("drill", drill.id), id=id))
     content = replace(build.content, drills=drills, drill_starts=starts, variants=variants)
-    derived = Build(build.root, digest(encode(content)), content, Notes(provenance, build.diagnostics), build.tables)
-    derived.functions = build.functions
-    return derived
+    return build.with_content(content, provenance)
