@@ -50,6 +50,24 @@ def mistakes(root, **options):
     return raised.value.diagnostics
 
 
+def test_cases_share_a_start_unless_their_rows_or_faults_differ(tmp_path):
+    shop(tmp_path)
+    cases = '"Work.", cases=[{"n": 1}, {"n": 2}, {"n": 1}]'
+    rows = '{"shop.orders": {"a": {"total": N}}}'
+    faults = '[{"faultId": "lost", "operation": "shop.add", "timing": "lost_reply", "onCall": N}]'
+
+    def starts(arguments):
+        build = compiled(tmp_path, f"{cases}, {arguments}")
+        return build, [build.start(drill_id=id) for id in build.drills]
+
+    _, (first, second, third) = starts(f"rows={rows}, faults={faults}".replace("N", "1"))
+    assert first is second is third
+    _, (first, second, third) = starts(f"faults=lambda case: {faults}".replace("N", "case.n"))
+    assert first is third and (first.faults[0].on_call, second.faults[0].on_call) == (1, 2)
+    build, each = starts(f"rows=lambda case: {rows}".replace("N", "case.n"))
+    assert [build.baseline(start).rows(("shop", "orders"))["a"]["total"] for start in each] == [1, 2, 1]
+
+
 def test_it_compiles_to_the_drill_that_yaml_gives(tmp_path):
     fault = {"faultId": "lost", "operation": "shop.add", "timing": "lost_reply", "onCall": 2}
     order = {"action": "upsert", "packageId": "shop", "namespace": "orders", "rowId": "a", "value": {"total": 1}}

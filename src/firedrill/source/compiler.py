@@ -113,6 +113,7 @@ class _Compilation:
         else:
             self._require_a_tool(outline)
         self._resolver = StartResolver(reader, self._catalog)
+        self._own_starts: dict[tuple[ResolvedStart, str, bytes], ResolvedStart] = {}
         self._world_start = self._resolve_world()
         self._scenario_starts = {each.spec.id: self._resolve_scenario(each) for each in self._files.scenarios}
         self._drill_starts = {each.spec.id: self._resolve_drill(each.spec, each.at) for each in self._files.drills}
@@ -155,10 +156,18 @@ class _Compilation:
             faults=drill.faults, tool_overrides=drill.tool_overrides, workspace=drill.workspace, database=drill.database
         )
         if layer != Layer():
-            start = self._resolver.lay(start, layer, Scope("drill", drill_id=drill.id), at)
+            start = self._with_own_layer(start, layer, drill.id, at)
         if self._setup and self._setup.drill_id in DrillName.of(drill.id).selectors:
             start = self._setup.change_start(self._resolver, start)
         return start
+
+    def _with_own_layer(self, below: ResolvedStart, layer: Layer, drill_id: str, at: Place) -> ResolvedStart:
+        """Lay a drill's own layer. Cases with equal layers share a start, unless an override names each case."""
+        owner = drill_id if layer.tool_overrides else DrillName.of(drill_id).name
+        key = (below, owner, encode(layer))
+        if key not in self._own_starts:
+            self._own_starts[key] = self._resolver.lay(below, layer, Scope("drill", drill_id=drill_id), at)
+        return self._own_starts[key]
 
     def _scenario_of(self, drill: Drill, at: Place) -> ResolvedStart:
         if inline := drill.inline_scenario:

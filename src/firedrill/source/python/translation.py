@@ -52,6 +52,7 @@ class PythonDrills:
         self._drill_starts = DrillStarts(reader, loader)
         self._functions: list[DrillFunction] = []
         self._starts: dict[str, _Start] = {}  # by drill id
+        self._with_rows: dict[tuple[ResolvedStart, int], ResolvedStart] = {}
         self._is_whole = True
         self._has_world_file = outline.needs_world
         self.test_file: DrillFile | None = None
@@ -116,7 +117,10 @@ class PythonDrills:
         resolved = self._drill_starts.with_tools(resolver, below, drill, start.offered, at)
         if start.rows is None or not (start.offered or self._catalog.is_whole):
             return resolved
-        return self._drill_starts.with_rows(resolved, start.rows, at / "rows")
+        key = (resolved, id(start.rows))  # cases, and often whole files of drills, are given the same object
+        if key not in self._with_rows:
+            self._with_rows[key] = self._drill_starts.with_rows(resolved, start.rows, at / "rows")
+        return self._with_rows[key]
 
 
 def drill_document(found: DrillFunction, arguments: Mapping[str, Any]) -> JsonObject:
