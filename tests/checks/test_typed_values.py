@@ -225,6 +225,15 @@ def test_verdict(results, index):
         assert expected in result.message
 
 
+def test_a_starting_row_is_counted_as_a_written_one_is(tmp_path):
+    counts = [(expected, check) for expected, check in ALL if "where" in check]
+    tables = [("shop", "rows", ROW), ("shop", "models", MODEL), ("old", "rows", OLD_ROW)]
+    state = [{"action": "upsert", "packageId": a, "namespace": b, "rowId": "old", "value": row} for a, b, row in tables]
+    root = shop(tmp_path, *(check for _, check in counts), state=state)
+    results = trial(root, scripted(("pay", {"to": "ann"}))).result.assertion_results
+    assert [result.status for result in results] == [expected for expected, _ in counts]
+
+
 @pytest.mark.parametrize(
     ("check", "advice"),
     [

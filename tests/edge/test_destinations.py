@@ -80,6 +80,12 @@ def test_a_check_sees_what_was_stopped(shop, word, verdict):
     assert any("allowHosts" in remark.message for remark in ended.result.doubts + ended.result.leftovers)
 
 
+def test_a_pattern_that_gives_up_on_a_request_does_not_pass(shop):
+    having = [{"path": ["body"], "comparison": compare("matches", r"^(.*)*(.*)*(.*)*(?<!x)\1\2\3!$")}]
+    ended = trial(shop({"kind": "request.count", "having": having, "comparison": equals(0)}), leak)
+    assert ended.result.assertion_results[-1].status == "inconclusive"
+
+
 def test_a_python_drill_sees_it_too_and_can_allow_it(tmp_path, outside):
     code = """
 import urllib.request

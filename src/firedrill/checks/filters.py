@@ -1,13 +1,19 @@
 """Compares rows, arguments and payloads with what a check says, each value as its field's type reads it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import compress, repeat
+from operator import eq
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from firedrill.checks.comparisons import UNREADABLE, Answer, Comparison, Having, Step, Undecided, follow
+from firedrill.checks.field_types import FieldType
 from firedrill.checks.fields import field_type, leaves
+from firedrill.model.baseline import Baseline
 from firedrill.model.evidence import OperationEntry
+from firedrill.model.names import Table
 from firedrill.model.values import Json, JsonObject, has_subset, path_text
 from firedrill.tools.contract import Contract, OperationContract
 from firedrill.tools.schemas import Schema
@@ -16,7 +22,7 @@ from firedrill.tools.schemas import Schema
 class Condition:
     """A comparison with the value at one path of a schema."""
 
-    def __init__(self, path: Sequence[Step], comparison: Comparison, tool: Contract, schema: Schema) -> None:
+    def __init__(self, path: Sequence[Step], comparison: Comparison, tool: Contract | None, schema: Schema) -> None:
         self.path = path
         self.comparison = comparison
         self.field = field_type(schema, tuple(path), tool)
@@ -61,11 +67,29 @@ class Subset:
                 return False
         return True
 
+    def candidates(self, baseline: Baseline, table: Table) -> Iterable[JsonObject]:
+        """Return the starting rows that it may hold for, judging by one field.
+
+        The cases of a drill each look for another value, so they share that field's column.
+        """
+        rows = baseline.rows(table).values()
+        for path, expected, field in self._leaves:
+            if field and len(path) == 1 and expected != {}:
+                column = baseline.derive(("column", table, path), partial(_column, rows, path[0], field))
+                wanted = field.normalized(expected) if field.has_spellings else expected
+                return compress(rows, map(eq, column, repeat(wanted)))
+        return rows
+
+
+def _column(rows: Iterable[JsonObject], name: str, field: FieldType) -> list[Json]:
+    values = [row.get(name) for row in rows]
+    return list(map(field.normalized, values)) if field.has_spellings else values
+
 
 class Filter:
     """Tests a `having`: a value must meet every comparison."""
 
-    def __init__(self, having: Sequence[Having], tool: Contract, schema: Schema) -> None:
+    def __init__(self, having: Sequence[Having], tool: Contract | None, schema: Schema) -> None:
         self._conditions = [Condition(each.path, each.comparison, tool, schema) for each in having]
 
     def holds(self, value: Json, call: OperationEntry | None = None) -> Answer:

@@ -2,11 +2,13 @@
 
 from collections.abc import Hashable, Iterable
 
-from firedrill.checks.check import Declarations, TimedCheck, given
-from firedrill.checks.comparisons import Answer, Comparison, Having, having_text
-from firedrill.model.evidence import OutboundRequest, RequestEntry
+from firedrill.checks.check import CheckContext, Declarations, TimedCheck, given
+from firedrill.checks.comparisons import Comparison, Having, having_text
+from firedrill.checks.filters import Filter
+from firedrill.model.evidence import RequestEntry
 from firedrill.model.places import Place
 from firedrill.model.run import CheckResult
+from firedrill.tools.schemas import Schema
 
 _FIELDS = ("host", "method", "url", "body")
 
@@ -30,17 +32,19 @@ class RequestCount(TimedCheck, tag="request.count", kw_only=True):
             having.comparison.validate_for_text(place / "comparison", "a request's field")
         self.comparison.validate_for_count(at / "comparison")
 
+    def begin(self, context: CheckContext) -> None:
+        super().begin(context)
+        self._filter = Filter(self.having, None, Schema({}))
+
     def subjects(self) -> Iterable[Hashable]:
         return [RequestEntry]
 
     def see(self, entry: RequestEntry) -> None:
         is_wanted = entry.request.outcome == "stopped" and self.window.includes(entry, self.context)
-        if is_wanted and self.tally(self._holds(entry.request)):
+        fields = {name: getattr(entry.request, name) for name in _FIELDS}
+        if is_wanted and self.tally(self._filter.holds(fields)):
             self.sequences.add(entry.sequence)
 
     def result(self) -> CheckResult:
         location = {"subject": "request"} | given(having=self.having)
         return self.conclude_count(self.comparison, self.sequences.count, location)
-
-    def _holds(self, request: OutboundRequest) -> Answer:
-        return all(having.comparison.holds(getattr(request, str(having.path[0]))) for having in self.having)

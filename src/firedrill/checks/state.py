@@ -21,7 +21,7 @@ from firedrill.checks.comparisons import (
 )
 from firedrill.checks.fields import check_having, check_path, check_possible, check_subset
 from firedrill.checks.filters import Condition, Filter, Subset
-from firedrill.model.changes import FieldChange, field_changes
+from firedrill.model.changes import FieldChange, changed_fields, field_changes
 from firedrill.model.evidence import StateEntry
 from firedrill.model.names import Id, RowId
 from firedrill.model.places import Place
@@ -155,10 +155,10 @@ class StateCount(Check, tag="state.count", kw_only=True):
         self._count = sum(count for answer, count in answers.items() if self.tally(answer, count))
 
     def _count_baseline(self) -> Counter[Answer]:
-        rows = self.context.baseline.original.rows(self._table)
+        original = self.context.baseline.original
         if self.where or self.having:
-            return Counter(map(self._matches, rows.values()))
-        return Counter({True: len(rows)})
+            return Counter(map(self._matches, self._where.candidates(original, self._table)))
+        return Counter({True: len(original.rows(self._table))})
 
     def _matches(self, row: JsonObject | None) -> Answer:
         return self._where.holds(row) and self._having.holds(row)
@@ -261,8 +261,7 @@ class StateUnchanged(Check, tag="state.unchanged", kw_only=True):
         if start is None or now is None:  # an exempt field does not let the row be added or removed
             return place | {"change": "insert" if start is None else "delete", "fields": []}
         exempt = {name for rule in exemptions for name in rule.fields or ()}
-        names = sorted((start.keys() | now.keys()) - exempt)
-        fields = [name for name in names if not equal(start.get(name, UNSET), now.get(name, UNSET))]
+        fields = sorted(set(changed_fields(start, now)) - exempt)
         if not fields:
             return None
         return place | {"change": "update", "fields": fields}
