@@ -4,10 +4,12 @@ from pathlib import Path
 
 import psutil
 import pytest
+from model_agents import chat_agent, refunding
 from projects import REFUND, call, project
+from providers import Provider
 
 from firedrill import run_drills, verify_report
-from firedrill.runner import background_saving
+from firedrill.runner import background_saving, session
 from firedrill.runner.concurrency import cores
 from firedrill.runner.session import MANY_TRIALS
 
@@ -41,3 +43,11 @@ def test_every_trial_has_its_whole_report_when_the_run_returns(tmp_path, monkeyp
         assert "hunter2" not in Path(trial.report.files.json).read_text()
         assert trial.evidence[1].invocation.arguments["order_id"] == "x"
     assert all(trial.result.identity.run_id in Path(result.report_index).read_text() for trial in drill.trials)
+
+
+def test_every_trial_has_its_replies_recorded(tmp_path, monkeypatch):
+    monkeypatch.setattr(background_saving, "QUICK_ATTEMPT_S", 60)
+    monkeypatch.setattr(session, "MANY_TRIALS", 2)
+    with Provider(refunding) as provider:
+        run_drills(project(tmp_path), agent=chat_agent(provider.url), trials=2, model="record").assert_passed()
+    assert len(list(tmp_path.rglob("recordings/*.json"))) == 2

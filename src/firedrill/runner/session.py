@@ -222,7 +222,9 @@ class Session:
     def _saving(self, *, is_watched: bool) -> Iterator[None]:
         """Save in the background during the block, if that is worth a process and nobody reads a report meanwhile."""
         context = self.context
-        if is_watched or context.options.hooks or self.trial_count < MANY_TRIALS or cores() == 1:
+        is_recording = context.options.model == "record"  # keeping the replies reads the saved journal
+        is_read = is_watched or context.options.hooks or is_recording
+        if is_read or self.trial_count < MANY_TRIALS or cores() == 1:
             yield
             return
         from firedrill.runner.background_saving import BackgroundSaver
