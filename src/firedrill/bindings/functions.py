@@ -16,7 +16,7 @@ from firedrill.model.errors import not_found
 from firedrill.model.manifest import Operation
 from firedrill.model.names import OperationRef
 from firedrill.model.values import Json, JsonObject, NotJsonError, copy, decode, encode, parse
-from firedrill.tools.contract import safe_names
+from firedrill.tools.contract import description_of, safe_names
 from firedrill.tools.shapes import Field, Shape
 
 Function = Callable[..., Json]
@@ -134,8 +134,7 @@ def _function(world: DirectWorld, name: str, ref: OperationRef, operation: Opera
         return outcome["value"]
 
     function.__name__ = function.__qualname__ = name
-    mcp_description = operation.mcp.description if operation.mcp else None
-    function.__doc__ = mcp_description or operation.description or str(ref)
+    function.__doc__ = description_of(operation) or str(ref)
     function.__annotations__ = annotations | {"return": Any}
     vars(function).update(__signature__=signature, input_schema=decode(portable.schema_json))  # frameworks edit it
     return function

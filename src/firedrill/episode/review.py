@@ -216,9 +216,7 @@ def _got_no_model(world: SimulatedWorld) -> bool:
 
 def _may_still_act(event: ScheduledEvent, world: SimulatedWorld) -> bool:
     name = str(event.event)
-    return event.status == "pending" and (
-        name in world.event_routes.subscribers or name in world.event_routes.callbacks
-    )
+    return event.status == "pending" and (name in world.tools.subscribers or name in world.tools.callbacks)
 
 
 def _was_caused_by_a_call(event: ScheduledEvent, world: SimulatedWorld) -> bool:

@@ -48,6 +48,10 @@ class Actor(Spec, dict=True):
         return frozenset(grant.package_id for grant in self.grants)
 
     @cached_property
+    def offered_names(self) -> frozenset[str] | None:
+        return None if self.offered is None else frozenset(map(str, self.offered))
+
+    @cached_property
     def shown_grants(self) -> list[ReadOnlyData]:
         """The grants as handlers see them. There may be hundreds, so every call shares them."""
         ordered = sorted(self.grants, key=lambda grant: (grant.package_id, grant.operation_id))

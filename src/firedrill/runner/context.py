@@ -18,10 +18,12 @@ from firedrill.bindings.receivers import receivers_of
 from firedrill.edge.attempt import Edge, shared_proxy
 from firedrill.edge.models.attempt import AttemptModels
 from firedrill.edge.models.placeholders import placeholders
+from firedrill.edge.row_hosts import with_row_hosts
 from firedrill.episode.attempt import Job
 from firedrill.episode.scheduler import ScheduledAgent
 from firedrill.episode.script import Prompt
 from firedrill.model.attachments import CapturePolicies, CaptureRecord
+from firedrill.model.manifest import Manifest
 from firedrill.model.names import DrillName
 from firedrill.model.replies import model_faults
 from firedrill.model.run import TargetResult
@@ -82,6 +84,8 @@ class RunContext:
         self.secrets.add(*(receiver.secret for receiver in self.receivers.values() if receiver.secret))
         self.secrets.add(*(value for target in build.targets.values() for value in secrets_of(target, self.host)))
         self.written_ids = cache(partial(_written_ids, self.host, options, self.storage.reports, time.time()))
+        self._tools_with_hosts = cache(partial(_tools_with_hosts, build))
+        self._program_target_ids = {drill.target_id for drill in build.drills.values()} if options.command else set()
         self._shares_process = False
         self.templates: Templates | None = None
         if build.store_contents:
@@ -93,9 +97,18 @@ class RunContext:
         """Return a target, ready to run. The build has a given program's words only with their secrets masked."""
         target = self.build.targets[id]
         words = self.options.command
-        if words and any(drill.target_id == id for drill in self.build.drills.values()):
+        if words and id in self._program_target_ids:
             return replace(target, executable=words[0], arguments=list(words[1:]))
         return target
+
+    def callable_tools(self, drill_id: str) -> list[Manifest]:
+        """Return the Tools that some actor of the drill may call, each with all its hosts.
+
+        A build also holds other drills' Tools. They would deny a request for their hosts, and the drill could pass.
+        """
+        start = self.build.start(drill_id=drill_id)
+        granted = frozenset(id for actor in start.actors for id in actor.granted_tools)
+        return self._tools_with_hosts(granted, start.baseline_hash)
 
     def share_process(self) -> None:
         """Make this process fit for an agent that runs in it, until `close`."""
@@ -119,6 +132,11 @@ def _host_environment(options: RunOptions) -> Mapping[str, str]:
         return {**given, **placeholders(options.model, given)}
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
     return os.environ | {"PATH": path}
+
+
+def _tools_with_hosts(build: Build, ids: frozenset[str], baseline_hash: str) -> list[Manifest]:
+    tools = [tool for tool in build.manifests.values() if tool.id in ids]
+    return [with_row_hosts(tool, build.baseline(baseline_hash), tools) if tool.hosts_from else tool for tool in tools]
 
 
 def _written_ids(host: TargetHost, options: RunOptions, reports: Path, began_at: float) -> set[str]:

@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING
 
 from firedrill.bindings.receivers import send_callback
 from firedrill.edge.attempt import Edge
-from firedrill.edge.row_hosts import with_row_hosts
 from firedrill.episode.callbacks import CallbackSender
 from firedrill.episode.episode import Episode, WorldAccess
 from firedrill.episode.loop import Playable, play
 from firedrill.episode.script import Prompt, Together
 from firedrill.model.errors import FiredrillError
 from firedrill.model.evidence import ModelCall, OutboundRequest
-from firedrill.model.manifest import Manifest
 from firedrill.model.run import Identity, TargetResult
 from firedrill.model.signal import AbortSignal
 from firedrill.model.usage import usage_of_call
@@ -214,7 +212,7 @@ class LiveAgents:
             listener = self._cleanup.enter_context(closing(Listener(site())))
         edge = Edge(
             allowed=[*target.allow_hosts, *self._agents.store_hosts],
-            tools=_selected_tools(context, drill_id),
+            tools=context.callable_tools(drill_id),
             site=site,
             record=partial(self._record, prompt.slot),
             models=self._agents.models,
@@ -231,13 +229,3 @@ class LiveAgents:
         self._episode.record_request(request, self._interaction_ids.get(slot))
         if isinstance(request, ModelCall):
             self._context.process_limit.add(usage_of_call(request), self._cancel)
-
-
-def _selected_tools(context: RunContext, drill_id: str) -> list[Manifest]:
-    """Return the Tools that some actor of the drill may call.
-
-    A build also holds other drills' Tools. They would deny a request for their hosts, and the drill could pass.
-    """
-    start = context.build.start(drill_id=drill_id)
-    tools = [tool for tool in context.tools if any(tool.id in actor.granted_tools for actor in start.actors)]
-    return [with_row_hosts(tool, context.build.baseline(start), tools) if tool.hosts_from else tool for tool in tools]

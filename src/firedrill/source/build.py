@@ -18,7 +18,7 @@ from firedrill.source.rows import Page, TableIndex, Tables
 from firedrill.source.target import CommandTarget, ModuleTarget, Target
 from firedrill.tools.behavior import ToolCode
 from firedrill.tools.catalog import Origin, PinnedTool
-from firedrill.tools.contract import Contract
+from firedrill.tools.contract import Contract, Toolset
 from firedrill.tools.loading import load
 
 FORMAT = "firedrill-py.build.1"
@@ -123,9 +123,9 @@ class Build:
         self.ui = {tool.manifest.id: tool.ui for tool in content.tools if tool.ui}
 
     @cached_property
-    def tools(self) -> dict[str, Contract]:
+    def tools(self) -> Toolset:
         """The Tools, ready to run. Looking at `manifests` instead loads no code."""
-        return {id: Contract(manifest, load(self.code[id], self.root)) for id, manifest in self.manifests.items()}
+        return Toolset(Contract(manifest, load(self.code[id], self.root)) for id, manifest in self.manifests.items())
 
     def with_content(self, content: Content, provenance: list[Provenance]) -> "Build":
         """Return a build of other drills or targets, with a hash of its own. It shares this one's rows and checks."""

@@ -27,6 +27,7 @@ from firedrill.source.rules.drills import check_checks, check_drill, check_suite
 from firedrill.source.rules.targets import check_target
 from firedrill.source.rules.tools import check_tools
 from firedrill.tools.catalog import Catalog, Origin
+from firedrill.tools.contract import Toolset
 
 if TYPE_CHECKING:
     from firedrill.source.python.translation import PythonDrills
@@ -275,7 +276,7 @@ class _Compilation:
         provenance = [_source("world", content.world_id, files.world), *self._provenance()]
         notes = Notes(provenance, self._reader.log.diagnostics())
         build = Build(self._reader.root, digest(encode(content)), content, notes, tables)
-        build.tools = {tool.spec.contract.id: tool.spec.contract for tool in self._catalog}  # already loaded
+        build.tools = Toolset(tool.spec.contract for tool in self._catalog)  # already loaded
         build.functions = self._functions
         build.store_contents = self._resolver.store_contents
         return build

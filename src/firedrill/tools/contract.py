@@ -1,14 +1,23 @@
-"""A Tool made ready to run: its manifest indexed, its schemas compiled, and its operations named for models."""
+"""Tools made ready to run: their manifests indexed, their schemas compiled, and their operations named for models."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from hashlib import sha256
+from itertools import takewhile
+from typing import TypeAlias
 
-from firedrill.model.manifest import Manifest, Operation
+from msgspec.structs import replace
+
+from firedrill.model.manifest import Callback, Manifest, Operation, Route
 from firedrill.model.names import EventRef, OperationRef
 from firedrill.tools.behavior import Program
 from firedrill.tools.defaults import Filler, filler_for
 from firedrill.tools.schemas import Schema
+
+MAX_NAME_LENGTH = 64
+
+NamedOperations: TypeAlias = dict[str, tuple[OperationRef, Operation]]
 
 
 class OperationContract:
@@ -56,11 +65,81 @@ class Contract:
     def payloads(self) -> dict[str, Schema]:
         return {event.id: Schema(event.payload_schema) for event in self.manifest.events}
 
+    def is_api_path(self, path: str) -> bool:
+        """Say whether a path belongs to the real API that the Tool's routes cover part of."""
+        pattern = self.manifest.api_paths
+        return pattern is not None and re.fullmatch(pattern, path) is not None
 
-MAX_NAME_LENGTH = 64
+    def routes_near(self, segments: list[str]) -> list[Route]:
+        """Return the routes that may match a path, since it has the segments before their first parameter."""
+        routes: list[Route] = []
+        start: tuple[str, ...] = ()
+        for segment in segments:
+            start += (segment,)
+            if start not in self._routes_by_start:
+                break
+            routes += self._routes_by_start[start]
+        return routes
+
+    @cached_property
+    def _routes_by_start(self) -> dict[tuple[str, ...], list[Route]]:
+        """The routes by their leading literal segments. Every shorter start of those is a key too."""
+        routes: dict[tuple[str, ...], list[Route]] = {}
+        for route in self.manifest.http:
+            start = tuple(takewhile(lambda segment: "{" not in segment, route.path.split("/")))
+            for length in range(len(start) + 1):
+                routes.setdefault(start[:length], [])
+            routes[start].append(route)
+        return routes
 
 
-def safe_names(tools: Iterable[Manifest]) -> dict[str, tuple[OperationRef, Operation]]:
+class Toolset(dict[str, Contract]):
+    """Holds a build's Tools by id, with what is worked out once for all its worlds. It never changes."""
+
+    def __init__(self, tools: Iterable[Contract]) -> None:
+        super().__init__((tool.id, tool) for tool in tools)
+        self.manifests = [tool.manifest for tool in self.values()]
+        self._offers: dict[frozenset[str], list[Manifest]] = {}
+        # Both by event, in the order that they hear it.
+        self.callbacks: dict[str, list[Callback]] = {}
+        self.subscribers: dict[str, list[tuple[Contract, str]]] = {}
+        for _, tool in sorted(self.items()):
+            for callback in sorted(tool.manifest.callbacks, key=lambda callback: callback.id):
+                self.callbacks.setdefault(f"{tool.id}.{callback.event_id}", []).append(callback)
+            for subscription in sorted(tool.manifest.subscriptions, key=lambda subscription: subscription.id):
+                self.subscribers.setdefault(str(subscription.event), []).append((tool, subscription.id))
+
+    @cached_property
+    def by_safe_name(self) -> NamedOperations:
+        return safe_names(self.manifests)
+
+    @cached_property
+    def by_any_name(self) -> NamedOperations:
+        """The operations by their safe names, their dotted ids and their declared aliases."""
+        pairs = self.by_safe_name.values()
+        by_id = {str(ref): (ref, operation) for ref, operation in pairs}
+        by_alias = {operation.mcp.name: (ref, operation) for ref, operation in pairs if operation.mcp}
+        return by_id | by_alias | self.by_safe_name
+
+    def offering(self, names: frozenset[str]) -> list[Manifest]:
+        """Return the Tools that have any of these operations, each without its others."""
+        if names not in self._offers:
+            offer = []
+            for tool in self.manifests:
+                if operations := [one for one in tool.operations if f"{tool.id}.{one.id}" in names]:
+                    offer.append(replace(tool, operations=operations))
+            self._offers[names] = offer
+        return self._offers[names]
+
+
+def description_of(operation: Operation) -> str | None:
+    """Return the description that a model is shown, which is that of the operation's alias if it has one."""
+    if operation.mcp and operation.mcp.description:
+        return operation.mcp.description
+    return operation.description
+
+
+def safe_names(tools: Iterable[Manifest]) -> NamedOperations:
     """Name each operation once: by its alias if it has one, and otherwise like `shop_orders_get`."""
     operations = [(OperationRef(tool.id, operation.id), operation) for tool in tools for operation in tool.operations]
     names: dict[str, str] = {}

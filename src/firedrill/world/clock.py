@@ -54,7 +54,7 @@ def _next_due_us(world: SimulatedWorld, sending: bool) -> int:
 def clock_watchers(world: SimulatedWorld) -> Iterator[tuple[EventRef, Actor]]:
     """Yield each Tool's `clock.moving` event, with the first actor that may call that Tool."""
     for id in world.tools:
-        if f"{id}.{MOVING}" in world.event_routes.subscribers:
+        if f"{id}.{MOVING}" in world.tools.subscribers:
             actors = (actor for actor in world.actors.values() if id in actor.granted_tools)
             if actor := next(actors, None):
                 yield EventRef(id, MOVING), actor

@@ -31,7 +31,7 @@ def dispatch(transaction: Transaction) -> None:
     while transaction.undispatched:
         event, payload, sequence = transaction.undispatched.popleft()
         transaction.queue_callbacks(event, payload, sequence)
-        for tool, subscription_id in world.event_routes.subscribers.get(str(event), ()):
+        for tool, subscription_id in world.tools.subscribers.get(str(event), ()):
             entry = EventEntry(event, "handled", payload, handler_package_id=tool.id, subscription_id=subscription_id)
             source = {"kind": "subscription", "subscriptionId": subscription_id, "event": event}
             context = HandlerContext(transaction, tool, source)

@@ -1,6 +1,7 @@
 """Preparing a callback's request, and recording its answer. Nothing here sends it."""
 
 from collections.abc import Mapping
+from itertools import islice
 
 from firedrill.model.errors import RECEIVER_MISSING, SECRET_MISSING, Problem, problem
 from firedrill.model.evidence import CallbackEntry, ReceivedResponse, SentRequest
@@ -95,7 +96,9 @@ def finish_callback(world: SimulatedWorld, callback: OutgoingCallback, reply: Ca
 
 def release_held_back(world: SimulatedWorld, receiver_id: str | None = None) -> None:
     """Make due the callbacks that were held back, for one receiver or for all."""
-    for delivery in world.deliveries.items.values() if world.redeliveries else ():
+    if not any(redelivery.how == "late" for redelivery in world.redeliveries):
+        return
+    for delivery in world.deliveries.items.values():
         if delivery.status == "held_back" and receiver_id in (None, delivery.callback.receiver_id):
             _put_back(world, delivery)
 
@@ -108,8 +111,11 @@ def _put_back(world: SimulatedWorld, delivery: Delivery) -> None:
 
 def _is_redelivered(world: SimulatedWorld, delivery: Delivery, how: str) -> bool:
     numbers = [one.on_delivery for one in world.redeliveries if one.how == how and one.callback == delivery.ref]
+    if not numbers:
+        return False
     alike = (other for other in world.deliveries.items.values() if other.ref == delivery.ref)
-    return bool(numbers) and sum(other.number <= delivery.number for other in alike) in numbers
+    earliest = enumerate(islice(alike, max(numbers)), 1)
+    return any(other is delivery and number in numbers for number, other in earliest)
 
 
 def _entry(delivery: Delivery, phase: CallbackPhase) -> CallbackEntry:

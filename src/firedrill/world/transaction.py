@@ -99,7 +99,7 @@ class Transaction:
         self.effects.append(EventEntry(event, "scheduled", payload, item.id, due_us))
 
     def queue_callbacks(self, event: EventRef, payload: JsonObject, cause_sequence: int) -> None:
-        for callback in self.world.event_routes.callbacks.get(str(event), ()):
+        for callback in self.world.tools.callbacks.get(str(event), ()):
             delivery = Delivery(
                 number=self.world.deliveries.created + len(self._deliveries) + 1,
                 event=event,

@@ -1,17 +1,15 @@
 """The parts of a world. `pipeline`, `clock` and `outbox` make calls, move time and send callbacks on it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
-
-from msgspec.structs import replace
 
 from firedrill.model.baseline import Baseline
 from firedrill.model.errors import Problem, problem
 from firedrill.model.evidence import Entry, EventEntry, FaultControlEntry, LifecycleEntry
-from firedrill.model.manifest import Callback, Manifest
+from firedrill.model.manifest import Manifest
 from firedrill.model.names import OperationRef
 from firedrill.model.scenario import ActiveFault, Redelivery, Start
-from firedrill.tools.contract import Contract, OperationContract
+from firedrill.tools.contract import OperationContract, Toolset
 from firedrill.world.faults import Faults
 from firedrill.world.journal import Journal, Listener
 from firedrill.world.overrides import Overrides
@@ -21,26 +19,13 @@ from firedrill.world.state import WorldState, state_change
 from firedrill.world.tool_host import RunningHandler, ToolHost, WorldLock
 
 
-class EventRoutes:
-    """Lists the callbacks and subscribers of each event, in the order that they hear it."""
-
-    def __init__(self, tools: Mapping[str, Contract]) -> None:
-        self.callbacks: dict[str, list[Callback]] = {}
-        self.subscribers: dict[str, list[tuple[Contract, str]]] = {}
-        for _, tool in sorted(tools.items()):
-            for callback in sorted(tool.manifest.callbacks, key=lambda callback: callback.id):
-                self.callbacks.setdefault(f"{tool.id}.{callback.event_id}", []).append(callback)
-            for subscription in sorted(tool.manifest.subscriptions, key=lambda subscription: subscription.id):
-                self.subscribers.setdefault(str(subscription.event), []).append((tool, subscription.id))
-
-
 class SimulatedWorld:
     """Holds a world's state, clock and journal. Threads that share one hold `lock` around whatever they do."""
 
     def __init__(
         self,
         id: str,
-        tools: Mapping[str, Contract],
+        tools: Toolset,
         start: Start,
         baseline: Baseline,
         *,
@@ -57,7 +42,6 @@ class SimulatedWorld:
         self.max_tool_calls = max_tool_calls
         self.wall_ms = wall_ms
         self.actors = {actor.id: actor for actor in start.actors}
-        self.event_routes = EventRoutes(tools)
         self.lock = WorldLock()
         self.tool_host = ToolHost(lambda package_id: tools[package_id].program)
         self.journal = Journal()
@@ -107,13 +91,8 @@ class SimulatedWorld:
 
     def offered(self, actor_id: str) -> list[Manifest]:
         """Return the Tools with the operations that are listed for an actor. Only its grants limit what it may call."""
-        manifests = [tool.manifest for tool in self.tools.values()]
-        offered = self.actors[actor_id].offered
-        if offered is None:
-            return manifests
-        names = set(map(str, offered))
-        parts = [(tool, [one for one in tool.operations if f"{tool.id}.{one.id}" in names]) for tool in manifests]
-        return [replace(tool, operations=operations) for tool, operations in parts if operations]
+        names = self.actors[actor_id].offered_names
+        return self.tools.manifests if names is None else self.tools.offering(names)
 
     def record(self, *entries: Entry) -> list[Entry]:
         self.journal.commit(entries, self.now_us)

@@ -4,18 +4,17 @@ from urllib.parse import unquote
 
 from firedrill.bindings.gateway import Access, Gateway, is_key, operation_of
 from firedrill.bindings.http.messages import (
-    TOO_LARGE,
     Refused,
     Request,
     Response,
     authenticated,
     error_response,
+    invalid_body,
     json_response,
 )
-from firedrill.model.errors import problem
 from firedrill.model.manifest import Manifest
 from firedrill.model.names import OperationRef, is_dotted_id
-from firedrill.model.values import JsonObject, NotJsonError, parse
+from firedrill.model.values import JsonObject, NotJsonError
 
 STATUSES = {"ok": 200, "invalid": 400, "denied": 403, "unsupported": 404, "tool_error": 422}
 
@@ -51,9 +50,9 @@ def _call(gateway: Gateway, access: Access, operation: OperationRef, request: Re
     try:
         arguments, key = _envelope(request)
     except NotJsonError as error:
-        reason = TOO_LARGE if request.is_too_large else f"The body is invalid: {error}."
-        gateway.call(access, "http", operation, {}, unreadable=problem("framework.HTTP_BODY_INVALID", reason))
-        return error_response(413 if request.is_too_large else 400, reason)
+        status, invalid = invalid_body(request, error)
+        gateway.call(access, "http", operation, {}, unreadable=invalid)
+        return error_response(status, invalid.message)
     entry = operation_of(gateway.call(access, "http", operation, arguments, key))
     call = entry.invocation
     outcome = entry.outcome
@@ -62,7 +61,7 @@ def _call(gateway: Gateway, access: Access, operation: OperationRef, request: Re
 
 
 def _envelope(request: Request) -> tuple[JsonObject, str | None]:
-    body = None if request.is_too_large else parse(request.body)
+    body = request.json()
     if not (isinstance(body, dict) and isinstance(body.get("arguments"), dict)):
         raise NotJsonError('it must be {"arguments": {…}}, with the operation\'s arguments inside')
     if unknown := body.keys() - {"arguments", "idempotencyKey"}:

@@ -3,18 +3,17 @@
 import re
 from base64 import b64encode
 from copy import copy
-from functools import cached_property
 from urllib.parse import parse_qs
 
 from firedrill.bindings.direct import readable_call
 from firedrill.bindings.gateway import Access, Gateway, key_if_required, operation_of
 from firedrill.bindings.http.messages import (
-    TOO_LARGE,
     Refused,
     Request,
     Response,
     authenticated,
     error_response,
+    invalid_body,
     json_response,
 )
 from firedrill.bindings.http.rejections import is_harmless
@@ -24,9 +23,9 @@ from firedrill.model.evidence import Outcome
 from firedrill.model.manifest import Operation
 from firedrill.model.names import OperationRef
 from firedrill.model.text import shortened
-from firedrill.model.values import Json, JsonObject, NotJsonError, brief, encode, parse
+from firedrill.model.values import Json, JsonObject, NotJsonError, brief, encode
 from firedrill.model.version import __version__
-from firedrill.tools.contract import safe_names
+from firedrill.tools.contract import description_of
 from firedrill.tools.schemas import inline_refs
 from firedrill.tools.shapes import part
 
@@ -66,16 +65,7 @@ class McpServer:
     def __init__(self, gateway: Gateway, path: str) -> None:
         self._gateway = gateway
         self._path = path
-
-    @cached_property
-    def _listed(self) -> dict[str, tuple[OperationRef, Operation]]:
-        return safe_names(tool.manifest for tool in self._gateway.world.tools.values())
-
-    @cached_property
-    def _callable(self) -> dict[str, tuple[OperationRef, Operation]]:
-        """Return the operations by their listed names, their dotted ids and their declared aliases."""
-        pairs = self._listed.values()
-        return {str(p[0]): p for p in pairs} | {p[1].mcp.name: p for p in pairs if p[1].mcp} | self._listed
+        self._tools = gateway.world.tools
 
     def answer(self, request: Request) -> Response | None:
         if request.path != self._path:
@@ -87,20 +77,15 @@ class McpServer:
             raise Refused(405, "METHOD_NOT_ALLOWED", f"{request.path} takes only POST.", allow="POST")
         stateless = request.header("mcp-protocol-version") not in ("", *HANDSHAKE_VERSIONS)
         try:
-            document = None if request.is_too_large else parse(request.body)
+            document = request.json()
             if not (isinstance(document, dict | list) and document):
                 raise NotJsonError("it must be a JSON-RPC message")
         except NotJsonError as error:
-            if request.is_too_large:
-                status = 413
-                reason = TOO_LARGE
-            else:
-                status = 400
-                reason = f"The body is invalid: {error}."
-            self._record_refusal(access, request, None, problem("framework.HTTP_BODY_INVALID", reason))
+            status, invalid = invalid_body(request, error)
+            self._record_refusal(access, request, None, invalid)
             if stateless:
-                return RpcError(status, -32700, reason).response()
-            return error_response(status, reason)
+                return RpcError(status, -32700, invalid.message).response()
+            return error_response(status, invalid.message)
         if (scheduled := access.scheduled) and part(document, "method", str) == "notifications/cancelled":
             scheduled.cancel_calls()
         if stateless or part(part(document, "params", dict), "_meta", dict).get(_VERSION) == STATELESS_VERSION:
@@ -143,9 +128,10 @@ class McpServer:
     def _record_refusal(self, access: Access, request: Request, message: Json, error: Problem) -> None:
         """Record the calls that a refused request names, so that a NaN or a header cannot hide a forbidden one."""
         found = re.findall(rb'"name"\s*:\s*"([\w.-]{1,300})"', request.body)
-        names = [name for name in map(bytes.decode, found) if name in self._callable] or [request.header("mcp-name")]
+        known = self._tools.by_any_name
+        names = [name for name in map(bytes.decode, found) if name in known] or [request.header("mcp-name")]
         harmless = is_harmless(request)
-        if harmless or names[0] not in self._callable:
+        if harmless or names[0] not in known:
             self._gateway.reject("mcp", str(request), error.code, error.message, harmless=harmless)
             return
         params = part(message, "params", dict)
@@ -153,7 +139,7 @@ class McpServer:
             arguments = {}
             if params.get("name") == name:
                 arguments = part(params, "arguments", dict)
-            self._gateway.call(access, "mcp", self._callable[name][0], arguments, unreadable=copy(error))
+            self._gateway.call(access, "mcp", known[name][0], arguments, unreadable=copy(error))
 
     def _result(self, access: Access, request: Request, message: JsonObject, *, stateless: bool) -> JsonObject:
         params = part(message, "params", dict)
@@ -173,25 +159,28 @@ class McpServer:
                 return {"supportedVersions": [STATELESS_VERSION]} | about | _UNCACHED
             case "ping":
                 return {}
-        if str(params.get("name")) in self._callable and message.get("method") != "prompts/get":
+        if str(params.get("name")) in self._tools.by_any_name and message.get("method") != "prompts/get":
             reason = f'There is no method {brief(message.get("method"))}. Did you mean "tools/call"?'
             self._gateway.reject("mcp", f"POST {self._path}", "framework.HTTP_ROUTE_NOT_FOUND", reason)
         raise RpcError(404, -32601, "Method not found: this server has only tools.")
 
     def _asked_for(self, access: Access, request: Request) -> dict[str, Operation]:
         """Return the operations that the actor is offered: of the Tools that the query names as `tool`, or of all."""
-        known = self._gateway.world.tools
+        known = self._tools
         wanted = parse_qs(request.query).get("tool", known)
         if unknown := [name for name in wanted if name not in known]:
             raise RpcError(400, -32602, f"There is no Tool {brief(unknown[0])}. The world has: {', '.join(known)}.")
-        tools = [tool for tool in self._gateway.world.offered(access.actor_id) if tool.id in wanted]
-        offered = {f"{tool.id}.{operation.id}" for tool in tools for operation in tool.operations}
-        return {name: operation for name, (ref, operation) in self._listed.items() if str(ref) in offered}
+        offered = self._gateway.world.actors[access.actor_id].offered_names
+        return {
+            name: operation
+            for name, (ref, operation) in self._tools.by_safe_name.items()
+            if ref.package_id in wanted and (offered is None or str(ref) in offered)
+        }
 
     def _call(self, access: Access, params: JsonObject, stateless: bool) -> JsonObject:
         name = shortened(str(params.get("name")), 300)
         meta = params.get("_meta")
-        ref, operation = self._callable.get(name) or (_made_up(name), None)
+        ref, operation = self._tools.by_any_name.get(name) or (_made_up(name), None)
         key = meta.get(KEY) if isinstance(meta, dict) else None
         if key is None:
             key = key_if_required(self._gateway.world, ref)
@@ -200,7 +189,8 @@ class McpServer:
             arguments = portable_input(operation).declared_arguments(arguments)
         outcome = operation_of(self._gateway.call(access, "mcp", ref, arguments, key, unreadable=unreadable)).outcome
         if operation is None:
-            raise RpcError(200, -32602, f"There is no tool {name}. {did_you_mean(name, self._listed) or ''}".strip())
+            hint = did_you_mean(name, self._tools.by_safe_name) or ""
+            raise RpcError(200, -32602, f"There is no tool {name}. {hint}".strip())
         return _tool_result(outcome, wrapped=not stateless and not _is_object(operation.output_schema))
 
 
@@ -251,12 +241,10 @@ def _described(name: str, operation: Operation, stateless: bool) -> JsonObject:
         hoisted = {key: output[key] for key in ("$schema", "$defs", "definitions") if key in output}
         result = {key: value for key, value in output.items() if key not in hoisted}
         output = hoisted | {"type": "object", "properties": {"result": result}, "required": ["result"]}
-    mcp_description = operation.mcp.description if operation.mcp else None
-    description = mcp_description or operation.description
     described = {"name": name, "inputSchema": portable_input(operation).schema, "outputSchema": output}
-    if not description:
-        return described
-    return described | {"description": description}
+    if description := description_of(operation):
+        described["description"] = description
+    return described
 
 
 def _tool_result(outcome: Outcome, *, wrapped: bool) -> JsonObject:

@@ -9,18 +9,16 @@ from typing import Any, TypeAlias
 from msgspec.structs import replace
 
 from firedrill.bindings.gateway import Access, Gateway
+from firedrill.model.errors import Problem, problem
 from firedrill.model.manifest import MAX_BODY_BYTES
 from firedrill.model.record import Record
 from firedrill.model.secrets import Secrets
-from firedrill.model.values import encode
+from firedrill.model.values import Json, NotJsonError, encode, parse
 from firedrill.world.payloads import JSON_TYPE
 
 
 def over_limit(max_bytes: int) -> str:
     return f"The body is over the limit of {max_bytes / 2**20:.3g} MiB."
-
-
-TOO_LARGE = over_limit(MAX_BODY_BYTES)
 
 
 class Request(Record):
@@ -49,6 +47,10 @@ class Request(Record):
     @property
     def is_too_large(self) -> bool:
         return len(self.body) > MAX_BODY_BYTES
+
+    def json(self) -> Json:
+        """Return the body's JSON, or None if it is too large. Raises NotJsonError."""
+        return None if self.is_too_large else parse(self.body)
 
     def credentials(self, *schemes: str) -> str | None:
         scheme, _, value = self.header("authorization").partition(" ")
@@ -116,6 +118,14 @@ def error_response(status: int, reason: str, code: str | None = None) -> Respons
         body["code"] = code
     body["error"] = reason
     return json_response(status, body)
+
+
+def invalid_body(request: Request, error: NotJsonError) -> tuple[int, Problem]:
+    """Return the HTTP status and the error for a body that is not the JSON that a binding takes."""
+    code = "framework.HTTP_BODY_INVALID"
+    if request.is_too_large:
+        return 413, problem(code, over_limit(MAX_BODY_BYTES))
+    return 400, problem(code, f"The body is invalid: {error}.")
 
 
 def authenticated(gateway: Gateway, token: str | None, *, challenge: str = "Bearer", coded: bool = False) -> Access:

@@ -6,10 +6,11 @@ from urllib.parse import parse_qs
 
 from firedrill.bindings.http.messages import Request
 from firedrill.bindings.kinds import binding_at
-from firedrill.model.values import Json, NotJsonError, parse
+from firedrill.model.values import Json, NotJsonError
 from firedrill.tools.shapes import part
 
 MIN_LIKENESS = 0.75
+SAME_METHOD_BONUS = 0.01
 MAX_COMPARED_CHARACTERS = 300
 
 _MCP_READS = re.compile(
@@ -52,7 +53,7 @@ def _is_sign_in(request: Request) -> bool:
 
 def _json(request: Request) -> Json:
     try:
-        return None if request.is_too_large else parse(request.body)
+        return request.json()
     except NotJsonError:
         return None
 
@@ -75,7 +76,11 @@ def _likeness(method: str, segments: list[str], route: str) -> float:
     for index in range(-shared, 0):  # from the end, since a wrong base URL changes the start
         if wanted[index].startswith("{"):
             given[index] = wanted[index] = ""
-    score = SequenceMatcher(None, "/".join(given), "/".join(wanted)).ratio()
+    matcher = SequenceMatcher(None, "/".join(given), "/".join(wanted))
+    bonus = SAME_METHOD_BONUS if method == route_method else 0
+    score = 0.0
+    if matcher.quick_ratio() + bonus >= MIN_LIKENESS:  # an upper bound, which rules out most of hundreds of routes
+        score = matcher.ratio()
     if given[-shared:] == wanted[-shared:] and any(wanted[-shared:]):
         score = max(score, 0.9)
-    return score + 0.01 if method == route_method else score
+    return score + bonus

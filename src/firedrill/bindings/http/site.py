@@ -1,6 +1,5 @@
 """The site, which answers all of a world's HTTP bindings at one address."""
 
-import re
 from collections.abc import Collection
 
 from firedrill.bindings.gateway import AccessClosed, Gateway, NoReply
@@ -21,7 +20,7 @@ class Site:
 
     def __init__(self, gateway: Gateway, bindings: Collection[str]) -> None:
         self.gateway = gateway
-        limits = [tool.manifest.max_body_bytes for tool in gateway.world.tools.values()]
+        limits = [tool.max_body_bytes for tool in gateway.world.tools.manifests]
         self.max_body_bytes = max([MAX_BODY_BYTES, *limits])
         self._bindings = bindings
         chosen = [binding for name, binding in BINDINGS.items() if name in bindings]
@@ -54,8 +53,7 @@ class Site:
     def _is_batch(self, request: Request) -> bool:
         if request.method != "POST" or request.path.split("/")[1:2] != ["batch"]:
             return False
-        tools = [tool.manifest for tool in self.gateway.world.tools.values()]
-        return any(tool.api_paths and re.fullmatch(tool.api_paths, request.path) for tool in tools)
+        return any(tool.is_api_path(request.path) for tool in self.gateway.world.tools.values())
 
     def _route(self, request: Request) -> Response:
         if self._is_batch(request):
@@ -78,10 +76,9 @@ class Site:
         """Return the refusal's reason, with the route that the request may have meant."""
         if refusal.code not in _NO_ROUTE:
             return refusal.reason
-        tools = [tool.manifest for tool in self.gateway.world.tools.values()]
         owners: dict[str, str] = {}
         for name in (*self._bindings, *BINDINGS):
-            for served in BINDINGS[name].routes(tools):
+            for served in BINDINGS[name].routes(self.gateway.world.tools.manifests):
                 owners.setdefault(served, name)
         if (route := nearest_route(request, owners)) is None:
             return refusal.reason

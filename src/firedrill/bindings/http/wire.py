@@ -1,9 +1,7 @@
 """Declared routes imitate a vendor's API, through a Tool's codecs."""
 
-import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from itertools import product
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -45,11 +43,11 @@ class DeclaredRoutes:
     def __init__(self, gateway: Gateway, only: Collection[str] = ()) -> None:
         self._gateway = gateway
         self._is_real_host = bool(only)
-        self._tools = [tool.manifest for tool in gateway.world.tools.values() if tool.manifest.http]
+        self._tools = [tool for tool in gateway.world.tools.values() if tool.manifest.http]
         if only:
             self._tools = [tool for tool in self._tools if tool.id in only]
         else:  # routes that serve rows at their own addresses would take every other Tool's paths
-            self._tools = [tool for tool in self._tools if not tool.hosts_from]
+            self._tools = [tool for tool in self._tools if not tool.manifest.hosts_from]
 
     def answer(self, request: Request) -> Response | None:
         if not self._tools:
@@ -87,12 +85,13 @@ class DeclaredRoutes:
         decoded = SEPARATOR.join(["", *segments])
         matches = []
         for tool in self._tools:
-            if slashed and not tool.api_paths:
+            if slashed and not tool.manifest.api_paths:
                 continue
-            for own_path, route in product(self._without_base(decoded, tool), tool.http):
-                parameters = path_template(route.path).parameters(own_path)
-                if parameters is not None:
-                    matches.append(Match(tool, route, parameters))
+            for own_path in self._without_base(decoded, tool.manifest):
+                for route in tool.routes_near(own_path.split(SEPARATOR)):
+                    parameters = path_template(route.path).parameters(own_path)
+                    if parameters is not None:
+                        matches.append(Match(tool.manifest, route, parameters))
         return sorted(matches, key=lambda match: path_template(match.route.path).rank)
 
     def _without_base(self, path: str, tool: Manifest) -> list[str]:
@@ -105,7 +104,7 @@ class DeclaredRoutes:
 
     def _vendor_route(self, path: str) -> Match | None:
         """Return any route of the Tool whose `apiPaths` hold this path, so that its codec can word the refusal."""
-        owners = (tool for tool in self._tools if tool.api_paths and re.fullmatch(tool.api_paths, path))
+        owners = (tool.manifest for tool in self._tools if tool.is_api_path(path))
         return next((Match(tool, tool.http[0], {}) for tool in owners), None)
 
 
@@ -122,7 +121,7 @@ def answer_for_host(gateway: Gateway, request: Request) -> Response:
 
 def _call(gateway: Gateway, match: Match, request: Request) -> Response:
     route = match.route
-    operation = OperationRef(match.tool.id, match.route.operation_id)
+    operation = OperationRef(match.tool.id, route.operation_id)
     try:
         with _vendor_errors(gateway, match, request):
             access, headers, query = caller_of(gateway, route, request)
@@ -155,8 +154,8 @@ def _call(gateway: Gateway, match: Match, request: Request) -> Response:
 
 def _doubt_if_anothers(gateway: Gateway, match: Match, request: Request, calls: list[BatchedCall]) -> None:
     """Mark as not covered a call that names no operation of this Tool, at a path that another vendor has too."""
-    others = [tool.manifest for id, tool in gateway.world.tools.items() if id != match.tool.id]
-    rival = next((tool for tool in others if tool.api_paths and re.fullmatch(tool.api_paths, request.path)), None)
+    others = [tool for id, tool in gateway.world.tools.items() if id != match.tool.id]
+    rival = next((tool for tool in others if tool.is_api_path(request.path)), None)
     if not rival or request.tool_ids:
         return
     for call in calls:
