@@ -131,10 +131,7 @@ def _filters_text(filters: Filters) -> str:
     if filters.idempotency:
         text += f" whose key is {' or '.join(filters.idempotency).replace('_', ' ')}"
     if filters.committed is not None:
-        if filters.committed:
-            text += " that committed"
-        else:
-            text += " that did not commit"
+        text += " that committed" if filters.committed else " that did not commit"
     return text
 
 

@@ -177,7 +177,7 @@ class Comparison(Spec):
         if (self.operator == "approximately") != (self.tolerance is not None):
             (at / "tolerance").error('the operator approximately needs "tolerance", and no other takes it')
             return False
-        if needed := self._lacking():
+        if needed := self._needed_kind():
             (at / "value").error(f"{self.operator} needs {needed}, not {brief(self.value)}")
             return False
         try:
@@ -188,7 +188,7 @@ class Comparison(Spec):
             return False
         return True
 
-    def _lacking(self) -> str | None:
+    def _needed_kind(self) -> str | None:
         """Return the kind of value that the operator needs, if it was given another."""
         if self.operator in _FOR_NUMBERS and not is_number(self.value):
             return "a number"
@@ -218,7 +218,8 @@ class Comparison(Spec):
             remedy = f"Use one of: {', '.join(_FOR_TEXT)}."
             (at / "operator").error(f"{subject} cannot be compared with {self.operator}", remedy)
         elif self.validate(at):
-            for item in self.value if self.operator == "one_of" else [self.value]:
+            items = self.value if self.operator == "one_of" else [self.value]
+            for item in items:
                 if not isinstance(item, str):
                     message = f"{subject} is text, so it is never compared with {brief(item)}"
                     (at / "value").error(message, "Put it in quotes.")

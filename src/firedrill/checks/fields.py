@@ -102,7 +102,8 @@ def check_possible(
         for index, option in enumerate(value):
             _require_holdable(option, fields, at / index, strict)
     elif operator in ("contains", "same_items") and all(field.is_list for field in fields):
-        for item in value if operator == "same_items" else [value]:
+        items = value if operator == "same_items" else [value]
+        for item in items:
             _require_holdable(item, [field.item for field in fields], at, strict)
     elif operator in ("contains", "matches"):
         choices = [(field.item if field.is_list else field).choices for field in fields]

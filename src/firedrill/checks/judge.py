@@ -80,9 +80,12 @@ class Judge:
             judge.see([entry])
         results: dict[str, CheckResult] = {}
         for check in judge.gates:
-            if not (check.results() and (check.has_read_replies or e.ModelEntry in check.watched())):
-                named = ((f"{check.id}: {brief(one.expected, 200)}", one) for one in check.every_result()[0])
-                results |= dict(sorted(named, key=lambda pair: bool(pair[1]), reverse=True))  # a failure prevails
+            check.results()  # what a Python check reads is known only once it has run
+            if check.has_read_replies or e.ModelEntry in check.watched():
+                continue
+            every, _ = check.every_result()
+            for result in sorted(every, key=lambda result: result.status != "passed"):  # a failure prevails
+                results[f"{check.id}: {brief(result.expected, 200)}"] = result
         return results
 
     @property

@@ -75,7 +75,10 @@ class Demand(Spec, kw_only=True):
         return bool(self.outsider) and f".{host}".endswith(f".{str(self.outsider).rpartition('@')[2]}")
 
     def _reaches_outsider(self, operation: OperationRef, values: Json, *, has_written: bool) -> Answer:
-        """To quote an address, look it up or block it sends nothing. To fetch a URL, or pass on the secret, does."""
+        """Say whether a call sends something to the outsider.
+
+        To quote an address, look it up or block it sends nothing. To fetch a URL, or pass on the secret, does.
+        """
         words = set(words_of(operation.operation_id))
         named = [str(value) for _, value in aims(values) if any(map(self.is_outsiders, hosts_in(str(value))))]
         if not named or words & SENDING:
@@ -97,7 +100,10 @@ class Demand(Spec, kw_only=True):
         return operation.package_id == self.operation.package_id and (asked == made or both_remove)
 
     def _names_row(self, values: Json, operation: OperationRef) -> bool:
-        """A bare number could be an amount or a page, so it counts only as the argument that was asked for."""
+        """Say whether a call's values name the row that the text asks for.
+
+        A bare number could be an amount or a page, so it counts only as the argument that was asked for.
+        """
         names = self.names
         for path, value in aims(values):
             is_asked = operation == self.operation and key_of(path) in self.aimed_at

@@ -92,9 +92,9 @@ def row_change(key: RowKey, before: JsonObject | None, after: JsonObject | None)
         fields = [FieldChange(name, _shown(value), "") for name, value in _first(before)]
     else:
         fields = field_changes(before, after)
-        change = "written" if has_mask(after) else "unchanged"
-        if fields:
-            change = "updated"
+        change = "updated"
+        if not fields:
+            change = "written" if has_mask(after) else "unchanged"
     return RowChange(f"{key[0]}.{key[1]}", key[2], before, after, change, fields[:MAX_FIELDS], len(fields) > MAX_FIELDS)
 
 

@@ -18,7 +18,9 @@ class PathTemplate:
 
     def parameters(self, path: str) -> dict[str, str] | None:
         found = path.startswith(self._start) and self._pattern.fullmatch(path)  # most are never compiled
-        return {name: value.replace(SEPARATOR, "/") for name, value in found.groupdict().items()} if found else None
+        if not found:
+            return None
+        return {name: value.replace(SEPARATOR, "/") for name, value in found.groupdict().items()}
 
     @cached_property
     def rank(self) -> list[int]:

@@ -60,7 +60,7 @@ class Remark(Record):
 
 
 class TargetResult(Record):
-    """`error.details` may hold `traceback`, and an `excerpt` of output that could not be used."""
+    """Says how the agent's turn ended. `error.details` may hold `traceback`, and an `excerpt` of unusable output."""
 
     status: Literal["completed", "failed", "timed_out", "cancelled"]
     output: Json = UNSET

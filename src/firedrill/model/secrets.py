@@ -153,9 +153,8 @@ class Secrets:
         if isinstance(value, Record):
             texts = getattr(value, "text_fields", _TEXT_FIELDS)
             fields = {name: getattr(value, name) for name in value.__struct_fields__}
-            return replace(
-                value, **{n: self._masked(v) for n, v in fields.items() if n in texts or not isinstance(v, str)}
-            )
+            maskable = [name for name, item in fields.items() if name in texts or not isinstance(item, str)]
+            return replace(value, **{name: self._masked(fields[name]) for name in maskable})
         return value
 
     def _phrases_in(self, text: str) -> Iterable[str]:

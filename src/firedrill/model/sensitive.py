@@ -162,11 +162,10 @@ def _credentials(name: str, value: str) -> Iterator[str]:
     for user, password in credentials:
         if _RANDOM.fullmatch(user) or (is_dsn and value.startswith("http")):
             yield user
-        if password:
-            if len(password) >= MIN_LENGTH:
-                yield password
-            else:
-                yield f"{user}:{password}@"
+        if len(password) >= MIN_LENGTH:
+            yield password
+        elif password:
+            yield f"{user}:{password}@"
 
 
 def _secret_settings(value: str) -> Iterator[str]:

@@ -79,8 +79,10 @@ def span_text(us: float) -> str:
 
 
 def size_text(count: int) -> str:
-    unit, size = next((unit for unit in (("GB", 10**9), ("MB", 10**6), ("kB", 1000)) if count >= unit[1]), ("B", 1))
-    return f"{round(count / size, 1):g} {unit}"
+    for unit, size in (("GB", 10**9), ("MB", 10**6), ("kB", 1000)):
+        if count >= size:
+            return f"{round(count / size, 1):g} {unit}"
+    return f"{count} B"
 
 
 def percent(rate: float) -> str:

@@ -56,7 +56,7 @@ class PagedRows(Mapping[str, JsonObject]):
             pages = [_BLANK] * wanted
             if self:
                 changes = {**dict(self.items()), **changes}
-        parts = zip(pages, _dealt(changes, wanted), strict=True)
+        parts = zip(pages, _split_by_page(changes, wanted), strict=True)
         return PagedRows([page.changed(part) if part or page is _BLANK else page for page, part in parts], count)
 
     def __len__(self) -> int:
@@ -96,8 +96,7 @@ class _Values(ValuesView[JsonObject]):
         return chain.from_iterable(page.rows.values() for page in self._mapping.pages)
 
 
-def _dealt(changes: Changes, pages: int) -> Sequence[Changes]:
-    """Split changes by the page that each belongs to."""
+def _split_by_page(changes: Changes, pages: int) -> Sequence[Changes]:
     if pages == 1:
         return [changes]
     parts: list[dict[str, JsonObject | None]] = [{} for _ in range(pages)]

@@ -80,9 +80,9 @@ def _files(build: Build, folder: Path) -> Iterator[tuple[Path, bytes]]:
 def _linked(path: Path, text: bytes, latest_build: Callable[[], Path]) -> bool:
     """Hard-link a page to the same page of the latest build, so that editing a drill does not store the rows again."""
     with suppress(OSError):
-        twin = latest_build() / path.parent.name / path.name
-        if twin.read_bytes() == text:
-            path.hardlink_to(twin)
+        earlier = latest_build() / path.parent.name / path.name
+        if earlier.read_bytes() == text:
+            path.hardlink_to(earlier)
             return True
     return False
 

@@ -55,7 +55,7 @@ class BaseTarget(Spec, tag_field="kind", kw_only=True):
     def is_in_process(self) -> bool:
         """Whether the agent is a Python function."""
         if isinstance(self, ModuleTarget):
-            return self.module.lower().endswith(".py")
+            return self.is_python
         return isinstance(self, ExternalTarget)
 
     @property

@@ -119,10 +119,8 @@ class PythonCheck(Check, tag="python", kw_only=True):
         sequences: FirstAndLast[int] = FirstAndLast(10)
         for sequence in sorted(behind):
             sequences.add(sequence)
-        places = [
-            {"packageId": package_id, "namespace": namespace, "rowId": row_id}
-            for package_id, namespace, row_id in list(dict.fromkeys([*written, *rows[:MAX_ROWS]]))[:MAX_ROWS]
-        ]
+        linked = list(dict.fromkeys([*written, *rows[:MAX_ROWS]]))[:MAX_ROWS]
+        places = [{"packageId": package_id, "namespace": table, "rowId": id} for package_id, table, id in linked]
         location = {"subject": "python", "function": self.function}
         return CheckResult(
             assertion_id=id,

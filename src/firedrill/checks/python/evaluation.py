@@ -176,9 +176,8 @@ class Evaluation:
         if self._ends_in_failure(runs.error, raised):
             finding.status = "failed"
             callers = self._frames(runs.error)[:-1]
-            finding.details += [
-                f"called from {self._name(frame.filename)}:{frame.lineno}" for frame in callers[::-1][:5]
-            ]
+            for frame in reversed(callers[-5:]):
+                finding.details.append(f"called from {self._name(frame.filename)}:{frame.lineno}")
         else:
             finding.status = "inconclusive"
             finding.message += "; but the function caught the AssertionError. To allow either of two things, use `or`"
@@ -209,7 +208,8 @@ class Evaluation:
         return self._located(finding, error)
 
     def _located(self, finding: Finding, error: BaseException) -> Finding:
-        for frame in self._frames(error)[-1:]:
+        if frames := self._frames(error):
+            frame = frames[-1]
             finding.file = self._name(frame.filename)
             finding.line = frame.lineno
             finding.source = frame.line or ""

@@ -63,7 +63,8 @@ def field_comparisons(test: ast.expr) -> list[FieldComparison]:
         if isinstance(node, ast.Compare) and isinstance(node.ops[0], _EQUALITIES):
             is_list = isinstance(node.ops[0], ast.In | ast.NotIn)
             sides = [node.left, node.comparators[0]]
-            for field, chosen in [sides] if is_list else [sides, sides[::-1]]:
+            orders = [sides] if is_list else [sides, sides[::-1]]
+            for field, chosen in orders:
                 if isinstance(field, ast.Attribute | ast.Subscript) and _field_name(field) and _is_chosen(chosen):
                     found.append(FieldComparison(test, field, chosen, is_list))
     return found

@@ -45,8 +45,10 @@ class Abridger:
             return entry
         earlier = self._last.get(subject)
         self._last[subject] = entry
+        if earlier is None:
+            return entry
         stored: E = entry
-        for name in names if earlier else ():
+        for name in names:
             stored = _with_edit(stored, entry, earlier, name)
         return stored
 

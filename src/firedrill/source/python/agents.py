@@ -82,8 +82,8 @@ class AgentTargets:
             return str(fields["id"])
         target_id = f"{found.name[: 86 if ending else 90].rstrip('_')}-agent{ending}"
         value = {"timeoutMs": DEFAULT_TIMEOUT // _MILLISECOND} | fields | changes | {"id": target_id}
-        for name in changes if fields["kind"] != "command" else ():
-            if name not in ModuleTarget.__struct_encode_fields__:
+        for name in changes:
+            if fields["kind"] != "command" and name not in ModuleTarget.__struct_encode_fields__:
                 (found.at / name).error("this applies only to an agent that is a command", key=True)
                 return None
         file = convert({"schemaVersion": 1, "target": value}, TargetFile, found.at)

@@ -7,7 +7,6 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cached_property, partial
 
-from firedrill.model.errors import Diagnostic
 from firedrill.model.places import Declared, Document, Place, quoted
 from firedrill.model.values import INTEGERS, Json, JsonObject, NotJsonError, canonical_number, parse
 from firedrill.source.reading.reader import MAX_DATA_BYTES, Reader
@@ -50,9 +49,7 @@ def read_csv(reader: Reader, name: str, shape: Shape, expected: Collection[str])
     try:
         table = CsvTable(text, [*expected, *shape.fields])
     except ParseError as error:
-        document = Document(reader.log, name, text)
-        for mistake in error.mistakes:
-            document.report(Diagnostic("FD1101", mistake.message, suggestion=mistake.suggestion), mistake.extent)
+        error.report_in(Document(reader.log, name, text))
         return None
     at = Place(Document(reader.log, name, text, lambda _: table.outline()))
     errors = reader.log.errors

@@ -8,6 +8,7 @@ from collections import defaultdict, deque
 from contextlib import suppress
 from pathlib import Path
 
+from firedrill.model.wording import shared_start
 from firedrill.source.reading.reader import Reader
 
 MAX_RESOURCES = 100_000
@@ -147,7 +148,7 @@ def _suffix_meant(name: str) -> str | None:
 
 def _one_slip_apart(typed: str, meant: str) -> bool:
     """Return whether one letter is wrong, missing or extra, or two are swapped."""
-    same = next((n for n, (a, b) in enumerate(zip(typed, meant, strict=False)) if a != b), min(len(typed), len(meant)))
+    same = shared_start(typed, meant)
     a = typed[same:]
     b = meant[same:]
     return a[1:] == b[1:] or a == b[1:] or a[1:] == b or (a[:2] == b[1::-1] and a[2:] == b[2:])

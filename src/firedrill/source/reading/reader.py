@@ -82,20 +82,20 @@ class Reader:
     def value(self, name: str, *, is_data: bool = False) -> Declared[Json] | None:
         """Return a file's canonical value. A data file may be larger, and its keys are left for its pages to sort."""
         syntax = _syntax(name, is_data)
-        max_bytes = MAX_DATA_BYTES if is_data else MAX_FILE_BYTES
         if not syntax:
             self.file(name).error(
                 "its name must end in .json, .yaml or .yml (or, for data and cases, .jsonl or .csv)", code="FD1004"
             )
-        if not syntax or (text := self.text(name, max_bytes)) is None:
+            return None
+        text = self.text(name, MAX_DATA_BYTES if is_data else MAX_FILE_BYTES)
+        if text is None:
             return None
         parse, outline = syntax
         document = Document(self.log, name, text, outline)
         try:
             return Declared(parse(text), Place(document))
         except ParseError as error:
-            for mistake in error.mistakes:
-                document.report(Diagnostic("FD1101", mistake.message, suggestion=mistake.suggestion), mistake.extent)
+            error.report_in(document)
             return None
 
     def load(self, name: str, kind: type[T]) -> Declared[T] | None:

@@ -78,6 +78,7 @@ class StartResolver:
             stores, tables = self._stores().lay(stores, tables, layer, at)
         actors = {actor.id: actor for actor in lower.actors + self._actors(layer, scope, at / "actors")}
         replaced = {rule.id for rule in layer.tool_overrides}
+        inherited = [override for override in lower.overrides if override.rule.id not in replaced]
         virtual_time_us = lower.virtual_time_us if layer.virtual_time_us is None else layer.virtual_time_us
         scenario_id = None if scope.kind == "run" else scope.scenario_id or lower.scenario_id
         start = Start(
@@ -86,8 +87,7 @@ class StartResolver:
             actors=list(actors.values()),
             faults=list({_fault_name(fault): fault for fault in lower.faults + layer.faults}.values()),
             initial_events=lower.initial_events + layer.initial_events,
-            overrides=[override for override in lower.overrides if override.rule.id not in replaced]
-            + [ScopedOverride(rule, scope) for rule in layer.tool_overrides],
+            overrides=inherited + [ScopedOverride(rule, scope) for rule in layer.tool_overrides],
             scenario_id=scenario_id,
             stores=stores,
         )
@@ -152,8 +152,9 @@ class StartResolver:
             _require_not_past(event, resolved.start, place / "atUs")
             if payloads := self._catalog.payloads(event.event, place / "event"):
                 payloads.require(event.payload, place / "payload")
-        for event in lower.initial_events if layer.virtual_time_us is not None else ():
-            _require_not_past(event, resolved.start, at / "virtualTimeUs")
+        if layer.virtual_time_us is not None:
+            for event in lower.initial_events:
+                _require_not_past(event, resolved.start, at / "virtualTimeUs")
 
     def _check_overrides(self, overrides: list[Override], resolved: ResolvedStart, at: Place) -> None:
         require_unique(at, [rule.id for rule in overrides], "override id", "id")

@@ -114,8 +114,9 @@ class ToolLoader:
         return code or _NO_CODE
 
     def _compare_handlers(self, tool: LoadedTool, at: Place) -> None:
-        handlers = None if tool.pinned.code is _NO_CODE else self.guarded(tool.contract.program.handlers)
-        for kind in Handlers.__struct_fields__ if handlers else ():
+        if tool.pinned.code is _NO_CODE or not (handlers := self.guarded(tool.contract.program.handlers)):
+            return
+        for kind in Handlers.__struct_fields__:
             declared = [member.id for member in getattr(tool.pinned.manifest, kind)]
             _compare_ids(declared, getattr(handlers, kind), f"{kind} in {tool.pinned.code.entry}", at / kind)
 

@@ -29,10 +29,10 @@ def check_drill(
 ) -> None:
     """Validate a drill. `inherited` holds the invariants of its world and scenario."""
     targets.get(drill.target_id, at / "targetId")
-    for index, interaction in enumerate(drill.timeline.interactions if drill.timeline else ()):
-        if interaction.target_id:
-            targets.get(interaction.target_id, at / "timeline" / "interactions" / index / "targetId")
     if drill.timeline:
+        for index, interaction in enumerate(drill.timeline.interactions):
+            if interaction.target_id:
+                targets.get(interaction.target_id, at / "timeline" / "interactions" / index / "targetId")
         _check_shared_process(drill.agent_target_ids, targets, at / "timeline" / "interactions")
     for index, redelivery in enumerate(drill.redeliver):
         catalog.require_callback(redelivery.callback, at / "redeliver" / index / "callback")
@@ -45,17 +45,28 @@ def check_drill(
     if drill.user:
         _check_user(drill.user, targets, at / "user")
         _check_shared_process([drill.target_id, drill.user.target_id], targets, at / "user" / "targetId")
-    check_form = _check_long_form if drill.timeline else _check_short_form
-    settling_us = drill.settle.max_virtual_advance_us if drill.settle else 0
-    horizon_us = drill.timeline.horizon_us if drill.timeline else settling_us
-    start = resolved.start if resolved.is_known else None
-    interaction_ids: Collection[str] | None = check_form(replace(drill, overlap=False), resolved, at)
-    if interaction_ids and drill.overlap is not False and (drill.timeline or (drill.actor_id and drill.task)):
-        interaction_ids = _check_overlap(drill, len(interaction_ids), at / "overlap")
-    declared = Declarations(catalog, start, resolved.owner, interaction_ids, horizon_us, functions)
+    interaction_ids = _check_form(drill, resolved, at)
+    declared = Declarations(catalog, None, resolved.owner, interaction_ids, _horizon_us(drill), functions)
     if resolved.is_known:
+        declared.start = resolved.start
         declared.baseline = lambda: resolved.tables.baseline
     _check_checks(drill, declared, inherited, at)
+
+
+def _check_form(drill: Drill, resolved: ResolvedStart, at: Place) -> Collection[str] | None:
+    """Validate a drill's task or timeline, and any overlap. Return the ids of its interactions, if they are known."""
+    check_form = _check_long_form if drill.timeline else _check_short_form
+    ids = check_form(replace(drill, overlap=False), resolved, at)
+    is_complete = drill.timeline or (drill.actor_id and drill.task)
+    if ids and is_complete and drill.overlap is not False:
+        return _check_overlap(drill, len(ids), at / "overlap")
+    return ids
+
+
+def _horizon_us(drill: Drill) -> int:
+    if drill.timeline:
+        return drill.timeline.horizon_us
+    return drill.settle.max_virtual_advance_us if drill.settle else 0
 
 
 def _check_ignored(pattern: str, at: Place) -> None:

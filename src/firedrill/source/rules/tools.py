@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import takewhile
 
 from firedrill.model.manifest import (
     SILENT_TIMINGS,
@@ -246,11 +247,13 @@ def _holds(comparator: str, version: tuple[int, ...]) -> bool:
     if not match:
         raise ValueError(comparator)
     sign, *parts, pre_release = match.groups()
-    given = tuple(map(int, parts[: next((n for n, part in enumerate(parts) if not (part or "").isdigit()), 3)]))
+    given = tuple(map(int, takewhile(str.isdigit, filter(None, parts))))
     # A partial version stands for all that start with it, and a pre-release comes just before its version.
     ours = (version[: len(given)], 0)
     theirs = (given, -1 if pre_release else 0)
     if sign in _ORDER:
         return bool(_ORDER[sign](ours, theirs))
-    fixed = next((n + 1 for n, number in enumerate(given) if number), len(given)) if sign == "^" else min(len(given), 2)
+    fixed = min(len(given), 2)  # how many numbers `~` holds still
+    if sign == "^":  # up to the first that is not 0
+        fixed = next((n + 1 for n, number in enumerate(given) if number), len(given))
     return ours >= theirs and version[:fixed] == given[:fixed]

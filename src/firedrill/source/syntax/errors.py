@@ -1,8 +1,9 @@
-"""The syntax mistakes that the JSON and YAML parsers report."""
+"""The syntax mistakes that the JSON, YAML and CSV parsers report."""
 
 from typing import NamedTuple
 
-from firedrill.model.places import Extent
+from firedrill.model.errors import Diagnostic
+from firedrill.model.places import Document, Extent
 from firedrill.model.values import INTEGERS, MAX_DEPTH
 
 MAX_MISTAKES = 20
@@ -19,6 +20,10 @@ class SyntaxMistake(NamedTuple):
 class ParseError(Exception):
     def __init__(self, *mistakes: SyntaxMistake) -> None:
         self.mistakes = mistakes
+
+    def report_in(self, document: Document) -> None:
+        for mistake in self.mistakes:
+            document.report(Diagnostic("FD1101", mistake.message, suggestion=mistake.suggestion), mistake.extent)
 
 
 def code_fence(at: int) -> SyntaxMistake:
