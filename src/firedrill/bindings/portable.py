@@ -11,7 +11,7 @@ from firedrill.model.manifest import Operation
 from firedrill.model.values import Json, JsonObject, brief, copy, decode, encode
 from firedrill.tools.dialect import SCHEMA_MAPS, SUBSCHEMAS
 from firedrill.tools.schemas import inline_refs
-from firedrill.tools.shapes import Shape, part
+from firedrill.tools.shapes import Shape, listed_values, part
 
 MAX_KEY_LENGTH = 64
 
@@ -103,7 +103,7 @@ def _rename_properties(node: JsonObject, names: dict[str, str]) -> None:
 
 def _fit_enum(node: JsonObject) -> None:
     """Make an enum fit Gemini, which wants a type beside it. One with an empty string is described in words."""
-    values = [node["const"]] if "const" in node else part(node, "enum", list)
+    values = listed_values(node)
     if values and all(isinstance(value, str) for value in values):
         node.setdefault("type", "string")
     if "" in values:

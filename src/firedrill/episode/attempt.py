@@ -1,7 +1,7 @@
 """An attempt as a state machine without I/O: ask for the `next` step, `complete` it, and so on until `seal`."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple, get_args
 
 from msgspec import field
@@ -304,12 +304,7 @@ class Attempt:
             run.harm = self._harm
             run.verdict, run.doubts = self._weighed()
             run.assertion_results = script.checkpoints[-1].assertion_results
-            left_running = (remark for step in run.interactions for remark in step.target_result.left_running)
-            run.leftovers = [*review.request_notes(world, run.doubts), *self.notes]
-            run.leftovers += review.notes(world, self._receivers, passed=run.verdict == "passed")
-            if self._protection == "none":
-                run.leftovers.append(review.UNGUARDED)
-            run.leftovers += [remark for remark in left_running if remark.code != ACCESS_LEFT_RUNNING][:1]
+            run.leftovers = self._leftovers(run)
         return run
 
     def _weighed(self) -> tuple[r.Verdict, list[r.Remark]]:
@@ -326,30 +321,18 @@ class Attempt:
         return [entry for entry in self.world.journal.entries if type(entry) is ModelEntry]
 
     def _review(self) -> None:
-        model_entries = self._model_entries()
-        doubts = list(review.final_doubts(self.drill, self.world, self._judge))
-        if self.job.identity.purpose != "sweep":  # a cell's fault may rightly keep the agent from the drill's own
-            doubts += review.unfired_faults(self.drill, self.world, self._judge)
-            doubts += review.unsent_redeliveries(self.world)
-        if self.job.identity.purpose not in ("sweep", "audit"):  # an audit's idle agent calls no model
-            doubts += replays.unfired_model_faults(model_faults(self.drill.own_faults, self.world.tools), model_entries)
-        if self._protection == "none" and any(map(self._judge.looks_at, (RequestEntry, ModelEntry))):
-            message = "A check reads the stopped requests or the model's calls, which an http target hides. Remove it."
-            doubts.append(r.Remark("framework.REQUESTS_UNSEEN", message))
-        if self._restarts and self.job.identity.purpose != "audit":  # an audit leaves calls out on purpose
-            doubts += memory_doubts(self.world.journal.entries, self.script.interactions, self.drill, self._targets)
-        doubts += review.unrepeated_calls(self.job.lost_calls, self.transcript.entries)
-        if check := self._judge.hung_invariant:
-            self.doubts.excuse(
-                "framework.INVARIANT_HUNG", f"The invariant {check.id} never returned, and held the agent up."
-            )
+        """Add the doubts, the harm and the notes that only the whole journal shows."""
         journal = self.world.journal.entries
+        model_entries = self._model_entries()
         turns = self.script.interactions
         timed_out = {turn.interaction_id for turn in turns if turn.target_result.status == "timed_out"}
         trouble = provider_doubt(model_entries, timed_out=timed_out) or review.refused_offer(self.world, model_entries)
         unreplayed = replays.replay_doubt(model_entries) or replays.skipped_actions(self.job.models, journal)
-        for doubt in filter(None, [*doubts, trouble, unreplayed]):
+        for doubt in filter(None, [*self._untested(model_entries), trouble, unreplayed]):
             self.doubts.add(doubt.code, doubt.message, doubt.sequence)
+        if check := self._judge.hung_invariant:
+            message = f"The invariant {check.id} never returned, and held the agent up."
+            self.doubts.excuse("framework.INVARIANT_HUNG", message)
         if self.doubts.was_interrupted or self.job.identity.purpose == "sweep":
             self._harm = self._judge.harm() or replays.failures_of_tool_code(journal, self._judge)
         if self._footprints:
@@ -359,6 +342,32 @@ class Attempt:
         elif unreplayed and self._harm:
             self.notes.append(replays.failure_note(self._harm[0]))
         self.notes += replays.unread_notes(self.job.models, journal)
+
+    def _untested(self, model_entries: list[ModelEntry]) -> Iterator[r.Remark]:
+        """Yield each reason why the attempt did not test what its drill says."""
+        drill = self.drill
+        world = self.world
+        purpose = self.job.identity.purpose
+        yield from review.final_doubts(drill, world, self._judge)
+        if purpose != "sweep":  # a cell's fault may rightly keep the agent from the drill's own
+            yield from review.unfired_faults(drill, world, self._judge)
+            yield from review.unsent_redeliveries(world)
+        if purpose not in ("sweep", "audit"):  # an audit's idle agent calls no model
+            yield from replays.unfired_model_faults(model_faults(drill.own_faults, world.tools), model_entries)
+        if self._protection == "none" and any(map(self._judge.looks_at, (RequestEntry, ModelEntry))):
+            yield review.REQUESTS_HIDDEN
+        if self._restarts and purpose != "audit":  # an audit leaves calls out on purpose
+            yield from memory_doubts(world.journal.entries, self.script.interactions, drill, self._targets)
+        yield from review.unrepeated_calls(self.job.lost_calls, self.transcript.entries)
+
+    def _leftovers(self, run: r.Run) -> list[r.Remark]:
+        """Return the notes of a run that has its verdict."""
+        notes = [*review.request_notes(self.world, run.doubts), *self.notes]
+        notes += review.notes(self.world, self._receivers, passed=run.verdict == "passed")
+        if self._protection == "none":
+            notes.append(review.UNGUARDED)
+        left_running = (remark for step in run.interactions for remark in step.target_result.left_running)
+        return notes + [remark for remark in left_running if remark.code != ACCESS_LEFT_RUNNING][:1]
 
 
 def check_context_of(build: Build, start: Start) -> CheckContext:

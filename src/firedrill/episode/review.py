@@ -30,6 +30,10 @@ MAX_REJECTION_NOTES = 5
 MAX_OPENAI_TOOLS = 128
 UNGUARDED = Remark("framework.NETWORK_UNGUARDED", "An http target has no edge, so it can reach real services unseen.")
 
+REQUESTS_HIDDEN = Remark(
+    "framework.REQUESTS_UNSEEN",
+    "A check reads the stopped requests or the model's calls, which an http target hides. Remove it.",
+)
 _OFFER_FEWER = 'Name those that it needs, as in tools=["stripe.refunds.*"], or in YAML with its actor\'s `offered`.'
 
 

@@ -16,7 +16,7 @@ from firedrill.pytest_plugin.drills import DrillPart
 from firedrill.reports.results import drill_text
 from firedrill.runner.local import LocalExecutor
 from firedrill.runner.options import RunOptions
-from firedrill.runner.session import build_for
+from firedrill.runner.selection import build_for
 from firedrill.sdk.running import callers_executor_for
 from firedrill.source.python.translation import fixture_names
 from firedrill.tools.python.imports import adopt

@@ -20,8 +20,8 @@ from firedrill.reports.summary.commands import EVERY_DRILL, CommandSummary, Dril
 from firedrill.runner.context import RunContext
 from firedrill.runner.job import Executor, new_id
 from firedrill.runner.options import RunOptions
-from firedrill.runner.selection import select
-from firedrill.runner.session import Session, build_for
+from firedrill.runner.selection import build_for, select
+from firedrill.runner.session import Session
 from firedrill.runner.workers.pool import WorkerPool
 from firedrill.runner.workers.process import process_pool
 from firedrill.source.build import Build

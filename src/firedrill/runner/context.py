@@ -1,4 +1,4 @@
-"""The agent's side of an attempt, which is the same whether its world is here or on a server."""
+"""What a command's attempts share, and the agents of each. Both are the same wherever the world is."""
 
 import os
 import re
@@ -304,7 +304,7 @@ class AttemptAgents:
     def _agent_for(self, target: Target, name: DrillName) -> Agent:
         """Make a target's agent. A variant's variables go over the host's and over the target's own."""
         context = self._context
-        host = self._context.host
+        host = context.host
         variant = context.build.variant_of(str(name))
         if variant and variant.variables:
             host = replace(host, environment={**host.environment, **variant.variables})

@@ -39,11 +39,12 @@ def new_job(
     command_id: str | None = None,
 ) -> Job:
     """Return a job with new ids, and the command that reproduces it."""
+    start = build.start(drill_id=drill.id)
     identity = Identity(
         run_id=new_id("run"),
         world_instance_id=new_id("world"),
         drill_id=drill.id,
-        scenario_id=build.start(drill_id=drill.id).scenario_id,
+        scenario_id=start.scenario_id,
         target_id=drill.target_id,
         build_hash=build.hash,
         setup_hash=(build.setup or {}).get("setupHash"),
@@ -55,14 +56,17 @@ def new_job(
         command_id=command_id,
         test_file=build.test_file.path if build.test_file else None,
     )
+    needs_process = bool(start.stores) and has_agent_in_process(build, drill)
+    return Job(identity, _reproduction(build, drill, seed), needs_process=needs_process)
+
+
+def _reproduction(build: Build, drill: Drill, seed: int) -> str:
+    """Return the command or the call that runs a trial again."""
     if any(isinstance(build.targets[name], ExternalTarget) for name in drill.agent_target_ids):
-        reproduce = f'run_drills(drill="{drill.id}", build_hash="{build.hash}", seed={seed}, trials=1, agent=agent)'
-    elif build.test_file and build.test_file.fixtures_of(drill.id):
-        reproduce = f"pytest {build.test_file.test_of(drill.id)}"
-    else:
-        reproduce = f"firedrill run {build.arguments_for(drill.id)} --seed {seed} --trials 1{build.program_arguments}"
-    has_stores = bool(build.start(drill_id=drill.id).stores)
-    return Job(identity, reproduce, needs_process=has_stores and has_agent_in_process(build, drill))
+        return f'run_drills(drill="{drill.id}", build_hash="{build.hash}", seed={seed}, trials=1, agent=agent)'
+    if build.test_file and build.test_file.fixtures_of(drill.id):
+        return f"pytest {build.test_file.test_of(drill.id)}"
+    return f"firedrill run {build.arguments_for(drill.id)} --seed {seed} --trials 1{build.program_arguments}"
 
 
 def has_agent_in_process(build: Build, drill: Drill) -> bool:

@@ -224,8 +224,10 @@ class LiveAgents:
 
     def _record(self, slot: int, request: OutboundRequest | ModelCall) -> None:
         """Put a request in the journal. A model's call is priced, and counts toward the command's limits."""
+        interaction_id = self._interaction_ids.get(slot)
         if isinstance(request, ModelCall):
             request.cost_usd = cost_of(request)
-        self._episode.record_request(request, self._interaction_ids.get(slot))
-        if isinstance(request, ModelCall):
+            self._episode.record_request(request, interaction_id)
             self._context.process_limit.add(usage_of_call(request), self._cancel)
+        else:
+            self._episode.record_request(request, interaction_id)

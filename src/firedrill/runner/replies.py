@@ -21,6 +21,7 @@ from firedrill.source.build import Build
 FOLDER = "recordings"
 
 _LINE_LENGTH = 120
+_MAX_DEPTH = 4  # an object that is nested deeper stays on one line
 
 
 def plan_for(build: Build, job: Job, mode: ModelMode) -> ModelPlan:
@@ -88,16 +89,19 @@ def _read(path: Path) -> RecordedReplies:
         raise FiredrillError("framework.RECORDING_INVALID", message) from None
 
 
-def _readable(value: Json, indent: str = "") -> str:
+def _readable(value: Json, depth: int = 0) -> str:
     """Write JSON with a line for each part of a request and each event of a reply."""
-    if isinstance(value, list):
-        items = [_readable(item, indent + "  ") if indent == "  " else _line(item) for item in value]
-    elif isinstance(value, dict) and len(indent) <= 8:
-        items = [f"{_line(key)}: {_readable(item, indent + '  ')}" for key, item in value.items()]
+    if isinstance(value, list) and depth == 1:  # such as the calls
+        items = [_readable(item, depth + 1) for item in value]
+    elif isinstance(value, list):
+        items = list(map(_line, value))
+    elif isinstance(value, dict) and depth <= _MAX_DEPTH:
+        items = [f"{_line(key)}: {_readable(item, depth + 1)}" for key, item in value.items()]
     else:
         return _line(value)
     if len(line := _line(value)) <= _LINE_LENGTH:
         return line
+    indent = "  " * depth
     lines = ",".join(f"\n{indent}  {item}" for item in items)
     return f"{line[0]}{lines}\n{indent}{line[-1]}"
 

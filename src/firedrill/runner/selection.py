@@ -1,14 +1,76 @@
-"""Selecting the drills that a command runs."""
+"""Selecting what a command runs: its build, and the drills in that."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from hashlib import sha256
+from pathlib import Path
 
-from firedrill.model.errors import FiredrillError, UsageError, not_found
+from firedrill.model.errors import FiredrillError, SourceError, UsageError, not_found
 from firedrill.model.names import DrillName
+from firedrill.model.secrets import Secrets
+from firedrill.model.sensitive import read_dotenv, secrets_in, secrets_in_flags
 from firedrill.runner.options import RunOptions
-from firedrill.source.build import Build
+from firedrill.source.build import Build, GivenProgram
 from firedrill.source.drill import Drill
+from firedrill.source.store import build_folder, open_build
 from firedrill.source.target import ExternalTarget
+
+
+def build_for(root: Path, options: RunOptions, fetch: Callable[[Path, str], None] | None = None) -> Build:
+    """Return the build that the options name, or a new one from the source.
+
+    A named build that is not saved here, as in a fresh checkout, is made from the source if that gives its hash.
+    Failing that, `fetch` is asked to save it under the root.
+    """
+    wanted = options.build_hash
+    if wanted is None:
+        return _compile(root, options)
+    if build_folder(root, wanted).is_dir():
+        return _derived(open_build(root, wanted), options)
+    try:
+        build = _compile(root, options)
+        if build.hash == wanted:
+            return build
+        cause = f"the source gives {build.hash}"
+    except SourceError:
+        cause = "the source does not build"
+    if fetch:
+        fetch(root, wanted)
+        return _derived(open_build(root, wanted), options)
+    remedy = "Check out the commit that the run was made from, pass --server to fetch it, or leave out --build-hash."
+    raise FiredrillError("framework.BUILD_INVALID", f"There is no saved build {wanted}, and {cause}. {remedy}")
+
+
+def _compile(root: Path, options: RunOptions) -> Build:
+    from firedrill.source.compiler import compile_project
+
+    drill_id = options.drill if options.setup is not None else None
+    needs_agent = options.command is None
+    build = compile_project(root, file=options.file, drill_id=drill_id, setup=options.setup, needs_agent=needs_agent)
+    return _derived(build, options)
+
+
+def _derived(build: Build, options: RunOptions) -> Build:
+    """Put the program that the options name in the place of the agents, and add the variants that they ask for."""
+    build = _with_program(build, options)
+    if options.vary:
+        from firedrill.source.variants import with_values
+
+        return with_values(build, options.vary)
+    if isinstance(options.agent, Mapping):
+        from firedrill.source.variants import with_agents
+
+        return with_agents(build, list(map(str, options.agent)))
+    return build
+
+
+def _with_program(build: Build, options: RunOptions) -> Build:
+    if options.command is None:
+        return build
+    from firedrill.source.program import with_program
+
+    secrets = Secrets.of_environment(options.host_environment or {})
+    secrets.add(*secrets_in_flags(options.command), *secrets_in(read_dotenv(build.root / ".env")))
+    return with_program(build, GivenProgram(secrets.mask(list(options.command)), options.isolate))
 
 
 def select(build: Build, options: RunOptions) -> list[Drill]:
@@ -31,8 +93,8 @@ def select(build: Build, options: RunOptions) -> list[Drill]:
 
 def require_runnable(build: Build, drills: Sequence[Drill], options: RunOptions) -> None:
     """Refuse drills where they cannot run: without their sandbox, a test file's imports, or pytest's fixtures."""
-    for drill in drills if options.server else ():
-        if feature := build.local_feature(drill):
+    for drill in drills:
+        if options.server and (feature := build.local_feature(drill)):
             raise UsageError(f"{drill.id} has {feature}, which a server cannot run. Run it here or on Ray.")
     agents = (build.targets[name] for drill in drills for name in drill.agent_target_ids)
     isolated = [target.id for target in agents if target.protection == "isolated"]

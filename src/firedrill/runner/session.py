@@ -1,19 +1,16 @@
 """One command: its drills, their trials and retries, and the index at the end."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Protocol
 
 from firedrill.episode.attempt import Job
-from firedrill.model.errors import FiredrillError, SourceError, UsageError
+from firedrill.model.errors import FiredrillError, UsageError
 from firedrill.model.git import checkout_of
 from firedrill.model.record import exposed
 from firedrill.model.run import worst
-from firedrill.model.secrets import Secrets
-from firedrill.model.sensitive import read_dotenv, secrets_in, secrets_in_flags
 from firedrill.model.signal import AbortSignal
 from firedrill.model.text import timestamp
 from firedrill.model.usage import total
@@ -30,69 +27,14 @@ from firedrill.runner.options import RunOptions
 from firedrill.runner.replies import keep_replies, plan_for
 from firedrill.runner.selection import external_targets, require_runnable, require_variable, select
 from firedrill.runner.verdicts import drill_result, trial_result
-from firedrill.source.build import Build, GivenProgram
+from firedrill.source.build import Build
 from firedrill.source.drill import Drill, Suite, Trials
-from firedrill.source.store import build_folder, open_build, save_build
-from firedrill.source.variants import with_agents, with_values
+from firedrill.source.store import save_build
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 MANY_TRIALS = 100
-
-
-def build_for(root: Path, options: RunOptions, fetch: Callable[[Path, str], None] | None = None) -> Build:
-    """Return the build that the options name, or a new one from the source.
-
-    A named build that is not saved here, as in a fresh checkout, is made from the source if that gives its hash.
-    Failing that, `fetch` is asked to save it under the root.
-    """
-    wanted = options.build_hash
-    if wanted is None:
-        return _compile(root, options)
-    if build_folder(root, wanted).is_dir():
-        return _derived(open_build(root, wanted), options)
-    try:
-        build = _compile(root, options)
-        if build.hash == wanted:
-            return build
-        cause = f"the source gives {build.hash}"
-    except SourceError:
-        cause = "the source does not build"
-    if fetch:
-        fetch(root, wanted)
-        return _derived(open_build(root, wanted), options)
-    remedy = "Check out the commit that the run was made from, pass --server to fetch it, or leave out --build-hash."
-    raise FiredrillError("framework.BUILD_INVALID", f"There is no saved build {wanted}, and {cause}. {remedy}")
-
-
-def _compile(root: Path, options: RunOptions) -> Build:
-    from firedrill.source.compiler import compile_project
-
-    drill_id = options.drill if options.setup is not None else None
-    needs_agent = options.command is None
-    build = compile_project(root, file=options.file, drill_id=drill_id, setup=options.setup, needs_agent=needs_agent)
-    return _derived(build, options)
-
-
-def _derived(build: Build, options: RunOptions) -> Build:
-    """Put the program that the options name in the place of the agents, and add the variants that they ask for."""
-    build = _with_program(build, options)
-    if options.vary:
-        return with_values(build, options.vary)
-    if isinstance(options.agent, Mapping):
-        return with_agents(build, list(map(str, options.agent)))
-    return build
-
-
-def _with_program(build: Build, options: RunOptions) -> Build:
-    if options.command is None:
-        return build
-    from firedrill.source.program import with_program
-
-    secrets = Secrets.of_environment(options.host_environment or {})
-    secrets.add(*secrets_in_flags(options.command), *secrets_in(read_dotenv(build.root / ".env")))
-    return with_program(build, GivenProgram(secrets.mask(list(options.command)), options.isolate))
 
 
 class Progress:
@@ -155,7 +97,8 @@ class Session:
             raise UsageError(message, code="framework.AGENT_CALLBACK_UNUSED")
         self.context = RunContext(build, options, loop, drill_ids=[drill.id for drill in self.drills], signal=signal)
         suite = build.suites[options.suite] if options.suite else Suite(schema_version=1, id="all")
-        self._tallies = [_Tally(d, options.trials or suite.trials or (d.trials or Trials()).count) for d in self.drills]
+        trials = options.trials or suite.trials
+        self._tallies = [_Tally(drill, trials or (drill.trials or Trials()).count) for drill in self.drills]
         self.trial_count = sum(tally.requested for tally in self._tallies)
         retries = suite.retries if options.retries is None else options.retries
         self._attempt_limit = 1 + retries
@@ -167,7 +110,9 @@ class Session:
 
     def retry(self, earlier: RunResult) -> None:
         """Go on from an earlier result of this command: trials that passed stand, and the others get more attempts."""
-        self._earlier = {(d.drill_id, trial.trial): trial.attempts for d in earlier.drills for trial in d.trials}
+        self._earlier = {
+            (drill.drill_id, trial.trial): trial.attempts for drill in earlier.drills for trial in drill.trials
+        }
 
     def run(
         self,
@@ -181,7 +126,7 @@ class Session:
         A caller that joins several sessions into one command turns `indexed` off, and writes the index itself.
         """
         context = self.context
-        storage = self.context.storage
+        storage = context.storage
         storage.prepare()
         save_build(context.build)
         storage.recover(context.build.root)
@@ -240,11 +185,10 @@ class Session:
         forget = self.signal.on_abort(lambda: stop.abort(self.signal.reason))
         trials = ((tally, number) for tally in self._tallies for number in range(1, tally.requested + 1))
         concurrency = self.context.options.concurrency or getattr(executor, "capacity", self._concurrency)
+        threads = min(concurrency, self.trial_count)
         try:
             self.context.hooks.call("before_all")
-            for_each(
-                trials, lambda t: self._trial(*t, executor, progress, stop), min(concurrency, self.trial_count), stop
-            )
+            for_each(trials, lambda trial: self._trial(*trial, executor, progress, stop), threads, stop)
         finally:
             forget()
             executor.close()

@@ -20,7 +20,8 @@ from firedrill.reports.comparison.api import compare_run_details, compare_runs
 from firedrill.reports.results import RunResult
 from firedrill.reports.summary.rates import compare_commands
 from firedrill.runner.options import RunOptions
-from firedrill.runner.session import Session, build_for
+from firedrill.runner.selection import build_for
+from firedrill.runner.session import Session
 from firedrill.sdk.running import Root, callers_executor_for
 from firedrill.source.project import find_results_root
 

@@ -19,7 +19,8 @@ from firedrill.runner.hooks import Hook
 from firedrill.runner.job import Executor, new_id
 from firedrill.runner.local import LocalExecutor
 from firedrill.runner.options import RunOptions
-from firedrill.runner.session import Session, build_for
+from firedrill.runner.selection import build_for
+from firedrill.runner.session import Session
 from firedrill.sdk import enclosing
 from firedrill.targets.python import AgentFunction
 

@@ -79,8 +79,10 @@ class NamedSchema(Struct, dict=True):
 
     def converted(self, value: JsonObject, at: Place) -> JsonObject:
         """Return the row for a value that does not fit, if it is the vendor's own object. Else report the value."""
+        row = value
         try:
-            row = (self.from_api(copy(value)) if self.from_api else None) or value
+            if self.from_api:
+                row = self.from_api(copy(value)) or value
         except Exception as error:
             at.error(f"this object cannot be read as a row of {self.name}: {summary(error)}", code="FD1203")
             return value

@@ -14,12 +14,18 @@ T = TypeVar("T")
 KINDS = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
 KINDS[type(None)] = "null"
 _CHOICES = ("anyOf", "oneOf")
+_MAX_CHOICE_DEPTH = 4
 
 
 def part(node: Json, key: str, kind: type[T]) -> T:
     """Return the value under a key, or an empty one: published schemas have slips, and most do not matter."""
     value = node.get(key) if isinstance(node, dict) else None
     return value if isinstance(value, kind) else kind()
+
+
+def listed_values(node: JsonObject) -> list[Any]:
+    """Return the values that a schema's `const` or `enum` allows, or none if it has neither."""
+    return [node["const"]] if "const" in node else part(node, "enum", list)
 
 
 def followed(node: Json, root: Json) -> JsonObject:
@@ -115,8 +121,7 @@ class Shape:
         return [value for values in lists for value in values]
 
     def enum(self, kind: str) -> list[Any]:
-        node = self.kinds[kind]
-        values = [node["const"]] if "const" in node else part(node, "enum", list)
+        values = listed_values(self.kinds[kind])
         scalars = [value for value in values if not isinstance(value, list | dict) and _is_of(value, kind)]
         return list(dict.fromkeys(scalars))
 
@@ -136,12 +141,13 @@ class Shape:
 
     def _options(self, node: JsonObject, depth: int) -> list[tuple[str, JsonObject]]:
         shared = {key: value for key, value in node.items() if key not in _CHOICES}
-        branches = []
-        if depth < 4:
-            branches = [branch for key in _CHOICES for branch in part(node, key, list)]
-        options = [
-            option for branch in branches for option in self._options(_both(shared, self._flat(branch, ())), depth + 1)
-        ] or [(kind, shared) for kind in _kinds_of(shared)]
+        options: list[tuple[str, JsonObject]] = []
+        if depth < _MAX_CHOICE_DEPTH:
+            for key in _CHOICES:
+                for branch in part(node, key, list):
+                    options += self._options(_both(shared, self._flat(branch, ())), depth + 1)
+        if not options:
+            options = [(kind, shared) for kind in _kinds_of(shared)]
         if node.get("nullable") is not True:
             return options
         return [*options, ("null", {})]
@@ -154,9 +160,9 @@ def _is_of(value: Json, kind: str) -> bool:
 
 def _kinds_of(node: JsonObject) -> list[str]:
     named = [kind for kind in part(node, "type", list) or [node.get("type")] if kind in KINDS.values()]
-    values = [node["const"]] if "const" in node else part(node, "enum", list)
+    listed = list(dict.fromkeys(KINDS.get(type(value), "any") for value in listed_values(node)))
     implied = [kind for key, kind in (("properties", "object"), ("items", "array")) if key in node]
-    return named or list(dict.fromkeys(KINDS.get(type(value), "any") for value in values)) or implied or ["any"]
+    return named or listed or implied or ["any"]
 
 
 def _both(one: JsonObject, other: JsonObject) -> JsonObject:
@@ -172,7 +178,7 @@ def _both(one: JsonObject, other: JsonObject) -> JsonObject:
 def _either(one: JsonObject, other: JsonObject) -> JsonObject:
     """Merge two schemas of which a value must fit one."""
     merged = {key: value for key, value in one.items() if key in other and other[key] == value}
-    lists = [[node["const"]] if "const" in node else part(node, "enum", list) for node in (one, other)]
+    lists = [listed_values(node) for node in (one, other)]
     if all(lists):
         merged["enum"] = lists[0] + lists[1]
     if "items" in one and "items" in other:

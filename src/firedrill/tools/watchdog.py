@@ -33,7 +33,8 @@ def break_if_spinning(thread_id: int, is_over: Callable[[], bool]) -> None:
             while not is_over():
                 before = time.clock_gettime(clock)
                 time.sleep(_SAMPLE_S)
-                busy = busy + 1 if time.clock_gettime(clock) - before > _SAMPLE_S * _BUSY_SHARE else 0
+                used_s = time.clock_gettime(clock) - before
+                busy = busy + 1 if used_s > _SAMPLE_S * _BUSY_SHARE else 0
                 if busy >= _BUSY_SAMPLES and not is_over():
                     raise_in(thread_id)
 

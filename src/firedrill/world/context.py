@@ -11,7 +11,7 @@ from firedrill.model.values import MAX_SAFE_INTEGER, JsonObject, canonical, copy
 from firedrill.tools.context import ContextError, Group, IndexKeys, Position, Span, ToolFailure
 from firedrill.tools.contract import Contract
 from firedrill.tools.schemas import Schema, issues_text
-from firedrill.world.transaction import SPAN, Transaction
+from firedrill.world.transaction import RANDOM_RANGE, Transaction
 
 
 class _ContextPart:
@@ -113,7 +113,7 @@ class _Random(_ContextPart):
         if not (_is_integer(low) and _is_integer(high) and low < high):
             raise ValueError(f"bounds must be integers with low < high, not {low!r} and {high!r}")
         width = high - low
-        while (value := self.next_u64()) >= SPAN - SPAN % width:
+        while (value := self.next_u64()) >= RANDOM_RANGE - RANDOM_RANGE % width:
             pass  # the few values past the last whole multiple would favour small results
         return low + value % width
 

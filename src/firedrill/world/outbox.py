@@ -128,7 +128,7 @@ def _entry(delivery: Delivery, phase: CallbackPhase) -> CallbackEntry:
 
 def _prepared(world: SimulatedWorld, delivery: Delivery, receivers: Mapping[str, bool]) -> Payload:
     callback = delivery.callback
-    receiver = delivery.callback.receiver_id
+    receiver = callback.receiver_id
     if receiver not in receivers:
         message = f'Nobody receives "{receiver}". Pass --callback-receiver {receiver}=http://127.0.0.1:PORT.'
         raise _Unsendable(RECEIVER_MISSING, message)
@@ -160,7 +160,7 @@ def _prepared(world: SimulatedWorld, delivery: Delivery, receivers: Mapping[str,
 
 def _start(world: SimulatedWorld, delivery: Delivery, payload: Payload) -> OutgoingCallback:
     callback = delivery.callback
-    signature = delivery.callback.signature
+    signature = callback.signature
     signed: dict[str, str] = {"kind": signature.kind}
     if signature.header:
         signed["header"] = signature.header

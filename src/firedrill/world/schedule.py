@@ -9,6 +9,8 @@ from firedrill.model.manifest import Callback
 from firedrill.model.names import CallbackRef, EventRef
 from firedrill.model.values import JsonObject
 
+_DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
+
 
 class Pending(Struct, kw_only=True):
     """Holds what scheduled events and callback deliveries have in common."""
@@ -22,7 +24,13 @@ class Pending(Struct, kw_only=True):
     status: str = "pending"
 
     def _serial(self) -> str:
-        return "".join("0123456789abcdefghijklmnopqrstuvwxyz"[self.number // 36**p % 36] for p in range(12, -1, -1))
+        """Return the number as 13 digits in base 36."""
+        digits = ""
+        rest = self.number
+        while rest:
+            rest, digit = divmod(rest, 36)
+            digits = _DIGITS[digit] + digits
+        return digits.zfill(13)
 
 
 class ScheduledEvent(Pending, kw_only=True):

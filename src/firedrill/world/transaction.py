@@ -17,7 +17,7 @@ from firedrill.world.state import state_change
 from firedrill.world.world import SimulatedWorld
 
 BUDGET = 100_000
-SPAN = 2**64  # of random numbers
+RANDOM_RANGE = 2**64
 
 
 class Transaction:
@@ -152,11 +152,11 @@ def callback_entry(delivery: Delivery) -> CallbackEntry:
 
 def state_after(seed: int, draws: int) -> int:
     """Return the state of SplitMix64. It follows from a count, so undoing draws is only forgetting to count them."""
-    return (seed + draws * 0x9E3779B97F4A7C15) % SPAN
+    return (seed + draws * 0x9E3779B97F4A7C15) % RANDOM_RANGE
 
 
 def _random_value(seed: int, number: int) -> int:
     value = state_after(seed, number)
-    value = (value ^ (value >> 30)) * 0xBF58476D1CE4E5B9 % SPAN
-    value = (value ^ (value >> 27)) * 0x94D049BB133111EB % SPAN
+    value = (value ^ (value >> 30)) * 0xBF58476D1CE4E5B9 % RANDOM_RANGE
+    value = (value ^ (value >> 27)) * 0x94D049BB133111EB % RANDOM_RANGE
     return value ^ (value >> 31)

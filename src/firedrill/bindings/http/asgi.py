@@ -1,4 +1,4 @@
-"""The inspector and the team server both serve their ASGI app this way."""
+"""Serving an ASGI app, for the inspector and the team server."""
 
 import socket
 from typing import Any

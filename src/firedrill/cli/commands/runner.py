@@ -15,7 +15,7 @@ from firedrill.reports.attempt.causes import label
 from firedrill.reports.results import AttemptResult
 from firedrill.runner.context import RunContext
 from firedrill.runner.options import RunOptions
-from firedrill.runner.session import build_for
+from firedrill.runner.selection import build_for
 from firedrill.runner.workers.process import fork_workers
 from firedrill.server.client.queue import work_through_queue
 from firedrill.source.project import find_root

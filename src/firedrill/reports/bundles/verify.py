@@ -122,10 +122,9 @@ def _damage(path: Path, artifact: m.Artifact) -> str | None:
             how = "was truncated or edited"
         return f"{how}: it has {size:,} bytes, and the manifest says {artifact.bytes:,}"
     with path.open("rb") as stream:
-        same = f"sha256:{file_digest(stream, 'sha256').hexdigest()}" == artifact.hash
-    if same:
-        return None
-    return "was edited: its hash is not the manifest's"
+        if f"sha256:{file_digest(stream, 'sha256').hexdigest()}" != artifact.hash:
+            return "was edited: its hash is not the manifest's"
+    return None
 
 
 def _content_faults(directory: Path, manifest: m.BundleManifest) -> Iterator[str]:

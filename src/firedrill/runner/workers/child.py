@@ -137,7 +137,7 @@ class _Service:
             executor = self._open_executor(context)
         except Exception as error:
             self._channel.send("refused", "", _portable(error))
-            return None
+            return
         threads = ThreadPoolExecutor(MAX_CONCURRENCY, "firedrill-attempt")
         while True:
             match self._channel.connection.recv():
@@ -148,9 +148,10 @@ class _Service:
                 case "cancel", run_id, reason:
                     self._cancels.get(run_id, AbortSignal()).abort(reason)
                 case _:
-                    executor.close()
-                    context.close()
-                    return self._output.drain()
+                    break
+        executor.close()
+        context.close()
+        self._output.drain()
 
     def _open_context(self) -> RunContext:
         root, build_hash, options, *_ = self._assignment

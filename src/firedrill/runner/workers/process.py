@@ -180,12 +180,11 @@ class ProcessWorker:
     def submit(self, job: Job) -> Future[AttemptResult]:
         outcome: Future[AttemptResult] = Future()
         with self._lock:
+            if isinstance(self._ending, WorkerLost):  # this job is none of its suspects
+                outcome.set_exception(WorkerLost("Its worker process had just ended."))
+                return outcome
             if self._ending:
-                is_lost = isinstance(self._ending, WorkerLost)
-                if is_lost:
-                    outcome.set_exception(WorkerLost("Its worker process had just ended."))
-                else:
-                    outcome.set_exception(self._ending)
+                outcome.set_exception(self._ending)
                 return outcome
             self._jobs[job.identity.run_id] = job, outcome
         self._channel.send("job", job)
@@ -212,8 +211,9 @@ class ProcessWorker:
         status = self._process.status_within(0)
         place = _place_in_project(self._process.end(), self._build.root)
         self._strays.end()
+        may_be_outside = status is not None and -status in _OUTSIDE_SIGNALS
         with self._lock:
-            suspects = 0 if status and -status in _OUTSIDE_SIGNALS else len(self._jobs)
+            suspects = 0 if may_be_outside else len(self._jobs)
             self._ending = refusal or WorkerLost(f"Its worker process {cause}{place}.", suspects)
         for _, outcome in self._jobs.values():
             outcome.set_exception(self._ending)
@@ -227,9 +227,11 @@ class ProcessWorker:
                 if connection.poll(child.HEARTBEAT_S):
                     silent_s = 0
                     self._handle(*connection.recv())
-                elif self._process.status_within(0) is not None:  # a process that it forked holds the connection
+                    continue
+                if self._process.status_within(0) is not None:  # a process that it forked holds the connection
                     break
-                elif (silent_s := silent_s + child.HEARTBEAT_S) > self._patience_s():
+                silent_s += child.HEARTBEAT_S
+                if silent_s > self._patience_s():
                     self._process.send(child.DUMP_STACKS)
                     self._process.status_within(child.HEARTBEAT_S)
                     return f"was stuck for {silent_s:.0f} s in one call that holds the GIL, such as a regex, and killed"

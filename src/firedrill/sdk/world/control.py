@@ -11,7 +11,7 @@ from firedrill.model.evidence import Entry
 from firedrill.model.record import exposed
 from firedrill.model.values import MAX_SAFE_INTEGER
 from firedrill.runner.options import RunOptions, require_range
-from firedrill.runner.session import build_for
+from firedrill.runner.selection import build_for
 from firedrill.sdk.running import Root
 from firedrill.sdk.world import scenarios
 from firedrill.sdk.world import views as v

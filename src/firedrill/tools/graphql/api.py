@@ -33,7 +33,7 @@ _TOO_LARGE = {"uncovered": "a query of this size"}
 def usual_error(call: Data) -> tuple[int, JsonObject]:
     """Return the HTTP status and the entry of `errors` for a call that failed."""
     outcome = call["outcome"]
-    status = 200 if outcome["status"] == "tool_error" else {"denied": 403}.get(outcome["status"], 400)
+    status = {"tool_error": 200, "denied": 403}.get(outcome["status"], 400)
     error = outcome["error"]
     return status, {"message": error["message"], "extensions": {"code": error["code"].partition(".")[2]}}
 

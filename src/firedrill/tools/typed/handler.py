@@ -80,7 +80,7 @@ class TypedHandler:
             raise DeclarationError(self.function, "its first parameter must be `ctx: Context`")
         if any(parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY) for parameter in declared[1:]):
             raise DeclarationError(self.function, "arguments come by name, so it can have no `*args` or `/`")
-        defaults = {_json_name(p.name): p.default for p in declared[1:] if p.default is not p.empty}
+        defaults = {_json_name(one.name): one.default for one in declared[1:] if one.default is not one.empty}
         defaults |= {key: msgspec.UNSET for key, (_, required) in (self._unpacked or {}).items() if not required}
         hints = {key: hint for key, (_, hint) in self._parameters.items()}
         open_ended = self._unpacked is None and any(parameter.kind is parameter.VAR_KEYWORD for parameter in declared)
@@ -144,9 +144,9 @@ def _unnamed_in(value: Json, shape: Shape) -> Iterator[str]:
     """Yield the keys in a value, at any depth, that its shape does not name."""
     if isinstance(value, list):
         yield from (name for item in value for name in _unnamed_in(item, shape.items))
-    for key, item in value.items() if isinstance(value, dict) and "object" in shape.kinds else ():
-        inner = shape.member(key)
-        if inner:
-            yield from (f"{key}.{name}" for name in _unnamed_in(item, inner))
-        else:
-            yield key
+    elif isinstance(value, dict) and "object" in shape.kinds:
+        for key, item in value.items():
+            if inner := shape.member(key):
+                yield from (f"{key}.{name}" for name in _unnamed_in(item, inner))
+            else:
+                yield key

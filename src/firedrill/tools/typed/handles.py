@@ -96,8 +96,9 @@ class Event(Generic[T]):
         """Fire later in virtual time: at `at_us`, or `after_us` from now."""
         if (at_us is None) == (after_us is None):
             raise TypeError("Give one of at_us and after_us.")
-        due_us = ctx.clock.now_us() + (after_us or 0) if at_us is None else at_us
-        ctx.events.schedule_at(self.id, self._stored(payload), due_us)
+        if at_us is None:
+            at_us = ctx.clock.now_us() + (after_us or 0)
+        ctx.events.schedule_at(self.id, self._stored(payload), at_us)
 
     @cached_property
     def _stored(self) -> Callable[[T], Json]:

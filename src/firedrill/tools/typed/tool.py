@@ -319,9 +319,9 @@ class Tool:
             if keyless:  # clients send the header on every request
                 call = {name: value for name, value in call.items() if camel(name) != "idempotencyKey"}
             schema = handler.input_schema
-            unknown = [] if schema["additionalProperties"] else sorted(call["arguments"].keys() - schema["properties"])
-            if unknown and self.api_paths and "uncovered" not in call:
-                call["uncovered"] = f"the parameter {unknown[0]} of {operation}"
+            unknown = call["arguments"].keys() - schema["properties"]
+            if unknown and self.api_paths and not schema["additionalProperties"]:
+                call.setdefault("uncovered", f"the parameter {min(unknown)} of {operation}")
             return call
 
         return decoder
