@@ -128,8 +128,7 @@ def executor_for(context: RunContext) -> Executor:
 
 def callers_executor_for(context: RunContext) -> Executor:
     """Return the executor for a caller in Python, whose process runs the agents that need no variables set."""
-    build = context.build
-    if context.options.engine == "ray" or not any(map(build.process_variables, build.drills)):
+    if context.options.engine == "ray" or not context.build.has_process_variables:
         return executor_for(context)
     return _SplitExecutor(context)
 

@@ -198,6 +198,10 @@ class Build:
         return variables
 
     @cached_property
+    def has_process_variables(self) -> bool:
+        return any(map(self.process_variables, self.drills))
+
+    @cached_property
     def groups(self) -> dict[str, list[Drill]]:
         """The drills by name, which the cases of one share."""
         groups: dict[str, list[Drill]] = {}

@@ -85,10 +85,10 @@ def _fill(folder: Path, recording: Recording) -> tuple[Run, m.BundleManifest]:
 
 
 def _described(manifests: Sequence[Manifest]) -> _Tools:
-    """Describe the Tools. Every attempt of a command brings the same object, so the last answer is kept."""
+    """Describe the Tools. Every attempt of a build brings the same ones, so the last answer is kept."""
     global _last_tools
     tools = _last_tools
-    if tools.manifests is not manifests:
+    if tools.manifests != manifests:
         tools = _last_tools = _Tools(manifests, declared_names(manifests), m.tool_summaries(manifests))
     return tools
 
