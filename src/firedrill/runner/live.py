@@ -17,7 +17,8 @@ from firedrill.model.evidence import ModelCall, OutboundRequest
 from firedrill.model.run import Identity, TargetResult
 from firedrill.model.signal import AbortSignal
 from firedrill.model.usage import usage_of_call
-from firedrill.runner.context import AttemptAgents, RunContext
+from firedrill.runner.agents import AttemptAgents
+from firedrill.runner.context import RunContext
 from firedrill.runner.forks import FORKED_CALL, ForkFlag, ForkGuard
 from firedrill.runner.spending import cost_of
 from firedrill.source.target import Target

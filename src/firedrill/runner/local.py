@@ -12,7 +12,8 @@ from firedrill.episode.episode import Episode
 from firedrill.model.evidence import Entry
 from firedrill.model.signal import AbortSignal
 from firedrill.reports.results import AttemptResult
-from firedrill.runner.context import AttemptAgents, RunContext
+from firedrill.runner.agents import AttemptAgents
+from firedrill.runner.context import RunContext
 from firedrill.runner.live import play_live
 from firedrill.source.target import Target
 

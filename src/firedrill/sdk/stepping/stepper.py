@@ -21,7 +21,7 @@ from firedrill.model.names import OperationRef
 from firedrill.model.run import TargetResult, Verdict
 from firedrill.model.signal import AbortSignal
 from firedrill.model.values import JsonObject
-from firedrill.runner.context import AttemptAgents, RunContext
+from firedrill.runner.context import RunContext
 from firedrill.runner.job import new_job
 from firedrill.tools.watchdog import Interrupted
 
@@ -171,6 +171,7 @@ class Stepper:
             self._access = self._episode.begin(_NO_TOKEN)
 
     def _ask_user(self, prompt: Prompt) -> TargetResult:
+        from firedrill.runner.agents import AttemptAgents
         from firedrill.runner.live import LiveAgents
         from firedrill.runner.local import site_of
 

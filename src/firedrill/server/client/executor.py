@@ -12,7 +12,8 @@ from firedrill.model.secrets import Secrets
 from firedrill.model.signal import AbortSignal
 from firedrill.model.values import encode
 from firedrill.reports.results import AttemptResult
-from firedrill.runner.context import AttemptAgents, RunContext
+from firedrill.runner.agents import AttemptAgents
+from firedrill.runner.context import RunContext
 from firedrill.runner.live import play_live
 from firedrill.server import messages as m
 from firedrill.server.client.episode import RemoteEpisode
