@@ -200,6 +200,9 @@ class EventEntry(BaseEntry, tag="event"):
     def subject(self) -> Hashable:
         return EventEntry, self.event.package_id, self.event.event_id
 
+    def users_values(self) -> object:
+        return self.payload
+
     def trajectory_part(self) -> TrajectoryPart:
         at = self.virtual_time_us
         return "event", at, self.event, self.phase, self.payload, self.scheduled_for_us, self.subscription_id
@@ -355,6 +358,9 @@ class ClockEntry(BaseEntry, tag="clock"):
     to_us: int
     reason: Literal["explicit", "scheduled_work"]
 
+    def users_values(self) -> object:
+        return None
+
     def trajectory_part(self) -> TrajectoryPart:
         return "clock", self.to_us
 
@@ -383,6 +389,9 @@ class VerificationEntry(BaseEntry, tag="verification"):
     checkpoint_kind: CheckpointKind
     result: CheckResult
     interaction_id: str | None = None
+
+    def users_values(self) -> object:
+        return self.result
 
     def trajectory_part(self) -> TrajectoryPart:
         return "check", self.checkpoint_id, self.result.assertion_id, self.result.status
