@@ -12,7 +12,7 @@ from projects import REFUND, calls, entries, output, project, refunds, trial
 from support import NODE_MODULES, Project, require
 
 from firedrill import run_drills
-from firedrill.bindings.http import listener
+from firedrill.bindings.http import connections
 
 PATH = "/v1/operations/shop/orders.refund"
 BODY = json.dumps({"arguments": REFUND}).encode()
@@ -49,7 +49,7 @@ def test_an_idle_connection_is_closed_only_between_requests_and_if_its_client_lo
     ("retry", "verdict"), [(BODY, "passed"), (BODY.replace(b"10", b"11"), "inconclusive"), (None, "inconclusive")]
 )
 def test_a_write_on_a_closed_connection_is_no_doubt_once_it_is_sent_again(tmp_path, monkeypatch, retry, verdict):
-    monkeypatch.setattr(listener, "IDLE_S", 0.05)
+    monkeypatch.setattr(connections, "IDLE_S", 0.05)
 
     def agent(request):
         connection, headers = connect(request)
@@ -59,7 +59,7 @@ def test_a_write_on_a_closed_connection_is_no_doubt_once_it_is_sent_again(tmp_pa
         connection.request("POST", PATH, BODY, headers)
         if retry:
             connection.close()
-            monkeypatch.setattr(listener, "IDLE_S", 5)
+            monkeypatch.setattr(connections, "IDLE_S", 5)
             connection.request("POST", PATH, retry, headers)
         connection.getresponse()
 

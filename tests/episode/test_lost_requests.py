@@ -10,7 +10,7 @@ import httpx
 from projects import SHOP, call, calls, entries, project, refunds, trial
 
 from firedrill import replay
-from firedrill.bindings.http import listener
+from firedrill.bindings.http import connections
 
 SHORT_OF_FILES = """
 import contextlib, os, resource, socket, time, urllib.parse
@@ -50,7 +50,7 @@ def test_a_listener_that_runs_out_of_files_doubts_the_run_and_goes_on(tmp_path):
 
 
 def test_a_surplus_connection_is_a_doubt_that_excuses_a_failure(tmp_path, monkeypatch):
-    monkeypatch.setattr(listener, "MAX_CONNECTIONS", 2)
+    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 2)
 
     def agent(request):
         call(request, "orders.get", {"order_id": "o1"})

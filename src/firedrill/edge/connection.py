@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import httptools
 
 from firedrill.bindings.gateway import NoReply
-from firedrill.bindings.http.listener import AgentConnection, any_readable
+from firedrill.bindings.http.connections import AgentConnection, any_readable
 from firedrill.bindings.http.messages import Request
 from firedrill.bindings.http.reader import RequestReader
 from firedrill.edge.attempt import Edge

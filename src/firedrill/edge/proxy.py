@@ -2,7 +2,7 @@
 
 from threading import Lock
 
-from firedrill.bindings.http.listener import Acceptor, AgentConnection
+from firedrill.bindings.http.connections import Acceptor, AgentConnection
 from firedrill.edge.attempt import Edge, edges
 from firedrill.edge.connection import ProxiedConnection
 from firedrill.edge.trust import TrustBundle

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from firedrill.bindings.http.listener import AgentConnection, any_readable, reject_as_closed, response_head
+from firedrill.bindings.http.connections import AgentConnection, any_readable, response_head
+from firedrill.bindings.http.listener import reject_as_closed
 from firedrill.bindings.http.messages import Request, Response, json_response
 from firedrill.edge.attempt import Edge
 from firedrill.edge.google_tokens import answer_sign_in, restore_real_token

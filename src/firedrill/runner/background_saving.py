@@ -8,7 +8,6 @@ import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -38,6 +37,7 @@ class BackgroundSaver:
         self._tools = tools
         self._waiting: deque[Sealed] = deque()
         self._last_saved_at = 0.0
+        self._process: subprocess.Popen[bytes] | None = None  # started by the first attempt that is handed over
 
     def save(self, sealed: Sealed, tools: Sequence[Manifest], files: Mapping[str, Path]) -> AttemptResult:
         is_quick = time.monotonic() - self._last_saved_at < QUICK_ATTEMPT_S
@@ -50,7 +50,7 @@ class BackgroundSaver:
 
     def finish(self) -> None:
         """Wait until every attempt is saved."""
-        if "_process" not in vars(self):
+        if self._process is None:
             return
         with suppress(OSError):
             self._send(None)  # a process that the agent forked may keep the pipe open
@@ -63,6 +63,7 @@ class BackgroundSaver:
 
     def _hand_over(self, sealed: Sealed) -> bool:
         try:
+            self._process = self._process or self._start()
             self._forget_saved()
             if len(self._waiting) == MAX_WAITING:
                 return False
@@ -73,17 +74,16 @@ class BackgroundSaver:
         return True
 
     def _forget_saved(self) -> None:
-        assert self._process.stdout
+        assert self._process and self._process.stdout
         for _ in self._process.stdout.read() or b"":
             self._waiting.popleft()
 
     def _send(self, message: object) -> None:
-        assert self._process.stdin
+        assert self._process and self._process.stdin
         self._process.stdin.write(pickle.dumps(message))
         self._process.stdin.flush()
 
-    @cached_property
-    def _process(self) -> subprocess.Popen[bytes]:
+    def _start(self) -> subprocess.Popen[bytes]:
         # In a session of its own, so that Ctrl-C leaves it to finish. Its errors show when we try the same here.
         pipe = subprocess.PIPE
         command = python_command(__name__)
