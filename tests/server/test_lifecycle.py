@@ -11,11 +11,12 @@ from zipfile import ZipFile
 import httpx
 import pytest
 from hosting import REFUND_PATH, Api, Person
-from projects import REFUND, SHOP, module_project, project, refunds
+from projects import REFUND, SHOP, WORLD, module_project, project, refunds
 from support import cli, wait_for, write
 
 from firedrill.model.values import digest
 from firedrill.server.archives import pack
+from firedrill.server.runs import maintenance
 
 REFUNDING = (
     'def run(request):\n    request.binding.world.invoke("shop.orders.refund", {"order_id": "o1", "amount": 1})\n'
@@ -250,6 +251,17 @@ def test_a_rerun_of_an_external_target_is_refused_with_the_remedy(admin, build):
     assert "external" in (message := admin("POST", f"/api/runs/{run['id']}/rerun", status=409)["message"])
     assert "seed=7" in message
     assert "<button>Rerun" not in (page := admin("GET", f"/runs/{run['id']}").text) and "No rerun" in page
+
+
+def test_a_runner_waits_for_a_rerun_that_the_server_is_still_starting(server, admin, tmp_path, monkeypatch):
+    monkeypatch.setenv("FIREDRILL_PROJECT", name := server.project())
+    slow_start = '\n@tool.subscription(tool.event("opened", dict))\ndef open_up(ctx, _):\n    time.sleep(1.5)\n'
+    opened = {"event": "shop.opened", "payload": {}, "atUs": 0, "actorId": "clerk"}
+    files = {"firedrill/shop_tool.py": SHOP + slow_start, "firedrill/world.json": WORLD | {"initialEvents": [opened]}}
+    root = module_project(tmp_path / "slow", REFUNDING, files=files)
+    admin("POST", f"/api/runs/{admin.sealed(admin.publish(root, name), name)['id']}/rerun")
+    time.sleep(maintenance.EVERY_S)
+    assert cli(root, "runner", "--server", server.url, "--once").stdout.splitlines()[-1] == "1 run, 1 passed"
 
 
 def test_a_rerun_is_timed_from_when_a_runner_takes_it(server, admin, runnable):

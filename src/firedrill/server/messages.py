@@ -178,6 +178,7 @@ class RunnerOffer(Spec):
 class TakenRun(Record):
     run: RunView | None
     session: SessionView | None
+    ask_again: bool = False  # a run that it could play was being worked on, and may be free in a moment
 
 
 class NewClaim(Spec):

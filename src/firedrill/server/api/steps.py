@@ -19,17 +19,21 @@ def take_run(ctx: RequestContext, body: m.RunnerOffer) -> m.TakenRun:
     require_environment(ctx, body.environment)
     waiting = RUNS.where(runs.c.due_at > 0, runs.c.holder.is_(None))
     here = waiting.where(runs.c.project == ctx.project, runs.c.environment == body.environment)
+    was_any_locked = False
     for seen in map(HostedRun.of, ctx.tx.rows(here.order_by(runs.c.due_at))):
-        run = None
-        if _can_play(seen.pins, body) and ctx.tx.try_lock(seen.id):
-            run = HostedRun.find(ctx.tx, seen.id)
+        if not _can_play(seen.pins, body):
+            continue
+        if not ctx.tx.try_lock(seen.id):  # waiting here, with other runs locked, could deadlock two runners
+            was_any_locked = True
+            continue
+        run = HostedRun.find(ctx.tx, seen.id)
         if run and not (run.holder or run.ended_at or Lifecycle(ctx.replica, ctx.tx, run).overdue()):
             ctx.run = run
             lifecycle = _held(ctx)
             if run.status == "queued":
                 lifecycle.begin()
             return m.TakenRun(ctx.run.view(), session_of(ctx, str(run.session_id)))
-    return m.TakenRun(None, None)
+    return m.TakenRun(None, None, ask_again=was_any_locked)
 
 
 def _held(ctx: RequestContext) -> Lifecycle:

@@ -59,7 +59,7 @@ def work_through_queue(
             taken = project.server.post(f"{project.path}/queue/next", offer, m.TakenRun)
             if taken.run and taken.session:
                 report(finish(_QueuedJob(taken.run.pins.identity, "", run=taken.run, session=taken.session)))
-            elif once:
+            elif once and not taken.ask_again:
                 return
             else:
                 stop.wait(POLL_S)
