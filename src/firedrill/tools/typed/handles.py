@@ -29,7 +29,7 @@ class Table(Generic[T]):
 
     def schema(self) -> JsonObject:
         """Return the rows' JSON Schema. Raises ValueError if an index names a field that they lack."""
-        schema = schema_of(self.row_type)
+        schema = self._row_schema
         names = {key for keys in self._index_keys for key in keys if isinstance(key, str)}
         if "properties" in schema and (unknown := names - schema["properties"].keys()):
             raise ValueError(f'An index of {self.namespace} names "{min(unknown)}", which is no field of its rows.')
@@ -62,6 +62,10 @@ class Table(Generic[T]):
     @cached_property
     def _stored(self) -> Callable[[T], Json]:
         return writer(self.row_type)
+
+    @cached_property
+    def _row_schema(self) -> JsonObject:
+        return schema_of(self.row_type)  # a built-in Tool is compiled again by each `run_drills`
 
     @cached_property
     def _typed(self) -> Callable[[Json], T]:
