@@ -1,6 +1,8 @@
 """The call pipeline, faults, overrides, time and randomness, as an agent meets them."""
 
+import gc
 import re
+import sys
 
 import pytest
 from projects import REFUND, calls, entries, named, output, project, refunds, scripted, statuses, trial
@@ -190,6 +192,18 @@ operations = {"next": meddle}
         project(tmp_path, calls(2, "count.next"), files=PLAIN | {"firedrill/behavior.py": meddler}), count_twice
     )
     assert output(ended) == {"id": "clerk", "attributes": {}, "grants": [{"packageId": "count", "operationId": "next"}]}
+
+
+def test_a_build_is_freed_after_its_command(tmp_path):
+    def loaded_tools():
+        gc.collect()
+        return {name for name in sys.modules if name.startswith("firedrill_tool_")}
+
+    root = project(tmp_path, refunds(1) | {"where": {"amount": 10}})
+    before = loaded_tools()
+    for _ in range(3):
+        run_drills(root, agent=scripted(ONE_REFUND)).assert_passed()
+    assert loaded_tools() <= before
 
 
 def test_a_pinned_build_runs_its_own_code(tmp_path):

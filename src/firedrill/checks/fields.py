@@ -1,7 +1,6 @@
 """Validates a check's field names against a JSON Schema. A misspelt one matches nothing, so "count is 0" passes."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import chain
 from typing import TypeAlias, get_args
 
@@ -160,13 +159,14 @@ def _find(schema: Schema, path: Path) -> Finding:
     return _Lookup(schema.source).find(schema.source, path, 0)
 
 
-@lru_cache(maxsize=1024)
 def field_type(schema: Schema, path: tuple[str | int, ...], tool: Contract | None = None) -> FieldType | None:
     """Return the type of the values at a path, or None if the schema rules the path out."""
-    finding = _find(schema, path)
-    if isinstance(finding, _Unlisted):
-        return None
-    return FieldType(finding or [True], schema.source, tool)
+    known: dict[Hashable, FieldType | None] = schema.derived
+    key = (path, tool)
+    if key not in known:
+        finding = _find(schema, path)
+        known[key] = None if isinstance(finding, _Unlisted) else FieldType(finding or [True], schema.source, tool)
+    return known[key]
 
 
 class _Lookup:

@@ -1,7 +1,7 @@
 """JSON Schema validation: draft-07 unless a schema says otherwise, formats asserted, nothing fetched."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -35,6 +35,7 @@ class Schema:
 
     def __init__(self, schema: JsonObject) -> None:
         self.source = schema
+        self.derived: dict[Hashable, Any] = {}  # what checks work out. A global cache would keep old builds alive
         compile_: Any = jsonschema_rs.validator_for if "$schema" in schema else jsonschema_rs.Draft7Validator
         if "draft-07" in str(schema.get("$schema", "draft-07")):
             schema, formats = as_draft7(schema)
