@@ -81,8 +81,10 @@ class Link:
         return f"{GREETING} {verb} {self.token} {'%20'.join(host.split())} {port}\n".encode()
 
     def note(self, host: str, port: int) -> None:
-        """Tell the proxy of something sent that did not go through it."""
-        if (host, port) not in self._noted:
+        """Tell the proxy of something sent that did not go through it. It has no need to hear of the world."""
+        world_urls = (os.environ.get(f"FIREDRILL_{binding}_URL") for binding in ("HTTP", "MCP", "CLI"))
+        is_the_world = any(f"{url}/".startswith(f"http://{host}:{port}/") for url in world_urls)
+        if not is_the_world and (host, port) not in self._noted:
             self._noted.add((host, port))
             self._ask(self.greeting("note", host, port))
 
