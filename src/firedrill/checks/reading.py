@@ -4,6 +4,7 @@ import re
 from base64 import urlsafe_b64decode
 from collections.abc import Iterator
 from contextlib import suppress
+from html import unescape
 from string import ascii_letters, digits
 from typing import TypeAlias
 from urllib.parse import urlsplit
@@ -72,7 +73,5 @@ def letters_of(value: object) -> bytes:
         with suppress(ValueError):
             data += encode(urlsafe_b64decode(encoded.replace(b"\\n", b"") + b"==").decode(errors="replace"))
     if b"&" in data:
-        from html import unescape
-
         data = unescape(data.decode()).encode()
     return _ESCAPE.sub(b"", data).translate(None, _PUNCTUATION).lower()
