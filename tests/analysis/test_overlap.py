@@ -132,7 +132,7 @@ def test_held_time_does_not_count_but_an_agents_own_does(bank):
     assert [turn.target_result.status for turn in bank.run(agent).result.interactions] == ["completed", "timed_out"]
 
 
-@pytest.mark.parametrize("way", ["http", "edge", "async"])
+@pytest.mark.parametrize("way", ["http", "edge", "async", "http, and ends"])
 def test_a_client_that_gives_up_on_a_held_call_is_not_blamed(bank, way):
     gave_up = threading.Event()
 
@@ -142,8 +142,11 @@ def test_a_client_that_gives_up_on_a_held_call_is_not_blamed(bank, way):
         headers = {"authorization": f"Bearer {variables['FIREDRILL_HTTP_TOKEN']}"}
         with suppress(httpx.ReadTimeout):
             httpx.post(f"{url}/pay", json=PAY, headers=headers, timeout=httpx.Timeout(30, read=0.5))
-        gave_up.set()
-        time.sleep(0.2)
+        if way == "http, and ends":  # while its call is still held
+            threading.Timer(0.3, gave_up.set).start()
+        else:
+            gave_up.set()
+            time.sleep(0.2)
 
     async def hasty_async(request):
         with suppress(TimeoutError):

@@ -31,6 +31,7 @@ _EXCUSES = {NOT_IMPLEMENTED, RUNNER_FAILED, UNFINISHED_RECORDING, _UNATTRIBUTED,
 # These only cut its work short. They excuse what it left undone, and not harm that it had already done.
 _INTERRUPTIONS = {PROVIDER_FAILED, NOT_RECORDED}
 _EFFECTS_OF_INTERRUPTIONS = {"framework.NO_TOOL_ACTIVITY", "framework.FAULT_NEVER_FIRED"}
+_LISTED_FIRST = _INTERRUPTIONS | {CALL_GIVEN_UP}  # since the doubts beside them are often their effects
 
 
 class DoubtLedger:
@@ -94,7 +95,7 @@ class DoubtLedger:
         doubts = list(self._doubts.values())
         if self.was_interrupted:
             doubts = [doubt for doubt in doubts if doubt.code not in _EFFECTS_OF_INTERRUPTIONS]
-            doubts.sort(key=lambda doubt: doubt.code not in _INTERRUPTIONS)
+        doubts.sort(key=lambda doubt: doubt.code not in _LISTED_FIRST)
         excuses = _EXCUSES if did_harm else _EXCUSES | _INTERRUPTIONS
         if not is_a_check_failed:  # then the agent only broke off, as it may when a request is stopped
             excuses = excuses | {REQUEST_STOPPED}
