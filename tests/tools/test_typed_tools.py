@@ -6,7 +6,7 @@ from dataclasses import make_dataclass
 
 import pytest
 from projects import call, calls, output, project, scripted, trial
-from support import Project, cli
+from support import Project, cli, wait_for
 
 from firedrill import SourceError, Tool
 from firedrill.tools.python import program
@@ -99,6 +99,36 @@ def test_mistakes_are_located(tmp_path, monkeypatch, code, says):
         trial(shop(tmp_path, code), None)
     first = raised.value.diagnostics[0]
     assert (first.span.path, first.span.start.line, says in first.message) == ("firedrill/shop_tool.py", 8, True)
+
+
+SPINS_ON = """
+import contextlib, pathlib
+def spin(marker):
+    try:
+        with contextlib.suppress(BaseException):
+            while True: len("x")
+        while True: len("x")
+    finally:
+        pathlib.Path(marker).touch()
+@tool.operation()
+def op(ctx, marker: str) -> None:
+    spin(marker)
+"""
+
+
+def test_a_handler_that_swallows_its_interrupt_is_still_stopped(tmp_path):
+    marker = tmp_path / "stopped"
+    root = shop(tmp_path, SPINS_ON)
+    Project(root).target("agent", timeoutMs=500)
+    ended = trial(root, scripted(("op", {"marker": str(marker)})))
+    assert ended.result.error.code == "world.TOOL_HANDLER_TIMEOUT"
+    wait_for(marker.exists)
+
+
+def test_a_module_that_swallows_its_interrupt_is_still_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr(program, "LOADING_LIMIT_S", 0.5)
+    with pytest.raises(SourceError, match="still loading"):
+        trial(shop(tmp_path, f"{SPINS_ON}spin({str(tmp_path / 'stopped')!r})"), None)
 
 
 def test_a_bad_optional_argument_is_told_what_it_may_be(tmp_path):

@@ -1,5 +1,6 @@
 """The one interface to a Tool's code, whatever its language."""
 
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Protocol
 
 from firedrill.model.errors import FiredrillError
@@ -72,7 +73,7 @@ class Behavior(Protocol):
 
     def encode_callback(self, callback_id: str, delivery: JsonObject) -> Any: ...
 
-    def interrupt(self, thread_id: int) -> None:
+    def interrupt(self, thread_id: int, is_over: Callable[[], bool]) -> None:
         """Break the call that is stuck on a thread. It is called from another."""
 
     def close(self) -> None: ...

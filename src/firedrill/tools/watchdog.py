@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from threading import Thread, Timer, get_ident
+from threading import Event, Thread, Timer, get_ident
 
 _SAMPLE_S = 0.25
 _BUSY_SHARE = 0.1
@@ -14,7 +14,7 @@ class Interrupted(BaseException):
     """Raised in a thread whose time is up. `except Exception` does not swallow it."""
 
 
-def raise_in(thread_id: int) -> None:
+def _raise_in(thread_id: int) -> None:
     """Raise Interrupted in a thread at its next line of Python, so not while it sleeps or waits in C."""
     import ctypes
 
@@ -36,18 +36,26 @@ def break_if_spinning(thread_id: int, is_over: Callable[[], bool]) -> None:
                 used_s = time.clock_gettime(clock) - before
                 busy = busy + 1 if used_s > _SAMPLE_S * _BUSY_SHARE else 0
                 if busy >= _BUSY_SAMPLES and not is_over():
-                    raise_in(thread_id)
+                    _raise_in(thread_id)
 
     Thread(target=watch, name="firedrill-watchdog", daemon=True).start()
+
+
+def break_now(thread_id: int, is_over: Callable[[], bool]) -> None:
+    """Interrupt a thread, and again while it spins, since a finalizer or a bare `except` may swallow the first."""
+    break_if_spinning(thread_id, is_over)
+    _raise_in(thread_id)
 
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
     """Raise Interrupted in this thread if the block takes longer."""
-    timer = Timer(seconds, raise_in, [get_ident()])
+    ended = Event()
+    timer = Timer(seconds, break_now, [get_ident(), ended.is_set])
     timer.daemon = True
     timer.start()
     try:
         yield
     finally:
         timer.cancel()
+        ended.set()

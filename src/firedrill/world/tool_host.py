@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from firedrill.tools.behavior import Behavior, HandlerCrash, Program
 from firedrill.tools.tracebacks import summary, user_traceback
-from firedrill.tools.watchdog import Interrupted, raise_in
+from firedrill.tools.watchdog import Interrupted, break_now
 
 
 class WorldLock:
@@ -40,11 +40,12 @@ class WorldLock:
 
 
 class RunningHandler(Struct, eq=False):
-    """A Tool's code that has been entered and has not returned."""
+    """A Tool's code that has been entered."""
 
     package_id: str
     name: str
     thread_id: int
+    has_returned_late: bool = False
 
 
 class ToolHost:
@@ -73,6 +74,7 @@ class ToolHost:
             raise HandlerCrash(summary(error), user_traceback(error)) from None  # such as exit(), or pytest.fail
         finally:
             if not self.claim(running):
+                running.has_returned_late = True
                 raise Interrupted
 
     def claim(self, running: RunningHandler) -> bool:
@@ -87,10 +89,10 @@ class ToolHost:
         return True
 
     def interrupt(self, running: RunningHandler) -> None:
-        if behavior := self._behaviors.get(running.package_id):
-            behavior.interrupt(running.thread_id)
-        else:
-            raise_in(running.thread_id)
+        """Break a handler that has been claimed. Its Tool may still be loading, and have no instance."""
+        behavior = self._behaviors.get(running.package_id)
+        interrupt = behavior.interrupt if behavior else break_now
+        interrupt(running.thread_id, lambda: running.has_returned_late)
 
     def close(self, package_ids: set[str] | None = None) -> None:
         """Drop the instances of these Tools, or of all, with whatever their code keeps."""

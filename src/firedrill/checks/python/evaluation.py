@@ -26,7 +26,7 @@ from firedrill.model.text import shortened
 from firedrill.model.values import JsonObject, encode, printable_unicode
 from firedrill.tools.thread_pool import PooledJob
 from firedrill.tools.tracebacks import summary, user_traceback
-from firedrill.tools.watchdog import break_if_spinning, raise_in
+from firedrill.tools.watchdog import break_now
 
 
 @dataclass
@@ -72,8 +72,7 @@ class Evaluation:
             return job.result()
         self.hung = True
         if self._thread_id:  # else it has yet to start
-            break_if_spinning(self._thread_id, lambda: job.is_done)  # in case the first interrupt is swallowed
-            raise_in(self._thread_id)
+            break_now(self._thread_id, lambda: job.is_done)
         return [Finding("inconclusive", f"the check had not returned after {timeout_ms / 1000:g} s, so it was stopped")]
 
     def _judge(self) -> list[Finding]:

@@ -57,7 +57,7 @@ class JavaScriptBehavior:
     def encode_callback(self, callback_id: str, delivery: JsonObject) -> Any:
         return self._call("encodeCallback", callback_id, delivery)
 
-    def interrupt(self, thread_id: int) -> None:
+    def interrupt(self, thread_id: int, is_over: Callable[[], bool]) -> None:
         if self._caller == thread_id:
             self._node.end("Node was stopped, to end a handler that was stuck.")
 

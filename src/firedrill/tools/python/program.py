@@ -17,7 +17,7 @@ from firedrill.tools.python.imports import attribute_at, import_file
 from firedrill.tools.python.kept_state import kept_state
 from firedrill.tools.python.modules import Compiled, Modules
 from firedrill.tools.tracebacks import summary
-from firedrill.tools.watchdog import Interrupted, raise_in, time_limit
+from firedrill.tools.watchdog import Interrupted, break_now, time_limit
 
 LOADING_LIMIT_S = 30
 
@@ -47,9 +47,9 @@ class PythonBehavior:
     def encode_callback(self, callback_id: str, delivery: JsonObject) -> Any:
         return self.handlers.callbacks[callback_id]["encode"](exposed(delivery))
 
-    def interrupt(self, thread_id: int) -> None:
+    def interrupt(self, thread_id: int, is_over: Callable[[], bool]) -> None:
         self._was_interrupted = True
-        raise_in(thread_id)
+        break_now(thread_id, is_over)
 
     def close(self) -> None:
         self._close(self._was_interrupted)
