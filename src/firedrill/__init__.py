@@ -5,6 +5,7 @@ and a command load only what they need.
 """
 
 import gc as _gc
+import sys as _sys
 from importlib import import_module as _import_module
 
 
@@ -20,6 +21,8 @@ __all__ = sorted(_HOMES)
 
 def _load(module):
     """Import a module, and spare the garbage collector a search of its many objects, none of which is garbage."""
+    if module in _sys.modules:  # asked first, since counting frozen objects visits each of them
+        return _import_module(module)
     if not _gc.isenabled() or _gc.get_freeze_count():  # the program manages the collector itself
         return _import_module(module)
     _gc.disable()
