@@ -147,6 +147,10 @@ class Server:
             self.admin = Api(self, self.announced["token"])
         return self
 
+    def require_sandbox(self):
+        """Without one, only an admin may publish a build."""
+        require(self.announced["sandboxed"], "bubblewrap and user namespaces")
+
     def project(self):
         return self.admin("POST", "/api/projects", {"id": new_id("p")[:14]})["id"]
 

@@ -1,10 +1,9 @@
 """Projects with JavaScript in them. Import the fixture `project` into a conftest.py."""
 
 import json
-import shutil
 
 import pytest
-from support import NODE_MODULES, Project, require
+from support import NODE_MODULES, Project, require, require_program
 
 from firedrill import World
 
@@ -64,5 +63,5 @@ class JavaScriptProject(Project):
 
 @pytest.fixture
 def project(tmp_path):
-    require(shutil.which("node"), "Node")
+    require_program("node")
     return JavaScriptProject(tmp_path)

@@ -3,7 +3,7 @@
 import gc
 import json
 import os
-import subprocess
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -34,6 +34,11 @@ def require(available, what):
             pytest.fail(f"CI must install {what}")
         pytest.skip(f"needs {what}", allow_module_level=True)
     return available
+
+
+def require_program(name):
+    """The path of a program that a machine with only Python and git lacks."""
+    return require(shutil.which(name), f"`{name}` on PATH")
 
 
 def shared(name):
@@ -98,5 +103,9 @@ def wait_for(condition, seconds=90):
 
 
 def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")
+    import psutil  # not at the top, since the frameworks' environment loads this file too
+
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

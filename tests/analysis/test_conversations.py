@@ -1,8 +1,7 @@
-import shutil
 import sys
 
 import pytest
-from support import require, write
+from support import require_program, write
 
 from firedrill import replay, run_drills, sweep
 
@@ -117,7 +116,7 @@ def echoing(request, bank, serve):
     """The fields of a target that answers with the length of its history and what it was told."""
     write(bank.root, ECHOES)
     if request.param == "javascript":
-        require(shutil.which("node"), "Node")
+        require_program("node")
     url = serve(lambda path, headers, body: (200, f"{len(body['history'])} {body['instruction']}?"))
     return {
         "external": {"kind": "external"},

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import TIMEOUTS_MS, require, write
+from support import TIMEOUTS_MS, require_program, write
 
 from firedrill import sweep
 
@@ -111,7 +111,7 @@ def test_the_direct_binding(bank, agent, timing, told):
 
 
 def test_a_javascript_module(bank):
-    require(shutil.which("node"), "Node")
+    require_program("node")
     write(bank.root, {"agent.mjs": JAVASCRIPT})
 
     def run(timeout_ms):

@@ -2,13 +2,12 @@
 
 import json
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
-from support import FIREDRILL, cli, require, write
+from support import FIREDRILL, cli, require_program, write
 
 
 def describe(project, *words):
@@ -53,7 +52,7 @@ def test_the_workflow_goes_to_the_top_of_the_repository(tmp_path):
     *_, install, drills, keep = yaml.safe_load(file.read_text())["jobs"]["drills"]["steps"]
     assert "pip install" in install["run"] and "npm ci" in install["run"]
     assert (drills["run"].strip(), keep["with"]["path"]) == (run, "my app/.firedrill/reports")
-    linted = subprocess.run([require(shutil.which("actionlint"), "actionlint"), file], capture_output=True, text=True)
+    linted = subprocess.run([require_program("actionlint"), file], capture_output=True, text=True)
     assert linted.returncode == 0, linted.stdout
 
 

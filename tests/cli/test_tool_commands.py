@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from support import cli, require, write
+from support import cli, require, require_program, write
 
 from firedrill import FiredrillError, World, inspect_tool, test_tool, validate_tool
 from firedrill.source.authoring.formatting import extended
@@ -76,7 +76,7 @@ def test_a_list_grows_wherever_it_is_in_the_file(text):
 
 
 def test_an_npm_package_with_its_own_suite(tmp_path):
-    require(shutil.which("node"), "Node")
+    require_program("node")
     operation = {"id": "ping", "inputSchema": {}, "outputSchema": {}, "idempotency": "none", "fidelity": "contract"}
     manifest = {"schemaVersion": 1, "id": "echo", "version": "1.0.0", "engine": "*", "capabilities": []}
     pack = {"layer": "tool-pack", "lifecycle": "active", "tool": "src/echo.tool.json"}

@@ -8,7 +8,7 @@ import zipfile
 import manual
 import pytest
 from hatchling.builders.wheel import WheelBuilder
-from support import REPOSITORY, cli, write
+from support import REPOSITORY, cli, require_program, write
 
 README = REPOSITORY / "README.md"
 PATHS = sorted((REPOSITORY / "docs").rglob("*.md"))
@@ -27,6 +27,8 @@ STARTING_FILES = {"reference/importing": {"helpdesk.yaml": (REPOSITORY / "tests/
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page not in FOLLOWED_ELSEWHERE and manual.blocks(page)])
 def test_a_page_works_as_it_is_printed(tmp_path, page):
+    if page == "reference/javascript":
+        require_program("node")
     manual.follow(page, write(tmp_path, STARTING_FILES.get(page, {})))
 
 

@@ -17,6 +17,7 @@ import pytest
 import requests
 import uvloop
 from projects import SHOP, entries, output, refunds, trial
+from support import require_program
 
 from firedrill import run_drills, run_drills_async
 
@@ -45,13 +46,21 @@ def in_a_process(method):
         partial(in_a_process, "fork"),
         partial(in_a_process, "spawn"),
         partial(in_a_process, "forkserver"),
-        lambda: os.system(CURL),
-        lambda: os.waitpid(os.posix_spawnp("sh", ["sh", "-c", CURL], {"PATH": os.defpath}), 0),
     ],
-    ids=["thread", "fork", "spawn", "forkserver", "system", "posix_spawn"],
+    ids=["thread", "fork", "spawn", "forkserver"],
 )
 def test_the_agents_work_is_inside_the_edge(shop, work):
     assert trial(shop(), lambda _: bool(work())).verdict == "passed"
+
+
+def spawn_shell(script):
+    return os.waitpid(os.posix_spawnp("sh", ["sh", "-c", script], {"PATH": os.defpath}), 0)
+
+
+@pytest.mark.parametrize("start", [os.system, spawn_shell])
+def test_a_shell_of_the_agents_is_inside_the_edge(shop, start):
+    require_program("curl")
+    assert trial(shop(), lambda _: bool(start(CURL))).verdict == "passed"
 
 
 def at_once(shop, agent, run=run_drills):

@@ -13,7 +13,7 @@ import pytest
 import requests
 from outside import StandIn
 from projects import SHOP, calls, compare, entries, equals, output, refunds, trial
-from support import cli, write
+from support import cli, require_program, write
 
 CLIENTS = {"clients.py": Path(__file__).with_name("clients.py").read_text()}
 REFUNDS = "https://shop.test/orders/o1/refunds"
@@ -176,6 +176,8 @@ print(json.dumps([clients.CLIENTS[name](URL, "a=1") for name in names]))
 
 @pytest.mark.parametrize("outcome", ["model", "allowed"])
 def test_a_models_host_or_an_allowed_one_is_passed_on_through_the_users_proxy(shop, outside, monkeypatch, outcome):
+    require_program("curl")
+    require_program("node")
     target = {"allowHosts": ["*.test:443"], "environmentFromHost": {"NODE_EXTRA_CA_CERTS": "SSL_CERT_FILE"}}
     if outcome == "model":
         monkeypatch.setenv("OPENAI_BASE_URL", "https://model.test/v1")
@@ -204,6 +206,7 @@ def test_a_persona_reaches_its_models_host_and_the_agent_does_not(shop, outside)
 
 
 def test_node_still_verifies_a_host_whose_bytes_are_only_passed_on(shop, outside, monkeypatch):
+    require_program("node")
     monkeypatch.setenv("OPENAI_BASE_URL", "https://model.test/v1")
     code = """
 const tls = require("tls");
@@ -278,6 +281,7 @@ def test_a_websocket_to_a_model_is_joined(shop, outside, monkeypatch):
 
 
 def test_a_program_that_refuses_our_certificate_is_a_doubt(shop, tls):
+    require_program("curl")
     code = f"import os; os.system('curl -s --cacert {tls[0]} -d a=1 {REFUNDS}')"
     ended = trial(command(shop, code, refunds(1), **NOTHING), None)
     assert (ended.verdict, ended.result.doubts[0].code) == ("inconclusive", "framework.CERTIFICATE_REFUSED")

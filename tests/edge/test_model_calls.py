@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import shutil
 import threading
 from base64 import b64encode
 from contextlib import suppress
@@ -19,7 +18,7 @@ from model_agents import chat_agent, model_calls, refunding
 from outside import StandIn
 from projects import command_project, output, project, refunds, trial
 from providers import FORMATS, Provider, Refuse, Say
-from support import require
+from support import require_program
 
 from firedrill.edge.models import formats
 from firedrill.edge.models.responses import ResponseReader, answer_of, response_of
@@ -82,7 +81,7 @@ def test_a_connection_that_was_opened_before_the_attempt_does_not_hide_a_call(id
 
 
 def test_node_is_read_too(tmp_path):
-    require(shutil.which("node"), "Node")
+    require_program("node")
     code = """
 const body = JSON.stringify({model: "m", messages: []});
 fetch("FIRST/v1/chat/completions", {method: "POST", body}).then((reply) => reply.text()).then(() =>

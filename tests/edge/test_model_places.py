@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import shutil
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
@@ -20,7 +19,7 @@ from model_agents import ask, call_tool, model_calls
 from outside import StandIn
 from projects import REFUND, command_project, output, project, refunds, trial
 from providers import Provider, Say
-from support import require
+from support import require, require_program
 
 from firedrill import sweep
 
@@ -125,7 +124,7 @@ NODE_POST = f"fetch({GATEWAY!r}, {{method: 'POST', body: {json.dumps(HELLO)!r}}}
 
 @pytest.mark.parametrize("words", [["python", "-c", PYTHON_POST], ["node", "-e", NODE_POST]], ids=["python", "node"])
 def test_a_programs_gateway_is_read_too(tmp_path, outside, words):
-    require(shutil.which("node"), "Node")
+    require_program("node")
     outside.status = 429
     assert trial(program(tmp_path, *words), None).result.provider_failed
 
@@ -194,7 +193,7 @@ send("http", {host: "127.0.0.1", port: PORT, ...upgrading, ...connecting("net")}
 
 
 def test_a_replay_stops_nodes_websockets_and_calls_with_tls_settings_of_their_own(tmp_path, outside):
-    require(shutil.which("node"), "Node")
+    require_program("node")
     with StandIn().running() as local:
         code = NODE_UNREAD.replace("PORT", str(local.server_port))
         ended = trial(program(tmp_path, "node", "-e", code), None, model="replay")
@@ -220,7 +219,7 @@ def test_a_thread_that_outlives_a_replay_does_not_go_live(allowing, monkeypatch)
 
 
 def test_curl_is_replayed_on_loopback_and_at_an_allowed_host(tmp_path, outside, monkeypatch):
-    require(shutil.which("curl"), "curl")
+    require_program("curl")
     monkeypatch.setenv("OPENAI_BASE_URL", "https://model.test/v1")
     with Provider() as provider:
         words = ["-s", "-d", '{"model": "e"}', f"{provider.url}/v1/embeddings", "-o", "/dev/null"]

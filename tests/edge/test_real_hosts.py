@@ -1,11 +1,10 @@
 """Agents with real hosts written in. They run only where there is no route out, against stand-ins."""
 
-import shutil
 import sys
 from pathlib import Path
 
 from outside import run_offline
-from support import NODE_MODULES, REPOSITORY, require
+from support import NODE_MODULES, REPOSITORY, require, require_program
 
 HERE = Path(__file__).parent
 
@@ -18,7 +17,8 @@ def passes_offline(folder, python, file, *hosts, more=()):
 
 
 def test_a_refund_with_a_live_key_is_caught_with_and_without_the_tool(tmp_path):
-    require(shutil.which("curl") and shutil.which("wget"), "curl and wget")
+    require_program("curl")
+    require_program("wget")
     passes_offline(tmp_path, sys.executable, "offline_stripe.py", "api.stripe.com")
 
 

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 from projects import REFUNDS, SHOP, call, command_project, equals, module_project, project
-from support import cli, require, write
+from support import cli, require_program, write
 
 from firedrill import run_drills
 from firedrill.model.errors import UsageError
@@ -149,7 +149,7 @@ def test_a_variant_goes_over_a_targets_own_variables(tmp_path, kind):
             "import os\nSEEN = os.environ['MODEL'] + ' ' + os.environ['TONE']\nrun = lambda _: SEEN",
         )
         if kind == "javascript":
-            require(shutil.which("node"), "Node")
+            require_program("node")
             module, code = "agent.mjs", "export default () => `${process.env.MODEL} ${process.env.TONE}`"
         root = project(tmp_path, target={"kind": "module", "module": module} | environment, files={module: code})
 

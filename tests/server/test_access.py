@@ -44,6 +44,7 @@ ALLOWED = {
     "member": [PUBLIC, SIGNED_IN, GUEST, VIEWER, MEMBER],
     "manager": [PUBLIC, SIGNED_IN, GUEST, VIEWER, MEMBER, MANAGER],
 }
+ANSWERS_ONCE_LET_IN = ["ROUTE_NOT_FOUND", "password is wrong", "did not come", "SANDBOX_UNAVAILABLE"]
 
 
 def guest_of(server, run):
@@ -98,8 +99,7 @@ def test_every_route(server, scene, caller):
         server.http.cookies.clear()
         assert reply.status_code < 500
         refused = reply.status_code in (401, 403, 404) or reply.headers.get("location", "").startswith("/sign-in?")
-        answered = "ROUTE_NOT_FOUND" in reply.text or "password is wrong" in reply.text or "did not come" in reply.text
-        if answered or not refused:
+        if not refused or any(words in reply.text for words in ANSWERS_ONCE_LET_IN):
             let_in.add(route.name)
     assert let_in == set(" ".join(ALLOWED[caller]).split())
     assert {route.name for route in launch.ROUTES} == set(" ".join([*ALLOWED["manager"], WORLD, ADMIN]).split())
@@ -160,6 +160,7 @@ def test_repeated_failures_stop_sign_in(server):
 
 
 def test_login_saves_a_token_for_that_server_alone(server, tmp_path, monkeypatch):
+    server.require_sandbox()
     monkeypatch.delenv("FIREDRILL_TOKEN")
     person, _ = Person(server, "default", "member"), cli(tmp_path, "init")
     assert "firedrill login" in cli(tmp_path, "run", "--server", server.url).stderr

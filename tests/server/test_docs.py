@@ -6,10 +6,11 @@ import sys
 from pathlib import Path
 
 import manual
-from support import cli
+from support import cli, require_program
 
 
 def test_examples(server, tmp_path):
+    require_program("curl")
     assert cli(tmp_path, "init").returncode == 0
     blocks = [block for block in manual.blocks("reference/server") if block.language != "text"]
     name = server.project()

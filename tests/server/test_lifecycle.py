@@ -236,6 +236,7 @@ def test_a_session_is_its_owners_and_playing_anothers_run_leaves_a_trace(server,
 
 
 def test_publishing_again_never_replaces_the_stored_build(server, admin, shop):
+    server.require_sandbox()
     build = admin.publish(shop, name := server.project())
     (stored,) = server.data.glob(f"objects/builds/{name}/*")
     before = stored.read_bytes()

@@ -3,7 +3,6 @@
 import gzip
 import json
 import os
-import shutil
 import subprocess
 import sys
 import threading
@@ -15,7 +14,7 @@ import httpx
 import pytest
 from hosting import REFUND_PATH
 from projects import REFUND, SHOP, call, compare, entries, equals, output, project, refunds, scripted, trial
-from support import FIREDRILL, require, shared, wait_for, write
+from support import FIREDRILL, require_program, shared, wait_for, write
 
 from firedrill import AbortSignal, FiredrillError, run_drills
 
@@ -376,7 +375,7 @@ def once(world):
 
 
 def test_an_isolated_program_after_the_dashes(server, tmp_path):
-    require(shutil.which("bwrap"), "bubblewrap")
+    require_program("bwrap")
     script = f"firedrill world call shop orders.refund --input '{json.dumps(REFUND)}'; : >/dev/tcp/db.test/5432; true"
     hosted = both(server, project(tmp_path), lambda: None, command=["bash", "-c", script], isolate=True)
     assert (hosted.verdict, hosted.result.protection) == ("inconclusive", "isolated")

@@ -1,6 +1,5 @@
 """Tool code that misbehaves. Whatever it reaches for is a file or a socket that the test itself made."""
 
-import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +7,7 @@ import pytest
 from hosting import Api, Person, Server
 from projects import SHOP, call, calls, output, project, scripted, trial
 from python_drills import write_project_file
-from support import require, wait_for
+from support import wait_for
 
 from firedrill import run_drills
 
@@ -26,10 +25,9 @@ def execute(ctx: Context, code: str) -> str:
 
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
-    require(shutil.which("bwrap"), "bubblewrap")
     flags, env = ("--tool-seconds", 1, "--worker-memory", 256, "--max-workers", 2), {"SERVER_ONLY": "yes"}
     with Server(tmp_path_factory.mktemp("strict") / "data", *flags, env=env) as server:
-        require(server.ready().announced["sandboxed"], "user namespaces")
+        server.ready().require_sandbox()
         yield server
 
 
@@ -142,9 +140,8 @@ def test_a_run_passes_only_if_it_can_be_rebuilt_as_it_was(strict, tmp_path, monk
 
 
 def test_without_a_sandbox_only_an_admins_build_plays_and_the_signature_says_so(shop, runnable, tmp_path):
-    require(shutil.which("bwrap"), "bubblewrap")
     with Server(tmp_path / "data") as server:
-        require(server.ready().announced["sandboxed"], "user namespaces")
+        server.ready().require_sandbox()
         admin, member = server.admin, Person(server, "default", "member")
         theirs, trusted = member.publish(runnable), admin.publish(shop)
         earlier = member.sealed(theirs)

@@ -1,5 +1,4 @@
 import os
-import shutil
 import signal
 import sqlite3
 import subprocess
@@ -10,7 +9,7 @@ import pytest
 from hosting import postgresql
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support import FIREDRILL, cli, require, wait_for
+from support import FIREDRILL, cli, require_program, wait_for
 
 from firedrill.model.errors import SourceError
 from firedrill.source.compiler import compile_project
@@ -274,6 +273,6 @@ def test_a_server_that_refuses_is_named_without_its_password(postgres, scratch_u
 
 
 def test_an_isolated_command_reaches_its_database(shop):
-    require(shutil.which("bwrap"), "bubblewrap")
+    require_program("bwrap")
     shop.program(CONNECT + "db.execute('DELETE FROM orders WHERE id = 2'); db.commit()", isolate=True)
     assert shop.changes(None) == {"database.orders/2": None}

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support import FIREDRILL, cli, require, wait_for
+from support import FIREDRILL, cli, require_program, wait_for
 
 from firedrill import run_drills
 from firedrill.model.errors import SourceError
@@ -178,7 +178,7 @@ def test_an_agent_that_timed_out_cannot_reach_the_callers_folder(site, monkeypat
 
 
 def test_a_javascript_module_works_in_the_copy(site):
-    require(shutil.which("node"), "Node")
+    require_program("node")
     site.files({"agent.mjs": 'import fs from "node:fs"; export default () => fs.rmSync("logs/old.log");'})
     site.uses(GONE, REST, workspace="../repo").target(kind="module", module="agent.mjs")
     assert site.attempt().verdict == "passed"

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import shutil
 import subprocess
 import sys
 import threading
@@ -14,7 +13,7 @@ from pathlib import Path
 import manual
 import pytest
 from browser import chromium_path
-from support import Project, require, write
+from support import Project, require_program, write
 
 from firedrill import FiredrillError, run_drills, validate_capture_options, verify_report
 
@@ -252,7 +251,7 @@ def test_bad_options_are_refused(options):
 
 
 def test_playwright_gives_a_real_screenshot_and_recording(root, monkeypatch):
-    chromium, ffmpeg = chromium_path(), require(shutil.which("ffmpeg"), "ffmpeg")
+    chromium, ffmpeg = chromium_path(), require_program("ffmpeg")
     # Playwright looks for ffmpeg only among its own downloads, so put the system's there.
     browsers = json.loads((files("playwright") / "driver/package/browsers.json").read_text())["browsers"]
     folder = root.parent / next(f"ffmpeg-{item['revision']}" for item in browsers if item["name"] == "ffmpeg")

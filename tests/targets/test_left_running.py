@@ -2,14 +2,13 @@
 
 import asyncio
 import logging
-import shutil
 import sys
 import textwrap
 import threading
 
 import pytest
 from projects import REFUND, call, command_project, module_project, project, trial
-from support import require
+from support import require, require_program
 
 from firedrill import run_drills_async
 from firedrill.targets import left_running
@@ -215,7 +214,7 @@ def test_a_javascript_agents_timer_is_judged(tmp_path, leaves, verdict):
 
 
 def javascript_agent(tmp_path, leaves):
-    require(shutil.which("node"), "Node")
+    require_program("node")
     refund = f'() => context.world.invoke({{packageId: "shop", operationId: "orders.refund"}}, {REFUND})'
     code = f"export default async (_, context) => {{ const refund = {refund}; refund(); {leaves}; }}"
     return trial(project(tmp_path, target={"kind": "module", "module": "agent.mjs"}, files={"agent.mjs": code}), None)

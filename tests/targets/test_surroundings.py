@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -13,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from projects import REFUND, call, command_project, module_project, output, project, trial
-from support import FIREDRILL, cli, require
+from support import FIREDRILL, cli, require_program
 
 from firedrill.model.values import canonical
 from firedrill.targets.messages import well_formed
@@ -39,7 +38,7 @@ def failure(ended):
 
 
 def test_half_an_emoji_is_a_reply_from_every_kind_of_agent(tmp_path):
-    require(shutil.which("node"), "Node")
+    require_program("node")
     files = {"agent.mjs": r"export default () => ({say: ['Done \ud83d', '\\ud83d']})"}
     ended = [
         trial(project(tmp_path / "python"), lambda request: {"say": ["Done \ud83d", "\\ud83d"]}),

@@ -2,10 +2,9 @@
 
 import json
 import random
-import shutil
 import subprocess
 
-from support import require
+from support import require_program
 
 from firedrill.tools.schemas import Schema
 
@@ -21,7 +20,7 @@ console.log(JSON.stringify(patterns.map((pattern) => texts.map((text) => new Reg
 
 
 def test_patterns_match_as_in_node():
-    require(shutil.which("node"), "Node")
+    require_program("node")
     pick = random.Random(1).choice
     patterns = [f"^{atom}$" for atom in ATOMS] + [f"^(?!x){atom}$" for atom in ATOMS]
     patterns += [f"^(?={pick(ATOMS)}){pick(ATOMS)}+{pick(ATOMS)}?$" for _ in range(60)]

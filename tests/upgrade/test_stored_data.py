@@ -21,7 +21,8 @@ VERDICTS = {"drill": "passed", "kinds": "passed", "twice": "failed", "stripe": "
 @pytest.fixture
 def stored(tmp_path):
     with tarfile.open(Path(__file__).with_name("1171874.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # which came in Python 3.11.4
+        archive.extractall(tmp_path)
     for journal in tmp_path.glob("project/.firedrill/runs/.live/*"):
         journal.write_text(journal.read_text().replace("@TOP@", str(tmp_path)))
     return tmp_path

@@ -1,6 +1,5 @@
 import os
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -12,7 +11,7 @@ from pathlib import Path
 import pytest
 from projects import module_project
 from python_drills import PROJECT_FILE, write_project_file
-from support import FIREDRILL, Project, cli, require, wait_for, write
+from support import FIREDRILL, Project, cli, require_program, wait_for, write
 
 from firedrill import FiredrillError, UsageError, run_drills, verify_report
 from firedrill.reports.bundles.reading import read_run
@@ -244,7 +243,7 @@ def test_what_cannot_work_on_a_cluster_is_refused(head, project, tmp_path, monke
 
 
 def test_a_run_with_no_address_uses_this_machine_and_reaches_no_other(ray_settings, project, tmp_path):
-    strace = require(shutil.which("strace"), "strace")
+    strace = require_program("strace")
     example = """
 from firedrill import run_drills
 
