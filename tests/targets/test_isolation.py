@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 from outside import StandIn
 from projects import SHOP, command_project, entries, output, project, refunds, statuses, trial
@@ -130,7 +131,7 @@ def test_a_child_that_it_leaves_is_judged_and_then_ended(tmp_path):
     ended = trial(project(tmp_path, refunds(2), target=target | {"output": "text", "isolate": True}), None)
     assert (statuses(ended), ended.verdict) == (["passed"], "inconclusive")
     assert "was still running" in ended.result.doubts[0].message
-    wait_for(lambda: marker not in os.popen("ps -eo args").read())
+    wait_for(lambda: not any(marker in " ".join(one.info["cmdline"] or []) for one in psutil.process_iter(["cmdline"])))
 
 
 def test_it_is_held_to_its_deadline(tmp_path):
