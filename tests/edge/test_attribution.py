@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import queue
 import ssl
+import subprocess
 import sys
 import threading
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
@@ -53,14 +54,31 @@ def test_the_agents_work_is_inside_the_edge(shop, work):
     assert trial(shop(), lambda _: bool(work())).verdict == "passed"
 
 
-def spawn_shell(script):
-    return os.waitpid(os.posix_spawnp("sh", ["sh", "-c", script], {"PATH": os.defpath}), 0)
+IMPORTS_FIRST = f"""
+import importlib.util, os, socket, sys
+from os import posix_spawnp, system as shell
+from socket import getaddrinfo, gethostbyname
+
+lazy = importlib.util.find_spec("unused")
+lazy.loader = importlib.util.LazyLoader(lazy.loader)
+lazy.loader.exec_module(sys.modules.setdefault("unused", importlib.util.module_from_spec(lazy)))
+
+def agent(request):
+    assert getaddrinfo("shop.test", 443) and gethostbyname("shop.test")
+    os.system({CURL!r})
+    shell({CURL!r})
+    os.waitpid(posix_spawnp("sh", ["sh", "-c", {CURL!r}], {{"PATH": os.defpath}}), 0)
+
+from firedrill import run_drills
+print(run_drills(".", agent=agent).verdict)
+"""
 
 
-@pytest.mark.parametrize("start", [os.system, spawn_shell])
-def test_a_shell_of_the_agents_is_inside_the_edge(shop, start):
+def test_a_shell_is_inside_the_edge_although_the_agent_was_imported_first(shop):
     require_program("curl")
-    assert trial(shop(), lambda _: bool(start(CURL))).verdict == "passed"
+    root = shop(refunds(3), files={"main.py": IMPORTS_FIRST, "unused.py": "print('loaded')"})
+    done = subprocess.run([sys.executable, "main.py"], cwd=root, capture_output=True, text=True)
+    assert done.stdout == "passed\n", done.stderr
 
 
 def at_once(shop, agent, run=run_drills):

@@ -1,8 +1,9 @@
-"""Patching a module when a program imports it, so that one which never does pays nothing."""
+"""Patching a module, whether a program has imported it already or does so later. One that never does pays nothing."""
 
 from __future__ import annotations
 
 import sys
+from types import ModuleType
 
 TYPE_CHECKING = False  # importing `typing` would slow the start of every agent
 if TYPE_CHECKING:
@@ -20,6 +21,16 @@ def when_imported(name: str, patch: Callable[[Any], None]) -> None:
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
     _finder.patches.setdefault(name, []).append(patch)
+
+
+def replace_everywhere(replacements: dict[Any, Any]) -> None:
+    """Replace functions in every module that names them, since an agent may have run `from os import system`."""
+    by_id = {id(original): replacement for original, replacement in replacements.items()}
+    for module in list(sys.modules.values()):
+        if issubclass(type(module), ModuleType):
+            names = object.__getattribute__(module, "__dict__")  # `vars` would load a lazy module
+            if not by_id.keys().isdisjoint(map(id, names.values())):
+                names.update({name: by_id[id(value)] for name, value in list(names.items()) if id(value) in by_id})
 
 
 class _PatchingFinder:

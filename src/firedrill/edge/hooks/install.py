@@ -13,7 +13,7 @@ from firedrill.edge.hooks.http_models import (
     patch_httpx,
     patch_urllib3,
 )
-from firedrill.edge.hooks.importing import when_imported
+from firedrill.edge.hooks.importing import replace_everywhere, when_imported
 from firedrill.edge.hooks.link import Link, links
 from firedrill.edge.hooks.queues import patch_async_queue, patch_queue
 from firedrill.edge.hooks.sockets import patch_socket, patch_ssl, patch_uvloop
@@ -61,10 +61,14 @@ def _install() -> None:
     when_imported("asyncio.queues", patch_async_queue)
     when_imported("subprocess", _patch_subprocess)
     when_imported("multiprocessing.process", _patch_multiprocessing)
-    os.system = _running_shell(os.system)  # type: ignore[assignment]
-    os.posix_spawn = _spawning(os.posix_spawn)
-    os.posix_spawnp = _spawning(os.posix_spawnp)
-    os.fork = _forking(os.fork)
+    replace_everywhere(
+        {
+            os.system: _running_shell(os.system),
+            os.posix_spawn: _spawning(os.posix_spawn),
+            os.posix_spawnp: _spawning(os.posix_spawnp),
+            os.fork: _forking(os.fork),
+        }
+    )
 
 
 def _patch_subprocess(subprocess: Any) -> None:

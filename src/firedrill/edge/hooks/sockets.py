@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from functools import wraps
 from itertools import count
 
+from firedrill.edge.hooks.importing import replace_everywhere
 from firedrill.edge.hooks.link import (
     PROXY_HOST,
     PROXY_VARIABLES,
@@ -47,8 +48,12 @@ _trusting: dict[int, Any] = {}  # a TLS context that trusts the proxy alone, by 
 
 
 def patch_socket(socket: Any) -> None:
-    socket.getaddrinfo = _looking_up(socket.getaddrinfo)
-    socket.gethostbyname = _looking_up_one(socket.gethostbyname)
+    replace_everywhere(
+        {
+            socket.getaddrinfo: _looking_up(socket.getaddrinfo),
+            socket.gethostbyname: _looking_up_one(socket.gethostbyname),
+        }
+    )
     for name in ("connect", "connect_ex"):
         setattr(socket.socket, name, _connecting(getattr(socket.socket, name)))
     for name in ("send", "sendall", "sendmsg"):
