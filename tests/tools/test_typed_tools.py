@@ -1,7 +1,10 @@
 """The ways that people write typed Tools."""
 
 import asyncio
+import gc
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import make_dataclass
 
 import pytest
@@ -9,6 +12,7 @@ from projects import call, calls, output, project, scripted, trial
 from support import Project, cli, wait_for
 
 from firedrill import SourceError, Tool
+from firedrill.source.compiler import compile_project
 from firedrill.tools.python import program
 
 HEAD = """\
@@ -289,3 +293,23 @@ def test_hints_that_are_alike_each_get_their_own_schema():
     assert [each["item"]["required"] for each in found] == [["a"], ["b"]]
     assert [each["id"]["anyOf"][0]["type"] for each in found] == ["integer", "string"]
     assert [each["size"]["default"] for each in found] == [1, 2]
+
+
+def test_projects_compile_on_several_threads_while_finalizers_run(tmp_path):
+    def finalizer(*_):
+        time.sleep(0.0001)  # lets another thread run in the middle of a parse
+
+    def compile_at_depth(depth):
+        return compile_at_depth(depth - 1) if depth else compile_project(root).hash
+
+    root = project(tmp_path)
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(finalizer)
+    gc.set_threshold(200, 1_000_000)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            hashes = set(pool.map(compile_at_depth, range(8)))
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.remove(finalizer)
+    assert len(hashes) == 1

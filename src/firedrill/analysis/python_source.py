@@ -10,6 +10,7 @@ from firedrill.checks.python.check import PythonCheck
 from firedrill.model.values import Json
 from firedrill.source.build import Build
 from firedrill.source.drill import Drill
+from firedrill.tools.python.syntax import parse_python
 
 
 class DrillDefinition(NamedTuple):
@@ -28,7 +29,8 @@ class DrillDefinition(NamedTuple):
             return None
         text = build.content.check_code[path].files[path]
         name = check.function.rpartition(":")[2]
-        nodes = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef) and node.name == name]
+        tree = parse_python(text)
+        nodes = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and node.name == name]
         if not nodes:
             return None
         return cls(check, text, min(nodes, key=lambda node: node.col_offset))
@@ -45,7 +47,7 @@ class DrillDefinition(NamedTuple):
 
     def declares(self, decorator: ast.Call) -> bool:
         """Return whether one of the function's decorators is `@drill`, under whatever name."""
-        imports = (node for node in ast.walk(ast.parse(self.text)) if isinstance(node, ast.alias))
+        imports = (node for node in ast.walk(parse_python(self.text)) if isinstance(node, ast.alias))
         names = {"drill", *(alias.asname for alias in imports if alias.name == "drill")}
         return ast.unparse(decorator.func).rpartition(".")[2] in names
 

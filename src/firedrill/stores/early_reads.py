@@ -10,6 +10,7 @@ from types import ModuleType
 
 from firedrill.model.errors import FiredrillError
 from firedrill.stores.base import STORE_FAILED
+from firedrill.tools.python.syntax import parse_python
 
 _READERS = ("config", "env", "get", "getenv")  # of os, python-decouple and environs
 
@@ -50,7 +51,7 @@ def _reads_on_import(file: Path, variable: str) -> bool:
     source = file.read_bytes() if file.is_file() else b""
     if variable.encode() not in source:
         return False
-    for node in _run_on_import(ast.parse(source)):
+    for node in _run_on_import(parse_python(source)):
         match node:
             case ast.Subscript(slice=ast.Constant(key), ctx=ast.Load()) if key == variable:
                 return True

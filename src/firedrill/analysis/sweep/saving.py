@@ -20,6 +20,7 @@ from firedrill.source.build import Build
 from firedrill.source.drill import Drill
 from firedrill.source.reading.cases import documents_by_case
 from firedrill.source.reading.reader import Reader
+from firedrill.tools.python.syntax import parse_python
 
 
 def saver_for(build: Build, drill: Drill, seed: int) -> "DrillSaver":
@@ -127,7 +128,7 @@ class PythonSaver(DrillSaver):
 
     def _inserted(self, data: bytes, function: str) -> bytes:
         name = self._definition.node.name
-        ends = [node.end_lineno for node in ast.parse(data).body if getattr(node, "name", None) == name]
+        ends = [node.end_lineno for node in parse_python(data).body if getattr(node, "name", None) == name]
         if not ends:
             raise UsageError(f"{self._source_path} has no {name} at its top level now. Add this to it:\n\n{function}")
         lines = data.splitlines(keepends=True)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from firedrill.checks.python import mistakes
 from firedrill.checks.python.explaining import Trace, scanning_call
 from firedrill.checks.python.number_or_text import field_comparisons
+from firedrill.tools.python.syntax import parse_python
 
 T = TypeVar("T")
 N = TypeVar("N", bound=ast.AST)
@@ -122,7 +123,7 @@ def rewritten(text: str, filename: str) -> RewrittenFile | None:
     """Compile a file with its asserts rewritten. Returns None if an edit since its import broke it."""
     rewriter = _FileRewriter(filename, text.split("\n"))
     try:
-        tree = ast.parse(text, filename)
+        tree = parse_python(text, filename)
     except SyntaxError:
         return None
     rewriter.rewrite_blocks(tree, None, [])

@@ -11,6 +11,7 @@ from firedrill.importing.code.layout import Code, Group, around, call, docstring
 from firedrill.importing.resources import Endpoint, Plan, Resource, Service
 from firedrill.importing.words import Names, plural, snake
 from firedrill.model.text import shortened
+from firedrill.tools.python.syntax import parse_python
 
 Block = list[str]
 
@@ -150,7 +151,7 @@ def _helpers_for(code: str) -> list[str]:
 
 
 def _names_in(source: str) -> set[str]:
-    return {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
+    return {node.id for node in ast.walk(parse_python(source)) if isinstance(node, ast.Name)}
 
 
 def _imports(used: set[str]) -> Iterator[str]:

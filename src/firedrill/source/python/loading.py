@@ -20,6 +20,7 @@ from firedrill.tools.python.imports import import_file
 from firedrill.tools.python.modules import Compiled, Modules
 from firedrill.tools.python.pinning import parsed, pin_python
 from firedrill.tools.python.program import locating_errors
+from firedrill.tools.python.syntax import parse_python
 
 # The keys of a YAML drill that `@drill` has shorter names for.
 RENAMED = {"scenario": "scenarioId", "actor": "actorId"}
@@ -95,7 +96,7 @@ class _DrillFile(Document):
 
     @cached_property
     def tree(self) -> ast.Module:
-        return ast.parse(self.text)
+        return parse_python(self.text)
 
     def report_lost(self, names: list[str]) -> None:
         """Report a drill that is written in the file and is not among those found, since it would never run."""

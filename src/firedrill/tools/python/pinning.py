@@ -7,6 +7,7 @@ from importlib.util import decode_source
 from pathlib import Path, PurePosixPath
 
 from firedrill.tools.behavior import CodeError, ToolCode
+from firedrill.tools.python.syntax import parse_python
 
 
 def pin_python(root: Path, boundary: Path, entry: Path, export: str | None) -> ToolCode:
@@ -35,7 +36,7 @@ def parsed(root: Path, path: str) -> tuple[str, ast.Module]:
     """Return a file's text and its tree. Raises CodeError."""
     try:
         text = decode_source((root / path).read_bytes())
-        return text, ast.parse(text, path)
+        return text, parse_python(text, path)
     except SyntaxError as error:
         raise CodeError("FD1301", error.msg, path=path, line=error.lineno or 1, column=error.offset or 1) from None
     except (OSError, ValueError) as error:
